@@ -1,0 +1,34 @@
+"""Helpers for tests of every part."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
+
+
+def unavailable(reason):
+    """Skip on a developer's machine. CI installs everything, so there it is a failure."""
+    if IN_CI:
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def shared_file(relative_path):
+    """A model or table from the reference folder beside the checkout."""
+    path = ROOT.parent / "shared" / relative_path
+    if not path.exists():
+        unavailable(f"the reference file {relative_path} is absent")
+    return path
+
+
+def assert_verifies(export, original=None, **options):
+    """Run the export on its engine, and require that no row differs."""
+    import treeport
+
+    report = treeport.verify(export, original, **options)
+    assert report.ok, str(report)
+    assert report.rows > 0
+    return report

@@ -1,0 +1,61 @@
+"""The list of models that every target's tests run.
+
+A module here adds one with `@case`. A test takes the `zoo_case` fixture to get each in turn.
+"""
+
+import importlib
+import pkgutil
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import treeport
+
+_BUILDERS = {}
+_CORE = set()
+
+
+@dataclass
+class Case:
+    source: object
+    data: object = None
+    """Ordinary rows, which `verify` adds to its probes."""
+    options: dict = field(default_factory=dict)
+    """Keywords for `convert`."""
+
+    @cached_property
+    def model(self):
+        return treeport.convert(self.source, **self.options)
+
+    def check(self, export, **options):
+        """Verify an export of `self.model` against the source library."""
+        from tests.support import assert_verifies
+
+        return assert_verifies(export, self.source, data=self.data, **options)
+
+
+def add(name, builder, *, core=False):
+    """`core` marks one model per kind of split, leaf and link, for engines that are slow."""
+    assert name not in _BUILDERS, name
+    _BUILDERS[name] = builder
+    if core:
+        _CORE.add(name)
+
+
+def case(builder=None, *, core=False):
+    def register(function):
+        add(function.__name__, function, core=core)
+        return function
+
+    return register if builder is None else register(builder)
+
+
+def names(*, core=False):
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return sorted(_CORE if core else _BUILDERS)
+
+
+@cache
+def get(name):
+    names()
+    return _BUILDERS[name]()

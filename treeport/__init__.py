@@ -1,0 +1,67 @@
+"""Take a trained tree or ensemble to SQL, C, Python, ONNX and readable rules, exactly."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from treeport.api.c import compile as compile
+    from treeport.api.c import to_c as to_c
+    from treeport.api.dicts import to_dict as to_dict
+    from treeport.api.explain import explain as explain
+    from treeport.api.onnx import to_onnx as to_onnx
+    from treeport.api.python import to_python as to_python
+    from treeport.api.rules import extract_rules as extract_rules
+    from treeport.api.rules import to_rules as to_rules
+    from treeport.api.sources import convert as convert
+    from treeport.api.sources import load as load
+    from treeport.api.sql import to_sql as to_sql
+    from treeport.api.verify import verify as verify
+    from treeport.errors import TreeportError as TreeportError
+    from treeport.errors import TreeportWarning as TreeportWarning
+    from treeport.exporters.export import Export as Export
+    from treeport.ir.model import Model as Model
+    from treeport.learn.estimators import C45Classifier as C45Classifier
+    from treeport.learn.estimators import CARTClassifier as CARTClassifier
+    from treeport.learn.estimators import CARTRegressor as CARTRegressor
+    from treeport.learn.estimators import ID3Classifier as ID3Classifier
+    from treeport.learn.measures import entropy as entropy
+    from treeport.learn.measures import gain_ratio as gain_ratio
+    from treeport.learn.measures import gini as gini
+    from treeport.learn.measures import information_gain as information_gain
+    from treeport.roundtrip.report import Report as Report
+    from treeport.rules.ruleset import RuleSet as RuleSet
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so a program pays only for the parts that it calls.
+_NAMES_BY_MODULE = {
+    "api.c": ("compile", "to_c"),
+    "api.dicts": ("to_dict",),
+    "api.explain": ("explain",),
+    "api.onnx": ("to_onnx",),
+    "api.python": ("to_python",),
+    "api.rules": ("extract_rules", "to_rules"),
+    "api.sources": ("convert", "load"),
+    "api.sql": ("to_sql",),
+    "api.verify": ("verify",),
+    "errors": ("TreeportError", "TreeportWarning"),
+    "exporters.export": ("Export",),
+    "ir.model": ("Model",),
+    "learn.estimators": ("C45Classifier", "CARTClassifier", "CARTRegressor", "ID3Classifier"),
+    "learn.measures": ("entropy", "gain_ratio", "gini", "information_gain"),
+    "roundtrip.report": ("Report",),
+    "rules.ruleset": ("RuleSet",),
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = sorted(_MODULE_OF)  # noqa: PLE0605
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'treeport' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"treeport.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The public functions. Each joins an importer to an exporter or a runtime."""

@@ -1,0 +1,79 @@
+"""`convert` and `load`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from treeport.errors import InputError
+from treeport.files import PathLike
+from treeport.importers.opened import Opened
+from treeport.importers.options import ImportOptions
+from treeport.importers.registry import import_source
+from treeport.ir import Model
+from treeport.tables.frames import as_table
+
+
+def convert(
+    source: Any,
+    *,
+    feature_names: Sequence[Any] | None = None,
+    class_names: Sequence[Any] | None = None,
+    categories: Mapping[Any, Sequence[Any]] | None = None,
+    data: Any = None,
+) -> Model:
+    """Turn a fitted estimator, Pipeline, Booster, ONNX model, nested dict or RuleSet into a Model.
+
+    `categories` gives `{feature: [values in code order]}` for models that do not store them.
+    `data` gives sample rows, from which names, column types and categories are read.
+    """
+    options = import_options(feature_names, class_names, categories, data)
+    return options.finish(import_source(source, options))
+
+
+def load(
+    path: PathLike,
+    *,
+    trust_pickle: bool = False,
+    feature_names: Sequence[Any] | None = None,
+    class_names: Sequence[Any] | None = None,
+    categories: Mapping[Any, Sequence[Any]] | None = None,
+    data: Any = None,
+) -> Model:
+    """Read a model file, whose format is told from its content. The options are `convert`'s.
+
+    Loading a pickle or joblib file can run any code, so it needs `trust_pickle=True`.
+    """
+    options = import_options(feature_names, class_names, categories, data)
+    return open_file(path, options, trust_pickle=trust_pickle).model
+
+
+def open_file(path: PathLike, options: ImportOptions, *, trust_pickle: bool) -> Opened:
+    from treeport.importers.files import read_model_file
+
+    opened = read_model_file(path, options, trust_pickle=trust_pickle)
+    return Opened(options.finish(opened.model), opened.load_original)
+
+
+def import_options(
+    feature_names: Sequence[Any] | None,
+    class_names: Sequence[Any] | None,
+    categories: Mapping[Any, Sequence[Any]] | None,
+    data: Any,
+) -> ImportOptions:
+    if categories is not None and not isinstance(categories, Mapping):
+        raise InputError("categories must be a mapping: {feature: [values in code order]}.")
+    lists = {"feature_names": feature_names, "class_names": class_names}
+    lists |= {f"categories[{key!r}]": values for key, values in (categories or {}).items()}
+    for name, values in lists.items():
+        if values is not None and (isinstance(values, str) or not hasattr(values, "__len__")):
+            raise InputError(f"{name} must be a list, not {values!r}.")
+    return ImportOptions(
+        feature_names=None if feature_names is None else [str(name) for name in feature_names],
+        class_names=None if class_names is None else list(class_names),
+        categories={key: list(values) for key, values in (categories or {}).items()},
+        data=None if data is None else as_table(data),
+    )
+
+
+def original_of(source: object) -> object | None:
+    """What `verify` should compare an export of `source` with, if not the Model itself."""
+    return None if isinstance(source, Model | Mapping) else source

@@ -1,0 +1,1 @@
+"""Models as text and files for each target, rendered from templates."""

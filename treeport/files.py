@@ -1,0 +1,77 @@
+"""Read whole files within the size limit, and write them atomically."""
+
+import gzip
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from treeport import limits
+from treeport.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_CHUNK_BYTES = 2**24
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The file's content, decompressed if its name ends in `.gz`."""
+    path = Path(path)
+    try:
+        limits.FILE_BYTES.check(path.stat().st_size, str(path))
+        if path.suffix.lower() != ".gz":
+            return path.read_bytes()
+        with gzip.open(path) as stream:
+            # Measured before it is kept, so that a file past the limit takes no memory.
+            while stream.read(_CHUNK_BYTES):
+                limits.FILE_BYTES.check(stream.tell(), f"{path}, decompressed,")
+            stream.seek(0)
+            return stream.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(
+            f"Cannot decompress {path}: {error}. Copy or save the file again."
+        ) from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A stream whose content replaces `path` only if the block ends without an error."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            # A device or a pipe has no old content to protect, and must not be renamed over.
+            with Path(path).open("wb") as stream:
+                yield stream
+            return
+        destination = Path(path).resolve()
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        draft = destination.with_name(f".treeport-{secrets.token_hex(6)}.tmp")
+        try:
+            with draft.open("xb") as stream:
+                yield stream
+            if destination.exists():
+                shutil.copymode(destination, draft)
+            draft.replace(destination)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Choose a file in a folder that is writable and has room."
+        ) from error
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """Write every file in full before any of them replaces an old one."""
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            stream = stack.enter_context(replacing(path))
+            stream.write(content)
+            stream.flush()

@@ -1,0 +1,1 @@
+"""Estimators and model files, as a `Model`."""

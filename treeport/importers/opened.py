@@ -1,0 +1,16 @@
+"""The result of reading a model file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from treeport.ir import Model
+
+
+@dataclass(frozen=True)
+class Opened:
+    model: Model
+    load_original: Callable[[], object] | None = None
+    """Opens the same file in its own library, for `verify`.
+
+    It raises a TreeportError if the library is missing, or cannot be trusted with this file.
+    """

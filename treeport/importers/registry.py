@@ -1,0 +1,46 @@
+"""Which importer reads which object."""
+
+import importlib
+from collections.abc import Mapping
+
+from treeport.errors import UnsupportedError
+from treeport.importers.options import ImportOptions
+from treeport.ir import Model
+
+# By the package that defines the object's class, or a base of it. Each module has
+# `convert(source, options) -> Model`, and is imported only when its library turns up.
+_IMPORTER_OF_PACKAGE = {
+    "catboost": "treeport.importers.catboost",
+    "lightgbm": "treeport.importers.lightgbm",
+    "onnx": "treeport.importers.onnx",
+    "sklearn": "treeport.importers.sklearn",
+    "xgboost": "treeport.importers.xgboost",
+}
+
+
+def library_of(source: object) -> str | None:
+    """The nearest supported package among the object's classes, so that subclasses work."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(source).__mro__)
+    return next((package for package in packages if package in _IMPORTER_OF_PACKAGE), None)
+
+
+def import_source(source: object, options: ImportOptions) -> Model:
+    """The Model of any source. The caller applies `options.finish` once, to the outermost."""
+    if isinstance(source, Model):
+        return source
+    # treeport's own estimators and rule sets carry their Model.
+    if carried := getattr(source, "_treeport_model", None):
+        model: Model = carried()
+        return model
+    if isinstance(source, Mapping):
+        module = "treeport.importers.dicts"
+    elif library := library_of(source):
+        module = _IMPORTER_OF_PACKAGE[library]
+    else:
+        raise UnsupportedError(
+            f"Cannot convert a {type(source).__name__}. Pass a fitted tree model from "
+            "scikit-learn, XGBoost, LightGBM, CatBoost or treeport, an ONNX model or a nested "
+            "dict. To read a file, use treeport.load(path)."
+        )
+    model = importlib.import_module(module).convert(source, options)
+    return model

@@ -1,0 +1,35 @@
+"""What keeps the parts of a model valid and immutable."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from treeport.errors import InvalidModelError
+
+
+class Frozen:
+    """A base for frozen dataclasses that tidy and check their fields in `__post_init__`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, or pickle and deepcopy would make the arrays writable.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _freeze(self, dtype: DTypeLike, *names: str) -> None:
+        """Replace each named field, unless it is None, with a read-only array."""
+        for name in names:
+            if (given := getattr(self, name)) is not None:
+                array = np.array(given, dtype=dtype)
+                array.flags.writeable = False
+                self._set(name, array)
+
+
+def check(holds: object, fault: str) -> None:
+    if not holds:
+        raise InvalidModelError(
+            f"The model is not valid: {fault}. Save it again from the library that trained it."
+        )

@@ -1,0 +1,324 @@
+"""A whole model: its inputs, its trees, and how their leaves become a prediction."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from treeport import limits
+from treeport.arrays import Array, Floats
+from treeport.errors import InputError
+from treeport.files import PathLike
+from treeport.ir import predictor
+from treeport.ir.feature import Feature, Value
+from treeport.ir.frozen import Frozen, check
+from treeport.ir.rows import Answers, Rows, read_rows
+from treeport.ir.target import Target
+from treeport.ir.tree import Tree
+
+
+class Aggregation(StrEnum):
+    """How the trees' leaves become raw scores."""
+
+    SUM = "sum"
+    """Start from the base scores, and add the trees in their order."""
+    MEAN = "mean"
+    """As SUM, then divide by `divisor`. Any other order changes a forest's labels at ties."""
+    WEIGHTED_MEDIAN = "weighted_median"
+    """The smallest leaf value at which the cumulative `tree_weights` reach half their sum."""
+    FIRST_MATCH = "first_match"
+    """The first tree whose leaf is not NaN. The last tree always matches."""
+
+
+@dataclass(frozen=True)
+class Origin(Frozen):
+    """Where a model came from."""
+
+    library: str = "treeport"
+    version: str = ""
+    estimator: str = ""
+    adds_in_float32: bool = False
+    """The library's own sums are only that precise, which widens `verify`'s tolerance."""
+    note: str = ""
+    """A sentence for the header of every export, such as a summary's fidelity."""
+
+    def __post_init__(self) -> None:
+        texts = (self.library, self.version, self.estimator, self.note)
+        check(all(isinstance(text, str) for text in texts), "its origin is not text")
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.library, self.version, self.estimator)))
+
+
+@dataclass(frozen=True, eq=False)
+class Derived(Frozen):
+    """A number looked up from the inputs by a tree of its own, which other trees then split on.
+
+    It stands for a test on several columns at once, such as CatBoost's combinations of
+    categories, where nested splits would multiply a tree's size. It is never missing.
+    """
+
+    name: str
+    tree: Tree
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Frozen):
+    """A tree or an ensemble that reads raw columns. Get one from `convert` or `load`."""
+
+    features: tuple[Feature, ...]
+    trees: tuple[Tree, ...]
+    targets: tuple[Target, ...] = (Target(),)
+    base_scores: tuple[float, ...] = ()
+    """One per raw score. Left empty, it is filled with zeros."""
+    aggregation: Aggregation = Aggregation.SUM
+    divisor: float = 1.0
+    tree_weights: tuple[float, ...] = ()
+    derived: tuple[Derived, ...] = ()
+    sorts_outputs: bool = False
+    """Each row's regression outputs are sorted, ascending, so that quantiles cannot cross."""
+    has_feature_names: bool = True
+    """False if the names are placeholders: a frame that lacks them is then read by position."""
+    origin: Origin = Origin()
+
+    def __post_init__(self) -> None:
+        for name in ("features", "trees", "targets", "derived"):
+            self._set(name, tuple(getattr(self, name)))
+        check(self.features and self.trees and self.targets, "it has no features or no trees")
+        limits.FEATURES.check(len(self.columns))
+        limits.NODES.check(self.node_count)
+        limits.OUTPUTS.check(self.output_count)
+        self._set("aggregation", Aggregation(self.aggregation))
+        self._set("divisor", float(self.divisor))
+        self._set("tree_weights", tuple(map(float, self.tree_weights)))
+        self._set("base_scores", tuple(map(float, self.base_scores)) or (0.0,) * self.score_count)
+        [(name, uses)] = Counter(column.name for column in self.columns).most_common(1)
+        if uses > 1:
+            raise InputError(f'Two features are named "{name}". Give each its own name.')
+        check(
+            len({target.classes is None for target in self.targets}) == 1,
+            "it mixes classification and regression",
+        )
+        check(not (self.sorts_outputs and self.is_classifier), "it sorts class probabilities")
+        self._check_aggregation()
+        self._check_trees()
+
+    def _check_aggregation(self) -> None:
+        kind = self.aggregation
+        check(
+            len(self.base_scores) == self.score_count and all(map(math.isfinite, self.base_scores)),
+            "the base scores do not fit the outputs",
+        )
+        check(
+            0 < self.divisor < math.inf and (kind is Aggregation.MEAN or self.divisor == 1),
+            "the divisor does not fit the aggregation",
+        )
+        is_median = kind is Aggregation.WEIGHTED_MEDIAN
+        check(
+            len(self.tree_weights) == (len(self.trees) if is_median else 0)
+            and all(0 <= weight < math.inf for weight in self.tree_weights)
+            and (not is_median or (self.score_count == 1 and sum(self.tree_weights) > 0)),
+            "the tree weights do not fit the aggregation",
+        )
+        if not self.is_additive:
+            check(
+                not any(self.base_scores)
+                and all(t.width == self.score_count and t.linear is None for t in self.trees),
+                f"under {kind}, each leaf must be a whole, constant answer",
+            )
+
+    def _check_trees(self) -> None:
+        category_counts = np.array(
+            [column.category_count if column.is_categorical else -1 for column in self.columns]
+        )
+        for position, tree in enumerate(self.trees, start=1):
+            _check_columns(tree, category_counts)
+            check(tree.scores.stop <= self.score_count, "a tree feeds a score that does not exist")
+            if (is_nan := np.isnan(tree.value)).any():
+                check(
+                    self.aggregation is Aggregation.FIRST_MATCH
+                    and position < len(self.trees)
+                    and (is_nan == is_nan[:, :1]).all(),
+                    "a node's value is NaN",
+                )
+        for derived in self.derived:
+            tree = derived.tree
+            _check_columns(tree, category_counts[: len(self.features)])
+            check(
+                tree.width == 1 and tree.linear is None and not np.isnan(tree.value).any(),
+                f'"{derived.name}" is not one plain number',
+            )
+
+    def __repr__(self) -> str:
+        task = "classifier" if self.is_classifier else "regressor"
+        return (
+            f"<treeport {task} from {self.origin}: trees={len(self.trees)}, "
+            f"nodes={self.node_count}, features={len(self.features)}>"
+        )
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def classes(self) -> list[Value] | list[list[Value]] | None:
+        """The labels in class order; a list of them per target if several; None for regression."""
+        if not self.is_classifier:
+            return None
+        per_target = [list(target.classes or ()) for target in self.targets]
+        return per_target[0] if len(per_target) == 1 else per_target
+
+    def predict(self, X: Any) -> Array:
+        """A label or a value for each row; with several targets, a column for each."""
+        return self.answer(self.read(X)).predictions()
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities in class order; with several targets, laid end to end."""
+        self.require_classifier()
+        return self.outputs(self.raw_scores(self.read(X)))
+
+    def predict_raw(self, X: Any) -> Floats:
+        """The scores before the link: one per row, or a column per score if there are several."""
+        scores = self.raw_scores(self.read(X))
+        return scores[:, 0] if self.score_count == 1 else scores
+
+    def save(self, path: PathLike) -> None:
+        """Write a `*.treeport.json` file, compressed if the name ends in `.gz`."""
+        from treeport.ir.file import save_model  # Late: that module builds Models.
+
+        save_model(self, path)
+
+    # The rest serves treeport's own modules, and is not part of the public interface.
+
+    @cached_property
+    def columns(self) -> tuple[Feature, ...]:
+        """What splits can test: the features, then the derived numbers."""
+        return self.features + tuple(Feature(derived.name) for derived in self.derived)
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.targets[0].classes is not None
+
+    @property
+    def is_additive(self) -> bool:
+        return self.aggregation in (Aggregation.SUM, Aggregation.MEAN)
+
+    @cached_property
+    def node_count(self) -> int:
+        return sum(tree.node_count for tree in self.all_trees)
+
+    @property
+    def all_trees(self) -> tuple[Tree, ...]:
+        return tuple(derived.tree for derived in self.derived) + self.trees
+
+    @cached_property
+    def score_count(self) -> int:
+        return sum(target.score_count for target in self.targets)
+
+    @cached_property
+    def output_count(self) -> int:
+        return sum(target.output_count for target in self.targets)
+
+    @cached_property
+    def score_slices(self) -> tuple[slice, ...]:
+        """The raw scores of each target."""
+        return _slices([target.score_count for target in self.targets])
+
+    @cached_property
+    def output_slices(self) -> tuple[slice, ...]:
+        return _slices([target.output_count for target in self.targets])
+
+    @cached_property
+    def used_columns(self) -> tuple[int, ...]:
+        """The indices, ascending, of the columns that some split or linear leaf reads."""
+        read = [tree.feature for tree in self.all_trees]
+        read += [tree.linear.feature for tree in self.trees if tree.linear]
+        return tuple(index for index in np.unique(np.concatenate(read)).tolist() if index >= 0)
+
+    def require_classifier(self) -> None:
+        if not self.is_classifier:
+            raise InputError("A regression model has no probabilities. Ask for its predictions.")
+
+    def stages(self) -> tuple["Model | None", "Model"]:
+        """A model whose raw scores are the derived numbers, and one that takes them as features."""
+        if not self.derived:
+            return None, self
+        trees = [replace(derived.tree, first_score=k) for k, derived in enumerate(self.derived)]
+        lookups = Model(self.features, tuple(trees), (Target(),) * len(trees))
+        return lookups, replace(self, features=self.columns, derived=())
+
+    def read(self, table: Any) -> Rows:
+        """The model's inputs from an array, a list of rows or a frame."""
+        return read_rows(table, self.features, by_position_too=not self.has_feature_names)
+
+    def encode(self, rows: Rows) -> Floats:
+        """A column-major matrix with a column of numbers or codes for each of `columns`."""
+        matrix = np.empty((len(rows), len(self.columns)), order="F")
+        for index, (feature, column) in enumerate(zip(self.features, rows.columns, strict=True)):
+            matrix[:, index] = feature.encode(column)
+        self.derive(matrix)
+        return matrix
+
+    def derive(self, matrix: Floats) -> None:
+        """Fill the derived columns of an encoded matrix from its features."""
+        if self.derived:
+            router = predictor.Router(self.features, matrix)
+            for index, derived in enumerate(self.derived, start=len(self.features)):
+                matrix[:, index] = router.values(derived.tree)[:, 0]
+
+    def raw_scores(self, rows: Rows) -> Floats:
+        scores = np.empty((len(rows), self.score_count))
+        for block in predictor.blocks(len(rows)):
+            router = predictor.Router(self.columns, self.encode(rows.take(block)))
+            if self.aggregation is Aggregation.WEIGHTED_MEDIAN:
+                scores[block] = router.weighted_median(self.trees, self.tree_weights)
+            elif self.aggregation is Aggregation.FIRST_MATCH:
+                scores[block] = router.first_match(self.trees)
+            else:
+                scores[block] = router.total(self.trees, self.base_scores) / self.divisor
+        return scores
+
+    def outputs(self, scores: Floats) -> Floats:
+        """Raw scores through each target's link."""
+        pairs = zip(self.targets, self.score_slices, strict=True)
+        outputs = np.hstack([target.outputs(scores[:, span]) for target, span in pairs])
+        return np.sort(outputs, axis=1) if self.sorts_outputs else outputs
+
+    def labels(self, scores: Floats) -> tuple[Array, ...]:
+        """For a classifier: a column of labels per target."""
+        return tuple(
+            np.array(target.classes)[target.class_indices(scores[:, span])]
+            for target, span in zip(self.targets, self.score_slices, strict=True)
+        )
+
+    def answer(self, rows: Rows) -> Answers:
+        scores = self.raw_scores(rows)
+        return Answers(self.outputs(scores), self.labels(scores) if self.is_classifier else None)
+
+
+def _slices(sizes: list[int]) -> tuple[slice, ...]:
+    return tuple(slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0)))
+
+
+def _check_columns(tree: Tree, category_counts: Array) -> None:
+    """`category_counts` is -1 for a numeric column."""
+    check(tree.feature.max() < len(category_counts), "a split reads a feature that does not exist")
+    counts = category_counts[np.maximum(tree.feature, 0)]
+    check(
+        (tree.is_leaf | (tree.is_categorical == (counts >= 0))).all(),
+        "a feature is split both as a number and as a category",
+    )
+    if len(tree.category_code):
+        check((tree.category_code < counts[tree.category_node]).all(), "a code has no category")
+    if tree.linear is not None:
+        read = tree.linear.feature
+        check(
+            ((read >= 0) & (read < len(category_counts))).all()
+            and (category_counts[read] < 0).all(),
+            "a linear leaf reads something other than a numeric feature",
+        )

@@ -1,0 +1,79 @@
+"""What goes into a model and what comes out, in the form that every engine is compared in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from treeport.arrays import Array, Floats
+from treeport.ir.feature import Feature, Value
+from treeport.tables.frames import as_table
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Raw inputs, a column per feature.
+
+    A text feature's column holds `str` objects, and None where missing. Every other
+    column is float64 (booleans as 0 and 1), and NaN where missing.
+    """
+
+    columns: tuple[Array, ...]
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def take(self, which: Array | slice) -> "Rows":
+        return Rows(tuple(column[which] for column in self.columns))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Rows"]) -> "Rows":
+        return Rows(tuple(map(np.concatenate, zip(*(p.columns for p in parts), strict=True))))
+
+    def values(self, features: Sequence[Feature]) -> list[list[Value | None]]:
+        """The columns as a user would type them: categories in their own type, None if missing."""
+        return [
+            _typed(feature, column) for feature, column in zip(features, self.columns, strict=True)
+        ]
+
+
+def _typed(feature: Feature, column: Array) -> list[Value | None]:
+    values = [None if value != value else value for value in column.tolist()]
+    if feature.is_named and not feature.is_text:
+        typed = {category: category for category in feature.categories or ()}
+        return [typed.get(value, value) for value in values]
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What a model, a library or an export said about some rows."""
+
+    outputs: Floats | None
+    """A row per input row: probabilities or regression values. None if only labels are given."""
+    labels: tuple[Array, ...] | None = None
+    """A column of labels per target. None for regression."""
+
+    def predictions(self) -> Array:
+        """As `predict` returns them: flat for one target, else a column per target."""
+        if self.labels is None:
+            assert self.outputs is not None
+            return self.outputs[:, 0] if self.outputs.shape[1] == 1 else self.outputs
+        if len(self.labels) == 1:
+            return self.labels[0]
+        mixed = len({column.dtype.kind for column in self.labels}) > 1
+        return np.column_stack([c.astype(object) if mixed else c for c in self.labels])
+
+
+def read_rows(source: Any, features: Sequence[Feature], *, by_position_too: bool = False) -> Rows:
+    if isinstance(source, Rows):
+        return source
+    names = [feature.name for feature in features]
+    columns = as_table(source).select(names, by_position_too=by_position_too)
+    return Rows(
+        tuple(
+            column.texts() if feature.is_text else column.numbers()
+            for feature, column in zip(features, columns, strict=True)
+        )
+    )

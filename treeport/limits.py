@@ -1,0 +1,25 @@
+"""The largest inputs that treeport takes, each far above real models."""
+
+from dataclasses import dataclass
+
+from treeport.errors import UnsupportedError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    unit: str
+
+    def check(self, count: int, subject: str = "The model") -> None:
+        if count > self.most:
+            raise UnsupportedError(
+                f"{subject} has more than {self.most:,} {self.unit}, which is treeport's limit. "
+                "If the file is not damaged, train a smaller model."
+            )
+
+
+FILE_BYTES = Limit(2**30, "bytes")
+NODES = Limit(20_000_000, "nodes")
+FEATURES = Limit(1_000_000, "features")
+OUTPUTS = Limit(10_000, "classes or outputs")
+CATEGORIES = Limit(2**24, "categories")

@@ -1,0 +1,1 @@
+"""Ask a source library for its own answers."""

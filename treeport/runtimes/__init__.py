@@ -1,0 +1,1 @@
+"""Run an export on the real thing: interpreter, compiler, emulator, database, onnxruntime."""

@@ -1,0 +1,48 @@
+"""What every runtime offers to `verify`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+from treeport.ir import Answers, Rows
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    connection: Any = None
+    """For SQL: a URL, or an open DB-API connection or Spark session."""
+    dialect: str | None = None
+    """For SQL whose header does not name one."""
+    device: str | None = None
+    """For C: the microcontroller to emulate."""
+
+
+class Runtime(ABC):
+    """One export, ready to run on its engine.
+
+    A target's module has `read(path) -> Export` and
+    `open_runtime(export, model, options) -> Runtime`. That `model` is the one under comparison:
+    rows come in its features' order, and labels go back as values. The export may be of an older
+    model, so a runtime relies on the export's own text and settings wherever it can.
+    """
+
+    engine: str
+    """What ran the export, with its version: "SQLite 3.40.1". Read after `run`."""
+    input_type: str = "float64"
+    """`verify` makes its numeric probes in this type, and rounds the user's rows to it."""
+    tolerance: float = 0.0
+    """The share of the largest output by which scores may differ, if above the source's own."""
+    most_rows: int | None = None
+    """For a slow engine: `verify` samples its probes down to this many."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the report. Read after `run`."""
+    measurements: dict[str, float] | None = None
+    """Figures for the report, such as a device's flash bytes. Read after `run`."""
+
+    def admit(self, rows: Rows) -> Rows:
+        """The rows as the engine can hold them: rounded, or left out. The source gets the same."""
+        return rows
+
+    @abstractmethod
+    def run(self, rows: Rows) -> Answers:
+        """Score all rows. It is called once, and leaves no file, table or process behind."""

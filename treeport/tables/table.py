@@ -1,0 +1,130 @@
+"""Named columns of plain numpy arrays, whatever library or file they came from."""
+
+import difflib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from treeport.arrays import Array, Floats
+from treeport.errors import InputError
+
+_NAMES_LISTED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    values: Array
+    """Numbers or booleans in their own dtype (NaN if missing), or objects (None if missing)."""
+    categories: tuple[Any, ...] | None = None
+    """The declared categories, in code order, if the frame's type for the column has them."""
+    is_ordered: bool = False
+
+    @property
+    def holds_text(self) -> bool:
+        return self.values.dtype == object and any(isinstance(v, str) for v in self.values)
+
+    def numbers(self) -> Floats:
+        """As float64, with NaN where missing."""
+        try:
+            return np.asarray(self.values, dtype=np.float64)
+        except (TypeError, ValueError, OverflowError):
+            return np.array([self._number(row) for row in range(len(self.values))])
+
+    def _number(self, row: int) -> float:
+        value = self.values[row]
+        try:
+            return math.nan if value is None else float(value)
+        except (TypeError, ValueError, OverflowError):
+            raise InputError(
+                f'Column "{self.name}" must hold numbers, but row {row + 1} holds {value!r}. '
+                "Correct the value, or leave it empty if it is missing. If the column is a "
+                "category that the model knows only by code, name its values with categories=."
+            ) from None
+
+    def texts(self) -> Array:
+        """As `str` objects, with None where missing."""
+        texts = np.empty(len(self.values), dtype=object)
+        texts[:] = [v if type(v) is str else _text(v) for v in self.values.tolist()]
+        return texts
+
+
+def _text(value: object) -> str | None:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    # A gap turns a column of integers into floats, and "7" must not become "7.0".
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+class Table:
+    """Columns in order. A subclass may convert each only when it is asked for."""
+
+    def __init__(self, columns: Sequence[Column], *, has_names: bool = True) -> None:
+        self._columns = columns
+        self.names = [column.name for column in columns]
+        self.row_count = len(columns[0].values) if columns else 0
+        self.has_names = has_names
+        """False for an array or a list of rows, whose names are placeholders."""
+
+    def __len__(self) -> int:
+        return self.row_count
+
+    def column_at(self, position: int) -> Column:
+        return self._columns[position]
+
+    def columns(self) -> list[Column]:
+        return [self.column_at(position) for position in range(len(self.names))]
+
+    def column(self, name: str) -> Column:
+        return self.column_at(self.positions([name])[0])
+
+    def select(self, names: Sequence[str], *, by_position_too: bool = False) -> list[Column]:
+        """The columns for these features: by name if the table has names, else in order."""
+        if not self.names and not self.row_count:
+            return [Column(name, np.empty(0)) for name in names]
+        unnamed = (
+            by_position_too and len(self.names) == len(names) and set(names) != set(self.names)
+        )
+        if self.has_names and not unnamed:
+            return [self.column_at(position) for position in self.positions(names)]
+        if len(self.names) != len(names):
+            raise InputError(
+                f"The model takes {len(names)} values in a row, but the data has {len(self.names)}."
+                f" Give them in this order: {_listed(names)}."
+            )
+        return self.columns()
+
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """Where each name is. Failing an exact match, letter case and spacing may differ."""
+        exact: dict[str, list[int]] = {}
+        loose: dict[str, list[int]] = {}
+        wanted = set(names)
+        for position, name in enumerate(self.names):
+            exact.setdefault(name, []).append(position)
+            if name not in wanted:
+                loose.setdefault(_loosely(name), []).append(position)
+        found = [exact.get(name) or loose.pop(_loosely(name), []) for name in names]
+        for name, matches in zip(names, found, strict=True):
+            if len(matches) > 1:
+                raise InputError(f'Several columns could be "{name}". Keep one, or rename them.')
+        if absent := [name for name, matches in zip(names, found, strict=True) if not matches]:
+            close = difflib.get_close_matches(absent[0], set(self.names) - wanted, n=1)
+            raise InputError(
+                f"The data has no column {_listed(absent)}. "
+                + (f'Did you mean "{close[0]}"? ' if close else "")
+                + f"Its columns are: {_listed(self.names)}. Add or rename the column."
+            )
+        return [matches[0] for matches in found]
+
+
+def _loosely(name: str) -> str:
+    # LightGBM stores "a b" as "a_b".
+    return name.strip().casefold().replace(" ", "_")
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(f'"{name}"' for name in names[:_NAMES_LISTED])
+    return shown + (f" and {len(names) - _NAMES_LISTED} more" if names[_NAMES_LISTED:] else "")
