@@ -16,6 +16,7 @@ _EXTRA_OF_PACKAGE = {
     "pandas": "tables",
     "psycopg": "postgres",
     "pyarrow": "tables",
+    "python_calamine": "tables",
     "pymysql": "mysql",
     "pyspark": "spark",
     "skl2onnx": "skl2onnx",
