@@ -1,0 +1,65 @@
+"""The flags of every command that reads a table file."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+_FLAGS = {
+    "encoding": click.option(
+        "--encoding",
+        metavar="NAME",
+        help="The table's text encoding, such as gbk. [default: utf-8]",
+    ),
+    "separator": click.option(
+        "--separator",
+        metavar="CHARACTER",
+        callback=lambda _context, _option, given: _SEPARATOR_NAMES.get(given, given),
+        help="What stands between cells, if it is not found: a character, tab or space.",
+    ),
+    "decimal": click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is not clear."
+    ),
+    "header": click.option(
+        "--header/--no-header",
+        default=None,
+        help="Whether the first row names the columns, if that is not clear.",
+    ),
+    "skip_rows": click.option(
+        "--skip-rows",
+        type=click.IntRange(min=0),
+        metavar="N",
+        help="How many lines stand above the table, if that is not clear.",
+    ),
+    "column_names": click.option(
+        "--column-names",
+        metavar="A,B,...",
+        callback=lambda _context, _option, given: given and [n.strip() for n in given.split(",")],
+        help="Names for the table's columns.",
+    ),
+    "missing": click.option(
+        "--missing",
+        metavar="TEXT",
+        multiple=True,
+        help="How the table spells a missing value, in place of NA, ? and the like. Repeatable.",
+    ),
+    "sheet": click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read."),
+}
+
+
+def table_flags(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags, and pass those given as `table_options`: keywords for `read_table`."""
+
+    @functools.wraps(command)
+    def gather(*arguments: Any, **keywords: Any) -> Any:
+        flags = {name: keywords.pop(name) for name in _FLAGS}
+        given = {name: value for name, value in flags.items() if value not in (None, ())}
+        return command(*arguments, table_options=given, **keywords)
+
+    decorated: Callable[..., Any] = gather
+    for flag in reversed(_FLAGS.values()):
+        decorated = flag(decorated)
+    return decorated

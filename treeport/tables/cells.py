@@ -1,0 +1,160 @@
+"""Columns of text cells, as numbers, booleans or text."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from treeport.arrays import Array
+from treeport.errors import InputError
+from treeport.tables.options import TableOptions
+
+_MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N"})  # fmt: skip
+# Among words these are often real categories, so they only count where they cannot be.
+_MISSING_NUMBER = _MISSING | {"None", "none", "na", "n.a.", "NAN", "Null", "-", "--", "–", "—", "."}
+_BOOLEANS = {"true": True, "false": False}
+_SPACES = " \u00a0\u202f\u2009'’"
+_LONGEST_EXACT_INTEGER = 15
+
+
+def _numeral(decimal: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})++|\d++)"
+    digits = rf"(?:{whole}(?:[{decimal}]\d*+)?|[{decimal}]\d++)(?:e[-+]?\d++)?"
+    return re.compile(rf"[-+−]?(?:{digits}|inf|infinity)", re.ASCII | re.IGNORECASE)
+
+
+_NUMERAL = {".": _numeral(".", ","), ",": _numeral(",", ".")}
+_TO_PYTHON = {
+    ".": str.maketrans("−", "-", "," + _SPACES),
+    ",": str.maketrans("−,", "-.", "." + _SPACES),
+}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip() in _MISSING
+
+
+def is_typed(cell: str) -> bool:
+    """Whether a cell could be a number or a boolean."""
+    cell = cell.strip()
+    return cell.lower() in _BOOLEANS or any(n.fullmatch(cell) for n in _NUMERAL.values())
+
+
+@dataclass
+class Cells:
+    """One column as typed, packed so that a cell does not cost a Python object."""
+
+    name: str
+    role: str | None
+    """The caller's name for the column, if the caller expects it."""
+    chunks: list[str] = field(default_factory=list)
+
+    def add(self, cells: Sequence[str]) -> None:
+        packed = "\0".join(cells)
+        if packed.count("\0") >= len(cells):
+            raise UnicodeError
+        self.chunks.append(packed)
+
+    def unpack(self) -> list[str]:
+        return "\0".join(self.chunks).split("\0") if self.chunks else []
+
+
+class Typist:
+    """Gives each column its type. It remembers the decimal marks that the file has shown."""
+
+    def __init__(self, path: Path, separator: str | None, options: TableOptions) -> None:
+        self._path, self._separator, self._options = path, separator, options
+        given = None if options.missing is None else {"", *options.missing}
+        self._missing, self._missing_number = given or _MISSING, given or _MISSING_NUMBER
+        # A workbook's own numbers arrive with a point.
+        self._marks_shown = {"."} if separator is None else set()
+
+    def read(self, columns: Sequence[Cells], lines: Sequence[int]) -> list[Array]:
+        # The marks come first, since any column may settle what "1,234" means in another.
+        marks = [self._possible_marks(column) for column in columns]
+        self._marks_shown.update(found[0] for found in marks if len(found) == 1)
+        return [self._values(c, found, lines) for c, found in zip(columns, marks, strict=True)]
+
+    def _possible_marks(self, column: Cells) -> list[str]:
+        """The decimal marks under which every cell is a number."""
+        if column.role in self._options.text_columns:
+            return []
+        present = set(map(str.strip, column.unpack())) - self._missing_number
+        marks = self._options.decimal or ".,"
+        return [mark for mark in marks if all(map(_NUMERAL[mark].fullmatch, present))]
+
+    def _values(self, column: Cells, marks: list[str], lines: Sequence[int]) -> Array:
+        cells = column.unpack()
+        if column.role in self._options.text_columns:
+            return self._texts(cells, self._options.known_categories(column.role))
+        cells = list(map(str.strip, cells))
+        needs_numbers = column.role in self._options.number_columns
+        if marks and (needs_numbers or not _holds_codes(cells)):
+            return self._numbers(cells, self._choose_mark(marks, column.name, cells, lines))
+        present = set(cells) - self._missing_number
+        if all(cell.lower() in _BOOLEANS for cell in present):
+            return np.array([_BOOLEANS.get(cell.lower()) for cell in cells])
+        if needs_numbers:
+            raise self._not_numbers(column.name, cells, lines)
+        return self._texts(cells, ())
+
+    def _texts(self, cells: list[str], known: Collection[object]) -> Array:
+        # A model that knows its categories may have been trained with "None" read as missing.
+        missing = {*self._missing, "None"} if known and not self._options.missing else self._missing
+        exact = set(known)
+        spelling: dict[str, str | None] = {str(value).strip(): str(value) for value in known}
+        spelling = dict.fromkeys(missing) | spelling | {"": None}
+        meaning = {
+            cell: cell if cell and cell in exact else spelling.get(cell.strip(), cell.strip())
+            for cell in set(cells)
+        }
+        return np.fromiter(map(meaning.get, cells), dtype=object, count=len(cells))
+
+    def _numbers(self, cells: list[str], mark: str) -> Array:
+        missing = self._missing_number
+        plain = "\0".join(["nan" if c in missing else c for c in cells]).translate(_TO_PYTHON[mark])
+        numbers = np.array(list(map(float, plain.split("\0"))) if cells else [])
+        is_whole = re.fullmatch(r"[-+\d\0]+", plain) and np.abs(numbers).max() < 2**53
+        return numbers.astype(np.int64) if is_whole else numbers
+
+    def _choose_mark(
+        self, marks: list[str], name: str, cells: list[str], lines: Sequence[int]
+    ) -> str:
+        if len(marks) == 1:
+            return marks[0]
+        marked = (k for k, c in enumerate(cells) if ("," in c or "." in c) and is_typed(c))
+        if (row := next(marked, None)) is None:
+            return "."
+        cell = cells[row]
+        if len(self._marks_shown) == 1 and not (self._separator is None and "," in cell):
+            return next(iter(self._marks_shown))
+        # Semicolons are how spreadsheets make room for decimal commas.
+        if "." in cell and self._separator != ";":
+            return "."
+        readings = " or ".join(f"{float(cell.translate(_TO_PYTHON[m])):g}" for m in marks)
+        raise InputError(
+            f'Line {lines[row]} of {self._path} has {cell} in column "{name}", which could mean '
+            f"{readings}. Name the decimal mark: --decimal . or --decimal ,"
+        )
+
+    def _not_numbers(self, name: str, cells: list[str], lines: Sequence[int]) -> InputError:
+        misfits = (
+            [k for k, c in enumerate(cells) if not (c in self._missing_number or numeral(c))]
+            for numeral in (_NUMERAL[mark].fullmatch for mark in self._options.decimal or ".,")
+        )
+        row = min(misfits, key=len)[0]
+        return InputError(
+            f'Column "{name}" must hold numbers, but line {lines[row]} of {self._path} holds '
+            f"{cells[row]!r}. Correct the value, or name it with --missing if it stands for a "
+            "missing one. If the model knows this column's categories only by code, give it "
+            "their names."
+        )
+
+
+def _holds_codes(cells: list[str]) -> bool:
+    """Whether reading the digits as numbers would lose some: "007", or a very long id."""
+    packed = "\0" + "\0".join(cells)
+    code = rf"\0(?:0\d+|\d{{{_LONGEST_EXACT_INTEGER + 1},}})(?![^\0])"
+    return "." not in packed and "," not in packed and re.search(code, packed) is not None

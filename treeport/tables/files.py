@@ -1,0 +1,101 @@
+"""Read a CSV, TSV, xlsx or Parquet file as a `Table`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, Unpack
+
+from treeport.errors import InputError
+from treeport.extras import require
+from treeport.files import PathLike
+from treeport.tables.cells import Cells, Typist
+from treeport.tables.frames import as_table
+from treeport.tables.layout import Layout, find_layout
+from treeport.tables.options import TableKeywords, TableOptions
+from treeport.tables.sources import open_delimited, open_workbook, reading
+from treeport.tables.table import Column, Table, _loosely
+
+_BATCH_CELLS = 500_000
+_CHUNK_CELLS = 20_000
+
+
+def read_table(path: PathLike, **keywords: Unpack[TableKeywords]) -> Table:
+    """The whole file. The format goes by the name's ending; `TableOptions` has the keywords."""
+    [table] = _read(Path(path), TableOptions(**keywords), batch_cells=None)
+    return table
+
+
+def read_batches(
+    path: PathLike, *, batch_cells: int = _BATCH_CELLS, **keywords: Unpack[TableKeywords]
+) -> Iterator[Table]:
+    """The file as one or more tables of about `batch_cells` cells, so that memory is bounded.
+
+    A column that the keywords do not mention may have a different type in each.
+    """
+    return _read(Path(path), TableOptions(**keywords), batch_cells)
+
+
+def _read(path: Path, options: TableOptions, batch_cells: int | None) -> Iterator[Table]:
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"Cannot read {suffix} files. Save {path} as .xlsx or as CSV.")
+    try:
+        if suffix in (".parquet", ".pq"):
+            yield from _read_parquet(path, batch_cells)
+            return
+        opener = open_workbook if suffix in (".xlsx", ".xlsm") else open_delimited
+        with opener(path, options) as source:
+            layout = find_layout(source, path, options)
+            typist = Typist(path, source.separator, options)
+            yield from _typed_batches(layout, typist, options, batch_cells)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _typed_batches(
+    layout: Layout, typist: Typist, options: TableOptions, batch_cells: int | None
+) -> Iterator[Table]:
+    width = len(layout.names)
+    roles = _roles(layout.names, options)
+    chunk_rows = max(1, min(_CHUNK_CELLS, batch_cells or _CHUNK_CELLS) // width)
+    chunk = list(islice(layout.rows, chunk_rows))
+    while True:
+        columns = [Cells(name, role) for name, role in zip(layout.names, roles, strict=True)]
+        lines: list[int] = []
+        while chunk and (batch_cells is None or len(lines) * width < batch_cells):
+            numbers, rows = zip(*chunk, strict=True)
+            lines += numbers
+            for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
+                column.add(cells)
+            chunk = list(islice(layout.rows, chunk_rows))
+        values = typist.read(columns, lines)
+        yield Table(list(map(Column, layout.names, values)), has_names=layout.has_names)
+        if not chunk:
+            return
+
+
+def _roles(names: Sequence[str], options: TableOptions) -> list[str | None]:
+    """The caller's name for each column, matched as `Table.select` will match it."""
+    wanted = {*options.expected_columns, *options.number_columns, *options.text_columns}
+    loose = {_loosely(name): name for name in sorted(wanted.difference(names))}
+    roles = [name if name in wanted else loose.get(_loosely(name)) for name in names]
+    if len(names) == len(options.expected_columns) and not any(roles):
+        return list(options.expected_columns)
+    return roles
+
+
+def _read_parquet(path: Path, batch_cells: int | None) -> Iterator[Table]:
+    parquet = require("pyarrow.parquet", "Reading a Parquet file")
+    with path.open("rb") as stream, reading(path, "Parquet"):
+        file = parquet.ParquetFile(stream)
+        # pandas saves an unnamed index as a column.
+        names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
+        if batch_cells is None or not file.metadata.num_rows:
+            yield _from_arrow(file.read(names))
+            return
+        for batch in file.iter_batches(max(1, batch_cells // len(names)), columns=names):
+            yield _from_arrow(batch)
+
+
+def _from_arrow(rows: Any) -> Table:
+    return as_table(require("pyarrow", "Reading a Parquet file").table(rows))

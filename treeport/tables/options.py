@@ -1,0 +1,65 @@
+"""What a caller can say about a table file."""
+
+import codecs
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from treeport.errors import InputError
+
+
+class TableKeywords(TypedDict, total=False):
+    """The keywords of `read_table`. `TableOptions` explains each."""
+
+    expected_columns: Sequence[str]
+    number_columns: Collection[str]
+    text_columns: Collection[str] | Mapping[str, Collection[object]]
+    encoding: str
+    separator: str | None
+    decimal: str | None
+    header: bool | None
+    skip_rows: int | None
+    column_names: Sequence[str] | None
+    missing: Collection[str] | None
+    sheet: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """Whatever is left as None is worked out from the file."""
+
+    expected_columns: Sequence[str] = ()
+    """Names that the caller will look for, which tell the header from the other rows."""
+    number_columns: Collection[str] = ()
+    """Columns that must hold numbers or booleans."""
+    text_columns: Collection[str] | Mapping[str, Collection[object]] = ()
+    """Columns to keep as typed ("007", "TRUE"). As a mapping, it gives each one's known
+    categories, and those are never taken for missing values ("NA")."""
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    """How many lines stand above the table."""
+    column_names: Sequence[str] | None = None
+    missing: Collection[str] | None = None
+    """The spellings of a missing value, besides an empty cell."""
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(codecs.lookup(self.encoding).name)
+        except (LookupError, UnicodeError):
+            raise InputError(
+                f"There is no text encoding {self.encoding!r}. Try gbk, cp1252 or utf-16."
+            ) from None
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise InputError(
+                f"The separator cannot be {self.separator!r}. Give one character, such as ';'."
+            )
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark cannot be {self.decimal!r}. Give '.' or ','.")
+
+    def known_categories(self, name: str | None) -> Collection[object]:
+        is_listed = isinstance(self.text_columns, Mapping) and name in self.text_columns
+        return self.text_columns[name] if is_listed else ()  # type: ignore[index]
