@@ -1,0 +1,54 @@
+"""`to_c` and `compile`."""
+
+from dataclasses import replace
+from typing import Any
+
+from treeport.api.sources import convert, original_of
+from treeport.exporters.c.export import CExport, export_c
+from treeport.exporters.c.options import COptions
+from treeport.files import PathLike
+
+
+def to_c(
+    source: Any,
+    *,
+    name: str = "model",
+    layout: str = "auto",
+    input_type: str = "float64",
+    form: str = "pair",
+    self_test: bool = False,
+    flash_budget: int | None = None,
+    leaf_bits: int | None = None,
+    max_trees: int | None = None,
+    data: Any = None,
+    templates: PathLike | None = None,
+) -> CExport:
+    """Export a model as C99 that allocates nothing. `save("churn.c")` also writes `churn.h`.
+
+    `name` starts every C name. `layout` is "branches" (if and else), "vector" (the fastest),
+    "compact" (the smallest) or "auto". `input_type` is "float64", "float32" or an integer type.
+
+    For devices: `form` is "pair", "header" or "arduino"; `self_test` adds a function that checks
+    a few rows on the board; `flash_budget` is the most bytes that the model may take.
+    `leaf_bits` and `max_trees` give up exactness, and their loss is measured on `data`.
+    """
+    options = COptions(
+        name=name,
+        layout=layout,
+        input_type=input_type,
+        form=form,
+        self_test=self_test,
+        flash_budget=flash_budget,
+        leaf_bits=leaf_bits,
+        max_trees=max_trees,
+        data=data,
+        templates=templates,
+    )
+    model = convert(source)
+    if options.has_device_options:
+        from treeport.api.devices import export_for_device  # Late: it needs verify's probes.
+
+        export = export_for_device(model, options)
+    else:
+        export = export_c(model, options)
+    return replace(export, original=original_of(source))

@@ -1,0 +1,44 @@
+"""What a caller of `to_c` asked for."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from treeport.errors import InputError
+from treeport.files import PathLike
+from treeport.ir.input_types import check_input_type
+
+LAYOUTS = ("auto", "branches", "vector", "compact")
+FORMS = ("pair", "header", "arduino")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class COptions:
+    name: str = "model"
+    layout: str = "auto"
+    input_type: str = "float64"
+    templates: PathLike | None = None
+    form: str = "pair"
+    self_test: bool = False
+    flash_budget: int | None = None
+    leaf_bits: int | None = None
+    max_trees: int | None = None
+    data: Any = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and re.fullmatch("[A-Za-z][A-Za-z0-9_]*", self.name)):
+            raise InputError(
+                f"name cannot be {self.name!r}: it starts every C name in the export. "
+                "Use ASCII letters, digits and underscores, with a letter first."
+            )
+        check_input_type(self.input_type)
+        for option, value, choices in ("layout", self.layout, LAYOUTS), ("form", self.form, FORMS):
+            if value not in choices:
+                raise InputError(
+                    f"{option} cannot be {value!r}. Choose from: {', '.join(choices)}."
+                )
+
+    @property
+    def has_device_options(self) -> bool:
+        limits = (self.flash_budget, self.leaf_bits, self.max_trees)
+        return self.form == "arduino" or self.self_test or any(n is not None for n in limits)

@@ -1,0 +1,79 @@
+"""Names, comments, strings and exact literals in the C that is both C99 and C++11."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_FLOAT_C_TYPES = {"float64": "double", "float32": "float"}
+_LINE_WIDTH = 96
+_PLAIN_IN_STRING = frozenset(range(0x20, 0x7F)) - set(b'"\\?')
+
+
+def c_type(number_type: str) -> str:
+    return _FLOAT_C_TYPES.get(number_type, f"{number_type}_t")
+
+
+def smallest_unsigned(maximum: int) -> str:
+    """The numpy name of the narrowest unsigned type that holds `maximum`."""
+    return np.min_scalar_type(max(int(maximum), 0)).name
+
+
+def identifier(text: object) -> str:
+    """The ASCII letters and digits of `text`, joined by underscores. It may be empty."""
+    return "_".join(re.findall("[A-Za-z0-9]+", str(text)))
+
+
+def comment(text: object) -> str:
+    """One line that can neither end a block comment, nor open one, nor form a trigraph."""
+    line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)|(?<=\\)$", " ", line)
+
+
+def string(text: object) -> str:
+    """A literal that holds `text` in UTF-8, whatever the compiler's character set."""
+    encoded = str(text).encode(errors="surrogatepass")
+    return '"' + "".join(chr(b) if b in _PLAIN_IN_STRING else f"\\{b:03o}" for b in encoded) + '"'
+
+
+def number(value: float, number_type: str = "float64") -> str:
+    """A literal for a value that the type holds exactly. Decimal, as C++11 has no hex floats."""
+    if number_type not in _FLOAT_C_TYPES:
+        whole = int(value)
+        if whole == -(2**31):
+            return "(-2147483647 - 1)"  # Without its sign, the number is too large for the type.
+        return f"{whole}u" if whole >= 2**31 else str(whole)
+    if not math.isfinite(value):
+        name = "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+        return name if number_type == "float32" else f"(double){name}"
+    if number_type == "float32":
+        # Nine digits name a float32 even if a compiler reads them as a double first.
+        digits = f"{value:.9g}"
+        short = str(np.float32(value))
+        digits = short if np.float32(float(short)) == value else digits
+        return digits + ("f" if "." in digits or "e" in digits else ".0f")
+    return repr(float(value))
+
+
+def numbers(values: ArrayLike, number_type: str = "float64") -> str:
+    """The indented lines between an initializer's braces. C has no empty array, so none is 0."""
+    flat = np.ravel(values)
+    distinct, positions = np.unique(flat, return_inverse=True)
+    literals = np.array([number(value, number_type) for value in distinct.tolist()], dtype=object)
+    items = literals[positions].tolist() or ["0"]
+    per_line = max(1, _LINE_WIDTH // (max(map(len, literals), default=1) + 2))
+    starts = range(0, len(items), per_line)
+    return ",\n".join("    " + ", ".join(items[start : start + per_line]) for start in starts)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "c_type": c_type,
+    "comment": comment,
+    "identifier": identifier,
+    "number": number,
+    "numbers": numbers,
+    "string": string,
+}

@@ -1,0 +1,90 @@
+"""Rows as an export's entry points take them, and their results as answers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from treeport.arrays import Array, Floats, Ints
+from treeport.errors import InputError
+from treeport.exporters.c.export import CExport
+from treeport.exporters.c.names import unseen_code
+from treeport.exporters.c.options import COptions
+from treeport.ir import UNSEEN, Answers, Feature, Model, Rows
+
+
+class Interface:
+    """Read from the export's settings, since it may be of an older model than `model`."""
+
+    def __init__(self, export: CExport, model: Model) -> None:
+        settings = export.settings
+        try:
+            options = COptions(name=settings["name"], input_type=settings["input_type"])
+            categories = settings["categories"]
+            self.features = [Feature(name, categories.get(name)) for name in settings["features"]]
+            self._classes = [np.array(labels) for labels in settings["classes"]]
+            self.output_count = int(settings["outputs"])
+            self.tolerance = float(settings.get("tolerance", 0.0))
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(
+                f"The export's treeport-settings line is damaged ({error!r}). "
+                "Export the model again."
+            ) from error
+        self.name, self.input_type = options.name, options.input_type
+        self.target_count = len(self._classes)
+        """How many class indices a row has: none for regression."""
+        self.is_classifier = bool(self._classes)
+        self._positions = _positions(self.features, model)
+
+    def admit(self, rows: Rows) -> Rows:
+        """Numbers rounded to a float type; for an integer type, only the rows that it holds."""
+        if self.input_type == "float64":
+            return rows
+        if self.input_type == "float32":
+            columns = list(rows.columns)
+            for feature, position in zip(self.features, self._positions, strict=True):
+                if not feature.is_named:
+                    with np.errstate(over="ignore"):
+                        columns[position] = columns[position].astype("f4").astype("f8")
+            return Rows(tuple(columns))
+        return rows.take(fits_integers(self._numbers(rows), self.input_type).all(axis=1))
+
+    def encode(self, rows: Rows) -> Array:
+        """A row-major matrix of the input type, for rows that were admitted."""
+        with np.errstate(over="ignore"):
+            return np.ascontiguousarray(self._numbers(rows), dtype=self.input_type)
+
+    def _numbers(self, rows: Rows) -> Floats:
+        matrix = np.empty((len(rows), len(self.features)))
+        for k, (feature, position) in enumerate(zip(self.features, self._positions, strict=True)):
+            matrix[:, k] = feature.encode(rows.columns[position])
+            if feature.is_named:
+                matrix[matrix[:, k] == UNSEEN, k] = unseen_code(self.input_type)
+        return matrix
+
+    def answers(self, outputs: Floats | None, class_indices: Ints | None) -> Answers:
+        """`class_indices` has a column per target."""
+        if not self.is_classifier or class_indices is None:
+            return Answers(outputs)
+        pairs = list(zip(self._classes, class_indices.T, strict=True))
+        if any(((indices < 0) | (indices >= len(labels))).any() for labels, indices in pairs):
+            raise InputError("The export gave the index of no class. Export the model again.")
+        return Answers(outputs, tuple(labels[indices] for labels, indices in pairs))
+
+
+def fits_integers(numbers: Array, input_type: str) -> Array:
+    bounds = np.iinfo(input_type)
+    fits: Array = (numbers >= bounds.min) & (numbers <= bounds.max) & (numbers == np.floor(numbers))
+    return fits
+
+
+def _positions(features: Sequence[Feature], model: Model) -> list[int]:
+    """Where the model has each of the export's features."""
+    position_of = {name: position for position, name in enumerate(model.feature_names)}
+    for feature in features:
+        position = position_of.get(feature.name)
+        if position is None or model.features[position].is_text != feature.is_text:
+            raise InputError(
+                f'The export reads the feature "{feature.name}", which the model lacks or reads '
+                "as another type. Check that they belong together, or export the model again."
+            )
+    return [position_of[feature.name] for feature in features]
