@@ -1,6 +1,7 @@
 """Read whole files within the size limit, and write them atomically."""
 
 import gzip
+import io
 import os
 import secrets
 import shutil
@@ -16,16 +17,18 @@ from treeport.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _CHUNK_BYTES = 2**24
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 def read_bytes(path: PathLike) -> bytes:
-    """The file's content, decompressed if its name ends in `.gz`."""
+    """The file's content, decompressed if it is gzip."""
     path = Path(path)
     try:
         limits.FILE_BYTES.check(path.stat().st_size, str(path))
-        if path.suffix.lower() != ".gz":
-            return path.read_bytes()
-        with gzip.open(path) as stream:
+        content = path.read_bytes()
+        if not content.startswith(_GZIP_MAGIC):
+            return content
+        with gzip.open(io.BytesIO(content)) as stream:
             # Measured before it is kept, so that a file past the limit takes no memory.
             while stream.read(_CHUNK_BYTES):
                 limits.FILE_BYTES.check(stream.tell(), f"{path}, decompressed,")

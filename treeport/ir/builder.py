@@ -151,6 +151,23 @@ class TreeDraft:
     values: dict[int, ArrayLike] = field(default_factory=dict)
     """Set one for every leaf, unless `finish` is given them. Other nodes default to zeros."""
 
+    @classmethod
+    def of(cls, tree: Tree) -> "TreeDraft":
+        """A tree's splits and linear leaves, to edit. Its values are left for `finish`."""
+        first, stop = tree.first_child.tolist(), (tree.first_child + tree.child_count).tolist()
+        draft = cls(
+            feature=tree.feature.tolist(),
+            threshold=tree.threshold.tolist(),
+            children=list(map(range, first, stop)),
+            missing_child=tree.missing_child.tolist(),
+        )
+        for node in np.flatnonzero(tree.is_categorical).tolist():
+            draft.categorical[node] = CategorySplit(tree.routes(node), int(tree.other_child[node]))
+        if (linear := tree.linear) is not None:
+            for leaf in tree.leaves.tolist():
+                draft.linear[leaf] = LinearLeaf(float(linear.intercept[leaf]), linear.terms(leaf))
+        return draft
+
     def __len__(self) -> int:
         return len(self.feature)
 
@@ -170,15 +187,19 @@ class TreeDraft:
         return self._split(node, feature, child_count, missing_child)
 
     def _split(self, node: int, feature: int, child_count: int, missing_child: int) -> range:
-        children = range(len(self), len(self) + child_count)
-        limits.NODES.check(children.stop)
         self.feature[node], self.missing_child[node] = feature, missing_child
-        self.children[node] = children
-        self.feature += [-1] * child_count
-        self.threshold += [0.0] * child_count
-        self.children += [()] * child_count
-        self.missing_child += [0] * child_count
+        self.children[node] = children = self.add_leaves(child_count)
         return children
+
+    def add_leaves(self, count: int) -> range:
+        """New nodes, which belong to the tree once some node's `children` names them."""
+        added = range(len(self), len(self) + count)
+        limits.NODES.check(added.stop)
+        self.feature += [-1] * count
+        self.threshold += [0.0] * count
+        self.children += [()] * count
+        self.missing_child += [0] * count
+        return added
 
     def finish(
         self,
@@ -186,6 +207,7 @@ class TreeDraft:
         value: ArrayLike | None = None,
         statistics: Statistics | None = None,
         first_score: int = 0,
+        root: int = 0,
     ) -> Tree:
         if value is None:
             leaves = (node for node, feature in enumerate(self.feature) if feature < 0)
@@ -203,4 +225,5 @@ class TreeDraft:
             linear=self.linear,
             statistics=statistics,
             first_score=first_score,
+            root=root,
         )

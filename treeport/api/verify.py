@@ -1,0 +1,91 @@
+"""`verify`."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from treeport.api.sources import convert, original_of
+from treeport.errors import InputError, TreeportError
+from treeport.exporters.export import Export
+from treeport.files import PathLike
+from treeport.importers.registry import library_of
+from treeport.ir import Model
+from treeport.roundtrip.check import check_export
+from treeport.roundtrip.report import Report
+from treeport.runtimes.base import RunOptions
+from treeport.runtimes.registry import read_export
+
+
+def verify(
+    export: Export | PathLike,
+    original: Any = None,
+    *,
+    data: Any = None,
+    connection: Any = None,
+    device: str | None = None,
+) -> Report:
+    """Run an export, or a saved one, on its real engine, and compare it with the source.
+
+    The source is `original`, or else the estimator that the export was made from. The rows are
+    probes made from the model's own splits, and those of `data`. SQL runs on `connection` (a URL
+    or an open connection) if one is given, and C on the emulated `device` if one is named.
+    """
+    if isinstance(export, str | os.PathLike):
+        export = read_export(Path(export))
+    if not isinstance(export, Export):
+        raise InputError(
+            f"Cannot verify a {type(export).__name__}. Pass what to_python, to_sql, to_c, "
+            "to_onnx or to_rules returned, or the path that it was saved to."
+        )
+    model, also_probing = _models(export, original, data)
+    return check_export(
+        export,
+        model,
+        export.original if original is None else original_of(original),
+        data=None if data is None else model.read(data),
+        options=RunOptions(connection=connection, device=device),
+        also_probing=also_probing,
+    )
+
+
+def _models(export: Export, original: Any, data: Any) -> tuple[Model, list[Model]]:
+    """The model that names the inputs and outputs, and any other whose splits deserve probes."""
+    exported = export.model
+    if original is None or original is export.original:
+        if exported is None:
+            raise InputError("A saved export does not hold its model. Pass it as original.")
+        return exported, []
+    if exported is None or original_of(original) is None:
+        return convert(original, data=data), []
+    # The export's model knows the options that it was converted with, so it leads if it can.
+    theirs = _convert_plainly(original)
+    if theirs is None:
+        return exported, []
+    names, their_names = exported.feature_names, theirs.feature_names
+    if len(names) != len(their_names) or (names != their_names and set(names) == set(their_names)):
+        return theirs, []
+    kinds = [[(f.is_text, f.is_named) for f in model.features] for model in (exported, theirs)]
+    return exported, [theirs] if kinds[0] == kinds[1] and _differ(exported, theirs) else []
+
+
+def _convert_plainly(original: Any) -> Model | None:
+    """None if `original` needs options, such as categories, that only the export was given."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return convert(original)
+    except TreeportError:
+        if library_of(original) is None:
+            raise
+        return None
+
+
+def _differ(first: Model, second: Model) -> bool:
+    return len(first.trees) != len(second.trees) or not all(
+        np.array_equal(ours.threshold, theirs.threshold)
+        and np.array_equal(ours.category_code, theirs.category_code)
+        for ours, theirs in zip(first.trees, second.trees, strict=True)
+    )

@@ -1,0 +1,37 @@
+"""Rewrites of a Model that leave every prediction unchanged."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from treeport.ir import Derived, Feature, Model, Tree
+from treeport.passes.binary import binary_tree
+from treeport.passes.dead_branches import live_tree
+from treeport.passes.equal_leaves import merged_tree
+from treeport.progress import track
+
+
+def drop_dead_branches(model: Model) -> Model:
+    """Remove the branches that the tests above them rule out."""
+    return _rewrite(model, live_tree)
+
+
+def merge_equal_leaves(model: Model) -> Model:
+    """Turn each split whose children all give the same answer into a leaf."""
+    return _rewrite(model, lambda tree, _: merged_tree(tree))
+
+
+def make_binary(model: Model) -> Model:
+    """Replace each multiway split with two-way splits on the same feature."""
+    return _rewrite(model, lambda tree, _: binary_tree(tree))
+
+
+def simplify(model: Model) -> Model:
+    return merge_equal_leaves(drop_dead_branches(model))
+
+
+def _rewrite(model: Model, rewrite: Callable[[Tree, Sequence[Feature]], Tree]) -> Model:
+    trees = tuple(rewrite(tree, model.columns) for tree in track(model.all_trees, "Simplifying"))
+    if trees == model.all_trees:
+        return model
+    derived = [Derived(old.name, tree) for old, tree in zip(model.derived, trees, strict=False)]
+    return replace(model, derived=tuple(derived), trees=trees[len(derived) :])

@@ -1,0 +1,104 @@
+"""Compare two sets of answers, row by row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treeport.arrays import Array, Bools, Floats, Ints
+from treeport.ir import Answers, LinkKind, Model, Rows, Target
+
+_FLOAT64_TOLERANCE = 1e-12
+_FLOAT32_TOLERANCE = 2e-6
+
+
+@dataclass(frozen=True)
+class Comparison:
+    wrong: Bools
+    near_tie: Bools
+    max_error: float
+    tolerance: float
+    notes: tuple[str, ...] = ()
+
+
+def compare(
+    model: Model, rows: Rows, expected: Answers, actual: Answers, least_tolerance: float = 0.0
+) -> Comparison:
+    """`expected` has outputs, and labels if the model has classes. `actual` may lack either."""
+    assert expected.outputs is not None
+    own = _FLOAT32_TOLERANCE if model.origin.adds_in_float32 else _FLOAT64_TOLERANCE
+    share = max(own, least_tolerance)
+    tolerance = share * float(
+        np.abs(expected.outputs[np.isfinite(expected.outputs)]).max(initial=0)
+    )
+    wrong, near_tie = np.zeros(len(rows), dtype=bool), np.zeros(len(rows), dtype=bool)
+    if not _same_shape(model, len(rows), actual):
+        note = "The export's outputs are not the model's: their number or kind differs."
+        return Comparison(~wrong, near_tie, np.inf, tolerance, (note,))
+    errors = _errors(
+        expected.outputs, expected.outputs if actual.outputs is None else actual.outputs
+    )
+    for k, labels in enumerate(actual.labels or ()):
+        assert expected.labels is not None
+        target = model.targets[k]
+        theirs, ours = class_indices(target, expected.labels[k]), class_indices(target, labels)
+        wrong |= ours < 0
+        differ = np.flatnonzero((theirs != ours) & (ours >= 0))
+        scores = model.raw_scores(rows.take(differ))[:, model.score_slices[k]]
+        outputs = expected.outputs[differ, model.output_slices[k]]
+        close = _is_near_tie(model, target, scores, outputs, (theirs[differ], ours[differ]), share)
+        near_tie[differ[close]] = True
+        wrong[differ[~close]] = True
+        if target.link.kind is LinkKind.STEP:
+            errors[differ[close], model.output_slices[k]] = 0  # Its outputs flip with its label.
+    wrong |= (errors > tolerance).any(axis=1)
+    notes = () if actual.outputs is not None else (_LABELS_ONLY,)
+    return Comparison(wrong, near_tie & ~wrong, float(errors.max(initial=0)), tolerance, notes)
+
+
+_LABELS_ONLY = (
+    "Labels only: the export gives no probabilities, so an error too small to change a label "
+    "would not show."
+)
+
+
+def class_indices(target: Target, labels: Array) -> Ints:
+    """-1 for a label that is not one of the target's."""
+    index_of = {label: index for index, label in enumerate(target.classes or ())}
+    return np.array([index_of.get(label, -1) for label in np.asarray(labels).tolist()], dtype=int)
+
+
+def _same_shape(model: Model, row_count: int, actual: Answers) -> bool:
+    if actual.outputs is not None and actual.outputs.shape != (row_count, model.output_count):
+        return False
+    if not model.is_classifier:
+        return actual.labels is None and actual.outputs is not None
+    return [len(labels) for labels in actual.labels or ()] == [row_count] * len(model.targets)
+
+
+def _errors(expected: Floats, actual: Floats) -> Floats:
+    same = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
+    with np.errstate(invalid="ignore", over="ignore"):
+        differences = np.abs(expected - actual)
+    return np.where(same, 0.0, np.where(np.isnan(differences), np.inf, differences))
+
+
+def _is_near_tie(
+    model: Model,
+    target: Target,
+    scores: Floats,
+    outputs: Floats,
+    classes: tuple[Ints, Ints],
+    share: float,
+) -> Bools:
+    """An exact tie is not a near one: it must break as the source breaks it."""
+    rows = np.arange(len(scores))
+    if target.cut is not None:
+        gap = np.abs(scores[:, target.cut_score] - target.cut.value)
+        is_exact = gap == 0
+    else:
+        gap = np.abs(scores[rows, classes[0]] - scores[rows, classes[1]])
+        is_exact = outputs[rows, classes[0]] == outputs[rows, classes[1]]
+        if target.link.kind is not LinkKind.IDENTITY or model.origin.adds_in_float32:
+            is_exact &= gap == 0  # Rounding in the source can make equals of unequal scores.
+    close: Bools = gap < share * np.maximum(1, np.abs(scores).max(axis=1))
+    return close & ~is_exact

@@ -1,0 +1,138 @@
+"""Make the probe rows of each tree."""
+
+from collections.abc import Iterator
+from random import Random
+
+import numpy as np
+
+from treeport.arrays import Bools, Floats
+from treeport.ir import Model, Rows, Tree
+from treeport.ir.predictor import Router
+from treeport.ir.regions import Region, branches
+from treeport.roundtrip.probes.domains import CodeDomain, NamedDomain, domains_of, sides
+from treeport.roundtrip.probes.search import DerivedSolver, telling_region
+
+
+class ProbeMaker:
+    """A probe is a row that arrives at a node, with the node's own column set to a hard value."""
+
+    def __init__(self, model: Model, input_type: str, categories_per_split: int) -> None:
+        self._model = model
+        self._input_type = input_type
+        self._categories_per_split = categories_per_split
+        self._domains = domains_of(model, input_type)
+        self._solver = DerivedSolver(model)
+        self._rng = Random(0)
+        self._fillers = self._typical_rows(1024)
+        # For each column that is tested: a row that arrives at its first split.
+        self._arriving: dict[int, Floats] = {}
+
+    def tree_probes(self, tree: Tree, wanted: Bools) -> tuple[Floats, Bools]:
+        """Probes for the wanted nodes, and which nodes were shown to be out of any row's reach."""
+        is_dead = np.zeros(tree.node_count, dtype=bool)
+        arrivals: dict[int, tuple[Region, Floats]] = {}
+        for node, region in self._visit(tree, wanted, is_dead):
+            solution = self._solver.solve(region)
+            row = None if solution.region is None else self._row_in(solution.region)
+            if row is not None:
+                arrivals[node] = (region, row)
+            elif not solution.gave_up:
+                is_dead[node] = True
+        self._make_thresholds_tell(tree, arrivals)
+        beside = sides(tree.threshold, self._input_type)
+        blocks = [self._fillers[:0]]
+        for node, (_, row) in arrivals.items():
+            column = int(tree.feature[node])
+            if column < 0:
+                blocks += self._leaf_probes(tree, node, row)
+            elif column < len(self._domains):
+                self._arriving.setdefault(column, row)
+                blocks.append(_varied(row, column, self._hard_values(column, beside[node])))
+        parents = tree.parent
+        for level in tree.levels[1:]:
+            is_dead[level] |= is_dead[parents[level]]
+        return np.vstack(blocks), is_dead
+
+    def column_probes(self) -> Floats:
+        """Each column's unusual values, then a row with everything missing."""
+        blocks = [
+            _varied(row, column, self._domains[column].oddities())
+            for column, row in self._arriving.items()
+        ]
+        nothing = [(domain.missing or domain.typical)[0] for domain in self._domains]
+        return np.vstack([self._fillers[:8], *blocks, [nothing]])
+
+    def decode(self, probes: Floats) -> Rows:
+        columns = np.ascontiguousarray(probes.T)
+        return Rows(tuple(d.decode(c) for d, c in zip(self._domains, columns, strict=True)))
+
+    def _visit(self, tree: Tree, wanted: Bools, is_dead: Bools) -> Iterator[tuple[int, Region]]:
+        """The wanted nodes with their regions. It marks the dead children that it passes."""
+        on_the_way, parents = wanted.copy(), tree.parent
+        for level in reversed(tree.levels[1:]):
+            on_the_way[parents[level][on_the_way[level]]] = True
+        pending: list[tuple[int, Region]] = [(0, {})]
+        while pending:
+            node, region = pending.pop()
+            if wanted[node]:
+                yield node, region
+            if tree.feature[node] >= 0 and not is_dead[node]:
+                live = dict(branches(tree, node, region, self._model.columns))
+                for child in tree.children(node):
+                    if child not in live:
+                        is_dead[child] = True
+                    elif on_the_way[child]:
+                        pending.append((child, live[child]))
+
+    def _typical_rows(self, count: int) -> Floats:
+        generator = np.random.default_rng(0)
+        return np.column_stack([generator.choice(d.typical, count) for d in self._domains])
+
+    def _row_in(self, region: Region) -> Floats | None:
+        row: Floats = self._fillers[self._rng.randrange(len(self._fillers))].copy()
+        for column, allowed in region.items():
+            value = self._domains[column].pick(allowed, self._rng)
+            if value is None:
+                return None
+            row[column] = value
+        return row
+
+    def _make_thresholds_tell(self, tree: Tree, arrivals: dict[int, tuple[Region, Floats]]) -> None:
+        """Replace each row that gets the same answer on both sides of its threshold."""
+        is_numeric = ~tree.is_leaf & ~tree.is_categorical & (tree.feature < len(self._domains))
+        nodes = np.array([node for node in arrivals if is_numeric[node]], dtype=int)
+        if not len(nodes):
+            return
+        rows = np.array([arrivals[node][1] for node in nodes.tolist()])
+        matrix = np.zeros((len(rows), len(self._model.columns)))
+        for column in np.unique(tree.feature[(tree.feature >= 0) & (tree.feature < rows.shape[1])]):
+            matrix[:, column] = self._domains[column].encode(rows[:, column])
+        matrix[np.arange(len(nodes)), tree.feature[nodes]] = tree.threshold[nodes]
+        self._model.derive(matrix)
+        router = Router(self._model.columns, matrix)
+        left, right = (router.leaves(tree, tree.first_child[nodes] + side) for side in (0, 1))
+        for node in nodes[(tree.value[left] == tree.value[right]).all(axis=1)].tolist():
+            telling = telling_region(self._model, tree, node, arrivals[node][0])
+            region = None if telling is None else self._solver.solve(telling).region
+            if region is not None and (row := self._row_in(region)) is not None:
+                arrivals[node] = (region, row)
+
+    def _hard_values(self, column: int, beside_threshold: Floats) -> list[float]:
+        domain = self._domains[column]
+        if not isinstance(domain, NamedDomain | CodeDomain):
+            return [*set(beside_threshold.tolist()), *domain.missing[:2]]
+        codes = domain.codes
+        if len(codes) > self._categories_per_split:
+            codes = self._rng.sample(codes, self._categories_per_split)
+        return [*codes, *domain.unseen[:1], *domain.missing[:2]]
+
+    def _leaf_probes(self, tree: Tree, leaf: int, row: Floats) -> list[Floats]:
+        terms = tree.linear.terms(leaf) if tree.linear else []
+        read = [column for column, _ in terms if column < len(self._domains)]
+        return [row[None], *(_varied(row, c, self._domains[c].missing[:2]) for c in read)]
+
+
+def _varied(row: Floats, column: int, values: list[float]) -> Floats:
+    rows = np.repeat(row[None], len(values), axis=0)
+    rows[:, column] = values
+    return rows

@@ -1,0 +1,78 @@
+"""What `verify` found."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    row: dict[str, Any]
+    expected: dict[str, Any]
+    """The source's "prediction", and its "probabilities" if they were compared."""
+    actual: dict[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """True if the export answered as its source did on every row. Print it for the details."""
+
+    target: str
+    engine: str
+    compared_with: str
+    rows: int
+    """How many rows were run: the probes and the user's own."""
+    mismatches: int
+    """How many of them got a different answer."""
+    near_ties: int
+    """Rows whose label differs only because its top two scores are within the tolerance."""
+    max_error: float
+    """The largest absolute difference in a probability or a predicted value."""
+    tolerance: float
+    leaves_covered: int
+    leaves: int
+    """The model's leaves, less those that were shown to be out of any row's reach."""
+    sampled: bool
+    examples: tuple[Mismatch, ...] = ()
+    """The first few mismatches."""
+    notes: tuple[str, ...] = ()
+    measurements: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        return self.mismatches == 0
+
+    @property
+    def leaf_coverage(self) -> float:
+        """The share of the reachable leaves that some row reached, from 0 to 1."""
+        return self.leaves_covered / self.leaves
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"ok": self.ok, "leaf_coverage": self.leaf_coverage, **asdict(self)}
+
+    def __str__(self) -> str:
+        subject = f"the {self.target} export, run on {self.engine},"
+        lines = [
+            f"OK: {subject} matches {self.compared_with} on all {self.rows:,} rows."
+            if self.ok
+            else f"MISMATCH: {subject} differs from {self.compared_with} "
+            f"on {self.mismatches:,} of {self.rows:,} rows.",
+            f"Leaves covered: {self.leaves_covered:,} of {self.leaves:,}. "
+            f"Largest error: {self.max_error:.2g} (tolerance {self.tolerance:.2g}).",
+        ]
+        if self.near_ties:
+            lines.append(
+                f"Near ties: on {self.near_ties:,} rows the label differs, "
+                "but the top two scores are within the tolerance."
+            )
+        if self.sampled:
+            lines.append("Sampled: there are too many splits to probe them all on this engine.")
+        lines += self.notes
+        for example in self.examples:
+            lines += ["", f"row:    {example.row}"]
+            lines += [f"source: {example.expected}", f"export: {example.actual}"]
+        return "\n".join(lines)
+
+    __repr__ = __str__
