@@ -21,8 +21,9 @@ _FORMAT_OF_OPENING = {
     rb"\s*[{\[]": "json",
     rb"PK\x03\x04": "skops",
     rb"\x08": "onnx",
-    # Pickle's protocols, then the compressors that joblib offers.
-    rb"\x80[\x02-\x05]|\(d|\}q|ccopy_?reg|\x78[\x01\x5e\x9c\xda]|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22M": "pickle",
+    rb"\x80[\x02-\x05]|\(d|\}q|ccopy_?reg": "pickle",
+    # The compressors that joblib offers.
+    rb"\x78[\x01\x5e\x9c\xda]|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22M": "pickle",
     # XGBoost's old binary format names its booster after a fixed block of numbers.
     rb"(?s).{100,300}(gbtree|dart|gblinear)\x00?": "xgboost",
 }

@@ -43,7 +43,7 @@ def check_export(
         more.append(_in_input_type(model, data, runtime.input_type))
         if left_out := len(data) - len(more[-1]):
             notes.append(
-                f"{left_out:,} of your rows were left out: {runtime.input_type} has no missing value."
+                f"{left_out:,} of your rows were left out: integers have no missing value."
             )
     rows = runtime.admit(Rows.concatenate([probes.rows, *more]))
     if not len(rows):

@@ -42,7 +42,7 @@ def expected_answers(oracle: Oracle, model: Model, rows: Rows) -> Expected:
 def _ask(
     oracle: Oracle, model: Model, rows: Rows, asked: Ints
 ) -> tuple[list[tuple[Ints, Answers]], str]:
-    """A library refuses a whole batch for one value, so a refused batch is split by its oddities."""
+    """One odd value makes a library refuse a whole batch, so such a batch is split."""
     parts, reason = [], ""
     pending = [(asked, 0)] if len(asked) else []
     for attempt, (where, level) in enumerate(pending):  # It grows as it is read.

@@ -13,7 +13,7 @@ from treeport.tables.frames import as_table
 from treeport.tables.layout import Layout, find_layout
 from treeport.tables.options import TableKeywords, TableOptions
 from treeport.tables.sources import open_delimited, open_workbook, reading
-from treeport.tables.table import Column, Table, _loosely
+from treeport.tables.table import Column, Table, loosely
 
 _BATCH_CELLS = 500_000
 _CHUNK_CELLS = 20_000
@@ -77,8 +77,8 @@ def _typed_batches(
 def _roles(names: Sequence[str], options: TableOptions) -> list[str | None]:
     """The caller's name for each column, matched as `Table.select` will match it."""
     wanted = {*options.expected_columns, *options.number_columns, *options.text_columns}
-    loose = {_loosely(name): name for name in sorted(wanted.difference(names))}
-    roles = [name if name in wanted else loose.get(_loosely(name)) for name in names]
+    loose = {loosely(name): name for name in sorted(wanted.difference(names))}
+    roles = [name if name in wanted else loose.get(loosely(name)) for name in names]
     if len(names) == len(options.expected_columns) and not any(roles):
         return list(options.expected_columns)
     return roles

@@ -11,7 +11,7 @@ from treeport.errors import InputError, TreeportWarning
 from treeport.tables.cells import is_missing, is_typed
 from treeport.tables.options import TableOptions
 from treeport.tables.sources import Row, Source
-from treeport.tables.table import _loosely
+from treeport.tables.table import loosely
 
 _SAMPLE_ROWS = 200
 
@@ -53,8 +53,8 @@ def _sample(rows: Iterator[Row]) -> list[Row]:
 
 def _find_start(rows: list[list[str]], path: Path, options: TableOptions) -> tuple[int, bool]:
     """The position of the table's first row, and whether that row is a header."""
-    expected = {_loosely(name) for name in options.expected_columns}
-    matches = [len(expected.intersection(map(_loosely, cells))) for cells in rows]
+    expected = {loosely(name) for name in options.expected_columns}
+    matches = [len(expected.intersection(map(loosely, cells))) for cells in rows]
     width = _usual_extent(rows)
     start = 0
     if options.skip_rows is None:

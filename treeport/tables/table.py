@@ -105,8 +105,8 @@ class Table:
         for position, name in enumerate(self.names):
             exact.setdefault(name, []).append(position)
             if name not in wanted:
-                loose.setdefault(_loosely(name), []).append(position)
-        found = [exact.get(name) or loose.pop(_loosely(name), []) for name in names]
+                loose.setdefault(loosely(name), []).append(position)
+        found = [exact.get(name) or loose.pop(loosely(name), []) for name in names]
         for name, matches in zip(names, found, strict=True):
             if len(matches) > 1:
                 raise InputError(f'Several columns could be "{name}". Keep one, or rename them.')
@@ -120,7 +120,7 @@ class Table:
         return [matches[0] for matches in found]
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
     # LightGBM stores "a b" as "a_b".
     return name.strip().casefold().replace(" ", "_")
 

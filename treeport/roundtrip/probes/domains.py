@@ -94,7 +94,7 @@ class NumberDomain(Domain):
     def _pick_present(self, allowed: Span, rng: Random) -> float | None:
         first = bisect_right(self._values, allowed.low)
         stop = bisect_right(self._values, allowed.high)
-        if first == stop:
+        if first >= stop:
             return None
         value = self._values[rng.randrange(first, stop)]
         return value if abs(value) < 1e30 else min(self._values[first:stop], key=abs)

@@ -64,7 +64,7 @@ def probe_rows(model: Model, input_type: str = "float64", most_rows: int | None 
 
 
 def _plan(model: Model, budget: int) -> tuple[float, int, bool]:
-    """The share of nodes to probe, the categories to try at a split, and whether that is not all."""
+    """The share of nodes to probe, the categories to try at each, and whether any is left out."""
     columns = np.concatenate([tree.feature for tree in model.all_trees])
     category_counts = np.array([column.category_count for column in model.columns])
     at_splits = category_counts[columns[columns >= 0]]

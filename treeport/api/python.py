@@ -1,0 +1,13 @@
+"""`to_python`."""
+
+from typing import Any
+
+from treeport.api.sources import convert, original_of
+from treeport.exporters.export import Export
+from treeport.exporters.python import export_python
+from treeport.files import PathLike
+
+
+def to_python(source: Any, *, templates: PathLike | None = None) -> Export:
+    """A module with `FEATURES`, `CLASSES`, `predict(row)` and, for classes, `predict_proba(row)`."""
+    return export_python(convert(source), original=original_of(source), templates=templates)

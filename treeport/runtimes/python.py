@@ -1,0 +1,54 @@
+"""Run a Python export in a fresh interpreter that sees only the standard library."""
+
+import json
+import platform
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from treeport.errors import EngineError
+from treeport.exporters.export import Export
+from treeport.exporters.python import PythonExport
+from treeport.files import read_bytes
+from treeport.ir import Answers, Model, Rows
+from treeport.runtimes.base import RunOptions, Runtime
+
+_DRIVER = Path(__file__).with_name("python_driver.py")
+
+
+def read(path: Path) -> Export:
+    return PythonExport(text=read_bytes(path).decode("utf-8-sig", errors="replace"))
+
+
+def open_runtime(export: Export, model: Model, options: RunOptions) -> Runtime:
+    return PythonRuntime(export, model)
+
+
+class PythonRuntime(Runtime):
+    def __init__(self, export: Export, model: Model) -> None:
+        self._export, self._model = export, model
+        self.engine = f"Python {platform.python_version()}"
+
+    def run(self, rows: Rows) -> Answers:
+        model = self._model
+        columns = dict(zip(model.feature_names, rows.values(model.features), strict=True))
+        with tempfile.TemporaryDirectory(prefix="treeport-") as name:
+            folder = Path(name)
+            (folder / "exported.py").write_text(self._export.text, encoding="utf-8")
+            (folder / "columns.json").write_text(json.dumps(columns), encoding="ascii")
+            command = [sys.executable, "-I", "-S", str(_DRIVER)]
+            done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+            if done.returncode:
+                lines = done.stderr.decode(errors="replace").strip().splitlines()
+                raise EngineError(
+                    f"The Python export failed: {lines[-1] if lines else 'it was stopped'}. "
+                    "Check that it is whole, and was made from this model."
+                )
+            predictions, probabilities = json.loads((folder / "answers.json").read_bytes())
+        if probabilities is None:
+            return Answers(np.array(predictions, dtype=np.float64).reshape(len(rows), -1))
+        labels = np.array(predictions, dtype=object).reshape(len(rows), -1)
+        return Answers(np.array(probabilities, dtype=np.float64), tuple(labels.T))
