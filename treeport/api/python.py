@@ -9,5 +9,5 @@ from treeport.files import PathLike
 
 
 def to_python(source: Any, *, templates: PathLike | None = None) -> Export:
-    """A module with `FEATURES`, `CLASSES`, `predict(row)` and, for classes, `predict_proba(row)`."""
+    """A module with `FEATURES`, `CLASSES`, `predict(row)` and perhaps `predict_proba(row)`."""
     return export_python(convert(source), original=original_of(source), templates=templates)

@@ -1,0 +1,166 @@
+"""What the commands share: opening the model and its rows, and writing results."""
+
+import functools
+import json
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import click
+
+from treeport.api.sources import import_options, open_file
+from treeport.cli.flags.tables import table_flags
+from treeport.errors import InputError
+from treeport.exporters.export import Export
+from treeport.files import read_bytes, write_files
+from treeport.importers.opened import Opened
+from treeport.ir import Model
+from treeport.tables.files import read_table
+from treeport.tables.table import Table
+
+FILE = click.Path(path_type=Path)
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """The MODEL argument, with the flags that say how to read it and any table."""
+
+    path: Path
+    trust_pickle: bool = False
+    feature_names: list[str] | None = None
+    class_names: list[str] | None = None
+    categories: Path | None = None
+    data: Path | None = None
+    table_options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [path for path in (self.path, self.categories, self.data) if path is not None]
+
+    def open(self) -> Opened:
+        sample = None if self.data is None else _LateTable(self.data, self.table_options)
+        categories = None if self.categories is None else read_json(self.categories)
+        options = import_options(self.feature_names, self.class_names, categories, sample)
+        return open_file(self.path, options, trust_pickle=self.trust_pickle)
+
+    def table_keywords(self, model: Model) -> dict[str, Any]:
+        """Keywords for `read_table` that give each column the type that the model expects."""
+        return {
+            "expected_columns": model.feature_names,
+            "text_columns": {f.name: f.categories for f in model.features if f.is_text},
+            "number_columns": [f.name for f in model.features if not f.is_text],
+            **self.table_options,
+        }
+
+    def rows(self, model: Model) -> Table | None:
+        """The table of --data, if it was given."""
+        return None if self.data is None else read_table(self.data, **self.table_keywords(model))
+
+
+class _LateTable(Table):
+    """Read only if the importer asks. Most never do, and the model helps to read the file right."""
+
+    def __init__(self, path: Path, options: dict[str, Any]) -> None:
+        self._read = functools.cache(lambda: read_table(path, **options))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._read(), name)
+
+    def column_at(self, position: int) -> Any:
+        return self._read().column_at(position)
+
+
+def _split_names(_context: object, _option: object, given: str | None) -> list[str] | None:
+    return None if given is None else [name.strip() for name in given.split(",")]
+
+
+_MODEL_FLAGS = (
+    click.argument("path", metavar="MODEL", type=FILE),
+    click.option(
+        "--data",
+        type=FILE,
+        metavar="ROWS",
+        help="Sample rows (CSV, TSV, xlsx or Parquet). They give names, column types and "
+        "categories to a model that lacks them, and any check runs on them too.",
+    ),
+    click.option(
+        "--trust-pickle",
+        is_flag=True,
+        help="Open a joblib or pickle file. That can run any code, so trust its author first.",
+    ),
+    click.option(
+        "--feature-names",
+        metavar="A,B,...",
+        callback=_split_names,
+        help="Names for the model's features, in training order.",
+    ),
+    click.option(
+        "--class-names",
+        metavar="A,B,...",
+        callback=_split_names,
+        help="Names for the model's classes, in class order.",
+    ),
+    click.option(
+        "--categories",
+        type=FILE,
+        metavar="JSON_FILE",
+        help='For a model that stores no category names: {"feature": [values in code order]}.',
+    ),
+)
+
+
+def model_flags(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add MODEL, --data and the flags for reading them, and pass them all as `model_file`."""
+
+    @functools.wraps(command)
+    def gather(**keywords: Any) -> Any:
+        own = {name: keywords.pop(name) for name in ModelFile.__dataclass_fields__}
+        return command(model_file=ModelFile(**own), **keywords)
+
+    decorated = table_flags(gather)
+    for flag in reversed(_MODEL_FLAGS):
+        decorated = flag(decorated)
+    return decorated
+
+
+def output_flag(help_text: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option("-o", "--output", type=FILE, metavar="FILE", help=help_text)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_bytes(path))
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not JSON: {error}. Correct it there.") from error
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    sources = [path for path in inputs if path is not None and path.is_file()]
+    for output in outputs:
+        if output is not None and output.is_file() and any(map(output.samefile, sources)):
+            raise InputError(f"{output} is also an input. Choose another name for the output.")
+
+
+def deliver(export: Export, output: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Save the export, or print it if there is no output file. Its notes go to standard error."""
+    if output is None:
+        print_result(str(export))
+    else:
+        files = export.files(output)
+        refuse_overwriting(files, inputs)
+        write_files(files)
+        tell(f"Wrote {', '.join(map(str, files))}")
+    for note in export.notes:
+        tell(note)
+
+
+def print_result(text: str) -> None:
+    """To standard output, in UTF-8 whatever the locale, so that `> file` equals `-o file`."""
+    sys.stdout.buffer.write(text.encode() if text.endswith("\n") else f"{text}\n".encode())
+    sys.stdout.buffer.flush()
+
+
+def tell(message: str) -> None:
+    click.echo(message, err=True)

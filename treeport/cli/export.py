@@ -1,0 +1,127 @@
+"""`treeport export`."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+import treeport
+from treeport.cli.common import (
+    FILE,
+    ModelFile,
+    deliver,
+    model_flags,
+    output_flag,
+    refuse_overwriting,
+    tell,
+)
+from treeport.cli.flags import c, rules, sql
+from treeport.cli.sections import SectionedCommand
+from treeport.cli.verify import check, engine_flags
+from treeport.errors import InputError
+from treeport.ir.input_types import INPUT_TYPES
+from treeport.runtimes.base import RunOptions
+from treeport.runtimes.registry import TARGETS, target_of_suffix
+
+
+@click.command(
+    cls=SectionedCommand, sections={"SQL": sql.FLAGS, "C": c.FLAGS, "Rules": rules.FLAGS}
+)
+@click.option("--to", type=click.Choice(TARGETS), help="The target, if -o does not tell it.")
+@output_flag("Where to write. Its suffix picks the target. [default: standard output]")
+@click.option(
+    "--verify", is_flag=True, help="Run the export first, and write it only if it matches."
+)
+@engine_flags
+@click.option(
+    "--input-type",
+    type=click.Choice(INPUT_TYPES),
+    help="For C and ONNX: the type of the inputs. [default: float64]",
+)
+@click.option("--templates", type=FILE, metavar="FOLDER", help="Your overrides of the templates.")
+@model_flags
+def command(
+    model_file: ModelFile,
+    to: str | None,
+    output: Path | None,
+    verify: bool,
+    connect: str | None,
+    device: str | None,
+    **flags: Any,
+) -> None:
+    """Write MODEL as Python, SQL, C, ONNX or rules.
+
+    MODEL is a file from LightGBM, XGBoost, CatBoost, scikit-learn (joblib, pickle or skops),
+    ONNX or treeport, or a nested dict. An output named *.treeport.json saves the model itself.
+
+    \b
+    treeport export model.txt -o model.py --verify
+    treeport export model.json -o score.sql --dialect postgres --table customers --keep id
+    treeport export forest.joblib --trust-pickle -o forest.c --input-type float32
+    """
+    refuse_overwriting([output], model_file.inputs)
+    context = click.get_current_context()
+    given = {
+        name: value
+        for name, value in flags.items()
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
+    }
+    if (connect or device) and not verify:
+        raise InputError("--connect and --device say where to verify. Add --verify.")
+    if to is None and output is not None and _names_a_model_file(output):
+        if given or verify:
+            raise InputError("A *.treeport.json file is the model itself. Leave out export flags.")
+        model_file.open().model.save(output)
+        tell(f"Wrote {output}")
+        return
+    target = _target(to, output, given)
+    exporter = getattr(treeport, f"to_{target}")
+    _check_flags(context, target, inspect.signature(exporter), given)
+    opened = model_file.open()
+    if target == "rules":
+        given = _rules_keywords(output) | {"data": model_file.rows(opened.model)} | given
+    export = exporter(opened.model, **given)
+    if verify:
+        report = check(export, opened, model_file, RunOptions(connection=connect, device=device))
+        tell(str(report))
+        if not report.ok:
+            context.exit(1)
+    deliver(export, output, model_file.inputs)
+
+
+def _names_a_model_file(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(".treeport.json")
+
+
+def _target(to: str | None, output: Path | None, given: dict[str, Any]) -> str:
+    if to is None and output is None:
+        return "sql" if "dialect" in given else "python"
+    by_suffix = None if output is None else target_of_suffix(output)
+    if to is not None and by_suffix not in (None, "rules", to):
+        raise InputError(f"--to {to} does not fit the name {output}. Change one of them.")
+    if target := to or by_suffix:
+        return target
+    raise InputError(
+        f"The name {output} does not tell the target. End it in .py, .sql, .c, .onnx, .txt, .md "
+        "or .html, or add --to."
+    )
+
+
+def _check_flags(
+    context: click.Context, target: str, signature: inspect.Signature, given: dict[str, Any]
+) -> None:
+    for flag in context.command.params:
+        if flag.name in given and flag.name not in signature.parameters:
+            raise InputError(f"{flag.opts[0]} does not apply to the {target} target. Leave it out.")
+    if target == "sql" and "dialect" not in given:
+        raise InputError("SQL differs between engines. Name yours, as in: --dialect postgres")
+
+
+def _rules_keywords(output: Path | None) -> dict[str, Any]:
+    from treeport.api.rules import format_of_path
+
+    if output is None or target_of_suffix(output) is None:
+        return {}
+    return {"format": format_of_path(output)}
