@@ -1,0 +1,25 @@
+"""`to_onnx`."""
+
+from typing import Any
+
+from treeport.api.sources import convert, original_of
+from treeport.exporters.onnx import OnnxExport, export_onnx
+from treeport.files import PathLike
+from treeport.ir.input_types import check_input_type
+
+
+def to_onnx(
+    source: Any, *, input_type: str = "float64", templates: PathLike | None = None
+) -> OnnxExport:
+    """Export a model as an ONNX graph that computes in double, whatever `input_type` it takes.
+
+    `save("model.onnx")` and `bytes(export)` give the binary model, and `str(export)` its text.
+    The input is one matrix `X`, or one column per feature if any is text. The outputs are `label`
+    and `probabilities`, or `variable` for regression.
+    """
+    return export_onnx(
+        convert(source),
+        input_type=check_input_type(input_type),
+        templates=templates,
+        original=original_of(source),
+    )

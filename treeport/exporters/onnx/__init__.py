@@ -1,0 +1,93 @@
+"""A model as an ONNX graph: TreeEnsemble in double, written in ONNX's text syntax."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import onnx
+
+from treeport import __version__
+from treeport.errors import InputError
+from treeport.exporters.export import Export, settings_line
+from treeport.exporters.onnx import syntax
+from treeport.exporters.onnx.graph import Graph
+from treeport.exporters.onnx.inputs import OUTPUT_NAMES, input_ports, missing_texts, read_inputs
+from treeport.exporters.onnx.outputs import add_outputs
+from treeport.exporters.onnx.scores import add_scores
+from treeport.exporters.rendering import Renderer
+from treeport.files import PathLike
+from treeport.ir import Model
+from treeport.passes import make_binary
+
+SETTINGS_KEY = "treeport-settings"
+"""The entry of the model's `metadata_props` that holds the settings, as JSON."""
+TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
+
+_RENDERER = Renderer(syntax.FILTERS | {"json": lambda value: json.dumps(value, ensure_ascii=False)})
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class OnnxExport(Export):
+    """`save` writes the binary model, or its text if the name ends in `.onnxtxt`."""
+
+    target: ClassVar[str] = "onnx"
+    binary: bytes | None = None
+    """The content of the file that the export was read from, if that was not text."""
+
+    def __bytes__(self) -> bytes:
+        """The binary model, as `onnxruntime.InferenceSession` takes it."""
+        return self._parsed if self.binary is None else self.binary
+
+    def files(self, path: Path) -> dict[Path, bytes]:
+        return super().files(path) if path.suffix.lower() in TEXT_SUFFIXES else {path: bytes(self)}
+
+    @cached_property
+    def _parsed(self) -> bytes:
+        try:
+            content: bytes = onnx.parser.parse_model(self.text).SerializeToString()
+            onnx.checker.check_model(content)
+        except (onnx.parser.ParseError, onnx.checker.ValidationError, ValueError) as error:
+            raise InputError(
+                f"The export's text is not a valid ONNX model: {str(error)[:400]}\n"
+                "If it was edited, or made with your own templates, compare it with a new export."
+            ) from error
+        return content
+
+
+def export_onnx(
+    model: Model,
+    *,
+    input_type: str = "float64",
+    templates: PathLike | None = None,
+    original: object | None = None,
+) -> OnnxExport:
+    graph = Graph(input_ports(model, input_type), reserved=OUTPUT_NAMES)
+    binary = make_binary(model)
+    add_outputs(graph, binary, add_scores(graph, binary, read_inputs(graph, binary)))
+    settings = _settings(model, input_type)
+    text = _RENDERER.render(
+        "onnx/model.onnxtxt.j2",
+        templates,
+        model=model,
+        graph=graph,
+        version=__version__,
+        settings=settings,
+        settings_key=SETTINGS_KEY,
+        settings_line=settings_line({"target": "onnx"}),
+    )
+    export = OnnxExport(text=text, settings=settings, model=model, original=original)
+    if templates is not None:
+        bytes(export)  # A template's fault should show now, and not when the export is saved.
+    return export
+
+
+def _settings(model: Model, input_type: str) -> dict[str, Any]:
+    return {
+        "target": "onnx",
+        "input_type": input_type,
+        "features": model.feature_names,
+        "missing_texts": {f.name: missing_texts(f) for f in model.features if f.is_text},
+        "classes": [list(t.classes or ()) for t in model.targets] if model.is_classifier else None,
+    }

@@ -1,0 +1,125 @@
+"""Binary trees as the attributes of one TreeEnsemble node."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from treeport.arrays import Array, Bools, Floats, Ints
+from treeport.exporters.onnx.graph import Attribute, Graph, IntList
+from treeport.exporters.onnx.inputs import FIRST_CODE, Tested
+from treeport.ir import Tree
+
+SUM, MIN = 1, 2
+_AT_MOST, _MEMBER = 0, 6
+_BELOW_EVERY_CODE = -1.0
+_TENSORS = {"leaf_weights", "membership_values", "nodes_modes", "nodes_splits"}
+
+
+class Strand(NamedTuple):
+    """A tree whose leaves each add one number to one column, which is all that ONNX allows."""
+
+    tree: Tree
+    weight: Floats
+    """One per node."""
+    column: Ints | int
+    kept: Bools | None = None
+    """The splits to keep, if not all. One that is left out becomes a leaf."""
+
+
+def strands(tree: Tree) -> Iterator[Strand]:
+    """Strand j adds the j-th number of each leaf that is not zero.
+
+    So a forest with pure leaves is written once, and not once for each class.
+    """
+    if tree.width == 1:
+        yield Strand(tree, tree.value[:, 0], tree.first_score)
+        return
+    values = np.where(tree.is_leaf[:, None], tree.value, 0.0)
+    columns = np.argsort(values == 0, axis=1, kind="stable")
+    most_below, parent = np.count_nonzero(values, axis=1), tree.parent
+    for level in reversed(tree.levels[1:]):
+        np.maximum.at(most_below, parent[level], most_below[level])
+    nodes = np.arange(tree.node_count)
+    for j in range(max(most_below[0], 1)):
+        column = columns[:, j]
+        yield Strand(tree, values[nodes, column], column + tree.first_score, most_below > j)
+
+
+def add_ensemble(
+    graph: Graph, name: str, tested: Tested, parts: Iterable[Strand], width: int, combine: int = SUM
+) -> str:
+    """A matrix of `width` columns, into which the strands are combined in order."""
+    pieces: defaultdict[str, list[ArrayLike]] = defaultdict(list)
+    split_count = leaf_count = 0
+    for strand in parts:
+        arrays = _strand_arrays(strand, tested, split_count, leaf_count)
+        for key, array in arrays.items():
+            pieces[key].append(array)
+        split_count += len(arrays["nodes_modes"])
+        leaf_count += len(arrays["leaf_weights"])
+    attributes: dict[str, Attribute] = {"n_targets": width, "aggregate_function": combine}
+    for key, arrays_of_key in pieces.items():
+        if len(joined := np.concatenate(arrays_of_key)):
+            attributes[key] = joined if key in _TENSORS else IntList(joined)
+    return graph.add(name, "TreeEnsemble", tested.matrix, **attributes)
+
+
+def _strand_arrays(
+    strand: Strand, tested: Tested, first_split: int, first_leaf: int
+) -> dict[str, Array]:
+    tree = strand.tree
+    is_split = ~tree.is_leaf if strand.kept is None else ~tree.is_leaf & strand.kept
+    is_leaf = ~is_split & np.concatenate([[True], is_split[tree.parent[1:]]])
+    number = np.where(is_split, first_split + is_split.cumsum(), first_leaf + is_leaf.cumsum()) - 1
+    # ONNX writes a lone leaf as a split with that leaf on both sides.
+    splits = np.flatnonzero(is_split) if is_split[0] else np.zeros(1, np.intp)
+    true_child = (tree.other_child[splits] == 0).astype(np.intp)
+    true, false = (
+        np.where(is_split[0], tree.first_child[splits] + child, 0)
+        for child in (true_child, 1 - true_child)
+    )
+    has_members, members = _members(tree, is_split)
+    thresholds = np.where(tree.is_categorical, _BELOW_EVERY_CODE, tree.threshold)
+    return {
+        "tree_roots": np.array([first_split]),
+        "nodes_featureids": _positions(tree, tested)[splits],
+        "nodes_modes": np.where(has_members[splits], _MEMBER, _AT_MOST).astype(np.uint8),
+        "nodes_splits": np.where(has_members, 0.0, thresholds)[splits],
+        "nodes_missing_value_tracks_true": (tree.missing_child[splits] == true_child) * 1,
+        "nodes_trueleafs": is_leaf[true] * 1,
+        "nodes_truenodeids": number[true],
+        "nodes_falseleafs": is_leaf[false] * 1,
+        "nodes_falsenodeids": number[false],
+        "membership_values": members,
+        "leaf_targetids": np.broadcast_to(strand.column, tree.node_count)[is_leaf],
+        "leaf_weights": strand.weight[is_leaf],
+    }
+
+
+def _positions(tree: Tree, tested: Tested) -> Ints:
+    """The column that each node reads.
+
+    onnxruntime fuses a set test with the one below it if both read one column and their other
+    branches look alike, overlooking where missing values go and which class a leaf feeds.
+    Alternate levels read different copies of the column, so that it never does.
+    """
+    columns = np.maximum(tree.feature, 0)
+    if not len(tree.category_code):
+        return tested.position[columns]
+    sizes = [level.stop - level.start for level in tree.levels]
+    is_odd = np.repeat(np.arange(len(sizes)) % 2, sizes)
+    return np.where(is_odd, tested.twin[columns], tested.position[columns])
+
+
+def _members(tree: Tree, is_split: Bools) -> tuple[Bools, Floats]:
+    """Which nodes test a set, and those sets in node order, each ended by NaN."""
+    if not len(tree.category_code):
+        return np.zeros(tree.node_count, bool), np.empty(0)
+    owner = tree.category_node
+    listed = is_split[owner] & (tree.category_child != tree.other_child[owner])
+    sizes = np.bincount(owner[listed], minlength=tree.node_count)
+    codes = tree.category_code[listed].astype(np.float64) + FIRST_CODE
+    return sizes > 0, np.insert(codes, sizes.cumsum()[sizes > 0], np.nan)

@@ -1,0 +1,98 @@
+"""An ONNX graph as plain records, for the template to lay out."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from treeport.arrays import Array
+
+# The numbers of TensorProto.DataType, for Cast.
+FLOAT, INT64, DOUBLE = 1, 7, 11
+
+_ML_OPERATORS = {"LabelEncoder", "TreeEnsemble"}
+
+
+class IntList(NamedTuple):
+    """An attribute that is a list of integers. A bare array is a tensor."""
+
+    values: ArrayLike
+
+
+Attribute: TypeAlias = int | IntList | Array
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output."""
+
+    name: str
+    dtype: str
+    """numpy's name for the element type, or "object" for text."""
+    width: int | None
+    """The shape is [N, width], or [N] if None."""
+
+
+@dataclass(frozen=True)
+class Node:
+    operator: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    attributes: dict[str, Attribute]
+
+
+class Graph:
+    """Nodes in the order that they run. Each method returns the name of the tensor it made."""
+
+    def __init__(self, inputs: Iterable[Port], reserved: Iterable[str]) -> None:
+        self.inputs = list(inputs)
+        self.outputs: list[Port] = []
+        self.nodes: list[Node] = []
+        self.constants: dict[str, Array] = {}
+        self._taken = {*reserved, *(port.name for port in self.inputs)}
+        self._uses: Counter[str] = Counter()
+
+    def add(
+        self, name: str, operator: str, /, *inputs: str | ArrayLike, **attributes: Attribute
+    ) -> str:
+        """Add a node. An input that is not a tensor's name becomes a constant."""
+        return self.add_multiple([name], operator, *inputs, **attributes)[0]
+
+    def add_multiple(
+        self, names: list[str], operator: str, /, *inputs: str | ArrayLike, **attributes: Attribute
+    ) -> tuple[str, ...]:
+        outputs = tuple(map(self._fresh, names))
+        read = tuple(
+            given if isinstance(given, str) else self.constant(f"{outputs[0]}_arg", given)
+            for given in inputs
+        )
+        domain = "ai.onnx.ml." if operator in _ML_OPERATORS else ""
+        self.nodes.append(Node(domain + operator, read, outputs, attributes))
+        return outputs
+
+    def constant(self, name: str, value: ArrayLike) -> str:
+        name = self._fresh(name)
+        self.constants[name] = np.asarray(value)
+        return name
+
+    def columns(self, name: str, matrix: str, which: ArrayLike) -> str:
+        """Some columns of a matrix. A bare index drops that axis."""
+        return self.add(name, "Gather", matrix, np.asarray(which, np.int64), axis=1)
+
+    def side_by_side(self, name: str, matrices: list[str]) -> str:
+        return matrices[0] if len(matrices) == 1 else self.add(name, "Concat", *matrices, axis=1)
+
+    def output(self, port: Port, tensor: str) -> None:
+        self.nodes.append(Node("Identity", (tensor,), (port.name,), {}))
+        self.outputs.append(port)
+
+    def _fresh(self, stem: str) -> str:
+        name = stem
+        while name in self._taken:
+            self._uses[stem] += 1
+            name = f"{stem}_{self._uses[stem] + 1}"
+        self._taken.add(name)
+        return name

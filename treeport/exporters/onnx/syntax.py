@@ -1,0 +1,64 @@
+"""Names and literals in ONNX's text syntax."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from treeport.arrays import Array
+from treeport.exporters.onnx.graph import Attribute, IntList, Port
+
+_ELEMENT_TYPES = {"float64": "double", "float32": "float", "object": "string"}
+_PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_ITEMS_PER_LINE = {"f": 5, "O": 5, "i": 20, "u": 20}
+
+
+def string(text: str) -> str:
+    """Everything else, line breaks included, stands for itself between the quotes."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def name(text: str) -> str:
+    return text if _PLAIN_NAME.fullmatch(text) else string(text)
+
+
+def element_type(dtype: str) -> str:
+    return _ELEMENT_TYPES.get(dtype, dtype)
+
+
+def port_type(port: Port) -> str:
+    return element_type(port.dtype) + ("[N]" if port.width is None else f"[N, {port.width}]")
+
+
+def tensor_type(array: Array) -> str:
+    return element_type(array.dtype.name) + (str(list(array.shape)) if array.ndim else "")
+
+
+def items(array: Array, indent: int = 6) -> str:
+    """The elements, on lines of their own if there are many."""
+    texts = list(map(string if array.dtype == object else repr, array.ravel().tolist()))
+    step = _ITEMS_PER_LINE[array.dtype.kind]
+    if len(texts) <= step:
+        return ", ".join(texts)
+    new_line = "\n" + " " * indent
+    lines = (", ".join(texts[start : start + step]) for start in range(0, len(texts), step))
+    return new_line + f",{new_line}".join(lines)
+
+
+def attribute(value: Attribute) -> str:
+    if isinstance(value, IntList):
+        return f"[{items(np.asarray(value.values))}]"
+    if isinstance(value, np.ndarray):
+        return f"{tensor_type(value)} {{{items(value)}}}"
+    return str(value)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "attribute": attribute,
+    "items_of": items,
+    "name": name,
+    "port_type": port_type,
+    "string": string,
+    "tensor_type": tensor_type,
+}

@@ -1,0 +1,178 @@
+"""Run an ONNX model on onnxruntime: treeport's own export, or another converter's."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from treeport.arrays import Array, Floats
+from treeport.errors import EngineError, InputError
+from treeport.exporters.export import Export
+from treeport.exporters.onnx import SETTINGS_KEY, OnnxExport
+from treeport.exporters.onnx.outputs import label_tensors
+from treeport.extras import require
+from treeport.files import read_bytes
+from treeport.ir import Answers, Feature, Model, Rows
+from treeport.progress import track
+from treeport.runtimes.base import RunOptions, Runtime
+
+_BATCH_ROWS = 8192
+_FLOAT32_TOLERANCE = 2e-6
+_FATAL_ONLY = 4
+_DTYPES = {"double": "float64", "float": "float32", "string": "object"}
+
+
+def read(path: Path) -> OnnxExport:
+    content = read_bytes(path)
+    if content.lstrip().startswith((b"#", b"<")):
+        return OnnxExport(text=content.decode(errors="replace"))
+    return OnnxExport(text="", binary=content)
+
+
+def open_runtime(export: Export, model: Model, options: RunOptions) -> Runtime:
+    assert isinstance(export, OnnxExport)
+    return OnnxRuntime(bytes(export), model)
+
+
+class OnnxRuntime(Runtime):
+    def __init__(self, content: bytes, model: Model) -> None:
+        library = require("onnxruntime", "Running an ONNX model")
+        self.engine = f"onnxruntime {library.__version__}"
+        self._session = _open_session(library, content)
+        self._settings = _settings(self._session.get_modelmeta().custom_metadata_map)
+        self._ports = self._session.get_inputs()
+        self._features = model.features
+        self._is_classifier = model.is_classifier
+        self._dtypes = [_dtype(port) for port in self._ports]
+        self.input_type = next((d for d in self._dtypes if d != "object"), "float64")
+        self._read = self._match_columns()
+        if any("float)" in port.type for port in self._session.get_outputs()):
+            self.tolerance = _FLOAT32_TOLERANCE
+
+    def _match_columns(self) -> list[int]:
+        """The model's feature for each column that the graph takes."""
+        position = {feature.name: k for k, feature in enumerate(self._features)}
+        names = self._settings.get("features") or [port.name for port in self._ports]
+        widths = [port.shape[-1] if len(port.shape) > 1 else 1 for port in self._ports]
+        count = sum(width if isinstance(width, int) else len(position) for width in widths)
+        if len(names) == count and all(name in position for name in names):
+            read = [position[name] for name in names]
+        elif count == len(position):
+            read = list(range(count))
+        else:
+            raise InputError(
+                f"The ONNX model takes {count} columns, which are not the {len(position)} of the "
+                "model it is compared with. Check that both files are the ones you meant."
+            )
+        for k, dtype in zip(read, np.broadcast_to(self._dtypes, count), strict=True):
+            if self._features[k].is_text != (dtype == "object"):
+                raise InputError(
+                    f'The two models disagree on whether "{self._features[k].name}" is text. '
+                    "Export the model again."
+                )
+        return read
+
+    def _missing_texts(self, feature: Feature) -> Sequence[str]:
+        texts: Sequence[str] = self._settings.get("missing_texts", {}).get(feature.name, ("",))
+        return texts
+
+    def admit(self, rows: Rows) -> Rows:
+        columns = list(rows.columns)
+        for k, feature in enumerate(self._features):
+            if feature.is_text:
+                texts = set(self._missing_texts(feature)) - set(feature.categories or ())
+                columns[k] = columns[k].copy()
+                columns[k][np.fromiter((text in texts for text in columns[k]), bool)] = None
+        return Rows(tuple(columns))
+
+    def run(self, rows: Rows) -> Answers:
+        # Old converters fixed the number of rows, nearly always at 1.
+        size = fixed if isinstance(fixed := self._ports[0].shape[0], int) else _BATCH_ROWS
+        batches = []
+        for start in track(range(0, len(rows), size), "Running onnxruntime"):
+            count = min(size, len(rows) - start)
+            which = start + np.arange(size if size == fixed else count) % count
+            batches.append([part[:count] for part in self._run_batch(rows.take(which))])
+        *labels, outputs = map(np.concatenate, zip(*batches, strict=True))
+        return Answers(outputs, self._as_values(labels[0]) if labels else None)
+
+    def _run_batch(self, rows: Rows) -> list[Array]:
+        try:
+            results = self._session.run(None, self._feeds(rows))
+        except Exception as error:  # onnxruntime's errors share no base class of their own.
+            raise EngineError(f"{self.engine} cannot run the model: {error}") from error
+        if len(results) != 1 + self._is_classifier:
+            wanted = "a label and probabilities" if self._is_classifier else "one prediction"
+            raise InputError(
+                f"The ONNX model has {len(results)} outputs, and not {wanted}. "
+                "Check that both files are the ones you meant."
+            )
+        labels = [np.reshape(results[0], (len(rows), -1))] if self._is_classifier else []
+        return [*labels, _as_matrix(results[-1], len(rows))]
+
+    def _feeds(self, rows: Rows) -> dict[str, Array]:
+        columns = []
+        for k in self._read:
+            feature, column = self._features[k], rows.columns[k]
+            if feature.is_text:
+                missing = self._missing_texts(feature)[0]
+                column = np.array([missing if text is None else text for text in column], object)
+            columns.append(column)
+        matrices = [np.column_stack(columns)] if len(self._ports) == 1 else columns
+        with np.errstate(over="ignore"):
+            return {
+                port.name: matrix.astype(dtype).reshape(len(rows), *[-1][: len(port.shape) - 1])
+                for port, matrix, dtype in zip(self._ports, matrices, self._dtypes, strict=True)
+            }
+
+    def _as_values(self, labels: Array) -> tuple[Array, ...]:
+        """Labels in the classes' own types, where the graph spells them in another."""
+        columns = labels.T.tolist()
+        if classes := self._settings.get("classes"):
+            for k, tensor in enumerate(label_tensors(classes)[: len(columns)]):
+                value_of = dict(zip(tensor.tolist(), classes[k], strict=True))
+                columns[k] = [value_of.get(label, label) for label in columns[k]]
+        return tuple(np.array(column) for column in columns)
+
+
+def _open_session(library: Any, content: bytes) -> Any:
+    options = library.SessionOptions()
+    # More threads share out the trees, and then add them in another order.
+    options.intra_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    try:
+        onnx.load_model_from_string(content)
+        return library.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    except DecodeError as error:
+        raise InputError("The ONNX file is damaged. Export the model again.") from error
+    except Exception as error:  # onnxruntime's errors share no base class of their own.
+        raise EngineError(
+            f"onnxruntime {library.__version__} cannot load the model: {str(error)[:400]}\n"
+            "treeport's exports need onnxruntime 1.23 or newer."
+        ) from error
+
+
+def _settings(metadata: dict[str, str]) -> dict[str, Any]:
+    try:
+        return dict(json.loads(metadata.get(SETTINGS_KEY, "{}")))
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"The model's {SETTINGS_KEY} entry is damaged ({error}). Export the model again."
+        ) from error
+
+
+def _dtype(port: Any) -> str:
+    name: str = port.type.removeprefix("tensor(").removesuffix(")")
+    return _DTYPES.get(name, name)
+
+
+def _as_matrix(output: Any, row_count: int) -> Floats:
+    if isinstance(output, list) and isinstance(output[0], dict):
+        output = [list(row.values()) for row in output]
+    matrix = np.asarray(output, np.float64)
+    # skl2onnx stacks the probabilities of several targets along the first axis.
+    return np.hstack(list(matrix)) if matrix.ndim == 3 else matrix.reshape(row_count, -1)
