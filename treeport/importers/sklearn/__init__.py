@@ -1,0 +1,67 @@
+"""scikit-learn's trees and ensembles, and the estimators that wrap them or any other source."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from treeport.errors import UnsupportedError
+from treeport.importers.options import ImportOptions
+from treeport.importers.sklearn import adaboost, boosting, forests, histogram, isolation, wrappers
+from treeport.importers.sklearn.estimators import class_names_of, require_fitted
+from treeport.ir import Model
+
+Converter: TypeAlias = Callable[[Any, ImportOptions], Model]
+
+# By the name of the estimator's class, or of a base of it.
+CONVERTERS: dict[str, Converter] = {
+    "DecisionTreeClassifier": forests.single_tree,
+    "DecisionTreeRegressor": forests.single_tree,
+    "ExtraTreeClassifier": forests.single_tree,
+    "ExtraTreeRegressor": forests.single_tree,
+    "RandomForestClassifier": forests.forest,
+    "RandomForestRegressor": forests.forest,
+    "ExtraTreesClassifier": forests.forest,
+    "ExtraTreesRegressor": forests.forest,
+    "BaggingClassifier": forests.bagging,
+    "BaggingRegressor": forests.bagging,
+    "GradientBoostingClassifier": boosting.gradient_boosting,
+    "GradientBoostingRegressor": boosting.gradient_boosting,
+    "HistGradientBoostingClassifier": histogram.histogram_boosting,
+    "HistGradientBoostingRegressor": histogram.histogram_boosting,
+    "AdaBoostClassifier": adaboost.classifier,
+    "AdaBoostRegressor": adaboost.regressor,
+    "IsolationForest": isolation.isolation_forest,
+    "BaseSearchCV": wrappers.unchanged,
+    "FrozenEstimator": wrappers.unchanged,
+    "FixedThresholdClassifier": wrappers.fixed_threshold,
+    "TunedThresholdClassifierCV": wrappers.tuned_threshold,
+    "TransformedTargetRegressor": wrappers.transformed_target,
+    "MultiOutputClassifier": wrappers.multi_output,
+    "MultiOutputRegressor": wrappers.multi_output,
+}
+
+_MEMBERS = "Export each of its fitted `estimators_`, and combine their outputs yourself."
+_WAY_ROUND = {
+    "CalibratedClassifierCV": "Export the classifier inside it, and calibrate its outputs yourself.",
+    "OneVsRestClassifier": "Trees handle many classes themselves: train one without the wrapper.",
+    "OneVsOneClassifier": "Trees handle many classes themselves: train one without the wrapper.",
+    "StackingClassifier": _MEMBERS,
+    "StackingRegressor": _MEMBERS,
+    "VotingClassifier": _MEMBERS,
+    "VotingRegressor": _MEMBERS,
+}
+
+
+def convert(source: Any, options: ImportOptions) -> Model:
+    names = class_names_of(source)
+    if converter := next((CONVERTERS[name] for name in names if name in CONVERTERS), None):
+        require_fitted(source)
+        return converter(source, options)
+    way_round = next(
+        (_WAY_ROUND[name] for name in names if name in _WAY_ROUND),
+        "Train a DecisionTree, RandomForest, ExtraTrees, GradientBoosting, HistGradientBoosting, "
+        "AdaBoost, Bagging or IsolationForest estimator, alone or at the end of a Pipeline.",
+    )
+    raise UnsupportedError(
+        f"Cannot convert a {type(source).__name__}: it is not a tree model that treeport "
+        f"supports. {way_round}"
+    )

@@ -1,0 +1,57 @@
+"""Single trees, and the ensembles that average them."""
+
+from typing import Any
+
+import numpy as np
+
+from treeport.importers.options import ImportOptions
+from treeport.importers.sklearn.estimators import is_a, make_model
+from treeport.importers.sklearn.trees import members, predictions, read_tree
+from treeport.ir import Aggregation, Model, Target, Tree
+
+
+def single_tree(estimator: Any, options: ImportOptions) -> Model:
+    return make_model(estimator, options, trees=[_tree(estimator)], targets=_targets(estimator))
+
+
+def forest(estimator: Any, options: ImportOptions) -> Model:
+    return _mean(estimator, options, [_tree(member) for member in members(estimator)])
+
+
+def bagging(estimator: Any, options: ImportOptions) -> Model:
+    trees = []
+    for member, columns in zip(members(estimator), estimator.estimators_features_, strict=True):
+        value, fractions = predictions(member), None
+        if is_a(estimator, "ClassifierMixin"):
+            # A member knows only the classes in its own sample, by their positions.
+            fractions = np.zeros((len(value), len(estimator.classes_)))
+            fractions[:, member.classes_] = value
+            value = fractions
+        trees.append(read_tree(member, value, class_fractions=fractions, columns=columns))
+    return _mean(estimator, options, trees)
+
+
+def _mean(estimator: Any, options: ImportOptions, trees: list[Tree]) -> Model:
+    is_classifier = is_a(estimator, "ClassifierMixin")
+    return make_model(
+        estimator,
+        options,
+        trees=trees,
+        targets=_targets(estimator if is_classifier else estimator.estimators_[0]),
+        aggregation=Aggregation.MEAN,
+        divisor=len(trees),
+    )
+
+
+def _tree(estimator: Any) -> Tree:
+    value = predictions(estimator)
+    has_classes = is_a(estimator, "ClassifierMixin") and estimator.n_outputs_ == 1
+    return read_tree(estimator, value, class_fractions=value if has_classes else None)
+
+
+def _targets(estimator: Any) -> list[Target]:
+    if not is_a(estimator, "ClassifierMixin"):
+        return [Target()] * int(estimator.n_outputs_)
+    classes = estimator.classes_
+    per_target = classes if isinstance(classes, list) else [classes]
+    return [Target(tuple(labels), len(labels)) for labels in per_target]

@@ -1,0 +1,76 @@
+"""HistGradientBoosting, with its native categories."""
+
+from typing import Any
+
+import numpy as np
+
+from treeport import progress
+from treeport.arrays import Ints
+from treeport.importers.options import ImportOptions
+from treeport.importers.sklearn.boosting import boosted_target
+from treeport.importers.sklearn.estimators import input_names, make_model
+from treeport.ir import CategorySplit, Feature, Model, Statistics, Tree, build_tree
+from treeport.ir.frozen import check
+
+
+def histogram_boosting(estimator: Any, options: ImportOptions) -> Model:
+    categories = native_categories(estimator)
+    features = [
+        Feature(name, categories.get(position))
+        for position, name in enumerate(input_names(estimator, options))
+    ]
+    # The estimator moves its categorical columns to the front.
+    columns = np.array([*categories, *(k for k in range(len(features)) if k not in categories)])
+    trees = [
+        _tree(predictor, features, columns, score)
+        for iteration in progress.track(estimator._predictors, "Reading trees")
+        for score, predictor in enumerate(iteration)
+    ]
+    return make_model(
+        estimator,
+        options,
+        features=features,
+        trees=trees,
+        targets=[boosted_target(estimator, zero_is_second_class=False)],
+        base_scores=tuple(np.ravel(estimator._baseline_prediction)),
+    )
+
+
+def native_categories(estimator: Any) -> dict[int, list[Any]]:
+    """By the position of each categorical input: its values in code order."""
+    if getattr(estimator, "is_categorical_", None) is None:
+        return {}
+    encoder = estimator._preprocessor.named_transformers_["encoder"]
+    positions = np.flatnonzero(estimator.is_categorical_).tolist()
+    return {
+        # None and NaN, where training saw them, come last.
+        position: [value for value in values.tolist() if value is not None and value == value]
+        for position, values in zip(positions, encoder.categories_, strict=True)
+    }
+
+
+def _tree(predictor: Any, features: list[Feature], columns: Ints, score: int) -> Tree:
+    nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
+    is_split = nodes["is_leaf"] == 0
+    index = np.where(is_split, nodes["feature_idx"], 0)
+    check(((index >= 0) & (index < len(columns))).all(), "a split reads no feature")
+    feature = np.where(is_split, columns[index], -1)
+    missing_child = (nodes["missing_go_to_left"] == 0).astype(int)
+    categorical = {}
+    for node in np.flatnonzero(is_split & (nodes["is_categorical"] != 0)).tolist():
+        check(nodes["bitset_idx"][node] < len(bitsets), "a split has no set of categories")
+        words = bitsets[nodes["bitset_idx"][node]].astype("<u4")
+        goes_left = np.unpackbits(words.view(np.uint8), bitorder="little")
+        children = 1 - goes_left[: features[feature[node]].category_count]
+        # An unseen value is read as missing.
+        categorical[node] = CategorySplit(dict(enumerate(children.tolist())), missing_child[node])
+    return build_tree(
+        feature=feature,
+        threshold=nodes["num_threshold"],
+        children=np.column_stack([nodes["left"], nodes["right"]]),
+        missing_child=missing_child,
+        value=nodes["value"],
+        categorical=categorical,
+        statistics=Statistics(samples=nodes["count"], weight=nodes["count"]),
+        first_score=score,
+    )
