@@ -1,0 +1,168 @@
+"""Rows as bin numbers, and the best single condition on them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from treeport.arrays import Array, Bools, Floats, Ints
+from treeport.ir import Feature, Model, Tree
+from treeport.ir.regions import Allowed, CodeSet, Region, Span, code_bits
+
+_BINS = 96
+_MISSING = _BINS - 1
+_OTHER = 0
+"""For a categorical column: the bin of rare and unseen categories."""
+_MOST_COLUMNS = 40
+# What each further bound, listed category or "or missing" costs, as a share of a condition.
+_DETAIL = 0.35
+
+
+class Test(NamedTuple):
+    """A condition on one axis of the grid."""
+
+    axis: int
+    bins: Bools
+    size: float
+    """How much there is to read: 1 for the plainest condition."""
+    passes: Bools
+    """One per row."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Axis:
+    column: int
+    feature: Feature
+    marks: Array
+    """The cuts between bins, ascending; for a categorical column, the code of bin 1, 2, ..."""
+
+    def bins(self, values: Floats) -> Ints:
+        if not self.feature.is_categorical:
+            present = np.searchsorted(self.marks, values)
+            return np.where(self.feature.is_missing(values), _MISSING, present)
+        listed = np.where(np.isin(values, self.marks), np.searchsorted(self.marks, values) + 1, 0)
+        return np.where(np.isnan(values), _MISSING, listed)
+
+    def allowed(self, bins: Bools) -> Allowed:
+        missing = bool(bins[_MISSING])
+        if self.feature.is_categorical:
+            other = bool(bins[_OTHER])
+            named = code_bits(self.marks[bins[1 : len(self.marks) + 1] != other].tolist())
+            everything = (1 << self.feature.category_count) - 1
+            return CodeSet(everything & ~named if other else named, other, missing)
+        inside = np.flatnonzero(bins[: len(self.marks) + 1])
+        if not len(inside):
+            return Span(math.inf, math.inf, missing)
+        edges = [-math.inf, *self.marks.tolist(), math.inf]
+        return Span(edges[inside[0]], edges[inside[-1] + 1], missing)
+
+
+class Grid:
+    """The columns that matter to a model, cut where the model itself cuts them."""
+
+    def __init__(self, model: Model, matrix: Floats) -> None:
+        self.axes = _axes(model, matrix)
+        self._bins = np.zeros((len(self.axes), len(matrix)), np.intp)
+        for row, axis in zip(self._bins, self.axes, strict=True):
+            row[:] = axis.bins(matrix[:, axis.column])
+        self._cells = np.ascontiguousarray(self._bins.T + np.arange(len(self.axes)) * _BINS)
+        self._is_categorical = np.array([axis.feature.is_categorical for axis in self.axes])
+
+    def region(self, tests: Iterable[Test]) -> Region:
+        return {self.axes[t.axis].column: self.axes[t.axis].allowed(t.bins) for t in tests}
+
+    def best_test(self, rows: Ints, gains: Floats, price: float, barred: list[int]) -> Test | None:
+        """The test whose passing rows gain most, less `price` for each unit of its size.
+
+        None if no test beats letting every row pass.
+        """
+        count = len(self.axes)
+        cells = self._cells.take(rows, axis=0).ravel()
+        sums = np.bincount(cells, np.repeat(gains, count), count * _BINS).reshape(count, _BINS)
+        present, fee = sums[:, :_MISSING], price * _DETAIL
+        with_missing = np.maximum(sums[:, _MISSING] - fee, 0)
+        # Each way to word a test, scored for every axis at once.
+        running = np.cumsum(present, axis=1)
+        total = running[:, -1]
+        up_to = running.max(axis=1)
+        over = total - running.min(axis=1)
+        between = running - np.minimum.accumulate(running, axis=1)
+        one_of = np.maximum(present[:, 1:] - fee, 0).sum(axis=1) + fee
+        none_of = total + np.maximum(-present[:, 1:] - fee, 0).sum(axis=1) + fee
+        ranges = np.array([up_to, over, between.max(axis=1) - fee])
+        sets = np.array([one_of, none_of, one_of])
+        scores = np.where(self._is_categorical, sets, ranges) + with_missing
+        scores[:, barred] = -math.inf
+        form, axis = divmod(int(scores.argmax()), count)
+        if scores[form, axis] - price <= total[axis] + sums[axis, _MISSING]:
+            return None
+        if self._is_categorical[axis]:
+            bins, details = _category_bins(sums[axis], fee, is_exclusion=form == 1)
+        else:
+            bins, details = _range_bins(running[axis], between[axis], form), int(form == 2)
+        bins[_MISSING] = with_missing[axis] > 0
+        size = 1 + _DETAIL * (details + int(bins[_MISSING]))
+        return Test(axis, bins, size, bins.take(self._bins[axis]))
+
+
+def _category_bins(sums: Floats, fee: float, *, is_exclusion: bool) -> tuple[Bools, int]:
+    listed = (-sums if is_exclusion else sums) > fee
+    listed[[_OTHER, _MISSING]] = False
+    return listed != is_exclusion, int(listed.sum()) - 1
+
+
+def _range_bins(running: Floats, between: Floats, form: int) -> Bools:
+    stop = (running.argmax(), len(running) - 1, between.argmax())[form] + 1
+    start = 0 if form == 0 else running[:stop].argmin() + 1
+    bins = np.zeros(_BINS, bool)
+    bins[start:stop] = True
+    return bins
+
+
+def _axes(model: Model, matrix: Floats) -> list[_Axis]:
+    columns = np.concatenate([tree.feature for tree in model.all_trees])
+    thresholds = np.concatenate([tree.threshold for tree in model.all_trees])
+    weights = np.concatenate([_node_weights(tree) for tree in model.all_trees])
+    importance = np.bincount(columns + 1, weights, len(model.columns) + 1)[1:]
+    used = [index for index in model.used_columns if index < len(model.features)]
+    is_linear = any(tree.linear for tree in model.trees)
+    axes = []
+    for index in sorted(sorted(used, key=lambda k: -importance[k])[:_MOST_COLUMNS]):
+        feature, values, here = model.features[index], matrix[:, index], columns == index
+        if feature.is_categorical:
+            codes, counts = np.unique(values[values >= 0].astype(np.int64), return_counts=True)
+            marks = np.sort(codes[np.argsort(-counts, kind="stable")[: _MISSING - 1]])
+        else:
+            marks = _cuts(
+                values[~feature.is_missing(values)], thresholds[here], weights[here], is_linear
+            )
+        axes.append(_Axis(index, feature, marks))
+    return axes
+
+
+def _node_weights(tree: Tree) -> Floats:
+    """A rough measure of how much each split matters: more near the root of a strong tree."""
+    sizes = [level.stop - level.start for level in tree.levels]
+    spread = np.nan_to_num(tree.value[tree.leaves]).std(axis=0).sum()
+    weights: Floats = np.repeat(0.5 ** np.arange(len(sizes)), sizes) * spread
+    return weights
+
+
+def _cuts(values: Floats, thresholds: Floats, weights: Floats, is_linear: bool) -> Floats:
+    """The model's weightiest thresholds, and others spread evenly through the rows."""
+    values = np.sort(values)
+    shares = np.linspace(0, 1, _MISSING // 2, endpoint=False)[1:]
+    if is_linear and len(values):  # Its answer also changes between thresholds.
+        thresholds = np.append(thresholds, values[(shares * len(values)).astype(int)])
+        weights = np.append(weights, np.zeros(len(shares)))
+    ranks = np.searchsorted(values, thresholds, side="right")
+    divides = (ranks > 0) & (ranks < len(values))
+    ranks, first, group = np.unique(ranks[divides], return_index=True, return_inverse=True)
+    cuts: Floats = thresholds[divides][first]
+    if len(cuts) < _MISSING:
+        return cuts
+    priority = np.bincount(group, weights[divides])
+    priority[np.minimum(np.searchsorted(ranks, shares * len(values)), len(ranks) - 1)] = math.inf
+    return np.sort(cuts[np.argsort(-priority, kind="stable")[: _MISSING - 1]])

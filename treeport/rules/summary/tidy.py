@@ -1,0 +1,118 @@
+"""From the rules that the search found to trees with thresholds that are easy to read."""
+
+import math
+from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from functools import reduce
+
+import numpy as np
+
+from treeport.arrays import Array, Bools, Floats, Ints
+from treeport.ir import CategorySplit, Feature, Tree, TreeDraft
+from treeport.ir.regions import Allowed, CodeSet, Region, Span
+from treeport.rules.summary.goals import Goal
+
+
+class Tidier:
+    """An ordered list of regions, the last of which holds everything."""
+
+    def __init__(self, regions: list[Region], features: Sequence[Feature], matrix: Floats) -> None:
+        self._regions, self._features, self._matrix = regions, features, matrix
+        self._covered = np.array([self._cover(region) for region in regions])
+
+    def shorten(self, goal: Goal, answers: Array, allowance: float) -> None:
+        """Round each threshold as far as it goes without losing more than `allowance`."""
+        for position, region in enumerate(self._regions[:-1]):
+            rows = np.flatnonzero(~self._covered[:position].any(axis=0))
+            later = answers[self._covered[position + 1 :, rows].argmax(axis=0) + position + 1]
+            gains = np.zeros(len(self._matrix))
+            gains[rows] = goal.losses(rows, later) - goal.losses(rows, answers[position])
+            for column, span in region.items():
+                if isinstance(span, Span):
+                    others = self._cover({k: v for k, v in region.items() if k != column})
+                    values = self._matrix[others, column]
+                    present = ~self._features[column].is_missing(values)
+                    at_stake = gains[others][present]
+                    region[column] = _shortened(span, values[present], at_stake, allowance)
+            self._covered[position] = self._cover(region)
+
+    def trees(self, goal: Goal) -> list[Tree]:
+        """A tree for each rule that decides some row. The last of them is the default."""
+        owner = self._covered.argmax(axis=0)
+        *deciding, last = np.unique(owner).tolist()
+        regions = [*(self._regions[k] for k in deciding), {}]
+        decided: list[Ints] = [np.flatnonzero(owner == k) for k in (*deciding, last)]
+        return [self._tree(r, goal.leaf(rows)) for r, rows in zip(regions, decided, strict=True)]
+
+    def _cover(self, region: Region) -> Bools:
+        passes = (self._passes(column, allowed) for column, allowed in region.items())
+        return reduce(np.logical_and, passes, np.ones(len(self._matrix), bool))
+
+    def _passes(self, column: int, allowed: Allowed) -> Bools:
+        values = self._matrix[:, column]
+        if isinstance(allowed, Span):
+            missing = self._features[column].is_missing(values)
+            return np.where(missing, allowed.missing, _within(allowed, values))
+        present = np.where(values < 0, allowed.unseen, np.isin(values, allowed.codes()))
+        return np.where(np.isnan(values), allowed.missing, present)
+
+    def _tree(self, region: Region, leaf: Floats) -> Tree:
+        draft, node = TreeDraft(), 0
+        # The most selective condition first: it is the one that says most about the rule.
+        for column in sorted(region, key=lambda k: self._passes(k, region[k]).sum()):
+            allowed = region[column]
+            if isinstance(allowed, CodeSet):
+                split = _category_split(allowed, self._features[column])
+                node = draft.split_categorical(node, column, split, int(not allowed.missing))[0]
+                continue
+            for threshold, child in _bounds(allowed):
+                missing_child = child if allowed.missing else 1 - child
+                node = draft.split_numeric(node, column, threshold, missing_child)[child]
+        values = np.full((len(draft), len(leaf)), math.nan)
+        values[node] = leaf
+        return draft.finish(value=values)
+
+
+def _category_split(allowed: CodeSet, feature: Feature) -> CategorySplit:
+    """Child 0 is the one that matches."""
+    if not allowed.unseen:
+        return CategorySplit(dict.fromkeys(allowed.codes(), 0), 1)
+    excluded = CodeSet(((1 << feature.category_count) - 1) & ~allowed.bits)
+    return CategorySplit(dict.fromkeys(excluded.codes(), 1), 0)
+
+
+def _bounds(span: Span) -> list[tuple[float, int]]:
+    """Thresholds, each with the child that matches."""
+    bounds = [(span.low, 1)] if span.low > -math.inf else []
+    return [*bounds, (span.high, 0)] if span.high < math.inf or not bounds else bounds
+
+
+def _within(span: Span, values: Floats) -> Bools:
+    return ((values > span.low) | (span.low == -math.inf)) & (values <= span.high)
+
+
+def _shortened(span: Span, values: Floats, gains: Floats, allowance: float) -> Span:
+    def gain(candidate: Span) -> float:
+        return float(gains[_within(candidate, values)].sum())
+
+    for is_low in (True, False):
+        if not math.isfinite(bound := span.low if is_low else span.high):
+            continue
+        needed = gain(span) - allowance
+        for numbers in _roundings(bound):
+            spans = [span._replace(low=n) if is_low else span._replace(high=n) for n in numbers]
+            best = max((s for s in spans if s.low < s.high), key=gain, default=None)
+            if best is not None and gain(best) >= needed:
+                span = best
+                break
+    return span
+
+
+def _roundings(number: float) -> Iterator[list[float]]:
+    """The numbers on both sides with one significant digit, then two, and so on."""
+    if abs(number) < 1e-30:  # How the libraries write "above zero".
+        yield [0.0]
+    for digits in range(1, 17):
+        contexts = (Context(digits, rounding) for rounding in (ROUND_FLOOR, ROUND_CEILING))
+        rounded = (float(context.create_decimal(number)) for context in contexts)
+        yield sorted(filter(math.isfinite, rounded), key=lambda near: abs(near - number))
