@@ -1,0 +1,26 @@
+"""treeport's own estimators and rule sets, asked through their public methods."""
+
+from typing import Any
+
+import numpy as np
+
+from treeport import __version__
+from treeport.ir import Answers, Model, Rows
+from treeport.roundtrip.oracles.base import Oracle
+
+
+def oracle(original: Any, model: Model) -> Oracle:
+    own: Model = original._treeport_model()
+
+    def answer(rows: Rows) -> Answers:
+        # By position, since `feature_names` may have renamed the columns.
+        table = np.array(rows.values(model.features), dtype=object).T
+        predictions = np.asarray(original.predict(table)).reshape(len(rows), -1)
+        if not own.is_classifier:
+            return Answers(predictions.astype(np.float64))
+        gives_probabilities = hasattr(original, "predict_proba")
+        outputs = original.predict_proba(table) if gives_probabilities else None
+        return Answers(outputs, tuple(predictions.T))
+
+    classes = tuple(target.classes or () for target in own.targets) if own.is_classifier else None
+    return Oracle(f"treeport {__version__} {type(original).__name__}", answer, classes=classes)
