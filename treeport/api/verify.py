@@ -33,6 +33,8 @@ def verify(
     probes made from the model's own splits, and those of `data`. SQL runs on `connection` (a URL
     or an open connection) if one is given, and C on the emulated `device` if one is named.
     """
+    if isinstance(export, str) and "\n" in export:
+        raise InputError("That is an export's text. Pass the export itself, or its file's path.")
     if isinstance(export, str | os.PathLike):
         export = read_export(Path(export))
     if not isinstance(export, Export):

@@ -24,6 +24,7 @@ class Frozen:
         for name in names:
             if (given := getattr(self, name)) is not None:
                 array = np.array(given, dtype=dtype)
+                check(array.dtype.kind == "f" or (array == given).all(), f"{name} is out of range")
                 array.flags.writeable = False
                 self._set(name, array)
 

@@ -29,7 +29,7 @@ def as_column(source: Any, name: str) -> Column:
     if isinstance(source, Column):
         return source
     if not isinstance(source, np.ndarray | list | tuple):
-        import narwhals as nw  # Late: slow to import.
+        import narwhals.stable.v2 as nw  # Late: slow to import.
 
         series = nw.from_native(source, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
@@ -105,7 +105,7 @@ class _FrameTable(Table):
     """Converts a column only when it is asked for, so that extra columns cost nothing."""
 
     def __init__(self, source: Any) -> None:
-        import narwhals as nw  # Late: slow to import.
+        import narwhals.stable.v2 as nw  # Late: slow to import.
 
         try:
             frame = nw.from_native(source, pass_through=True)
@@ -129,10 +129,11 @@ class _FrameTable(Table):
 
 
 def _from_series(series: Any, name: str) -> Column:
-    import narwhals as nw  # Late: slow to import.
+    import narwhals.stable.v2 as nw  # Late: slow to import.
 
     dtype = series.dtype
-    if dtype in (nw.Categorical, nw.Enum):
+    # Polars shares one list of categories among all its Categorical columns.
+    if dtype == nw.Enum or (dtype == nw.Categorical and not series.implementation.is_polars()):
         is_enum = dtype == nw.Enum
         declared = dtype.categories if is_enum else series.cat.get_categories().to_list()
         categories = tuple(map(_plain, declared))

@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -95,7 +95,7 @@ class Table:
                 f"The model takes {len(names)} values in a row, but the data has {len(self.names)}."
                 f" Give them in this order: {_listed(names)}."
             )
-        return self.columns()
+        return [replace(column, name=n) for column, n in zip(self.columns(), names, strict=True)]
 
     def positions(self, names: Sequence[str]) -> list[int]:
         """Where each name is. Failing an exact match, letter case and spacing may differ."""
