@@ -1,0 +1,51 @@
+"""`to_sql`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from treeport.api.sources import convert, original_of
+from treeport.exporters.export import Export
+from treeport.exporters.sql.export import export_sql
+from treeport.exporters.sql.options import checked_options
+from treeport.files import PathLike
+
+
+def to_sql(
+    source: Any,
+    *,
+    dialect: str,
+    table: str | Sequence[str] | None = None,
+    keep: Sequence[str] = (),
+    probabilities: bool = False,
+    columns: Mapping[str, str] | None = None,
+    output_name: str = "prediction",
+    rule_ids: bool = False,
+    view: str | Sequence[str] | None = None,
+    dbt: bool = False,
+    templates: PathLike | None = None,
+) -> Export:
+    """Export a model as one SELECT on `table`, or without a table as a bare expression.
+
+    `dialect` is sqlite, duckdb, postgres, mysql, clickhouse, spark, sqlserver, bigquery,
+    snowflake, trino or oracle. `table` and `view` may have a schema: "sales.customers".
+
+    The SELECT gives the `keep` columns, then the prediction as `output_name`, then with
+    `probabilities` one `proba_<label>` per class, then with `rule_ids` the rule that applied.
+    `columns` maps features to columns of another name. `view` wraps the SELECT in CREATE VIEW.
+    `dbt` makes it a dbt model, which reads `ref(table)`, or `source(schema, table)`.
+    """
+    model = convert(source)
+    options = checked_options(
+        model,
+        dialect=dialect,
+        table=table,
+        keep=keep,
+        probabilities=probabilities,
+        columns=columns,
+        output_name=output_name,
+        rule_ids=rule_ids,
+        view=view,
+        dbt=dbt,
+        templates=templates,
+    )
+    return export_sql(model, options, original_of(source))

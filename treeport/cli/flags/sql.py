@@ -1,0 +1,42 @@
+"""The flags of `treeport export --to sql`."""
+
+import click
+
+from treeport.exporters.sql.dialects import DIALECTS
+
+
+def _column_map(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    # A feature's name may hold "=", as one-hot names do. A column's seldom does.
+    split = [pair.rpartition("=") for pair in pairs]
+    if not all(feature and column for feature, _, column in split):
+        raise click.BadParameter("write FEATURE=COLUMN, as in: --column 'Age (years)=age'")
+    return {feature: column for feature, _, column in split}
+
+
+FLAGS = [
+    click.Option(["--dialect"], type=click.Choice(list(DIALECTS)), help="The database."),
+    click.Option(
+        ["--table"],
+        metavar="[SCHEMA.]NAME",
+        help="The table to score. Without it, the export is a bare expression.",
+    ),
+    click.Option(
+        ["--keep"], multiple=True, metavar="COLUMN", help="A column to pass through. Repeatable."
+    ),
+    click.Option(["--probabilities"], is_flag=True, help="Add a proba_<label> column per class."),
+    click.Option(
+        ["--column", "columns"],
+        multiple=True,
+        callback=_column_map,
+        metavar="FEATURE=COLUMN",
+        help="Read a feature from a column of another name. Repeatable.",
+    ),
+    click.Option(
+        ["--output-name"], metavar="NAME", help="The prediction's column. [default: prediction]"
+    ),
+    click.Option(["--rule-ids"], is_flag=True, help="Add the id of the rule that each row meets."),
+    click.Option(["--view"], metavar="[SCHEMA.]NAME", help="Wrap the SELECT in CREATE VIEW."),
+    click.Option(
+        ["--dbt"], is_flag=True, help="Write a dbt model, which reads the table through ref()."
+    ),
+]

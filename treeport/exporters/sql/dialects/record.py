@@ -1,0 +1,104 @@
+"""Everything that differs between SQL engines. A field with braces is a `str.format` pattern."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A statement to run first, which the header names once the export is large enough."""
+
+    statement: str
+    """`{size}` is a round number above the export's size in bytes."""
+    reason: str
+    from_bytes: int = 0
+    from_nodes: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    name: str
+    title: str
+    is_tested: bool = True
+    """False if the dialect follows the engine's manual, and has never run on the engine."""
+
+    # Names and text.
+    quotes: str = '""'
+    names_ignore_case: bool = True
+    string: str = "'{}'"
+    escape: str | None = None
+    """One character inside a string or a name, by its code, where a backslash escapes."""
+    escapes_names: bool = False
+    escaped: str = ""
+    """The printable characters that a string cannot hold as they are."""
+    character: str = "CHR({})"
+    """Without `escape`: a function that gives one character, to join with the rest."""
+    concatenation: tuple[str, str] = ("({})", " || ")
+    """The pattern around the parts, and the separator between them."""
+    expands_variables: bool = False
+    """The engine replaces `${name}` anywhere in a query, before it parses."""
+    text_suffix: str = ""
+    """What `text_input` adds to each value, for an engine that ignores trailing spaces."""
+    holds_nul: bool = True
+    holds_empty_text: bool = True
+
+    # Numbers.
+    double: str = "{}"
+    """Around a number that has an exponent if `needs_exponent`."""
+    needs_exponent: bool = True
+    misreads_short_doubles: bool = False
+    infinity: str | None = None
+    holds_nan: bool = True
+    booleans: tuple[str, str] = ("FALSE", "TRUE")
+    raises_on_underflow: bool = False
+
+    # Reading a column, whatever its type.
+    number_input: str
+    """A double, or `missing_number` for NULL and NaN."""
+    flag_input: str | None = None
+    """The same for a column that may be boolean, if `number_input` cannot take one."""
+    text_input: str
+    """Text that equals only the same characters, whatever the column's collation."""
+    missing_number: str = "NULL"
+    is_missing: str = "{} IS NULL"
+    is_present: str = "{} IS NOT NULL"
+    truncate: str
+    """A double between -1 and 2**24 without its fraction."""
+
+    # Functions.
+    greatest: str = "GREATEST"
+    least: str = "LEAST"
+    log: str = "LN"
+    lookup: str | None = None
+    """Item `{index}`, from 1, of the constant array `{values}`."""
+    ordered_sum: str | None = None
+    """The sum of a list of any length, first to last, where there is no `binder`."""
+
+    # The shape of the query.
+    nesting: int = 32
+    """How deep a tree's CASEs may nest. Levels above that join their conditions with AND."""
+    terms: int = 400
+    """How many trees one sum adds, before the next stage goes on from its result."""
+    arguments: int = 1000
+    """How many arguments a function gets at a time."""
+    list_length: int | None = None
+    """How many values an IN list can hold."""
+    trees_in_columns: bool = False
+    fence: str = ""
+    """Ends a stage, so that the planner cannot copy its expressions to each of their uses."""
+    fences_inputs: bool = True
+    joins_laterally: bool = False
+    """Stages are LATERAL subqueries, and not a WITH list."""
+    binder: Literal["subquery", "lambda"] | None = None
+    """How a bare expression can name a value and use it twice."""
+
+    # Limits. None means that none is known.
+    most_columns: int | None = None
+    most_view_columns: int | None = None
+    most_stages: int | None = None
+    most_bytes: int | None = None
+    most_name_length: int | None = None
+    most_expression_items: int | None = None
+    """Names and constants in one expression."""
+    most_case_arguments: int | None = None
+    settings: tuple[Setting, ...] = ()

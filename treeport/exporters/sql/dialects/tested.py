@@ -1,0 +1,169 @@
+"""The dialects that the tests run on the real engine."""
+
+from treeport.exporters.sql.dialects.record import Dialect, Setting
+
+SQLITE = Dialect(
+    name="sqlite",
+    title="SQLite",
+    # A misspelt name in double quotes would silently become a string.
+    quotes="``",
+    character="char({})",
+    needs_exponent=False,
+    # Before 3.47 about one shortest spelling in 7,000 is read as a neighbouring double.
+    misreads_short_doubles=True,
+    infinity="1e999",
+    # NaN is stored as NULL.
+    holds_nan=False,
+    number_input="CAST({} AS REAL)",
+    text_input="CAST({} AS TEXT) COLLATE BINARY",
+    truncate="CAST({} AS INTEGER)",
+    greatest="MAX",
+    least="MIN",
+    # Before 3.46 the parser's stack holds 18 CASEs, and what surrounds a tree needs some of it.
+    nesting=9,
+    # Functions take 127 arguments before 3.48.
+    arguments=127,
+    fence="LIMIT -1 OFFSET 0",
+    binder="subquery",
+    most_columns=2000,
+    most_bytes=1_000_000_000,
+)
+
+DUCKDB = Dialect(
+    name="duckdb",
+    title="DuckDB",
+    infinity="CAST('Infinity' AS DOUBLE)",
+    # NaN is greater than every number here.
+    number_input="NULLIF(CAST({} AS DOUBLE), CAST('NaN' AS DOUBLE))",
+    text_input='(CAST({} AS VARCHAR) COLLATE "binary")',
+    truncate="CAST(TRUNC({}) AS INTEGER)",
+    lookup="[{values}][{index}]",
+    # Planning a sum of CASEs takes time in proportion to the square of their number.
+    trees_in_columns=True,
+    binder="subquery",
+)
+
+POSTGRES = Dialect(
+    name="postgres",
+    title="PostgreSQL",
+    names_ignore_case=False,
+    # A backslash is plain only while standard_conforming_strings is on.
+    escaped="\\",
+    holds_nul=False,
+    # A bare 0.1 is NUMERIC, which adds exactly, and so not as the model does.
+    double="'{}'::float8",
+    needs_exponent=False,
+    infinity="'Infinity'::float8",
+    raises_on_underflow=True,
+    # NaN is greater than every number here.
+    number_input="NULLIF({}::float8, 'NaN')",
+    # A boolean has no cast to float8. Text is the one type that every column casts to.
+    flag_input=(
+        "NULLIF(CASE pg_typeof({0})::text WHEN 'boolean' THEN {0}::text::boolean::int"
+        " WHEN 'real' THEN {0}::text::real::float8 ELSE {0}::text::float8 END, 'NaN')"
+    ),
+    text_input='{}::text COLLATE "C"',
+    truncate="TRUNC({})::int",
+    lookup="(ARRAY[{values}])[{index}]",
+    fence="OFFSET 0",
+    # A fence in a WITH list would keep a view's WHERE from reaching the table and its indexes.
+    joins_laterally=True,
+    binder="subquery",
+    most_columns=1664,
+    most_view_columns=1600,
+    most_bytes=2**30 - 1,
+    settings=(
+        Setting("SET jit = off", "compiling the trees takes longer than it saves", from_nodes=500),
+    ),
+)
+
+MYSQL = Dialect(
+    name="mysql",
+    title="MySQL and MariaDB",
+    quotes="``",
+    # A backslash escapes unless sql_mode has NO_BACKSLASH_ESCAPES, so no spelling suits both.
+    escaped="\\",
+    character="CHAR({} USING utf8mb4)",
+    concatenation=("CONCAT({})", ", "),
+    holds_nan=False,
+    number_input="CAST({} AS DOUBLE)",
+    # The usual collations ignore case, accents and trailing spaces.
+    text_input="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
+    truncate="TRUNCATE({}, 0)",
+    # MariaDB has no lateral subquery, but JSON_TABLE can read the outer row.
+    ordered_sum=(
+        "(SELECT SUM(term) FROM JSON_TABLE(JSON_ARRAY({}),"
+        " '$[*]' COLUMNS (term DOUBLE PATH '$')) AS terms)"
+    ),
+    # The default thread stack holds about 590 terms.
+    terms=300,
+    fence="LIMIT 18446744073709551615",
+    # A fenced stage is written to a temporary table, which costs more than the casts.
+    fences_inputs=False,
+    most_columns=4096,
+    most_stages=63,
+    most_bytes=2**30,
+    most_name_length=64,
+    settings=(
+        Setting(
+            "SET GLOBAL max_allowed_packet = {size}",
+            "the default is 16 MiB on MariaDB. Then connect again",
+            from_bytes=2**24,
+        ),
+    ),
+)
+
+CLICKHOUSE = Dialect(
+    name="clickhouse",
+    title="ClickHouse",
+    quotes="``",
+    names_ignore_case=False,
+    escape="\\x{:02x}",
+    escapes_names=True,
+    escaped="\\'",
+    needs_exponent=False,
+    infinity="inf",
+    # A DECIMAL's own cast is often one step off. The type's test is folded before the query runs.
+    number_input=(
+        "ifNull(if(toTypeName({0}) LIKE '%Decimal%',"
+        " toFloat64OrNull(toString({0})), toFloat64({0})), nan)"
+    ),
+    text_input="toString({})",
+    # NaN fails every comparison here, and a Nullable column is slower.
+    missing_number="nan",
+    is_missing="isNaN({})",
+    is_present="NOT isNaN({})",
+    truncate="accurateCastOrNull(trunc({}), 'Int32')",
+    lookup="[{values}][{index}]",
+    # A query's syntax tree may be 1,000 deep, and each term takes two levels.
+    terms=200,
+    binder="lambda",
+    settings=(
+        Setting("SET max_query_size = {size}", "the default is 256 KiB", from_bytes=2**18),
+        Setting(
+            "SET max_ast_elements = {size}, max_expanded_ast_elements = {size}",
+            "the defaults allow about 10,000 nodes",
+            from_bytes=2**18,
+        ),
+    ),
+)
+
+SPARK = Dialect(
+    name="spark",
+    title="Spark SQL",
+    quotes="``",
+    escape="\\u{:04x}",
+    escaped="\\'$",
+    expands_variables=True,
+    infinity="CAST('Infinity' AS DOUBLE)",
+    # NaN is greater than every number here.
+    number_input="NANVL(CAST({} AS DOUBLE), NULL)",
+    # The cast also drops the column's collation.
+    text_input="CAST({} AS STRING)",
+    truncate="CAST({} AS INT)",
+    lookup="element_at(array({values}), {index})",
+    # The analyser recurses over a sum, on the JVM's default stack.
+    terms=200,
+    trees_in_columns=True,
+    binder="subquery",
+)

@@ -1,0 +1,117 @@
+"""Put the query and its header together."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from treeport import __version__
+from treeport.exporters.export import Export, settings_line
+from treeport.exporters.sql import layout, limits, spelling
+from treeport.exporters.sql.options import SqlOptions
+from treeport.exporters.sql.plan import Plan, plan_query
+from treeport.exporters.sql.rendering import Templates
+from treeport.ir import Feature, Model
+
+# Stands for the table while the rest of the text is escaped for dbt.
+_SOURCE = "\x02"
+_MOST_LISTED_VALUES = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SqlExport(Export):
+    target: ClassVar[str] = "sql"
+
+
+def export_sql(model: Model, options: SqlOptions, original: object | None) -> SqlExport:
+    dialect, plan = options.dialect, plan_query(model, options)
+    limits.check_plan(plan, options)
+    if options.table:
+        query = layout.select_statement(plan, options, _SOURCE)
+        query = spelling.for_dbt(query) if options.dbt else query
+        query = query.replace(_SOURCE, source_text(options))
+    else:
+        query = layout.bare_expression(plan, options)
+    settings = _settings(plan, options)
+
+    def render(size: int) -> tuple[str, list[tuple[str, str]]]:
+        needed = limits.settings_needed(dialect, size, plan.model.node_count)
+        text = Templates(options.templates).render(
+            "export",
+            query=query.rstrip("\n"),
+            view=spelling.qualified(dialect, options.view),
+            form=settings["form"],
+            dialect=dialect,
+            origin=model.origin,
+            version=__version__,
+            inputs=[_described(model.features[k], options) for k in plan.read_features],
+            outputs=_described_outputs(plan),
+            run_first=needed,
+            settings_line=settings_line(settings | {"run_first": [s for s, _ in needed]}),
+        )
+        return spelling.finished(text), needed
+
+    # The header counts towards the size, and names settings that depend on it.
+    text, needed = render(len(render(0)[0].encode()))
+    limits.check_size(dialect, len(text.encode()))
+    return SqlExport(
+        text=text,
+        settings=settings | {"run_first": [statement for statement, _ in needed]},
+        model=model,
+        original=original,
+        notes=tuple(f"Set first: {statement} ({reason})." for statement, reason in needed),
+    )
+
+
+def source_text(options: SqlOptions) -> str:
+    if not options.dbt:
+        return spelling.qualified(options.dialect, options.table)
+    arguments = ", ".join(json.dumps(part, ensure_ascii=False) for part in options.table)
+    return f"{{{{ {'ref' if len(options.table) == 1 else 'source'}({arguments}) }}}}"
+
+
+def _settings(plan: Plan, options: SqlOptions) -> dict[str, Any]:
+    form = "dbt" if options.dbt else "view" if options.view else "select"
+    return {
+        "target": "sql",
+        "dialect": options.dialect.name,
+        "form": form if options.table else "expression",
+        "features": plan.model.feature_names,
+        "reads": plan.read_features,
+        "columns": {name: column for name, column in options.columns.items() if column != name},
+        "keep": list(options.keep),
+        "predictions": len(plan.names.predictions),
+        "probabilities": len(plan.names.probabilities),
+        "labels": plan.model.is_classifier,
+    }
+
+
+def _described(feature: Feature, options: SqlOptions) -> tuple[str, str]:
+    if feature.is_coded:
+        kind = "the code of a category"
+    elif feature.is_boolean:
+        kind = "boolean"
+    elif feature.is_named:
+        kind = f"{'text' if feature.is_text else 'number'}, one of {_listed(feature.categories)}"
+    else:
+        kind = "number"
+    column = options.columns[feature.name]
+    return column, kind if column == feature.name else f"{kind} (the feature {feature.name})"
+
+
+def _described_outputs(plan: Plan) -> list[tuple[str, str]]:
+    names = plan.names
+    outputs = [
+        (name, "number" if target.classes is None else f"one of {_listed(target.classes)}")
+        for name, target in zip(names.predictions, plan.model.targets, strict=True)
+    ]
+    if names.probabilities:
+        outputs.append((_listed(names.probabilities), "probabilities"))
+    if names.rule_ids:
+        outputs.append((_listed(names.rule_ids), "the rule that applies, as the rules number it"))
+    return outputs
+
+
+def _listed(values: Any) -> str:
+    shown = ", ".join(map(str, values[:_MOST_LISTED_VALUES]))
+    hidden = len(values) - _MOST_LISTED_VALUES
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown

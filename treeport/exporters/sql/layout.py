@@ -1,0 +1,129 @@
+"""Lay a `Program` out as a SELECT, or as one expression."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from treeport.exporters.sql import limits, spelling
+from treeport.exporters.sql.options import SqlOptions
+from treeport.exporters.sql.plan import Plan
+from treeport.exporters.sql.program import Program, Stage, references, resolve
+from treeport.exporters.sql.rendering import Templates
+
+# A plain expression is allowed in more places than a subquery, so some repetition is worth it.
+_MOST_REPEATED_BYTES = 50_000
+_MOST_REPETITIONS = 3
+
+
+class Column(NamedTuple):
+    expression: str
+    name: str | None = None
+    """None for a column that is passed on as it is."""
+
+
+@dataclass(frozen=True)
+class Select:
+    """One SELECT of the query, as the templates get it."""
+
+    columns: list[Column]
+    name: str = ""
+    comment: str = ""
+    fence: str = ""
+
+
+def select_statement(plan: Plan, options: SqlOptions, source: str) -> str:
+    program, dialect = plan.program, options.dialect
+    uses = program.prune(plan.results)
+    kept = [Column(spelling.identifier(dialect, name)) for name in options.keep]
+    names = [spelling.identifier(dialect, name) for name in plan.names.all]
+    spell: Callable[[str], str] = str
+    if dialect.joins_laterally:
+        # The table is in scope at every stage, and may have a column of the same name.
+        homes = {name: stage.name for stage in program.stages for name in stage.values}
+        spell = {name: f"{home}.{name}" for name, home in homes.items()}.__getitem__
+        stages = [_select(program, stage, [], uses, spell) for stage in program.stages]
+    else:
+        stages = _chained(program, plan.results, kept, uses)
+    results = [Column(resolve(text, spell), n) for text, n in zip(plan.results, names, strict=True)]
+    final = Select(kept + results)
+    limits.check_selects(options, [[c.expression for c in s.columns] for s in (*stages, final)])
+    template = "lateral" if dialect.joins_laterally else "select"
+    return Templates(options.templates).render(template, stages=stages, final=final, source=source)
+
+
+def bare_expression(plan: Plan, options: SqlOptions) -> str:
+    program, dialect, [result] = plan.program, options.dialect, plan.results
+    uses = program.prune([result])
+    size = _inlined_size(program, result)
+    if dialect.binder is None or _is_worth_inlining(program, result, size):
+        limits.check_inlined_size(dialect, size)
+        expression = _inlined(program, result)
+        limits.check_selects(options, [[expression]])
+        return f"({expression})"
+    is_lambda = dialect.binder == "lambda"
+    if is_lambda:
+        stages = [_select(program, stage, [], uses) for stage in program.stages]
+    else:
+        stages = _chained(program, [result], [], uses)
+    limits.check_selects(options, [[c.expression for c in stage.columns] for stage in stages])
+    templates, final = Templates(options.templates), Select([Column(resolve(result))])
+    template = "lambda" if is_lambda else "select"
+    return f"({templates.render(template, stages=stages, final=final, source=None).rstrip()})"
+
+
+def _chained(
+    program: Program, results: Sequence[str], kept: list[Column], uses: Counter[str]
+) -> list[Select]:
+    """Stages that each read the one before, and so pass on whatever a later one needs."""
+    needed = dict.fromkeys(name for result in results for name in references(result))
+    selects = []
+    for stage in reversed(program.stages):
+        needed = {name: None for name in needed if name not in stage.values}
+        selects.append(_select(program, stage, kept + [Column(name) for name in needed], uses))
+        for text in stage.values.values():
+            needed.update(dict.fromkeys(references(text)))
+    return selects[::-1]
+
+
+def _select(
+    program: Program,
+    stage: Stage,
+    passed_on: list[Column],
+    uses: Counter[str],
+    spell: Callable[[str], str] = str,
+) -> Select:
+    dialect = program.dialect
+    is_fenced = stage.is_partial_sum or (
+        any(uses[name] > 1 for name in stage.values)
+        and (dialect.fences_inputs or not stage.is_cheap)
+    )
+    computed = [Column(resolve(text, spell), name) for name, text in stage.values.items()]
+    return Select(passed_on + computed, stage.name, stage.comment, dialect.fence * is_fenced)
+
+
+def _inlined_size(program: Program, result: str) -> int:
+    sizes: dict[str, int] = {}
+
+    def size(text: str) -> int:
+        return len(text) + sum(sizes[name] - len(name) for name in references(text))
+
+    for stage in program.stages:
+        sizes |= {name: size(text) for name, text in stage.values.items()}
+    return size(result)
+
+
+def _is_worth_inlining(program: Program, result: str, size: int) -> bool:
+    once = len(result) + sum(len(t) for stage in program.stages for t in stage.values.values())
+    return size <= max(_MOST_REPEATED_BYTES, _MOST_REPETITIONS * once) and not any(
+        stage.is_partial_sum for stage in program.stages
+    )
+
+
+def _inlined(program: Program, result: str) -> str:
+    texts: dict[str, str] = {}
+    for stage in program.stages:
+        for name, text in stage.values.items():
+            inlined = resolve(text, texts.__getitem__)
+            texts[name] = inlined if stage.is_cheap else f"({inlined})"
+    return resolve(result, texts.__getitem__)

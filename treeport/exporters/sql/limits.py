@@ -1,0 +1,96 @@
+"""Refuse a query that the engine would refuse or misread, before anything is sent."""
+
+import re
+from collections.abc import Sequence
+
+from treeport.errors import InputError, UnsupportedError
+from treeport.exporters.sql.dialects import Dialect
+from treeport.exporters.sql.options import SqlOptions
+from treeport.exporters.sql.plan import Plan
+
+_SMALLER = "Train a smaller model, or score it outside the database with the C or Python export."
+_NARROWER = "Ask for fewer columns (keep, probabilities, rule_ids), or train a smaller model."
+# Far more than any engine parses in a useful time.
+_MOST_INLINED_BYTES = 2**27
+_ITEM = re.compile(r"\[(?:[^]]|]])*]|N?'(?:[^']|'')*'|\b[a-z_]\w*|\d[\d.e+-]*")
+
+
+def _check(dialect: Dialect, count: int, most: int | None, unit: str, fix: str = _SMALLER) -> None:
+    if most is not None and count > most:
+        raise UnsupportedError(
+            f"This export needs {count:,} {unit}, and the limit of {dialect.title} is {most:,}. {fix}"
+        )
+
+
+def check_plan(plan: Plan, options: SqlOptions) -> None:
+    dialect, features = options.dialect, plan.model.features
+    _check(dialect, 2 * plan.most_arms, dialect.most_case_arguments, "arguments in one CASE")
+    read = [options.columns[features[index].name] for index in plan.read_features]
+    if clash := _clash(read, dialect.names_ignore_case):
+        raise InputError(
+            f'{dialect.title} reads "{clash[0]}" and "{clash[1]}" as the same column. '
+            "Map one of the features to another with columns= (--column)."
+        )
+    given = [*options.keep, *plan.names.all]
+    # A plain SELECT may give two columns whose names differ by case. A view or a table cannot.
+    is_stored = bool(options.view or options.dbt)
+    if clash := _clash(given, dialect.names_ignore_case and is_stored):
+        raise InputError(
+            f'The result would have both "{clash[0]}" and "{clash[1]}", which {dialect.title} '
+            "cannot tell apart. Change keep= (--keep), output_name= (--output-name) or the class names."
+        )
+    for name in [*read, *(given if options.table else ())]:
+        unit = f"characters for the name {name!r}"
+        fix = (
+            "Shorten it with columns= (--column), output_name= (--output-name) or the class names."
+        )
+        _check(dialect, len(name), dialect.most_name_length, unit, fix)
+    if is_stored:
+        _check(dialect, len(given), dialect.most_view_columns, "columns in a view", _NARROWER)
+
+
+def _clash(names: Sequence[str], ignoring_case: bool) -> tuple[str, str] | None:
+    seen: dict[str, str] = {}
+    for name in names:
+        key = name.lower() if ignoring_case else name
+        if key in seen:
+            return seen[key], name
+        seen[key] = name
+    return None
+
+
+def check_selects(options: SqlOptions, selects: Sequence[Sequence[str]]) -> None:
+    """`selects` holds the expressions of each SELECT."""
+    dialect = options.dialect
+    _check(dialect, len(selects) - 1, dialect.most_stages, "subqueries")
+    widest = max(map(len, selects))
+    _check(dialect, widest, dialect.most_columns, "columns in one SELECT", _NARROWER)
+    if dialect.most_expression_items is not None:
+        items = max(len(_ITEM.findall(text)) for select in selects for text in select)
+        unit = "names and constants in one expression"
+        _check(dialect, items, dialect.most_expression_items, unit)
+
+
+def check_inlined_size(dialect: Dialect, size: int) -> None:
+    most = min(dialect.most_bytes or _MOST_INLINED_BYTES, _MOST_INLINED_BYTES)
+    if size > most:
+        raise UnsupportedError(
+            f"As a bare expression for {dialect.title}, this model needs {size:,} bytes of SQL, "
+            f"and the limit is {most:,}. A SELECT repeats nothing: name the table with table= "
+            "(--table)."
+        )
+
+
+def check_size(dialect: Dialect, size: int) -> None:
+    _check(dialect, size, dialect.most_bytes, "bytes of SQL")
+
+
+def settings_needed(dialect: Dialect, size: int, node_count: int) -> list[tuple[str, str]]:
+    """Pairs of a statement to run first and its reason."""
+    # Leaves room for the query that the user puts around the export.
+    roomy = 2 ** (2 * size).bit_length()
+    return [
+        (setting.statement.format(size=min(roomy, dialect.most_bytes or roomy)), setting.reason)
+        for setting in dialect.settings
+        if size >= setting.from_bytes * 0.95 and node_count >= setting.from_nodes
+    ]

@@ -1,0 +1,71 @@
+"""The weighted median of the trees, without sorting: the smallest value with half the weight."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from treeport.exporters.sql import spelling
+from treeport.exporters.sql.cases import CaseWriter, at_leaves
+from treeport.exporters.sql.dialects import Dialect
+from treeport.exporters.sql.program import Program
+from treeport.exporters.sql.scores import leaf_values
+from treeport.ir import Model
+
+_MOST_PAIRED_TREES = 8
+
+
+def weighted_median(program: Program, model: Model, writer: CaseWriter, *, can_stage: bool) -> str:
+    if can_stage and len(model.trees) > _MOST_PAIRED_TREES:
+        median = _by_bisection(program, model, writer)
+    else:
+        median = _by_pairs(program, model, writer)
+    return program.bind(program.stage("scores", "The weighted median."), "score", median)
+
+
+def _by_pairs(program: Program, model: Model, writer: CaseWriter) -> str:
+    """Try each tree's value. The work grows with the square of the number of trees."""
+    dialect = program.dialect
+    stage = program.stage("trees", "What each tree gives.")
+    cases = writer.write([at_leaves(t, next(leaf_values(dialect, t))) for t in model.trees])
+    values = [program.bind(stage, f"tree_{k}", case) for k, case in enumerate(cases, start=1)]
+    highest = spelling.double(dialect, max(float(t.value[t.leaves].max()) for t in model.trees))
+    candidates = [
+        f"CASE WHEN {_has_half(dialect, model, values, value)} THEN {value} ELSE {highest} END"
+        for value in values
+    ]
+    return spelling.call(dialect, dialect.least, candidates, ",\n")
+
+
+def _by_bisection(program: Program, model: Model, writer: CaseWriter) -> str:
+    """Rank all leaf values, and find the median's rank one bit per stage."""
+    dialect = program.dialect
+    values = np.unique(np.concatenate([tree.value[tree.leaves, 0] for tree in model.trees]))
+    ranked = [
+        at_leaves(tree, map(str, np.searchsorted(values, tree.value[tree.leaves, 0]).tolist()))
+        for tree in model.trees
+    ]
+    stage = program.stage("trees", "The rank of each value among those of all leaves.")
+    cases = writer.write(ranked)
+    ranks = [program.bind(stage, f"rank_{k}", case) for k, case in enumerate(cases, start=1)]
+    low = "0"
+    for bit in reversed(range((len(values) - 1).bit_length())):
+        stage = program.stage("search", "One more bit of the rank of the median.")
+        is_within = _has_half(dialect, model, ranks, f"{low} + {2**bit - 1}")
+        low = program.bind(stage, "low", f"{low} + CASE WHEN {is_within} THEN 0 ELSE {2**bit} END")
+    literals = [spelling.double(dialect, value) for value in values.tolist()]
+    if dialect.lookup:
+        return dialect.lookup.format(
+            values=", ".join(literals), index=f"CAST({low} + 1 AS INTEGER)"
+        )
+    arms = " ".join(f"WHEN {rank} THEN {literal}" for rank, literal in enumerate(literals))
+    return f"CASE {low} {arms} END"
+
+
+def _has_half(dialect: Dialect, model: Model, values: Sequence[str], bound: str) -> str:
+    zero = spelling.double(dialect, 0.0)
+    terms = [
+        f"CASE WHEN {value} <= {bound} THEN {spelling.double(dialect, weight)} ELSE {zero} END"
+        for value, weight in zip(values, model.tree_weights, strict=True)
+    ]
+    half = float(np.cumsum(model.tree_weights)[-1]) / 2
+    return f"{spelling.total(dialect, terms)} >= {spelling.double(dialect, half)}"

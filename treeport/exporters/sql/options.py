@@ -1,0 +1,110 @@
+"""The options of `to_sql`, checked."""
+
+import csv
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from treeport.errors import InputError
+from treeport.exporters.sql.dialects import Dialect, dialect_named
+from treeport.files import PathLike
+from treeport.ir import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class SqlOptions:
+    dialect: Dialect
+    table: tuple[str, ...]
+    """The parts of its name. Empty for a bare expression."""
+    keep: tuple[str, ...]
+    probabilities: bool
+    columns: Mapping[str, str]
+    """The column of every feature."""
+    output_name: str
+    rule_ids: bool
+    view: tuple[str, ...]
+    dbt: bool
+    templates: PathLike | None
+
+
+def checked_options(model: Model, **given: Any) -> SqlOptions:
+    for switch in ("probabilities", "rule_ids", "dbt"):
+        if given[switch] not in (True, False):
+            raise InputError(f"{switch} must be True or False, not {given[switch]!r}.")
+    if not isinstance(given["output_name"], str):
+        raise InputError(f"output_name must be a column's name, not {given['output_name']!r}.")
+    checked = {
+        "dialect": dialect_named(given["dialect"]),
+        "table": _name_parts(given["table"], "table"),
+        "view": _name_parts(given["view"], "view"),
+        "keep": _names(given["keep"], "keep"),
+        "columns": _columns(model, given["columns"]),
+    }
+    options = SqlOptions(**(given | checked))
+    if options.probabilities:
+        model.require_classifier()
+    if not options.table:
+        _check_bare(model, options)
+    if options.dbt and options.view:
+        raise InputError("dbt makes the view itself. Leave out view= (--view).")
+    if options.dbt and len(options.table) > 2:
+        raise InputError("With dbt, the table is a model's name, or source_name.table_name.")
+    return options
+
+
+def _check_bare(model: Model, options: SqlOptions) -> None:
+    asked = [
+        f"{name}= (--{name.replace('_', '-')})"
+        for name in ("keep", "probabilities", "rule_ids", "view", "dbt")
+        if getattr(options, name)
+    ]
+    if options.output_name != "prediction":
+        asked.append("output_name= (--output-name)")
+    if len(model.targets) > 1:
+        asked.append(f"A model with {len(model.targets)} targets")
+    if asked:
+        raise InputError(
+            f"{asked[0]} needs a whole SELECT, and a bare expression is just one value. "
+            "Name the table to read with table= (--table)."
+        )
+
+
+def _names(given: Any, option: str) -> tuple[str, ...]:
+    if isinstance(given, str):
+        return (given,)
+    names = tuple(given) if isinstance(given, Iterable) else (None,)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"{option} must be a name or a list of names, not {given!r}.")
+    return names  # type: ignore[return-value]
+
+
+def _name_parts(given: Any, option: str) -> tuple[str, ...]:
+    """Dots part a schema from a table, except inside double quotes."""
+    if given is None:
+        return ()
+    try:
+        is_text = isinstance(given, str)
+        parts = next(csv.reader([given], delimiter=".", strict=True)) if is_text else given
+    except csv.Error:
+        parts = ()
+    names = _names(parts, option)
+    if not names or not all(names):
+        raise InputError(
+            f'{given!r} is not a name for the {option}. Write name, schema.name or "a.name".'
+        )
+    return names
+
+
+def _columns(model: Model, given: Any) -> dict[str, str]:
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
+        raise InputError("columns must be a mapping: {feature: column name}.")
+    columns = {name: name for name in model.feature_names}
+    for feature, column in given.items():
+        if str(feature) not in columns:
+            shown = ", ".join(model.feature_names[:20])
+            raise InputError(
+                f'columns names "{feature}", which is not a feature. The model has: {shown}.'
+            )
+        columns[str(feature)] = column
+    return columns

@@ -1,0 +1,159 @@
+"""The whole query for a model, as a `Program` and the columns that it gives."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from treeport import passes
+from treeport.arrays import Ints
+from treeport.exporters.sql import links, spelling
+from treeport.exporters.sql.cases import CaseWriter, at_leaves
+from treeport.exporters.sql.dialects import Dialect
+from treeport.exporters.sql.inputs import Input, read_inputs
+from treeport.exporters.sql.median import weighted_median
+from treeport.exporters.sql.options import SqlOptions
+from treeport.exporters.sql.program import Program
+from treeport.exporters.sql.rendering import Templates
+from treeport.exporters.sql.scores import add_trees, leaf_values
+from treeport.ir import Aggregation, Model
+from treeport.rules.ids import rule_ids
+
+
+@dataclass(frozen=True)
+class OutputNames:
+    predictions: list[str]
+    probabilities: list[str]
+    rule_ids: list[str]
+
+    @property
+    def all(self) -> list[str]:
+        return self.predictions + self.probabilities + self.rule_ids
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: Model
+    """As simplified: it may read fewer features than the model that was given."""
+    program: Program
+    names: OutputNames
+    results: list[str]
+    """An expression for each of `names.all`."""
+    most_arms: int
+
+    @property
+    def read_features(self) -> list[int]:
+        return [index for index in self.model.used_columns if index < len(self.model.features)]
+
+
+def plan_query(model: Model, options: SqlOptions) -> Plan:
+    model, ids = rule_ids(model) if options.rule_ids else (passes.simplify(model), ())
+    dialect, names = options.dialect, _output_names(model, options)
+    reserved = [*options.columns.values(), *options.keep, *options.table, *options.view, *names.all]
+    program = Program(dialect, reserved)
+    inputs = read_inputs(program, model, options.columns)
+    writer = CaseWriter(options, Templates(options.templates), inputs, model.node_count)
+    stage = program.stage("lookups", "Numbers that the model looks up from several columns.")
+    lookups = [at_leaves(d.tree, next(leaf_values(dialect, d.tree))) for d in model.derived]
+    for index, case in enumerate(writer.write(lookups), start=len(model.features)):
+        number = program.bind(stage, "lookup", case)
+        inputs[index] = Input(dialect, model.columns[index], number, number)
+    if _is_one_leaf_per_row(model):
+        results = _leaf_answers(dialect, model, writer, options.probabilities)
+    else:
+        can_stage = bool(options.table or dialect.binder)
+        if model.aggregation is Aggregation.WEIGHTED_MEDIAN:
+            scores = [weighted_median(program, model, writer, can_stage=can_stage)]
+        else:
+            scores = add_trees(program, model, writer, inputs, can_stage=can_stage)
+        results = _score_answers(program, model, scores, options.probabilities)
+    if options.rule_ids:
+        results += _rule_ids(dialect, model, writer, ids)
+    return Plan(model, program, names, results, writer.most_arms)
+
+
+def _output_names(model: Model, options: SqlOptions) -> OutputNames:
+    several = len(model.targets) > 1
+    infixes = [f"_{k}" if several else "" for k in range(len(model.targets))]
+    probabilities = [
+        f"proba{infix}_{value}"
+        for infix, target in zip(infixes, model.targets, strict=True)
+        for value in target.classes or ()
+    ]
+    is_list = len(model.trees) == 1 or model.aggregation is Aggregation.FIRST_MATCH
+    ids = ["rule_id"] if is_list else [f"rule_id_{k + 1}" for k in range(len(model.trees))]
+    return OutputNames(
+        predictions=[options.output_name + infix for infix in infixes],
+        probabilities=probabilities if options.probabilities else [],
+        rule_ids=ids if options.rule_ids else [],
+    )
+
+
+def _is_one_leaf_per_row(model: Model) -> bool:
+    """Then the leaves can hold the final answers, and the SQL does no arithmetic."""
+    if model.aggregation is Aggregation.FIRST_MATCH:
+        return True
+    return len(model.trees) == 1 and model.trees[0].linear is None
+
+
+def _leaf_answers(
+    dialect: Dialect, model: Model, writer: CaseWriter, probabilities: bool
+) -> list[str]:
+    by_tree = []
+    for tree in model.trees:
+        scores = np.tile(model.base_scores, (len(tree.leaves), 1))
+        scores[:, tree.scores] += tree.value[tree.leaves]
+        scores /= model.divisor
+        columns = []
+        if model.is_classifier:
+            for target, span in zip(model.targets, model.score_slices, strict=True):
+                labels = [spelling.label(dialect, value) for value in target.classes or ()]
+                columns.append([labels[k] for k in target.class_indices(scores[:, span]).tolist()])
+        if probabilities or not model.is_classifier:
+            outputs = model.outputs(scores).T.tolist()
+            columns += [[_output(dialect, value) for value in column] for column in outputs]
+        no_match = np.isnan(scores[:, 0]).tolist()
+        by_tree.append(
+            [
+                at_leaves(tree, ("NULL" if no else v for no, v in zip(no_match, c, strict=True)))
+                for c in columns
+            ]
+        )
+    cases = writer.write([leaves for output in zip(*by_tree, strict=True) for leaves in output])
+    count = len(model.trees)
+    return [_first_match(dialect, cases[k : k + count]) for k in range(0, len(cases), count)]
+
+
+def _output(dialect: Dialect, value: float) -> str:
+    if math.isfinite(value):
+        return spelling.double(dialect, value)
+    return f"{'-' * (value < 0)}{dialect.infinity}" if dialect.infinity else "NULL"
+
+
+def _first_match(dialect: Dialect, cases: Sequence[str]) -> str:
+    matching = [case for case in cases[:-1] if case != "NULL"]
+    return spelling.call(dialect, "COALESCE", [*matching, cases[-1]], ",\n")
+
+
+def _score_answers(
+    program: Program, model: Model, scores: Sequence[str], probabilities: bool
+) -> list[str]:
+    linker, labels, outputs = links.Linker(program), [], []
+    for target, span in zip(model.targets, model.score_slices, strict=True):
+        if model.is_classifier:
+            labels.append(links.label(program.dialect, target, scores[span]))
+        if probabilities or not model.is_classifier:
+            outputs += linker.outputs(target, scores[span])
+    return labels + (links.ascending(program, outputs) if model.sorts_outputs else outputs)
+
+
+def _rule_ids(dialect: Dialect, model: Model, writer: CaseWriter, ids: Sequence[Ints]) -> list[str]:
+    cases = writer.write(
+        [
+            at_leaves(tree, (str(number or "NULL") for number in numbers[tree.leaves].tolist()))
+            for tree, numbers in zip(model.trees, ids, strict=True)
+        ]
+    )
+    is_list = model.aggregation is Aggregation.FIRST_MATCH
+    return [_first_match(dialect, cases)] if is_list else cases

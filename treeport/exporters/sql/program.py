@@ -1,0 +1,78 @@
+"""A query before its layout: stages of named values, each computed from earlier ones.
+
+An expression is text in which a reference is a value's name between two NUL characters, which
+no name or literal can hold. So a layout can qualify a reference, or put the value in its place.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from treeport.exporters.sql import spelling
+from treeport.exporters.sql.dialects import Dialect
+
+_MARK = "\0"
+_LONGEST_NAME = 18
+
+
+@dataclass
+class Stage:
+    name: str
+    comment: str
+    values: dict[str, str] = field(default_factory=dict)
+    """Each expression by its name."""
+    is_cheap: bool = False
+    """Its values only read columns."""
+    is_partial_sum: bool = False
+    """Merged into the next stage, it would make a sum longer than the engine can parse."""
+
+
+class Program:
+    def __init__(self, dialect: Dialect, reserved: Iterable[str]) -> None:
+        """`reserved` holds the user's names, which no stage or value may hide."""
+        self.dialect = dialect
+        self.stages: list[Stage] = []
+        self._taken = {name.casefold() for name in reserved}
+        self._last_number: Counter[str] = Counter()
+
+    def stage(self, name: str, comment: str, *, is_cheap: bool = False) -> Stage:
+        self.stages.append(Stage(self._unique(name), comment, is_cheap=is_cheap))
+        return self.stages[-1]
+
+    def bind(self, stage: Stage, hint: str, expression: str) -> str:
+        """Compute a value in a stage, and return a reference for later stages."""
+        name = self._unique(re.sub(r"\W+", "_", hint)[:_LONGEST_NAME].rstrip("_"))
+        if not name.isascii():
+            name = spelling.identifier(self.dialect, name)
+        stage.values[name] = expression
+        return f"{_MARK}{name}{_MARK}"
+
+    def _unique(self, wanted: str) -> str:
+        name, key = wanted, wanted.casefold()
+        while name.casefold() in self._taken:
+            self._last_number[key] += 1
+            name = f"{wanted}_{self._last_number[key] + 1}"
+        self._taken.add(name.casefold())
+        return name
+
+    def prune(self, results: Iterable[str]) -> Counter[str]:
+        """Drop what the results do not need, and count the references to all that is left."""
+        uses = Counter(name for result in results for name in references(result))
+        for stage in reversed(self.stages):
+            stage.values = {name: text for name, text in stage.values.items() if uses[name]}
+            for text in stage.values.values():
+                uses.update(references(text))
+        self.stages = [stage for stage in self.stages if stage.values]
+        return uses
+
+
+def references(expression: str) -> list[str]:
+    return expression.split(_MARK)[1::2]
+
+
+def resolve(expression: str, spell: Callable[[str], str] = str) -> str:
+    """Put `spell(name)` in the place of each reference."""
+    parts = expression.split(_MARK)
+    parts[1::2] = map(spell, parts[1::2])
+    return "".join(parts)

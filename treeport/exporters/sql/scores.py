@@ -1,0 +1,142 @@
+"""Raw scores as sums of trees: in the trees' order, and divided last, as the sources do."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from treeport.exporters.sql import spelling
+from treeport.exporters.sql.cases import CaseWriter, Leaves, at_leaves
+from treeport.exporters.sql.dialects import Dialect
+from treeport.exporters.sql.inputs import Input
+from treeport.exporters.sql.program import Program, Stage
+from treeport.ir import Model, Tree
+
+# Below this size, a copy of the tree for each score is as quick as a lookup, and easier to read.
+_FEWEST_LOOKUP_NODES = 16
+# A product with anything smaller might round to zero.
+_SMALLEST_FACTOR = 1e-200
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One CASE, and what it adds to which scores."""
+
+    tree_number: int
+    leaves: Leaves
+    score: int | None
+    """None if the CASE numbers the leaves, and each of the tree's scores looks its value up."""
+
+    @property
+    def scores(self) -> range:
+        tree = self.leaves[0]
+        if self.score is None:
+            return range(tree.scores.start, tree.scores.stop)
+        return range(self.score, self.score + 1)
+
+
+def add_trees(
+    program: Program,
+    model: Model,
+    writer: CaseWriter,
+    inputs: Mapping[int, Input],
+    *,
+    can_stage: bool,
+) -> list[str]:
+    """A reference to each raw score. Without `can_stage`, each sum must be one expression."""
+    dialect = program.dialect
+    parts = list(_parts(dialect, model, inputs))
+    cases = iter(writer.write([part.leaves for part in parts]))
+    zero = spelling.double(dialect, 0.0)
+    sums = [[spelling.double(dialect, base)] if base else [] for base in model.base_scores]
+    batches = list(_batches(parts, dialect.terms)) if can_stage else [parts]
+    for batch in batches:
+        columns = program.stage("trees", "What each tree gives.")
+        for part in batch:
+            for score, term in _terms(program, columns, part, next(cases)):
+                if term != zero:
+                    sums[score].append(term)
+        if batch is not batches[-1]:
+            stage = program.stage("sums", "The trees so far, added in order.")
+            stage.is_partial_sum = True
+            sums = [
+                [program.bind(stage, "partial", _sum(dialect, terms))] if len(terms) > 1 else terms
+                for terms in sums
+            ]
+    totals = [_sum(dialect, terms or [zero], is_whole=not can_stage) for terms in sums]
+    if model.divisor != 1:
+        totals = [f"({total}) / {spelling.double(dialect, model.divisor)}" for total in totals]
+    stage = program.stage("scores", "The raw scores. The trees are added in order.")
+    return [
+        program.bind(stage, f"score_{k}" if len(totals) > 1 else "score", total)
+        for k, total in enumerate(totals)
+    ]
+
+
+def _parts(dialect: Dialect, model: Model, inputs: Mapping[int, Input]) -> Iterator[_Part]:
+    for number, tree in enumerate(model.trees, start=1):
+        if tree.linear is not None:
+            results = (_linear(dialect, tree, leaf, inputs) for leaf in tree.leaves.tolist())
+            yield _Part(number, at_leaves(tree, results), tree.first_score)
+        elif dialect.lookup and tree.width > 1 and tree.node_count >= _FEWEST_LOOKUP_NODES:
+            yield _Part(number, at_leaves(tree, map(str, range(1, len(tree.leaves) + 1))), None)
+        else:
+            for score, values in enumerate(leaf_values(dialect, tree), start=tree.first_score):
+                yield _Part(number, at_leaves(tree, values), score)
+
+
+def leaf_values(dialect: Dialect, tree: Tree) -> Iterator[list[str]]:
+    """For each score that the tree feeds, its leaves' values."""
+    for values in tree.value[tree.leaves].T.tolist():
+        yield [spelling.double(dialect, value + 0.0) for value in values]
+
+
+def _linear(dialect: Dialect, tree: Tree, leaf: int, inputs: Mapping[int, Input]) -> str:
+    assert tree.linear is not None
+    fallback = spelling.double(dialect, float(tree.value[leaf, 0]))
+    if not (terms := tree.linear.terms(leaf)):
+        return fallback
+    missing, products = [], [spelling.double(dialect, float(tree.linear.intercept[leaf]))]
+    for feature, coefficient in terms:
+        x = inputs[feature].number
+        missing.append(dialect.is_missing.format(x))
+        if dialect.raises_on_underflow:
+            is_tiny = f"ABS({x}) < {spelling.double(dialect, _SMALLEST_FACTOR)}"
+            x = f"CASE WHEN {is_tiny} THEN 0 ELSE {x} END"
+        products.append(f"{spelling.double(dialect, coefficient)} * {x}")
+    return f"CASE WHEN {' OR '.join(missing)} THEN {fallback} ELSE {' + '.join(products)} END"
+
+
+def _batches(parts: Sequence[_Part], size: int) -> Iterator[list[_Part]]:
+    """Runs of parts in which no sum has more than `size` terms, nor the stage more lookups."""
+    batch: list[_Part] = []
+    counts: Counter[int | None] = Counter()
+    for part in parts:
+        keys = {part.score, *part.scores}
+        if any(counts[key] == size for key in keys):
+            yield batch
+            batch, counts = [], Counter()
+        batch.append(part)
+        counts.update(keys)
+    yield batch
+
+
+def _terms(program: Program, columns: Stage, part: _Part, case: str) -> Iterator[tuple[int, str]]:
+    """Pairs of a score and what to add to it."""
+    dialect = program.dialect
+    if part.score is None:
+        assert dialect.lookup is not None
+        index = program.bind(columns, f"leaf_{part.tree_number}", case)
+        for score, values in zip(part.scores, leaf_values(dialect, part.leaves[0]), strict=True):
+            is_constant = values.count(values[0]) == len(values)
+            lookup = dialect.lookup.format(values=", ".join(values), index=index)
+            yield score, values[0] if is_constant else lookup
+    elif dialect.trees_in_columns and case.startswith("CASE"):
+        yield part.score, program.bind(columns, f"tree_{part.tree_number}", case)
+    else:
+        yield part.score, case
+
+
+def _sum(dialect: Dialect, terms: Sequence[str], *, is_whole: bool = False) -> str:
+    if is_whole and dialect.ordered_sum and len(terms) > dialect.terms:
+        return dialect.ordered_sum.format(",\n".join(terms))
+    return "\n+ ".join(terms)

@@ -1,0 +1,143 @@
+"""Names, text and numbers as one dialect spells them. Nothing reaches the SQL another way."""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+from treeport.errors import UnsupportedError
+from treeport.exporters.sql.dialects import Dialect
+from treeport.ir import Value
+
+LINE_BREAK_IN_NAME = "\x01"
+"""Stands in until the text is laid out, so that indenting cannot change a name."""
+
+_CONTROL = r"\x00-\x1f\x7f"
+# Anything else can mean something to a driver, a client or dbt, even inside a comment.
+_UNSAFE_IN_COMMENT = re.compile(r"[^\w .,()<>=+/\[\]-]")
+
+
+def identifier(dialect: Dialect, name: str) -> str:
+    if not name or re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", name):
+        raise UnsupportedError(
+            f"{name!r} cannot be a name in SQL. Choose another; for a feature, map it to its "
+            "column with columns= (--column)."
+        )
+    opening, closing = dialect.quotes
+    if dialect.escapes_names:
+        inner = _escaped(dialect, name, "\\" + closing)
+    else:
+        inner = name.replace(closing, closing * 2)
+    if dialect.expands_variables and "${" in name:
+        return f"IDENTIFIER({string(dialect, opening + inner + closing)})"
+    return opening + inner.replace("\n", LINE_BREAK_IN_NAME) + closing
+
+
+def qualified(dialect: Dialect, parts: Sequence[str]) -> str:
+    if dialect.expands_variables and any("${" in part for part in parts):
+        whole = ".".join("`" + part.replace("`", "``") + "`" for part in parts)
+        return f"IDENTIFIER({string(dialect, whole)})"
+    return ".".join(identifier(dialect, part) for part in parts)
+
+
+def finished(text: str) -> str:
+    return text.replace(LINE_BREAK_IN_NAME, "\n")
+
+
+def holds(dialect: Dialect, text: str) -> bool:
+    """Whether a column of the engine can have this value."""
+    return (
+        (dialect.holds_empty_text or text != "")
+        and (dialect.holds_nul or "\0" not in text)
+        and not re.search(r"[\ud800-\udfff]", text)
+    )
+
+
+def string(dialect: Dialect, text: str) -> str:
+    if dialect.escape:
+        return dialect.string.format(_escaped(dialect, text, dialect.escaped))
+    pieces = re.split(f"([{_CONTROL}{re.escape(dialect.escaped)}])", text)
+    parts = [
+        dialect.character.format(ord(piece))
+        if position % 2
+        else dialect.string.format(piece.replace("'", "''"))
+        for position, piece in enumerate(pieces)
+        if piece or not text
+    ]
+    pattern, separator = dialect.concatenation
+    return parts[0] if len(parts) == 1 else pattern.format(separator.join(parts))
+
+
+def _escaped(dialect: Dialect, text: str, characters: str) -> str:
+    pattern = dialect.escape or ""
+    special = f"[{_CONTROL}{re.escape(characters)}]"
+    return re.sub(special, lambda match: pattern.format(ord(match[0])), text)
+
+
+def double(dialect: Dialect, number: float) -> str:
+    """A finite number, which the engine reads as this very double."""
+    digits = repr(number)
+    if dialect.misreads_short_doubles and Decimal(digits) != Decimal(number):
+        return _in_full(number)
+    if dialect.needs_exponent and "e" not in digits:
+        digits += "e0"
+    return dialect.double.format(digits)
+
+
+def _in_full(number: float) -> str:
+    if 1e-60 < abs(number) < 1e60:
+        digits = f"{number:.17g}"
+        return digits if "." in digits or "e" in digits else digits + ".0"
+    # Some versions of SQLite misread any spelling out here, but scaling by two is exact.
+    fraction, exponent = math.frexp(number)
+    steps, rest = divmod(abs(exponent - 53), 62)
+    operator = " * " if exponent > 53 else " / "
+    factors = [f"{int(fraction * 2**53)} * 1.0", str(2**rest), *[str(2**62)] * steps]
+    return f"({operator.join(factors)})"
+
+
+def label(dialect: Dialect, value: Value) -> str:
+    if isinstance(value, str):
+        if not holds(dialect, value):
+            raise UnsupportedError(
+                f"{dialect.title} cannot hold the class label {value!r}. Rename the classes with "
+                "treeport.convert(model, class_names=[...])."
+            )
+        return string(dialect, value)
+    if isinstance(value, bool):
+        return dialect.booleans[value]
+    return str(value) if isinstance(value, int) else double(dialect, value)
+
+
+def call(dialect: Dialect, function: str, arguments: Sequence[str], separator: str = ", ") -> str:
+    """GREATEST, LEAST or COALESCE of any number of arguments."""
+    size = dialect.arguments
+    while len(arguments) > 1:
+        groups = [arguments[start : start + size] for start in range(0, len(arguments), size)]
+        arguments = [f"{function}({separator.join(g)})" if len(g) > 1 else g[0] for g in groups]
+    return arguments[0]
+
+
+def total(dialect: Dialect, terms: Sequence[str]) -> str:
+    """The sum of any number of terms whose order does not matter."""
+    size = dialect.terms
+    groups = [" + ".join(terms[start : start + size]) for start in range(0, len(terms), size)]
+    return groups[0] if len(groups) == 1 else f"({') + ('.join(groups)})"
+
+
+def comment(text: object) -> str:
+    return _UNSAFE_IN_COMMENT.sub(lambda match: f"<U+{ord(match[0]):04X}>", str(text))
+
+
+def for_dbt(text: str) -> str:
+    """SQL that is still the same after dbt has rendered it as a Jinja template."""
+    return re.sub(r"\{(?=[{%#])|\r", lambda match: _DBT_ESCAPES[match[0]], text)
+
+
+def from_dbt(text: str) -> str:
+    for character, escaped in _DBT_ESCAPES.items():
+        text = text.replace(escaped, character)
+    return text
+
+
+_DBT_ESCAPES = {"\r": '{{ "\\r" }}', "{": '{{ "{" }}'}

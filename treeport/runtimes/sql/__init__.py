@@ -1,0 +1,5 @@
+"""Run an SQL export on a database, with the probe rows in the place of its table."""
+
+from treeport.runtimes.sql.runtime import open_runtime, read
+
+__all__ = ["open_runtime", "read"]

@@ -1,0 +1,102 @@
+"""Choose where the SQL runs: on the user's connection, at their URL, or on an engine of ours."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any
+
+from treeport.errors import EngineError, InputError, TreeportError
+from treeport.exporters.sql.dialects import DIALECTS, Dialect
+from treeport.runtimes.sql import drivers, servers
+from treeport.runtimes.sql.engines.base import AnyDriver, Engine
+from treeport.runtimes.sql.engines.embedded import ClickHouse, DuckDb, Sqlite
+from treeport.runtimes.sql.engines.remote import MySql, Postgres, Spark
+from treeport.runtimes.sql.engines.translated import Translated
+from treeport.runtimes.sql.urls import FORMS, Address, parse_url
+
+_ENGINES: dict[str, type[Engine]] = {
+    "sqlite": Sqlite,
+    "duckdb": DuckDb,
+    "postgres": Postgres,
+    "mysql": MySql,
+    "clickhouse": ClickHouse,
+    "spark": Spark,
+}
+_DIALECT_OF_PACKAGE = {
+    "sqlite3": "sqlite",
+    "duckdb": "duckdb",
+    "_duckdb": "duckdb",
+    "psycopg": "postgres",
+    "psycopg2": "postgres",
+    "pymysql": "mysql",
+    "MySQLdb": "mysql",
+    "chdb": "clickhouse",
+    "pyspark": "spark",
+}
+_SERVERS = {"postgres": servers.postgres_server, "mysql": servers.mysql_server}
+_LONGEST_MESSAGE = 500
+
+
+@contextmanager
+def connected(connection: Any, dialect: Dialect) -> Iterator[Engine]:
+    """Whatever the driver raises inside the block becomes an EngineError."""
+    address = parse_url(connection) if isinstance(connection, str) else None
+    failure, advice = f"Cannot connect to {dialect.title}", "Check the URL and the server."
+    try:
+        with ExitStack() as stack:
+            if connection is None:
+                engine = _own_engine(stack, dialect)
+            elif address is None:
+                engine = _engine_for(connection, dialect)
+            else:
+                engine = _engine_at(stack, address, dialect)
+            failure = f"{dialect.title} could not run the SQL"
+            advice = "Check the connection, and any setting that the export's header names."
+            yield engine
+        return
+    except TreeportError:
+        raise
+    except Exception as error:  # Drivers share no base class for their errors.
+        cause = str(error).strip() or type(error).__name__
+    # Raised out here, so that it is not chained to an error that may show the password.
+    cause = (address.redact(cause) if address else cause)[:_LONGEST_MESSAGE]
+    raise EngineError(f"{failure}: {cause}\n{advice}")
+
+
+def _own_engine(stack: ExitStack, dialect: Dialect) -> Engine:
+    if dialect.name in _SERVERS:
+        address = parse_url(stack.enter_context(_SERVERS[dialect.name]()))
+        return _engine_at(stack, address, dialect)
+    if dialect.name == "clickhouse":
+        return ClickHouse(stack.enter_context(drivers.clickhouse_session()), dialect)
+    if dialect.name == "spark":
+        return Spark(stack.enter_context(drivers.spark_session()), dialect)
+    if dialect.is_tested:
+        return _engine_at(stack, Address(dialect.name), dialect)
+    return Translated(stack.enter_context(closing(drivers.connect(Address("duckdb")))), dialect)
+
+
+def _engine_at(stack: ExitStack, address: Address, dialect: Dialect) -> Engine:
+    _check_same(address.dialect, dialect)
+    return _ENGINES[dialect.name](stack.enter_context(closing(drivers.connect(address))), dialect)
+
+
+def _engine_for(connection: Any, dialect: Dialect) -> Engine:
+    for kind in type(connection).__mro__:
+        if theirs := _DIALECT_OF_PACKAGE.get(kind.__module__.partition(".")[0]):
+            _check_same(theirs, dialect)
+            return _ENGINES[theirs](connection, dialect)
+    if not hasattr(connection, "cursor"):
+        raise InputError(
+            f"Cannot run SQL on a {type(connection).__name__}. Pass an open DB-API connection "
+            f"(from SQLAlchemy: engine.raw_connection().driver_connection), a Spark or chdb "
+            f"session, or a URL such as {FORMS}."
+        )
+    return AnyDriver(connection, dialect)
+
+
+def _check_same(theirs: str, dialect: Dialect) -> None:
+    if theirs != dialect.name:
+        raise InputError(
+            f"The SQL is for {dialect.title}, but the connection is to {DIALECTS[theirs].title}. "
+            f'Export the model again with dialect="{theirs}".'
+        )

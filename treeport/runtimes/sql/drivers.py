@@ -1,0 +1,115 @@
+"""Open a connection of treeport's own, and close it afterwards."""
+
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from treeport import extras
+from treeport.errors import EngineError, InputError
+from treeport.runtimes.sql.urls import Address
+
+_CONNECT_SECONDS = 15
+_MYSQL_OPTIONS = ("unix_socket", "charset", "ssl_ca", "ssl_cert", "ssl_key")
+_CLICKHOUSE_LIMITS = ("max_query_size", "max_ast_elements", "max_expanded_ast_elements")
+
+
+def connect(address: Address) -> Any:
+    """A DB-API connection. A file is opened for reading only, and is never created."""
+    if address.dialect == "postgres":
+        return _postgres(address)
+    if address.dialect == "mysql":
+        return _mysql(address)
+    in_memory = address.database in ("", ":memory:")
+    if not in_memory and not Path(address.database).is_file():
+        raise InputError(f"The database {address.database} does not exist. Check the path.")
+    if address.dialect == "duckdb":
+        duckdb = extras.require("duckdb", "Running SQL on DuckDB")
+        return duckdb.connect(address.database or ":memory:", read_only=not in_memory)
+    if in_memory:
+        return sqlite3.connect(":memory:")
+    return sqlite3.connect(f"{Path(address.database).resolve().as_uri()}?mode=ro", uri=True)
+
+
+def _postgres(address: Address) -> Any:
+    psycopg = extras.require("psycopg", "Running SQL on PostgreSQL")
+    named = {
+        "host": address.host,
+        "port": address.port,
+        "user": address.user,
+        "password": address.password,
+        "dbname": address.database,
+        "connect_timeout": _CONNECT_SECONDS,
+    }
+    given = {key: value for key, value in named.items() if value} | address.options
+    return psycopg.connect(psycopg.conninfo.make_conninfo(**given), autocommit=True)
+
+
+def _mysql(address: Address) -> Any:
+    pymysql = extras.require("pymysql", "Running SQL on MySQL or MariaDB")
+    if not set(address.options) <= set(_MYSQL_OPTIONS):
+        raise InputError(
+            f"A MySQL URL takes only these options: {', '.join(_MYSQL_OPTIONS)}. "
+            "For others, pass an open connection to treeport.verify."
+        )
+    return pymysql.connect(
+        host=address.host or None,
+        port=address.port or 0,
+        user=address.user or None,
+        password=address.password.encode(),
+        database=address.database or None,
+        connect_timeout=_CONNECT_SECONDS,
+        autocommit=True,
+        **address.options,
+    )
+
+
+@contextmanager
+def clickhouse_session() -> Iterator[Any]:
+    chdb = extras.require("chdb.session", "Running SQL on ClickHouse")
+    with closing(chdb.Session()) as session:
+        session.query("SET " + ", ".join(f"{limit} = {2**30}" for limit in _CLICKHOUSE_LIMITS))
+        yield session
+
+
+@contextmanager
+def spark_session() -> Iterator[Any]:
+    """This process's session if it has one, else a local one."""
+    pyspark = extras.require("pyspark", "Running SQL on Spark")
+    sessions = extras.require("pyspark.sql", "Running SQL on Spark").SparkSession
+    if pyspark.SparkContext._active_spark_context is not None:
+        yield sessions.builder.getOrCreate()
+        return
+    has_jvm = pyspark.SparkContext._gateway is not None
+    with tempfile.TemporaryDirectory(prefix="treeport-") as folder:
+        settings = {
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.log.level": "OFF",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.sql.warehouse.dir": folder,
+            "spark.local.dir": folder,
+        }
+        try:
+            session = sessions.builder.master("local[1]").config(map=settings).getOrCreate()
+        except Exception as error:  # Whatever stops the JVM reaches here in some other type.
+            raise EngineError(
+                f"Cannot start Spark: {error}. It needs Java 17 or later on the PATH."
+            ) from error
+        try:
+            yield session
+        finally:
+            session.stop()
+            if not has_jvm:
+                _stop_jvm(pyspark.SparkContext)
+
+
+def _stop_jvm(context: Any) -> None:
+    """pyspark has no call for this, and would leave the JVM running until Python exits."""
+    gateway, context._gateway, context._jvm = context._gateway, None, None
+    gateway.shutdown()
+    gateway.proc.stdin.close()
+    gateway.proc.wait()

@@ -1,0 +1,99 @@
+"""The engines that run in another process: PostgreSQL, MySQL or MariaDB, and Spark."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from treeport.runtimes.sql.engines.base import Aim, Columns, Engine, Found
+
+_POSTGRES_IDLE = 0
+
+
+class Postgres(Engine):
+    def name(self) -> str:
+        with self._rolled_back():
+            return f"PostgreSQL {self.fetch('SHOW server_version')[0][0].split()[0]}"
+
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+        # Not a parameter, since the driver would then read each % in the export as another.
+        spelled = [
+            column if text else [None if value is None else repr(value) for value in column]
+            for column, text in zip(columns, is_text, strict=True)
+        ]
+        rows = json.dumps(list(zip(*spelled, strict=True))).replace("$", "\\u0024")
+        read = ", ".join(
+            f"(cells ->> {k})::{'text' if text else 'float8'} AS c{k}"
+            for k, text in enumerate(is_text)
+        )
+        source = f"(SELECT {read} FROM jsonb_array_elements($${rows}$$) AS cells OFFSET 0) probes"
+        with self._rolled_back():
+            self.fetch("SET LOCAL jit = off")
+            # Below 1, the server would round the doubles that it sends.
+            self.fetch("SET LOCAL extra_float_digits = 3")
+            return self.fetch(aim(source))
+
+    @contextmanager
+    def _rolled_back(self) -> Iterator[None]:
+        """Leave the session and any open transaction as they were, after an error too."""
+        if self.connection.info.transaction_status != _POSTGRES_IDLE:
+            self.fetch("SAVEPOINT treeport")
+            undo = ["ROLLBACK TO SAVEPOINT treeport", "RELEASE SAVEPOINT treeport"]
+        elif self.connection.autocommit:
+            self.fetch("BEGIN")
+            undo = ["ROLLBACK"]
+        else:
+            undo = []  # The driver opens a transaction, and has to be the one to end it.
+        try:
+            yield
+        finally:
+            # If the connection is lost, the first error is the one that says why.
+            with suppress(self.connection.OperationalError, self.connection.InterfaceError):
+                for statement in undo:
+                    self.fetch(statement)
+                if not undo:
+                    self.connection.rollback()
+
+
+class MySql(Engine):
+    # About 4 MB, of the 16 MB that MariaDB takes in one query.
+    most_cells = 100_000
+
+    def name(self) -> str:
+        version = self.fetch("SELECT VERSION()")[0][0]
+        return f"{'MariaDB' if 'MariaDB' in version else 'MySQL'} {version.partition('-')[0]}"
+
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+        # Hexadecimal text and quoted numbers depend on no sql_mode, and on no JSON parser's care.
+        rows = [
+            {
+                f"c{k}": value.encode().hex() if is_text[k] else repr(value)
+                for k, value in enumerate(row)
+                if value is not None
+            }
+            for row in zip(*columns, strict=True)
+        ]
+        types = ", ".join(
+            f"c{k} {'TEXT' if text else 'DOUBLE'} PATH '$.c{k}'" for k, text in enumerate(is_text)
+        )
+        read = ", ".join(
+            f"CONVERT(UNHEX(c{k}) USING utf8mb4) AS c{k}" if text else f"c{k}"
+            for k, text in enumerate(is_text)
+        )
+        table = f"JSON_TABLE('{json.dumps(rows)}', '$[*]' COLUMNS ({types})) AS cells"
+        return self.fetch(aim(f"(SELECT {read} FROM {table} {self.dialect.fence}) probes"))
+
+
+class Spark(Engine):
+    def name(self) -> str:
+        return f"Spark {self.connection.version}"
+
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+        names = [f"c{k}" for k in range(len(columns))]
+        rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        types = ", ".join(
+            f"{name}: {'STRING' if text else 'DOUBLE'}"
+            for name, text in zip(names, is_text, strict=True)
+        )
+        text = f"CAST(X'{json.dumps(rows).encode().hex()}' AS STRING)"
+        source = f"(SELECT inline(from_json({text}, 'ARRAY<STRUCT<{types}>>'))) probes"
+        return [tuple(row) for row in self.connection.sql(aim(source)).collect()]

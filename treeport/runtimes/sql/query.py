@@ -1,0 +1,131 @@
+"""What an export's text reads and gives, and that text aimed at other rows."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from treeport.errors import InputError
+from treeport.exporters.export import Export
+from treeport.exporters.sql import spelling
+from treeport.exporters.sql.dialects import Dialect, dialect_named
+from treeport.ir import Model
+
+ROW_NUMBER = "treeport_row"
+"""No engine promises to keep the rows' order, so each row carries its number through the query."""
+
+_DBT_SOURCE = r'\{\{\s*(?:ref|source)\((?:"(?:[^"\\]|\\.)*"|[^")])*\)\s*\}\}'
+_DBT_CONFIG = re.compile(r"^\{\{\s*config\(.*?\)\s*\}\}", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    dialect: Dialect
+    form: str
+    columns: dict[str, int]
+    """Each column that it reads, with the index of its feature in the model."""
+    keep: list[str]
+    predictions: int
+    probabilities: int
+    has_labels: bool
+
+    def reading(self, rows: str) -> str:
+        """The query with the subquery `rows` for its table, and ROW_NUMBER as its first column."""
+        source = f"{rows} treeport_rows"
+        if self.form == "expression":
+            return f"SELECT {ROW_NUMBER},\n{self.text}\nAS prediction FROM {source}"
+        pieces: list[str] = []
+        position, has_source = 0, False
+        text = _DBT_CONFIG.sub("", self.text) if self.form == "dbt" else self.text
+        for token in _tokens(self.dialect).finditer(text):
+            if token["view"]:
+                replacement = ""
+            elif token["select"] and not (has_source and self.dialect.joins_laterally):
+                replacement = f"SELECT {ROW_NUMBER},"
+            elif token["source"] and not has_source:
+                replacement, has_source = "FROM \0", True
+            else:
+                continue
+            pieces += [text[position : token.start()], replacement]
+            position = token.end()
+        if not has_source:
+            raise InputError("The SQL reads no table, though its header says so. Export it again.")
+        aimed = "".join([*pieces, text[position:]]).rstrip().removesuffix(";")
+        return (spelling.from_dbt(aimed) if self.form == "dbt" else aimed).replace("\0", source)
+
+
+def _tokens(dialect: Dialect) -> re.Pattern[str]:
+    opening, closing = map(re.escape, dialect.quotes)
+    string = r"'(?:[^'\\]|\\.)*'" if dialect.escape else r"'[^']*'"
+    quoted = rf"{opening}(?:[^{closing}]|{closing}{closing})*{closing}"
+    part = rf"(?:IDENTIFIER\({string}\)|{quoted}|\w+)"
+    name = rf"{part}(?:\.{part})*"
+    return re.compile(
+        rf"--[^\n]*|/\*.*?\*/|{string}|{quoted}"
+        rf"|(?P<view>\bCREATE\s+(?:\w+\s+){{0,3}}VIEW\s+(?:IF\s+NOT\s+EXISTS\s+)?{name}\s+AS\b)"
+        rf"|(?P<select>\bSELECT\b)|(?P<source>\bFROM\s+(?:{_DBT_SOURCE}|{name}))",
+        re.IGNORECASE | re.DOTALL,
+    )
+
+
+def query_of(export: Export, model: Model, dialect_name: str | None) -> Query:
+    settings = dict(export.settings) or _assumed_settings(export.text, model, dialect_name)
+    if dialect_name not in (None, settings.get("dialect")):
+        raise InputError(
+            f"The SQL is for {settings.get('dialect')}, not for {dialect_name}. "
+            f"Leave out --dialect, or export the model again for {dialect_name}."
+        )
+    try:
+        names = [settings["features"][index] for index in settings["reads"]]
+        return Query(
+            text=export.text,
+            dialect=dialect_named(settings["dialect"]),
+            form=settings["form"],
+            columns={
+                str(settings["columns"].get(name, name)): _index(name, settings["features"], model)
+                for name in names
+            },
+            keep=[str(name) for name in settings["keep"]],
+            predictions=int(settings["predictions"]),
+            probabilities=int(settings["probabilities"]),
+            has_labels=bool(settings["labels"]),
+        )
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"The SQL's treeport-settings line is damaged ({error!r}). Export the model again."
+        ) from error
+
+
+def _index(name: str, exported_names: list[str], model: Model) -> int:
+    if name in model.feature_names:
+        return model.feature_names.index(name)
+    if not model.has_feature_names and len(exported_names) == len(model.features):
+        return exported_names.index(name)
+    raise InputError(
+        f'The SQL reads the feature "{name}", which this model lacks. '
+        "Check that it was exported from this model, with the same feature names."
+    )
+
+
+def _assumed_settings(text: str, model: Model, dialect_name: str | None) -> dict[str, Any]:
+    """For SQL that has lost its header: what `to_sql` gives by default."""
+    if dialect_name is None:
+        raise InputError(
+            "The SQL has no treeport-settings line in its header, so its dialect is unknown. "
+            "Name it with --dialect, or export the model again."
+        )
+    is_statement = re.match(r"(?:\s|--.*\n)*(?:WITH|SELECT|CREATE)\b", text, re.IGNORECASE)
+    has_probabilities = is_statement and model.is_classifier and "proba_" in text
+    return {
+        "dialect": dialect_name,
+        "form": "select" if is_statement else "expression",
+        "features": model.feature_names,
+        "reads": range(len(model.features)),
+        "columns": {},
+        "keep": [],
+        "predictions": len(model.targets),
+        "probabilities": model.output_count if has_probabilities else 0,
+        "labels": model.is_classifier,
+    }

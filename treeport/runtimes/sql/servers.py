@@ -1,0 +1,150 @@
+"""Throw-away PostgreSQL and MySQL servers. Each listens only on a socket in a private folder."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from treeport.errors import EngineError
+
+_START_SECONDS = 120
+# A socket's path has at most about 100 bytes, and another user may have to reach it.
+_PARENT = "/tmp"
+_NO_SERVER = (
+    "Verifying SQL for {title} needs a server, and {program} is not installed here. Install it, "
+    'or name yours with connection="{url}" (--connect).'
+)
+
+
+@contextmanager
+def postgres_server() -> Iterator[str]:
+    """The URL of a new server, which is deleted afterwards."""
+    # Debian keeps the server's programs off the PATH.
+    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    initdb = _find("initdb", versions)
+    if initdb is None:
+        url = "postgresql://user:password@host/database"
+        raise EngineError(_NO_SERVER.format(title="PostgreSQL", program="initdb", url=url))
+    with tempfile.TemporaryDirectory(prefix="treeport-", dir=_PARENT) as name:
+        folder, identity = Path(name), _unprivileged_owner(name)
+        data = folder / "data"
+        setup = [initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
+        _run([*setup, "--no-locale", "--no-sync"], folder, identity)
+        server = [initdb.with_name("postgres"), "-D", data, "-k", folder, "-p", "5432", "-F"]
+
+        def is_ready() -> bool:
+            status = data / "postmaster.pid"
+            return status.exists() and "ready" in status.read_text().split()
+
+        with _serving([*server, "-c", "listen_addresses="], folder, identity, is_ready):
+            # The empty hostaddr keeps PGHOSTADDR from sending the connection elsewhere.
+            yield f"postgresql://postgres@/postgres?host={folder}&port=5432&hostaddr="
+
+
+@contextmanager
+def mysql_server(program: Path | None = None) -> Iterator[str]:
+    """The same for MariaDB or MySQL. `program` is the mariadbd or mysqld to run."""
+    program = program or _find("mariadbd", [Path("/usr/sbin")]) or _find("mysqld", [])
+    if program is None:
+        url = "mysql://user:password@host/database"
+        raise EngineError(_NO_SERVER.format(title="MySQL", program="mariadbd", url=url))
+    with tempfile.TemporaryDirectory(prefix="treeport-", dir=_PARENT) as name:
+        folder = Path(name)
+        socket, script = folder / "socket", folder / "start.sql"
+        common = ["--no-defaults", f"--datadir={folder / 'data'}", f"--tmpdir={folder}"]
+        common += ["--user=root"] if os.geteuid() == 0 else []
+        if program.name == "mysqld":
+            common += ["--loose-mysqlx=OFF"]
+            _run([program, *common, "--initialize-insecure"], folder, {})
+        else:
+            installer = _find("mariadb-install-db", [program.parent]) or "mariadb-install-db"
+            login = "--auth-root-authentication-method=normal"
+            _run([installer, *common, login, "--skip-test-db", "--skip-name-resolve"], folder, {})
+        script.write_text("CREATE DATABASE treeport CHARACTER SET utf8mb4;\n")
+        server = [program, *common, "--skip-networking", f"--socket={socket}"]
+        server += [f"--pid-file={folder / 'pid'}", f"--init-file={script}"]
+
+        def is_ready() -> bool:
+            return "ready for connections" in (folder / "log").read_text(errors="replace")
+
+        with _serving(server, folder, {}, is_ready):
+            yield f"mysql://root@/treeport?unix_socket={socket}"
+
+
+def _find(program: str, folders: Sequence[Path]) -> Path | None:
+    if os.name != "posix":
+        return None
+    path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)])
+    found = shutil.which(program, path=path)
+    return None if found is None else Path(found).resolve()
+
+
+def _unprivileged_owner(folder: str) -> dict[str, Any]:
+    """PostgreSQL will not run as root. Gives the keywords that start a process as the owner."""
+    if os.geteuid() != 0:
+        return {}
+    import pwd
+
+    users = {user.pw_name: user for user in pwd.getpwall()}
+    user = users.get("postgres") or users["nobody"]
+    os.chown(folder, user.pw_uid, user.pw_gid)
+    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+
+
+@contextmanager
+def _process(
+    command: Sequence[Any], folder: Path, identity: dict[str, Any]
+) -> Iterator[subprocess.Popen[bytes]]:
+    with (folder / "log").open("wb") as log:
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                **identity,
+            )
+        except OSError as error:
+            raise _failure(command, str(error)) from error
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            # PostgreSQL's children have sessions of their own, so only it can stop them.
+            is_postgres = Path(command[0]).name == "postgres"
+            os.killpg(process.pid, signal.SIGQUIT if is_postgres else signal.SIGKILL)
+            process.wait()
+
+
+def _run(command: Sequence[Any], folder: Path, identity: dict[str, Any]) -> None:
+    with _process(command, folder, identity) as process:
+        if process.wait() != 0:
+            raise _failure(command, (folder / "log").read_text(errors="replace"))
+
+
+@contextmanager
+def _serving(
+    command: Sequence[Any], folder: Path, identity: dict[str, Any], is_ready: Callable[[], bool]
+) -> Iterator[None]:
+    with _process(command, folder, identity) as process:
+        deadline = time.monotonic() + _START_SECONDS
+        while not is_ready():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise _failure(command, (folder / "log").read_text(errors="replace"))
+            time.sleep(0.05)
+        yield
+
+
+def _failure(command: Sequence[Any], log: str) -> EngineError:
+    return EngineError(
+        f"Cannot start a throw-away server with {command[0]}: {log.strip()[-600:]}\n"
+        "Name a server of your own with connection= (--connect)."
+    )
