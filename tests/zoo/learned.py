@@ -63,3 +63,15 @@ def learned_cart_one_vs_rest():
 def learned_cart_regressor():
     table, sweetness = orchard()
     return Case(treeport.CARTRegressor(max_depth=5).fit(table, sweetness), table)
+
+
+@case
+def dict_with_thresholds_and_shared_subtrees():
+    by_density = {"密度": {"> 0.3815": "是", "<= 0.3815": "否"}}
+    by_touch = {"触感": {True: "否", False: by_density, "(missing)": "是"}}
+    return Case({"纹理": {"清晰": by_density, "稍糊": by_touch, "模糊": "否", "光滑": by_density}})
+
+
+@case
+def dict_regression():
+    return Case({"rooms": {1: 80.5, 2: {"age": {"<= 10": 140.0, "> 10": 120.25}}, 3: 200.0}})

@@ -41,7 +41,8 @@ def find_layout(source: Source, path: Path, options: TableOptions) -> Layout:
         width = len(first) if source.separator else max(map(_extent, table))
     header = _fitted(first, width)[margin:] if has_header else None
     rest = chain((row for row in sample if row[0] >= line + has_header), source.rows)
-    rows = _Body(path, margin, width, header, source.separator, bool(options.expected_columns))
+    is_typed_by_caller = bool(options.number_columns or options.text_columns)
+    rows = _Body(path, margin, width, header, source.separator, is_typed_by_caller)
     names = _names(header, width - margin, path, options)
     return Layout(names, has_header or options.column_names is not None, rows.read(rest))
 

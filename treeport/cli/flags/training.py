@@ -1,0 +1,49 @@
+"""The learners' options, each named as the estimators name it."""
+
+from pathlib import Path
+
+import click
+
+FLAGS = [
+    click.Option(["--max-depth"], type=int, metavar="N", help="The most splits on a path."),
+    click.Option(
+        ["--min-samples-split"],
+        type=int,
+        metavar="N",
+        help="The fewest rows in a node that splits.",
+    ),
+    click.Option(
+        ["--min-samples-leaf"],
+        type=int,
+        metavar="N",
+        help="The fewest rows in two branches of a split. [default: 2 for c45, else 1]",
+    ),
+    click.Option(["--min-impurity"], type=float, help="Do not split a node that is this pure."),
+    click.Option(["--min-gain"], type=float, help="Do not split for less gain than this."),
+    click.Option(
+        ["--pruning"],
+        type=click.Choice(["none", "pre", "post", "error"]),
+        help="pre and post use validation rows. [default: error for c45, else none]",
+    ),
+    click.Option(
+        ["--validation"],
+        type=click.Path(path_type=Path),
+        metavar="ROWS",
+        help="The rows for --pruning pre or post. [default: some are held out]",
+    ),
+    click.Option(
+        ["--validation-fraction"], type=float, help="The share to hold out. [default: 0.25]"
+    ),
+    click.Option(["--confidence"], type=float, help="For c45: lower prunes more. [default: 0.25]"),
+    click.Option(
+        ["--subtree-raising/--no-subtree-raising"],
+        default=None,
+        help="For c45: whether pruning may put a branch in its parent's place. [default: it may]",
+    ),
+    click.Option(["--ccp-alpha"], type=float, help="For cart: the price of a leaf. [default: 0]"),
+    click.Option(
+        ["--category-splits"],
+        type=click.Choice(["subset", "one_vs_rest"]),
+        help="For cart: how categories are divided. [default: subset]",
+    ),
+]
