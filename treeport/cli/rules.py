@@ -1,0 +1,62 @@
+"""`treeport rules`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from treeport.api.rules import extract_rules, format_of_path, to_rules
+from treeport.cli.common import (
+    FILE,
+    ModelFile,
+    deliver,
+    model_flags,
+    output_flag,
+    refuse_overwriting,
+)
+from treeport.cli.flags.rules import FLAGS
+from treeport.cli.sections import SectionedCommand
+from treeport.errors import InputError
+
+
+@click.command(cls=SectionedCommand, sections={"What is printed": FLAGS})
+@click.option(
+    "--max-rules",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Summarise the model in at most N ordered rules, fitted to its answers on --data.",
+)
+@output_flag(
+    "Where to write. Its suffix picks the format: .txt, .md, .html, .csv, .xlsx, .json, .dot, "
+    ".svg or .mmd. [default: standard output]"
+)
+@click.option("--templates", type=FILE, metavar="FOLDER", help="Your overrides of the templates.")
+@model_flags
+def command(
+    model_file: ModelFile,
+    max_rules: int | None,
+    output: Path | None,
+    target: str | None,
+    **flags: Any,
+) -> None:
+    """Print MODEL as rules for people to read, with the evidence for each.
+
+    \b
+    treeport rules tree.treeport.json
+    treeport rules tree.treeport.json --data rows.csv --target churned -o report.html
+    treeport rules booster.txt --data rows.csv --max-rules 12
+    """
+    refuse_overwriting([output], model_file.inputs)
+    given = {name: value for name, value in flags.items() if value is not None}
+    if output is not None and "format" not in given:
+        given["format"] = format_of_path(output)
+    if output is None and given.get("format") == "xlsx":
+        raise InputError("A workbook is not text. Name a file for it, as in: -o rules.xlsx")
+    model = model_file.open().model
+    data = model_file.rows(model)
+    if max_rules is None:
+        export = to_rules(model, data=data, target=target, **given)
+    else:
+        rules = extract_rules(model, data=data, target=target, max_rules=max_rules)
+        export = to_rules(rules, **given)
+    deliver(export, output, model_file.inputs)

@@ -1,0 +1,1 @@
+"""Rules as text, tables, pictures and a report."""

@@ -1,0 +1,34 @@
+"""The formats, languages and orders on offer. It imports nothing heavy, so `--help` stays quick."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+LANGUAGES = ("en", "zh")
+SORT_KEYS = ("id", "prediction", "coverage", "confidence", "lift")
+
+
+class Format(NamedTuple):
+    suffixes: tuple[str, ...]
+    module: str
+    function: str
+    """`function(sheet, templates)` gives the text."""
+    has_notes: bool = True
+    """False where each rule has to stand alone."""
+    is_picture: bool = False
+
+
+FORMATS = {
+    "text": Format((".txt",), "pages", "text_page"),
+    "markdown": Format((".md",), "pages", "markdown_page"),
+    "html": Format((".html", ".htm"), "report", "report_page"),
+    "csv": Format((".csv",), "spreadsheets", "csv_table", has_notes=False),
+    "xlsx": Format((".xlsx",), "spreadsheets", "csv_table", has_notes=False),
+    "json": Format((".json",), "document", "json_document", has_notes=False),
+    "dot": Format((".dot", ".gv"), "diagrams", "dot_graph", is_picture=True),
+    "svg": Format((".svg",), "svg", "svg_picture", is_picture=True),
+    "mermaid": Format((".mmd",), "diagrams", "mermaid_chart", is_picture=True),
+}
+
+
+def format_of_suffix(path: Path) -> str | None:
+    return next((name for name, f in FORMATS.items() if path.suffix.lower() in f.suffixes), None)

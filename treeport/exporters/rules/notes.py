@@ -1,0 +1,115 @@
+"""The sentences under the rules. With them, the printed page decides every input."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+
+from treeport.exporters.rules import figures
+from treeport.exporters.rules.sheet import Sheet
+from treeport.ir import Coding
+from treeport.ir.regions import CodeSet
+from treeport.rules.thresholds import DIGITS, number_text
+
+
+def notes(sheet: Sheet) -> list[str]:
+    return [*_evidence(sheet), *reading_notes(sheet)]
+
+
+def reading_notes(sheet: Sheet) -> list[str]:
+    """All but those about the evidence."""
+    return [*_answers(sheet), *_columns(sheet), *_missing_and_unseen(sheet), *_precision(sheet)]
+
+
+def _evidence(sheet: Sheet) -> Iterator[str]:
+    say = sheet.say
+    if tallies := sheet.findings.tallies:
+        rows = figures.count(tallies.row_count)
+        yield say("on_data" if tallies.from_data else "on_training", rows=rows)
+    for key in ("coverage", "confidence", "mean", "probability"):
+        if key in sheet.figures:
+            yield say(f"about_{key}")
+    if tallies and tallies.is_weighted:
+        yield say("weighted")
+
+
+def _answers(sheet: Sheet) -> Iterator[str]:
+    say, outcomes = sheet.say, sheet.outcomes
+    if sheet.model.derived:
+        yield say("lookups")
+    if not outcomes.are_answers:
+        yield from outcomes.arithmetic()
+    if "probabilities" in sheet.figures:
+        labels = (label for target in outcomes.labels for label in target)
+        yield say("class_order", classes=say.listed(labels))
+
+
+def _columns(sheet: Sheet) -> Iterator[str]:
+    say, phrasing = sheet.say, sheet.phrasing
+    by_coding, by_range = defaultdict(list), defaultdict(list)
+    for index in sheet.model.used_columns:
+        column, name = sheet.model.columns[index], phrasing.name(index)
+        if name != say.text(column.name) and index < len(sheet.model.features):
+            yield say("column", name=name, column=say.text(column.name))
+        if column.coding is not Coding.EXACT:
+            by_coding[column.coding].append(name)
+        if column.missing_range:
+            by_range[column.missing_range].append(name)
+    for coding, names in by_coding.items():
+        yield say(coding.value, names=say.listed(names))
+    for (low, high), names in by_range.items():
+        ends = {"low": number_text(low), "high": number_text(high)}
+        yield say("missing_range", names=say.listed(names), **ends)
+
+
+def _missing_and_unseen(sheet: Sheet) -> Iterator[str]:
+    say, phrasing = sheet.say, sheet.phrasing
+    missing, unseen = defaultdict(list), defaultdict(list)
+    entries = [entry for section in sheet.lookups for entry in section.entries] + sheet.entries
+    for entry in entries if phrasing.gaps_in_notes or phrasing.unseen_in_notes else ():
+        for clause in entry.clauses:
+            allowed = entry.rule.region[clause.column]
+            if clause.missing and clause.column in phrasing.gaps_in_notes:
+                missing[clause.column].append(entry.rule.id)
+            if isinstance(allowed, CodeSet) and allowed.unseen:
+                unseen[clause.column].append(entry.rule.id)
+    if sheet.model.used_columns:
+        yield say("missing_marked")
+    for index in sorted(missing):
+        yield say("missing_in", name=phrasing.name(index), rules=say.listed(_runs(missing[index])))
+    for index in sorted(phrasing.unseen_in_notes):
+        values = say.listed(map(say.text, sheet.model.columns[index].categories or ()))
+        rules = say.listed(_runs(unseen[index])) or say("no_rules")
+        yield say("other_in", name=phrasing.name(index), values=values, rules=rules)
+
+
+def _runs(ids: list[str]) -> Iterator[str]:
+    """1, 2, 3, 7 as "1-3" and "7"."""
+
+    def run_of(pair: tuple[int, str]) -> int | str:
+        position, name = pair
+        return int(name) - position if name.isdigit() else name
+
+    for _, pairs in groupby(enumerate(ids), run_of):
+        run = [name for _, name in pairs]
+        yield from [f"{run[0]}-{run[-1]}"] if run[2:] else run
+
+
+def _precision(sheet: Sheet) -> Iterator[str]:
+    say, name, thresholds = sheet.say, sheet.phrasing.name, sheet.phrasing.thresholds
+    if sheet.exact:
+        yield say("in_full")
+    by_decimals = defaultdict(list)
+    for index, decimals in thresholds.decimals.items():
+        by_decimals[decimals].append(name(index))
+    for decimals, names in sorted(by_decimals.items()):
+        step = np.format_float_positional(round(10.0**-decimals, decimals), trim="-")
+        yield say("steps", names=say.listed(names), step=step)
+    if others := sorted({index for index, _ in thresholds.upper}):
+        key = "digits" if sheet.findings.columns_with_gaps is None else "digits_and_data"
+        yield say(key, names=say.listed(map(name, others)), digits=DIGITS)
+    if band := thresholds.zero_band:
+        yield say("zero_band", low=number_text(band[0]), high=number_text(band[1]))
+    if sheet.outcomes.are_rounded:
+        yield say("rounded", digits=DIGITS)

@@ -1,0 +1,132 @@
+"""One model's names, numbers and conditions, in one language."""
+
+from collections.abc import Collection, Mapping
+
+from treeport.errors import InputError
+from treeport.exporters.rules.wording import Wording
+from treeport.ir import Model, Value
+from treeport.ir.regions import Allowed, Region
+from treeport.rules.clauses import Clause, clause
+from treeport.rules.thresholds import Interval, Thresholds, number_text
+
+# By whether each end is included. None is an open end.
+RANGE_PHRASES: dict[tuple[bool | None, bool | None], str] = {
+    (True, True): "from_to",
+    (True, False): "from_to_under",
+    (False, True): "over_to",
+    (False, False): "over_to_under",
+    (None, True): "at_most",
+    (None, False): "less_than",
+    (True, None): "at_least",
+    (False, None): "more_than",
+}
+
+
+class Phrasing:
+    def __init__(
+        self,
+        model: Model,
+        wording: Wording,
+        thresholds: Thresholds,
+        *,
+        display_names: Mapping[str, str] | None = None,
+        units: Mapping[str, str] | None = None,
+        gaps_in_notes: Collection[int] = (),
+        unseen_in_notes: Collection[int] = (),
+    ) -> None:
+        """The last two list columns whose missing or unseen values a note places, not each rule."""
+        self.model, self.wording, self.thresholds = model, wording, thresholds
+        self.gaps_in_notes, self.unseen_in_notes = gaps_in_notes, unseen_in_notes
+        self._display_names = _checked(display_names, "display_names", model)
+        self._units = _checked(units, "units", model)
+        self._names = [self._shown(column.name) for column in model.columns]
+        if len(set(self._names)) < len(self._names):
+            raise InputError("display_names gives two columns the same name. Give each its own.")
+        self._said: dict[tuple[int, Allowed], tuple[Clause, str] | None] = {}
+
+    def text(self, value: Value) -> str:
+        return self.wording.text(value)
+
+    def name(self, column: int) -> str:
+        return self._names[column]
+
+    def target_name(self, position: int) -> str:
+        if name := self.model.targets[position].name:
+            return self._shown(name)
+        if len(self.model.targets) == 1:
+            return self.wording("prediction")
+        return self.wording("nth_prediction", number=position + 1)
+
+    def unit(self, name: str | None) -> str | None:
+        return self.text(unit) if (unit := self._units.get(name or "")) else None
+
+    def quantity(self, column: int, number: float) -> str:
+        return self.with_unit(self.model.columns[column].name, number_text(number))
+
+    def with_unit(self, name: str | None, number: str) -> str:
+        unit = self.unit(name)
+        return self.wording("quantity", number=number, unit=unit) if unit else number
+
+    def clauses(self, region: Region) -> list[tuple[Clause, str]]:
+        """Each condition, with its words."""
+        return [said for entry in region.items() if (said := self._clause(entry))]
+
+    def conditions(self, region: Region) -> list[str]:
+        return [words for _, words in self.clauses(region)]
+
+    def sentence(self, region: Region) -> str:
+        return f" {self.wording('and')} ".join(self.conditions(region)) or self.wording("always")
+
+    def _shown(self, name: str) -> str:
+        return self.text(self._display_names.get(name, name))
+
+    def _clause(self, entry: tuple[int, Allowed]) -> tuple[Clause, str] | None:
+        if entry not in self._said:
+            shortest = entry[0] in self.unseen_in_notes
+            found = clause(self.model, self.thresholds, *entry, shortest=shortest)
+            self._said[entry] = None if found is None else (found, self._words(found))
+        return self._said[entry]
+
+    def _words(self, found: Clause) -> str:
+        say, name = self.wording, self.name(found.column)
+        if not found.tests_values:
+            return say("present" if found.present else "missing", name=name)
+        words = (
+            self._categories(found) if found.codes else self._range(found.column, found.interval)
+        )
+        if found.missing and found.column not in self.gaps_in_notes:
+            return say("or_missing", condition=words)
+        return words
+
+    def _categories(self, found: Clause) -> str:
+        categories = self.model.columns[found.column].categories or ()
+        values = self.wording.listed(self.text(categories[code]) for code in found.codes)
+        keys = ("one_of", "none_of") if found.codes[1:] else ("equal", "not_equal")
+        name = self.name(found.column)
+        return self.wording(keys[found.negated], name=name, value=values, values=values)
+
+    def _range(self, column: int, interval: Interval) -> str:
+        low, high = interval
+        slots = {"name": self.name(column)}
+        if high:
+            slots["high"] = self.quantity(column, high.value)
+        if low:
+            slots["low"] = number_text(low.value) if high else self.quantity(column, low.value)
+        if low == high:
+            return self.wording("equal", value=slots["high"], **slots)
+        ends = (low.inclusive if low else None, high.inclusive if high else None)
+        return self.wording(RANGE_PHRASES[ends], **slots)
+
+
+def _checked(texts: Mapping[str, str] | None, option: str, model: Model) -> dict[str, str]:
+    if texts is None:
+        return {}
+    if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
+        raise InputError(f"{option} must be a mapping from column names to text.")
+    known = [column.name for column in model.columns] + [t.name for t in model.targets if t.name]
+    if unknown := sorted(set(map(str, texts)) - set(known)):
+        raise InputError(
+            f'{option} names "{unknown[0]}", which is neither a feature nor the target. '
+            f"Choose from: {', '.join(known)}."
+        )
+    return {str(name): text for name, text in texts.items()}

@@ -1,0 +1,1 @@
+"""A model as rules for people: conditions, evidence, summaries and explanations."""

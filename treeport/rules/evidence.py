@@ -1,0 +1,189 @@
+"""How many rows each rule covers, and how often it is right on them."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from treeport import progress
+from treeport.arrays import Floats, Ints
+from treeport.errors import InputError
+from treeport.ir import Model, Rows, Tree
+from treeport.ir.predictor import Router
+from treeport.rules.rule import answers_directly, is_ordered
+from treeport.tables.table import Column
+
+# The normal quantile for a two-sided interval of 95%.
+_Z = 1.959963984540054
+
+
+class Evidence(NamedTuple):
+    """What is known about the rows that meet one rule. None is "not known"."""
+
+    rows: float | None = None
+    coverage: float | None = None
+    confidence: float | None = None
+    confidence_low: float | None = None
+    confidence_high: float | None = None
+    lift: float | None = None
+    mean: float | None = None
+    spread: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The rows at each node of one tree."""
+
+    rows: Floats
+    known: Floats
+    """How many of them have a known outcome."""
+    classes: Floats | None = None
+    """Their weight by class, in a row per node."""
+    mean: Floats | None = None
+    spread: Floats | None = None
+    """The standard deviation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tallies:
+    by_tree: tuple[Tally, ...]
+    from_data: bool
+    """False if they are the source's own training statistics."""
+
+    @property
+    def row_count(self) -> float:
+        return float(self.by_tree[0].rows[0])
+
+    @property
+    def is_weighted(self) -> bool:
+        first = self.by_tree[0]
+        return first.classes is not None and not np.allclose(first.classes.sum(axis=1), first.known)
+
+    @cached_property
+    def class_shares(self) -> Floats | None:
+        classes = self.by_tree[0].classes
+        return None if classes is None else classes[0] / classes[0].sum()
+
+    def evidence(self, tree: int, node: int, predicted: int, *, of_all_rows: bool) -> Evidence:
+        """`predicted` is a class index. `of_all_rows` is for trees that see only leftover rows."""
+        tally = self.by_tree[tree]
+        rows, known = float(tally.rows[node]), float(tally.known[node])
+        total = self.row_count if of_all_rows else float(tally.rows[0])
+        evidence = Evidence(rows, rows / total)
+        if known and tally.mean is not None and tally.spread is not None:
+            return evidence._replace(mean=float(tally.mean[node]), spread=float(tally.spread[node]))
+        if tally.classes is None or self.class_shares is None or not tally.classes[node].any():
+            return evidence
+        confidence = float(tally.classes[node, predicted] / tally.classes[node].sum())
+        overall = float(self.class_shares[predicted])
+        lift = confidence / overall if overall else None
+        return Evidence(rows, rows / total, confidence, *wilson_interval(confidence, known), lift)
+
+
+def wilson_interval(share: float, count: float) -> tuple[float, float]:
+    """Unlike the normal interval, it stays honest at 100% and on a handful of rows."""
+    centre = share * count + _Z**2 / 2
+    margin = _Z * math.sqrt(max(share * (1 - share), 0) * count + _Z**2 / 4)
+    low, high = ((centre + sign * margin) / (count + _Z**2) for sign in (-1, 1))
+    return max(low, 0.0), min(high, 1.0)
+
+
+def judges_outcomes(model: Model) -> bool:
+    """Whether a rule can be right or wrong by itself."""
+    return answers_directly(model) and len(model.targets) == 1
+
+
+def training_tallies(model: Model) -> Tallies | None:
+    """The statistics that the source kept, if it counted the rows of every tree."""
+    tallies = []
+    for tree in model.trees:
+        samples, classes = tree.statistics.samples, tree.statistics.class_weights
+        if samples is None or not samples[0] > 0:
+            return None
+        if not judges_outcomes(model):
+            tallies.append(Tally(samples, samples))
+        elif model.is_classifier:
+            fits = classes is not None and classes.shape[1] == model.output_count
+            tallies.append(Tally(samples, samples, classes if fits else None))
+        else:
+            tallies.append(Tally(samples, samples, None, *_training_moments(model, tree)))
+    return Tallies(tuple(tallies), from_data=False)
+
+
+def _training_moments(model: Model, tree: Tree) -> tuple[Floats | None, Floats | None]:
+    """Values and impurities are means and variances only if they add up as those do."""
+    statistics, leaves = tree.statistics, tree.leaves
+    weight = statistics.samples if statistics.weight is None else statistics.weight
+    if statistics.impurity is None or weight is None or any(model.base_scores):
+        return None, None
+    mean, variance = tree.value[:, 0], np.maximum(statistics.impurity, 0)
+    pooled = (weight * (variance + (mean - mean[0]) ** 2))[leaves].sum() / weight[0]
+    adds_up = math.isclose(pooled, variance[0], rel_tol=1e-6)
+    return (mean, np.sqrt(variance)) if adds_up else (None, None)
+
+
+def data_tallies(model: Model, rows: Rows, outcomes: Column | None) -> Tallies:
+    """Count `rows` at each node. In an ordered list, a row counts for its first match only."""
+    truth = _truth(model, outcomes) if outcomes and judges_outcomes(model) else None
+    router = Router(model.columns, model.encode(rows))
+    waiting, tallies = np.arange(len(rows)), []
+    for tree in progress.track(model.trees, "Counting rows"):
+        leaves = router.leaves(tree)[waiting]
+        tallies.append(_tally(model, tree, leaves, None if truth is None else truth[waiting]))
+        if is_ordered(model):
+            waiting = waiting[np.isnan(tree.value[leaves, 0])]
+    return Tallies(tuple(tallies), from_data=True)
+
+
+def _tally(model: Model, tree: Tree, leaves: Ints, truth: Floats | None) -> Tally:
+    rows = _totals(tree, leaves, np.ones(len(leaves)))
+    if truth is None:
+        return Tally(rows, rows)
+    leaves, truth = leaves[~np.isnan(truth)], truth[~np.isnan(truth)]
+    known = _totals(tree, leaves, np.ones(len(leaves)))
+    if model.is_classifier:
+        counts = np.zeros((tree.node_count, model.output_count))
+        np.add.at(counts, (leaves, truth.astype(np.intp)), 1)
+        return Tally(rows, known, _summed_upwards(tree, counts))
+    centre = truth.mean() if len(truth) else 0.0  # Squares of large values would lose the spread.
+    first, second = (_totals(tree, leaves, (truth - centre) ** p) / known.clip(1) for p in (1, 2))
+    return Tally(rows, known, None, first + centre, np.sqrt((second - first**2).clip(0)))
+
+
+def _totals(tree: Tree, leaves: Ints, amounts: Floats) -> Floats:
+    return _summed_upwards(tree, np.bincount(leaves, amounts, tree.node_count).astype(np.float64))
+
+
+def _summed_upwards(tree: Tree, totals: Floats) -> Floats:
+    parent = tree.parent
+    for level in reversed(tree.levels[1:]):
+        np.add.at(totals, parent[level], totals[level].copy())
+    return totals
+
+
+def _truth(model: Model, outcomes: Column) -> Floats:
+    """Each row's true value or class index, and NaN where it is missing."""
+    classes = model.targets[0].classes
+    truth = _class_indices(classes, outcomes) if classes else outcomes.numbers()
+    if np.isnan(truth).all() or np.isinf(truth).any():
+        raise InputError(
+            f'The target "{outcomes.name}" is empty or holds an infinity. Correct it, or '
+            "leave the target out."
+        )
+    return truth
+
+
+def _class_indices(classes: tuple[object, ...], outcomes: Column) -> Floats:
+    # A table file has no types, so its labels may match the classes only as text.
+    spelled = Column(outcomes.name, np.array(classes, dtype=object)).texts().tolist()
+    index = {key: k for keys in (spelled, classes) for k, key in enumerate(keys)} | {None: math.nan}
+    pairs = list(zip(outcomes.values.tolist(), outcomes.texts().tolist(), strict=True))
+    for label, text in pairs:
+        if label not in index and text not in index:
+            raise InputError(
+                f'The target "{outcomes.name}" holds {label!r}, which is not a class of the model: '
+                f"{', '.join(spelled)}. Leave such rows out, or name the classes with class_names."
+            )
+    return np.array([index[label if label in index else text] for label, text in pairs], float)

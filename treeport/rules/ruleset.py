@@ -1,0 +1,91 @@
+"""A model's rules, or a short summary of them, with the evidence on each."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from treeport import passes
+from treeport.arrays import Array, Floats
+from treeport.ir import Model, Rows
+from treeport.rules.evidence import Tallies, data_tallies, training_tallies
+from treeport.rules.rule import Rule, list_rules
+from treeport.rules.thresholds import Thresholds
+from treeport.tables.table import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What the rules' printed form takes from the data. It keeps none of the rows."""
+
+    model: Model
+    """Simplified: each leaf that a row can reach is a rule."""
+    thresholds: Thresholds
+    tallies: Tallies | None
+    columns_with_gaps: frozenset[int] | None
+    """The features with a missing value in the data. None without data."""
+
+    @staticmethod
+    def of(model: Model, rows: Rows | None, outcomes: Column | None) -> "Findings":
+        model = passes.simplify(model)
+        if rows is None:
+            return Findings(model, Thresholds.short(model), training_tallies(model), None)
+        if outcomes and len(model.targets) == 1 and model.targets[0].name is None:
+            model = replace(model, targets=(replace(model.targets[0], name=outcomes.name or None),))
+        gaps = frozenset(
+            index
+            for index, (feature, column) in enumerate(
+                zip(model.features, rows.columns, strict=True)
+            )
+            if feature.is_missing(feature.encode(column) if feature.is_text else column).any()
+        )
+        tallies = data_tallies(model, rows, outcomes)
+        return Findings(model, Thresholds.short(model, rows), tallies, gaps)
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        return tuple(list_rules(self.model))
+
+
+class RuleSet:
+    """Rules that predict, print themselves and export like any model. See `extract_rules`."""
+
+    def __init__(
+        self, findings: Findings, *, fidelity: float = 1.0, held_out_rows: int | None = None
+    ) -> None:
+        self._findings = findings
+        self._held_out_rows = held_out_rows
+        self.fidelity = fidelity
+        """The share of rows on which the rules give the model's label, or R² for regression.
+
+        A summary's is measured on rows that it was not fitted on. A full set's is 1.0.
+        """
+
+    def __len__(self) -> int:
+        return len(self._findings.rules)
+
+    def __repr__(self) -> str:
+        fidelity = np.format_float_positional(self.fidelity, precision=3, trim="0")
+        return f"<treeport RuleSet: rules={len(self)}, fidelity={fidelity}>"
+
+    def __str__(self) -> str:
+        from treeport.api.rules import to_rules  # Late: that module builds RuleSets.
+
+        return str(to_rules(self))
+
+    def _repr_html_(self) -> str:
+        from treeport.api.rules import notebook_html
+
+        return notebook_html(self)
+
+    def predict(self, X: Any) -> Array:
+        """The rules' label or value for each row."""
+        return self._findings.model.predict(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The rules' probabilities, in class order."""
+        return self._findings.model.predict_proba(X)
+
+    def _treeport_model(self) -> Model:
+        return self._findings.model

@@ -1,0 +1,257 @@
+"""Parse the conditions, outcomes and notes of a page."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from treeport.errors import InputError, InvalidModelError, UnsupportedError
+from treeport.exporters.rules.phrasing import RANGE_PHRASES
+from treeport.exporters.rules.wording import QUOTED, unquote
+from treeport.ir import Aggregation, Coding, Cut, Link, LinkKind, Model, Target, Value
+from treeport.rules.thresholds import Bound
+from treeport.runtimes.rules.grammar import NUMBER, Grammar, leading_number, split
+from treeport.runtimes.rules.pages import Page, PrintedTable
+from treeport.runtimes.rules.printed import Printed, PrintedRule, Scoring, Test
+
+_FORMULA = re.compile(
+    rf"(?:(?:(?P<factor>{NUMBER}) × )?(?P<kind>[a-z_]*)\()?"
+    rf"(?:(?P<scale>{NUMBER}) × )?z\)?(?: (?P<offset>{NUMBER}))?"
+)
+_TERM = re.compile(rf" ({NUMBER}) × ({QUOTED}|[^×]+?)(?= {NUMBER} × |$)")
+_CATEGORY_PHRASES = {"none_of": True, "one_of": False, "not_equal": True, "equal": False}
+_BOOLEANS = {"True": True, "False": False}
+
+
+def read_sentences(page: Page, model: Model) -> Printed:
+    """The model only tells the type of each column and label, as a data dictionary would."""
+    try:
+        return _Parser(page, model).parse()
+    except (ValueError, LookupError) as error:
+        if isinstance(error, InputError):
+            raise
+        reason = error.args[0] if not isinstance(error, InvalidModelError | LookupError) else error
+        raise InputError(
+            f"Cannot read these rules: {reason}. If they were edited, or are of another model, "
+            "export them again."
+        ) from error
+
+
+class _Parser:
+    def __init__(self, page: Page, model: Model) -> None:
+        self._page, self._model, self._grammar = page, model, Grammar(page.wording)
+        self._features = {feature.name: feature for feature in model.features}
+        self._columns = {unquote(n["name"]): unquote(n["column"]) for n in self._notes("column")}
+        self._missing_in = {
+            self._column(note["name"]): self._ids(note["rules"])
+            for note in self._notes("missing_in")
+        }
+        self._other_in = {
+            column: (self._values(column, note["values"]), self._ids(note["rules"]))
+            for note in self._notes("other_in")
+            for column in [self._column(note["name"])]
+        }
+        self._tests: dict[str, Test] = {}
+        self._scores: dict[str, int] = {}
+
+    def _notes(self, *keys: str) -> Iterator[dict[str, str]]:
+        """The slots of each sentence that is one of these phrases, and the phrase's "key"."""
+        for sentence in self._page.sentences:
+            for key in keys:
+                if (slots := self._grammar.match(key, sentence)) is not None:
+                    yield slots | {"key": key}
+                    break
+
+    def _says(self, *keys: str) -> bool:
+        return next(self._notes(*keys), None) is not None
+
+    def _column(self, name: str) -> str:
+        return self._columns.get(unquote(name), unquote(name))
+
+    def _column_list(self, names: str) -> list[str]:
+        return list(map(self._column, self._grammar.items(names)))
+
+    def _ids(self, text: str) -> set[str]:
+        ids: set[str] = set()
+        for item in self._grammar.items(text):
+            first, _, last = item.partition("-")
+            count = sum(len(table.rows) for table in self._page.tables)
+            run = range(int(first), int(last) + 1)[:count] if last else ()
+            ids.update(map(str, run), [first])
+        return ids
+
+    def parse(self) -> Printed:
+        if self._says("selection"):
+            raise UnsupportedError(
+                "Only some of the rules are listed, so they cannot stand for the model. "
+                "Verify an export made without classes and min_support."
+            )
+        printed = Printed(is_ordered=self._says("ordered"), scoring=self._scoring())
+        self._read_input_notes(printed)
+        for table in self._page.tables:
+            if lookup := self._grammar.match("lookup", table.heading):
+                rules = [PrintedRule(self._if(row), {0: float(row[2])}) for row in table.rows]
+                printed.lookups[unquote(lookup["name"])] = rules
+            elif printed.scoring:
+                printed.trees.append([self._score_rule(row) for row in table.rows])
+                if weighted := self._grammar.match("weighted_tree", table.heading):
+                    printed.scoring.weights.append(float(weighted["weight"]))
+            else:
+                printed.trees.append([self._answer_rule(table, row) for row in table.rows])
+        printed.check()
+        return printed
+
+    def _read_input_notes(self, printed: Printed) -> None:
+        for note in self._notes("truncate", "floor32"):
+            printed.codings |= dict.fromkeys(self._column_list(note["names"]), Coding(note["key"]))
+        for note in self._notes("missing_range"):
+            ends = (float(note["low"]), float(note["high"]))
+            printed.missing_ranges |= dict.fromkeys(self._column_list(note["names"]), ends)
+        for note in self._notes("zero_band"):
+            printed.zero_band = (float(note["low"]), float(note["high"]))
+        for note in self._notes("steps"):
+            decimals = round(-math.log10(float(note["step"])))
+            printed.decimals |= dict.fromkeys(self._column_list(note["names"]), decimals)
+        for note in self._notes("digits", "digits_and_data"):
+            printed.digits = int(note["digits"])
+        printed.rounds_values = self._says("rounded")
+
+    # Conditions
+
+    def _if(self, row: list[str]) -> list[Test]:
+        rule, conditions, say = row[0], row[1], self._page.wording
+        if conditions in (say("always"), say("otherwise")):
+            return []
+        tests = []
+        for condition in split(conditions, f" {say('and')} "):
+            if condition not in self._tests:
+                self._tests[condition] = self._test(condition)
+            test = self._tests[condition]
+            if rule in self._missing_in.get(test.column, ()):
+                test = test._replace(missing=True)
+            if test.column in self._other_in and test.values is not None:
+                known, rules = self._other_in[test.column]
+                test = test._replace(known=known, unknown=rule in rules)
+            tests.append(test)
+        return tests
+
+    def _test(self, condition: str) -> Test:
+        match = self._grammar.match
+        if slots := match("missing", condition):
+            return Test(self._column(slots["name"]), missing=True, present=False)
+        if slots := match("present", condition):
+            return Test(self._column(slots["name"]))
+        marked = match("or_missing", condition)
+        words = marked["condition"] if marked else condition
+        if test := self._category_test(words) or self._range_test(words):
+            return test._replace(missing=bool(marked))
+        raise ValueError(f'"{condition}" is not a condition on a column of the model')
+
+    def _is_categorical(self, column: str) -> bool:
+        return column in self._features and self._features[column].is_categorical
+
+    def _category_test(self, words: str) -> Test | None:
+        for key, negated in _CATEGORY_PHRASES.items():
+            slots = self._grammar.match(key, words)
+            if slots and self._is_categorical(column := self._column(slots["name"])):
+                values = self._values(column, slots.get("values") or slots["value"])
+                return Test(column, values=values, negated=negated)
+        return None
+
+    def _range_test(self, words: str) -> Test | None:
+        for ends, key in RANGE_PHRASES.items():
+            slots = self._grammar.match(key, words)
+            if slots and not self._is_categorical(column := self._column(slots["name"])):
+                low, high = (
+                    None if inclusive is None else Bound(leading_number(slots[slot]), inclusive)
+                    for slot, inclusive in zip(("low", "high"), ends, strict=True)
+                )
+                return Test(column, low=low, high=high)
+        slots = self._grammar.match("equal", words)
+        if slots and re.match(NUMBER, slots["value"]):
+            bound = Bound(leading_number(slots["value"]), True)
+            return Test(self._column(slots["name"]), low=bound, high=bound)
+        return None
+
+    def _values(self, column: str, text: str) -> frozenset[Value]:
+        names = self._grammar.names(text)
+        if self._features[column].is_text:
+            return frozenset(names)
+        return frozenset(_BOOLEANS[name] if name in _BOOLEANS else float(name) for name in names)
+
+    # Outcomes
+
+    def _label(self, position: int, text: str) -> Value:
+        """As the model spells it. One that the model lacks stays text, and is a mismatch."""
+        target = self._model.targets[min(position, len(self._model.targets) - 1)]
+        spelled = (c for c in target.classes or () if self._page.wording.text(c) == text)
+        return next(spelled, text)
+
+    def _answer_rule(self, table: PrintedTable, row: list[str]) -> PrintedRule:
+        items = self._grammar.items(row[2])
+        if items[1:]:
+            items = [self._slots("named", item)["value"] for item in items]
+        if not self._model.is_classifier:
+            return PrintedRule(self._if(row), dict(enumerate(map(leading_number, items))))
+        heading, numbers = self._page.wording("probabilities"), []
+        if heading in table.columns:
+            numbers = self._grammar.items(row[table.columns.index(heading)])
+        labels = tuple(self._label(position, text) for position, text in enumerate(items))
+        return PrintedRule(self._if(row), dict(enumerate(map(float, numbers))), labels)
+
+    def _score_rule(self, row: list[str]) -> PrintedRule:
+        if linear := self._grammar.match("linear", row[2]):
+            intercept = linear["terms"].partition(" ")[0]
+            found = _TERM.findall(linear["terms"].removeprefix(intercept))
+            terms = tuple((self._column(name), float(factor)) for factor, name in found)
+            numbers = {self._scores[linear["name"]]: float(linear["signed"])}
+            return PrintedRule(self._if(row), numbers, (), float(intercept), terms)
+        amounts = self._amounts(row[2])
+        return PrintedRule(self._if(row), {self._scores[n]: v for n, v in amounts.items()})
+
+    def _amounts(self, text: str) -> dict[str, float]:
+        amounts = (self._slots("amount", item) for item in self._grammar.items(text))
+        return {amount["name"]: float(amount["signed"]) for amount in amounts}
+
+    def _slots(self, key: str, text: str) -> dict[str, str]:
+        if slots := self._grammar.match(key, text):
+            return slots
+        raise ValueError(f'"{text}" is not an outcome')
+
+    def _scoring(self) -> Scoring | None:
+        if (note := next(self._notes("sum", "average", "median"), None)) is None:
+            return None
+        is_median = note["key"] == "median"
+        start = {note["name"]: 0.0} if is_median else self._amounts(note["amounts"])
+        self._scores = {name: position for position, name in enumerate(start)}
+        decisions = self._notes("cut_above", "cut_from", "highest")
+        links = self._notes("value_link", "binary_link", "class_link")
+        return Scoring(
+            Aggregation.WEIGHTED_MEDIAN if is_median else Aggregation.SUM,
+            list(start.values()),
+            float(note.get("divisor", 1)),
+            targets=[self._target(k, link, decisions) for k, link in enumerate(links)],
+            sorts=self._says("sorted"),
+        )
+
+    def _target(
+        self, position: int, note: dict[str, str], decisions: Iterator[dict[str, str]]
+    ) -> Target:
+        parts = _FORMULA.fullmatch(note["formula"])
+        if parts is None:
+            raise ValueError(f'"{note["formula"]}" is not a formula')
+        numbers = {k: float(parts[k]) for k in ("scale", "factor", "offset") if parts[k]}
+        link = Link(LinkKind(parts["kind"] or LinkKind.IDENTITY), **numbers)
+        if note["key"] == "value_link":
+            return Target(link=link)
+        is_binary = note["key"] == "binary_link"
+        texts = (
+            [note["first"], note["second"]] if is_binary else self._grammar.items(note["classes"])
+        )
+        if (decision := next(decisions, None)) is None:
+            raise ValueError("no note says which class to predict")
+        cut = None
+        if decision["key"] != "highest":
+            inclusive = decision["key"] == "cut_from"
+            cut = Cut(float(decision["number"]), inclusive, texts.index(decision["winner"]))
+        classes = tuple(self._label(position, text) for text in texts)
+        return Target(classes, 1 if is_binary else len(classes), link, cut)
