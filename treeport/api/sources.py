@@ -1,6 +1,7 @@
 """`convert` and `load`."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from treeport.errors import InputError
@@ -19,13 +20,15 @@ def convert(
     class_names: Sequence[Any] | None = None,
     categories: Mapping[Any, Sequence[Any]] | None = None,
     data: Any = None,
+    missing: float | None = None,
 ) -> Model:
     """Turn a fitted estimator, Pipeline, Booster, ONNX model, nested dict or RuleSet into a Model.
 
     `categories` gives `{feature: [values in code order]}` for models that do not store them.
     `data` gives sample rows, from which names, column types and categories are read.
+    `missing` gives the number that XGBoost took as missing, which a Booster does not know.
     """
-    options = import_options(feature_names, class_names, categories, data)
+    options = import_options(feature_names, class_names, categories, data, missing)
     return options.finish(import_source(source, options))
 
 
@@ -37,12 +40,13 @@ def load(
     class_names: Sequence[Any] | None = None,
     categories: Mapping[Any, Sequence[Any]] | None = None,
     data: Any = None,
+    missing: float | None = None,
 ) -> Model:
     """Read a model file, whose format is told from its content. The options are `convert`'s.
 
     Loading a pickle or joblib file can run any code, so it needs `trust_pickle=True`.
     """
-    options = import_options(feature_names, class_names, categories, data)
+    options = import_options(feature_names, class_names, categories, data, missing)
     return open_file(path, options, trust_pickle=trust_pickle).model
 
 
@@ -58,9 +62,12 @@ def import_options(
     class_names: Sequence[Any] | None,
     categories: Mapping[Any, Sequence[Any]] | None,
     data: Any,
+    missing: float | None,
 ) -> ImportOptions:
     if categories is not None and not isinstance(categories, Mapping):
         raise InputError("categories must be a mapping: {feature: [values in code order]}.")
+    if missing is not None and not isinstance(missing, Real):
+        raise InputError(f"missing must be a number, not {missing!r}.")
     lists = {"feature_names": feature_names, "class_names": class_names}
     lists |= {f"categories[{key!r}]": values for key, values in (categories or {}).items()}
     for name, values in lists.items():
@@ -71,6 +78,7 @@ def import_options(
         class_names=None if class_names is None else list(class_names),
         categories={key: list(values) for key, values in (categories or {}).items()},
         data=None if data is None else as_table(data),
+        missing=None if missing is None else float(missing),
     )
 
 

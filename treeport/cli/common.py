@@ -33,6 +33,7 @@ class ModelFile:
     class_names: list[str] | None = None
     categories: Path | None = None
     data: Path | None = None
+    xgboost_missing: float | None = None
     table_options: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -42,7 +43,9 @@ class ModelFile:
     def open(self) -> Opened:
         sample = None if self.data is None else _LateTable(self.data, self.table_options)
         categories = None if self.categories is None else read_json(self.categories)
-        options = import_options(self.feature_names, self.class_names, categories, sample)
+        options = import_options(
+            self.feature_names, self.class_names, categories, sample, self.xgboost_missing
+        )
         return open_file(self.path, options, trust_pickle=self.trust_pickle)
 
     def table_keywords(self, model: Model) -> dict[str, Any]:
@@ -107,6 +110,12 @@ _MODEL_FLAGS = (
         type=FILE,
         metavar="JSON_FILE",
         help='For a model that stores no category names: {"feature": [values in code order]}.',
+    ),
+    click.option(
+        "--xgboost-missing",
+        type=float,
+        metavar="NUMBER",
+        help="The missing= that an XGBoost model was trained with. Its file does not keep it.",
     ),
 )
 

@@ -48,7 +48,6 @@ def command(
     output: Path | None,
     verify: bool,
     connect: str | None,
-    device: str | None,
     **flags: Any,
 ) -> None:
     """Write MODEL as Python, SQL, C, ONNX or rules.
@@ -68,8 +67,8 @@ def command(
         for name, value in flags.items()
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
-    if (connect or device) and not verify:
-        raise InputError("--connect and --device say where to verify. Add --verify.")
+    if connect and not verify:
+        raise InputError("--connect says where to verify. Add --verify.")
     if to is None and output is not None and _names_a_model_file(output):
         if given or verify:
             raise InputError("A *.treeport.json file is the model itself. Leave out export flags.")
@@ -78,13 +77,17 @@ def command(
         return
     target = _target(to, output, given)
     exporter = getattr(treeport, f"to_{target}")
-    _check_flags(context, target, inspect.signature(exporter), given)
+    signature = inspect.signature(exporter)
+    _check_flags(context, target, signature, given)
     opened = model_file.open()
     if target == "rules":
-        given = _rules_keywords(output) | {"data": model_file.rows(opened.model)} | given
+        given = _rules_keywords(output) | given
+    if "data" in signature.parameters:
+        given["data"] = model_file.rows(opened.model)
     export = exporter(opened.model, **given)
     if verify:
-        report = check(export, opened, model_file, RunOptions(connection=connect, device=device))
+        options = RunOptions(connection=connect, device=given.get("device"))
+        report = check(export, opened, model_file, options)
         tell(str(report))
         if not report.ok:
             context.exit(1)

@@ -28,7 +28,7 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
         "write rights, and leaves nothing behind.",
     )
     device = click.option(
-        "--device", metavar="NAME", help="Verify C on an emulated cortex-m0 or atmega328p."
+        "--device", metavar="NAME", help="For C: the board to emulate, cortex-m0 or atmega328p."
     )
     return connect(device(command))
 

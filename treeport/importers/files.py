@@ -20,7 +20,7 @@ _FORMAT_OF_OPENING = {
     rb"\{[LlIiU$#]|binf": "xgboost",
     rb"\s*[{\[]": "json",
     rb"PK\x03\x04": "skops",
-    rb"\x08": "onnx",
+    rb"\x08|# treeport-settings|<\s*ir_version": "onnx",
     rb"\x80[\x02-\x05]|\(d|\}q|ccopy_?reg": "pickle",
     # The compressors that joblib offers.
     rb"\x78[\x01\x5e\x9c\xda]|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22M": "pickle",

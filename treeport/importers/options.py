@@ -16,6 +16,8 @@ class ImportOptions:
     categories: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
     """By feature name or position: the values in code order."""
     data: Table | None = None
+    missing: float | None = None
+    """XGBoost's `missing=`, which its files and Boosters do not keep."""
 
     def names(self, count: int, stored: Sequence[object] | None, placeholder: str) -> list[str]:
         """The user's names, else the source's, else the sample's, else `placeholder.format(k)`."""
@@ -47,6 +49,8 @@ class ImportOptions:
 
     def finish(self, model: Model) -> Model:
         """Apply the names, which mean the same for every source, and check the categories' keys."""
+        if self.missing is not None and model.origin.library != "XGBoost":
+            raise InputError("missing= is for XGBoost models alone. Leave it out.")
         names = self.names(len(model.features), model.feature_names, "")
         if self.feature_names is not None:
             features = [replace(f, name=n) for f, n in zip(model.features, names, strict=True)]

@@ -10,13 +10,15 @@ One child of each split continues its parent's chain, and the others nest:
 Continuing with the largest child keeps the nesting within log2(leaves).
 """
 
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 from treeport.ir.tree import Tree
 
 # A tree of at most this depth keeps its own order, because people read those.
 _NATURAL_DEPTH = 6
+_OPERATORS = ("<=", ">")
 
 
 class Condition(NamedTuple):
@@ -44,7 +46,8 @@ def conditions(tree: Tree, node: int) -> list[Condition]:
     """The condition of each child of a split. Every row meets exactly one."""
     feature, missing = int(tree.feature[node]), int(tree.missing_child[node])
     if (other := int(tree.other_child[node])) < 0:
-        return _numeric_conditions(feature, float(tree.threshold[node]), missing)
+        threshold = float(tree.threshold[node])
+        return [_condition((feature, _OPERATORS[k], threshold, (), missing == k)) for k in (0, 1)]
     routes = tree.routes(node)
     codes: list[list[int]] = [[] for _ in tree.children(node)]
     for code, child in routes.items():
@@ -56,46 +59,47 @@ def conditions(tree: Tree, node: int) -> list[Condition]:
     ]
 
 
-def _numeric_conditions(feature: int, threshold: float, missing_child: int) -> list[Condition]:
-    return [
-        Condition(feature, "<=", threshold, (), missing_child == 0),
-        Condition(feature, ">", threshold, (), missing_child == 1),
-    ]
-
-
 def walk(tree: Tree, *, natural_depth: int = _NATURAL_DEPTH) -> Iterator[Step]:
     """The steps of a tree. One no deeper than `natural_depth` keeps its children's order."""
     features, thresholds = tree.feature.tolist(), tree.threshold.tolist()
     first_child, missing_child = tree.first_child.tolist(), tree.missing_child.tolist()
     other_child = tree.other_child.tolist()
-    sizes = tree.leaf_counts() if tree.depth > natural_depth else None
-    # Each entry is a step to emit, or (node, depth, whether it continues an open chain).
-    pending: list[Step | tuple[int, int, bool]] = [(0, 0, False)]
+    sizes = tree.leaf_counts() if tree.depth > natural_depth else [0] * tree.node_count
+    # Each entry is the arm that leads to a node, if one does, then the node and its depth.
+    # A node without an arm, but for the root, continues its parent's chain.
+    pending: list[tuple[Step | None, int, int]] = [(None, 0, 0)]
     while pending:
-        entry = pending.pop()
-        if isinstance(entry, Step):
-            yield entry
-            continue
-        node, depth, continues = entry
-        if features[node] < 0:
+        arm, node, depth = pending.pop()
+        if arm:
+            yield arm
+        continues = node and not arm
+        if (feature := features[node]) < 0:
             if continues:
-                yield Step("else", depth, node)
-            yield Step("leaf", depth + continues, node)
-            if continues:
-                yield Step("end", depth, node)
+                yield _step(("else", depth, node, None))
+                yield _step(("leaf", depth + 1, node, None))
+                yield _step(("end", depth, node, None))
+            else:
+                yield _step(("leaf", depth, node, None))
             continue
-        first = first_child[node]
-        if other_child[node] < 0:
-            arms = _numeric_conditions(features[node], thresholds[node], missing_child[node])
-            last = 0 if sizes and sizes[first] > sizes[first + 1] else 1
-        else:
-            arms = conditions(tree, node)
-            last = other_child[node]
-            if sizes and max(below := sizes[first : first + len(arms)]) > below[last]:
-                last = below.index(max(below))
-        pending.append((first + last, depth, True))
-        opening = 1 if last == 0 else 0
-        for k in range(len(arms) - 1, -1, -1):
-            if k != last:
-                kind: Literal["if", "elif"] = "if" if k == opening and not continues else "elif"
-                pending += ((first + k, depth + 1, False), Step(kind, depth, first + k, arms[k]))
+        first, kind = first_child[node], "elif" if continues else "if"
+        if (last := other_child[node]) < 0:
+            k = int(sizes[first] > sizes[first + 1])
+            test = (feature, _OPERATORS[k], thresholds[node], (), missing_child[node] == k)
+            arm = _step((kind, depth, first + k, _condition(test)))
+            pending += ((None, first + 1 - k, depth), (arm, first + k, depth + 1))
+            continue
+        tests = conditions(tree, node)
+        if max(below := sizes[first : first + len(tests)]) > below[last]:
+            last = below.index(max(below))
+        nested = [first + k for k in range(len(tests)) if k != last]
+        pending.append((None, first + last, depth))
+        for child in reversed(nested):
+            arm = _step(
+                (kind if child == nested[0] else "elif", depth, child, tests[child - first])
+            )
+            pending.append((arm, child, depth + 1))
+
+
+# A NamedTuple's own constructor is Python code, and would take most of a walk's time.
+_step: Callable[[tuple[Any, ...]], Step] = partial(tuple.__new__, Step)
+_condition: Callable[[tuple[Any, ...]], Condition] = partial(tuple.__new__, Condition)

@@ -35,6 +35,10 @@ def check_export(
     options: RunOptions,
     also_probing: Sequence[Model] = (),
 ) -> Report:
+    if export.target != "sql" and (options.connection is not None or options.dialect):
+        raise InputError(f"A {export.target} export needs no database. Leave that option out.")
+    if export.target != "c" and options.device:
+        raise InputError(f"A {export.target} export does not run on a device. Leave it out.")
     runtime = open_runtime(export, model, options)
     probes = probe_rows(model, runtime.input_type, runtime.most_rows)
     more = [probe_rows(other, runtime.input_type, runtime.most_rows).rows for other in also_probing]

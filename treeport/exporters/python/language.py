@@ -98,16 +98,20 @@ def leaf_values(
     return [f"_linear({values[0]!r}, {float(tree.linear.intercept[node])!r}, {pairs})"]
 
 
-def additions(
-    values: list[float], tree: Tree, node: int, variables: Sequence[Variable]
-) -> list[str]:
-    """The statements that add a leaf to the running scores. Adding zero needs none."""
-    first = tree.first_score
+def additions(tree: Tree, variables: Sequence[Variable]) -> dict[int, str]:
+    """For each leaf, the line that adds it to the running scores. Adding zero needs nothing."""
+    leaves, first = tree.leaves.tolist(), tree.first_score
     if tree.linear is not None:
-        return [f"_score_{first} += {leaf_values(values, tree, node, variables)[0]}"]
-    return [f"_score_{k} += {value!r}" for k, value in enumerate(values, first) if value] or [
-        "pass"
-    ]
+        terms = (leaf_values(tree.value[leaf].tolist(), tree, leaf, variables) for leaf in leaves)
+        lines = [f"_score_{first} += {term}" for [term] in terms]
+    elif tree.width == 1:
+        lines = [f"_score_{first} += {value!r}" for value in tree.value[leaves, 0].tolist()]
+    else:
+        lines = [
+            "; ".join([f"_score_{k} += {v!r}" for k, v in enumerate(values, first) if v]) or "pass"
+            for values in tree.value[leaves].tolist()
+        ]
+    return dict(zip(leaves, lines, strict=True))
 
 
 def linked(score: str, link: Link) -> str:
