@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from treeport import limits
-from treeport.arrays import Array, Ints
+from treeport.arrays import Array, Bools, Ints
 from treeport.ir.frozen import check
 from treeport.ir.tree import LinearLeaves, Statistics, Tree
 
@@ -54,7 +55,7 @@ def build_tree(
         "a tree's arrays differ in size",
     )
     check((features < limits.FEATURES.most).all(), "a split reads a feature that does not exist")
-    order, child_count = _breadth_first(features, children, root)
+    order, child_count = _breadth_first(features >= 0, children, root)
     is_split = features[order] >= 0
     categories = _category_arrays(order, is_split, categorical or {})
     return Tree(
@@ -71,21 +72,32 @@ def build_tree(
 
 
 def _breadth_first(
-    features: Ints, children: Sequence[Sequence[int]] | Array, root: int
+    is_split: Bools, children: Sequence[Sequence[int]] | Array, root: int
 ) -> tuple[Ints, Ints]:
-    count = len(features)
-    is_split = (features >= 0).tolist()
-    lists = children.tolist() if isinstance(children, np.ndarray) else children
-    order, child_count = [root], []
-    for node in order:  # It grows as it is read.
-        if not 0 <= node < count or len(order) > count:
-            break
-        below = lists[node] if is_split[node] else ()
-        order.extend(below)
-        child_count.append(len(below))
-    check(min(order) >= 0 and max(order) < count, "a split points to a node that does not exist")
-    check(len(set(order)) == len(order), "a node has two parents, or is its own ancestor")
-    return np.array(order), np.array(child_count)
+    """The nodes that `root` reaches, in order, and how many children each has."""
+    if isinstance(children, np.ndarray):
+        check(children.ndim == 2, "the children are not a row per node")
+        sizes, flat = np.full(len(children), children.shape[1]), children.ravel()
+    else:
+        sizes = np.fromiter(map(len, children), np.int64, len(children))
+        flat = np.fromiter(chain.from_iterable(children), np.int64)
+    starts, sizes = np.cumsum(sizes) - sizes, sizes * is_split
+    levels, level, reached = [], np.array([root]), 0
+    while len(level):
+        reached += len(level)
+        check(
+            level.min() >= 0 and level.max() < len(sizes),
+            "a split points to a node that does not exist",
+        )
+        levels.append(level)
+        counts = sizes[level]
+        ends = counts.cumsum()
+        if reached > len(sizes) or ends[-1] > len(flat):
+            break  # Some node has come twice, and a cycle would go on for ever.
+        level = flat[(starts[level] - ends + counts).repeat(counts) + np.arange(ends[-1])]
+    order = np.concatenate(levels)
+    check(np.bincount(order).max() == 1, "a node has two parents, or is its own ancestor")
+    return order, sizes[order]
 
 
 def _category_arrays(
