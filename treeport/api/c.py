@@ -1,12 +1,16 @@
 """`to_c` and `compile`."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 from treeport.api.sources import convert, original_of
+from treeport.errors import InputError
 from treeport.exporters.c.export import CExport, export_c
 from treeport.exporters.c.options import COptions
 from treeport.files import PathLike
+from treeport.runtimes.c.compiled import CompiledModel
+from treeport.runtimes.c.toolchain import find_compiler
 
 
 def to_c(
@@ -17,6 +21,7 @@ def to_c(
     input_type: str = "float64",
     form: str = "pair",
     self_test: bool = False,
+    device: str | None = None
     flash_budget: int | None = None,
     leaf_bits: int | None = None,
     max_trees: int | None = None,
@@ -29,7 +34,7 @@ def to_c(
     "compact" (the smallest) or "auto". `input_type` is "float64", "float32" or an integer type.
 
     For devices: `form` is "pair", "header" or "arduino"; `self_test` adds a function that checks
-    a few rows on the board; `flash_budget` is the most bytes that the model may take.
+    a few rows on the board; `flash_budget` is the most bytes that the model may take on `device`.
     `leaf_bits` and `max_trees` give up exactness, and their loss is measured on `data`.
     """
     options = COptions(
@@ -38,6 +43,7 @@ def to_c(
         input_type=input_type,
         form=form,
         self_test=self_test,
+        device=device,
         flash_budget=flash_budget,
         leaf_bits=leaf_bits,
         max_trees=max_trees,
@@ -52,3 +58,23 @@ def to_c(
     else:
         export = export_c(model, options)
     return replace(export, original=original_of(source))
+
+
+def compile(
+    source: Any, *, input_type: str = "float64", threads: int | None = None
+) -> CompiledModel:
+    """Build a model's C export for this machine and load it. It needs GCC or Clang.
+
+    Inputs are converted to `input_type`; a C-ordered array of that type is read in place.
+    A large batch is shared among `threads` threads, by default one for each processor.
+    """
+    if threads is not None and (
+        isinstance(threads, bool) or not isinstance(threads, Integral) or threads < 1
+    ):
+        raise InputError(
+            f"threads cannot be {threads!r}. Give a whole number from 1, or None for all processors."
+        )
+    options = COptions(layout="vector", input_type=input_type)
+    find_compiler()  # Before the slow part, so that a missing one is told at once.
+    model = convert(source)
+    return CompiledModel(model, export_c(model, options), threads)

@@ -10,12 +10,20 @@ _MODULE_OF_LAYOUT = {
     "compact": "treeport.exporters.c.compact",
     "vector": "treeport.exporters.c.vector",
 }
+# Up to here, if and else can be read, and a processor still predicts most of the branches.
+_MOST_READABLE_NODES = 1_000
+# Past this, if and else fit no microcontroller's flash, and take a compiler minutes.
+_MOST_DEVICE_NODES = 50_000
 
 
 def choose_layout(frame: Frame) -> str:
-    if frame.options.layout != "auto":
-        return frame.options.layout
-    return "branches"
+    options, nodes = frame.options, frame.model.node_count
+    if options.layout != "auto":
+        return options.layout
+    # Integer inputs come from sensors, and a microcontroller has no room for blocks of rows.
+    is_for_device = options.has_device_options or not options.input_type.startswith("float")
+    most = _MOST_DEVICE_NODES if is_for_device else _MOST_READABLE_NODES
+    return "branches" if nodes <= most else "vector"
 
 
 def plan_layout(layout: str, frame: Frame) -> Plan:

@@ -20,10 +20,13 @@ class COptions:
     templates: PathLike | None = None
     form: str = "pair"
     self_test: bool = False
+    device: str | None = None
     flash_budget: int | None = None
     leaf_bits: int | None = None
     max_trees: int | None = None
     data: Any = None
+    kernel: str | None = None
+    """For tests and tuning: the `vector` kernel to use wherever it can score the model."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and re.fullmatch("[A-Za-z][A-Za-z0-9_]*", self.name)):
@@ -40,5 +43,5 @@ class COptions:
 
     @property
     def has_device_options(self) -> bool:
-        limits = (self.flash_budget, self.leaf_bits, self.max_trees)
+        limits = (self.device, self.flash_budget, self.leaf_bits, self.max_trees)
         return self.form == "arduino" or self.self_test or any(n is not None for n in limits)

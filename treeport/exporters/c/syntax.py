@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from treeport.arrays import Array
+
 _FLOAT_C_TYPES = {"float64": "double", "float32": "float"}
 _LINE_WIDTH = 96
 _PLAIN_IN_STRING = frozenset(range(0x20, 0x7F)) - set(b'"\\?')
@@ -60,11 +62,24 @@ def number(value: float, number_type: str = "float64") -> str:
 
 def numbers(values: ArrayLike, number_type: str = "float64") -> str:
     """The indented lines between an initializer's braces. C has no empty array, so none is 0."""
-    flat = np.ravel(values)
-    distinct, positions = np.unique(flat, return_inverse=True)
-    literals = np.array([number(value, number_type) for value in distinct.tolist()], dtype=object)
-    items = literals[positions].tolist() or ["0"]
-    per_line = max(1, _LINE_WIDTH // (max(map(len, literals), default=1) + 2))
+    return _lines(_literals(np.ravel(values), number_type) or ["0"])
+
+
+def records(rows: ArrayLike, number_type: str) -> str:
+    """As `numbers`, for an array of structs or of arrays. Each row gets its own braces."""
+    columns = [_literals(column, number_type) for column in np.asarray(rows).T]
+    return _lines(["{" + ", ".join(row) + "}" for row in zip(*columns, strict=True)])
+
+
+def _literals(values: Array, number_type: str) -> list[str]:
+    distinct, positions = np.unique(values, return_inverse=True)
+    texts = np.array([number(value, number_type) for value in distinct.tolist()], dtype=object)
+    literals: list[str] = texts[positions].tolist()
+    return literals
+
+
+def _lines(items: list[str]) -> str:
+    per_line = max(1, _LINE_WIDTH // (max(map(len, items)) + 2))
     starts = range(0, len(items), per_line)
     return ",\n".join("    " + ", ".join(items[start : start + per_line]) for start in starts)
 
@@ -75,5 +90,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "identifier": identifier,
     "number": number,
     "numbers": numbers,
+    "records": records,
     "string": string,
 }

@@ -54,7 +54,9 @@ def run_tool(command: Sequence[str | Path], purpose: str, *, folder: Path | None
             f"{purpose} needs {command[0]}, which cannot be run: {error.strerror}."
         ) from error
     if done.returncode:
-        ending = f"signal {-done.returncode}" if done.returncode < 0 else f"status {done.returncode}"
+        ending = (
+            f"signal {-done.returncode}" if done.returncode < 0 else f"status {done.returncode}"
+        )
         said = "\n".join(line[:200] for line in done.stderr.splitlines()[:_LINES_SHOWN])
         raise EngineError(f"{purpose} failed with {ending}.\n{said}".rstrip())
     return done.stdout

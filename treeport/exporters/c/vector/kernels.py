@@ -1,0 +1,101 @@
+"""Estimate what each kernel would cost on a stage, and gather the chosen one's tables."""
+
+import math
+
+from treeport.exporters.c.frame import Stage
+from treeport.exporters.c.vector import walk
+from treeport.exporters.c.vector.forest import Forest
+from treeport.exporters.c.vector.inputs import Inputs
+from treeport.exporters.c.vector.lanes import Lanes
+from treeport.exporters.c.vector.leaves import LONGEST_RUN, Leaves
+from treeport.exporters.c.vector.masks import MOST_RANK_BITS, Masks
+from treeport.exporters.c.vector.sliced import Sliced
+from treeport.exporters.c.vector.symmetric import Symmetric, is_symmetric
+from treeport.exporters.c.vector.tables import Table
+
+TREES_PER_SWEEP = 8
+"""How many trees' leaves a row's sum takes in while it is in a register."""
+
+_FEWEST_MASK_ROWS = 64
+_MOST_LEAVES = 2**16
+_OTHER_KERNEL = 1e12
+
+
+class Candidates:
+    """The kernels that can score one stage."""
+
+    def __init__(self, stage: Stage, preferred: str | None) -> None:
+        self.stage, self._preferred = stage, preferred
+        self.forest = forest = Forest(stage)
+        self.inputs = Inputs(forest)
+        self.lanes = Lanes(forest, self.inputs)
+        self.masks = Masks(forest, self.inputs)
+        self.symmetric = (
+            Symmetric(forest, self.lanes, self.masks) if is_symmetric(forest, self.lanes) else None
+        )
+        self.walk_cycles = walk.cycles_per_row(forest, self.lanes)
+        self.leaf_bits = max(1, int(forest.leaf_counts.max() - 1).bit_length())
+        self.masked: dict[str, Sliced | Symmetric] = {}
+        if (
+            max(self.masks.rank_bits, default=0) <= MOST_RANK_BITS
+            and 1 < forest.leaf_counts.max() <= _MOST_LEAVES
+        ):
+            self.masked["sliced"] = Sliced(forest, self.masks)
+            if self.symmetric:
+                self.masked["symmetric"] = self.symmetric
+
+    def fastest(self, rows: int, room: int) -> tuple[float, str]:
+        """Cycles per row, and the kernel's name. Cycles are infinite if none fits in `room`."""
+        names = ["walk", *(self.masked if rows >= _FEWEST_MASK_ROWS else ())]
+        fitting = [
+            (self._cycles(name, rows) + _OTHER_KERNEL * (self._preferred != name), name)
+            for name in names
+            if self.block_stack(name, rows) <= room
+        ]
+        return min(fitting, default=(math.inf, "walk"))
+
+    def _cycles(self, name: str, rows: int) -> float:
+        if name == "walk":
+            # Small blocks fetch a tree's nodes for fewer rows; large ones push keys out of cache.
+            return self.walk_cycles * (1 + 16 / rows + self.block_stack(name, rows) / 2**19)
+        # A mask of fewer rows than a vector register costs as much as a full one.
+        per_block = self.masked[name].cycles_per_block * max(1, rows / 320)
+        return (
+            self.masks.cycles_per_row
+            + self.leaf_bits / 8 * len(self.forest.trees)
+            + per_block / rows
+        )
+
+    def block_stack(self, name: str, rows: int) -> int:
+        key_bytes = self.inputs.bits // 8
+        if name == "walk":
+            return (rows + 8) * (self.lanes.count * key_bytes + 12)
+        indices = TREES_PER_SWEEP * math.ceil(self.leaf_bits / 8)
+        return self.masked[name].mask_count * rows // 8 + rows * (indices + key_bytes + 8)
+
+
+class Kernel:
+    """All that the templates need for one stage."""
+
+    def __init__(self, candidates: Candidates, name: str, rows: int) -> None:
+        self.name, self.rows, self.stage = name, rows, candidates.stage
+        self.inputs, self.lanes, self.masks = candidates.inputs, candidates.lanes, candidates.masks
+        self.leaf_bits = candidates.leaf_bits
+        self.leaves = Leaves(candidates.forest, share=name == "walk")
+        self.block_stack = candidates.block_stack(name, rows)
+        self.row_stack = (
+            self.lanes.count * self.inputs.bits // 8 + 12 * LONGEST_RUN + 8 * self.leaves.width
+        )
+        self.masked = candidates.masked.get(name)
+        cycles_alone = candidates.walk_cycles
+        if isinstance(self.masked, Symmetric):
+            cycles_alone = self.masked.cycles_alone
+        else:
+            self.walk = walk.Walk(candidates.forest, self.inputs, self.lanes, self.leaves)
+        if self.masked:
+            self.fewest_rows = math.ceil(self.masked.cycles_per_block * rows / 256 / cycles_alone)
+            """A shorter block is quicker row by row."""
+            self.fewest_rows = min(max(self.fewest_rows, 2), rows // 2)
+            # Offsets count eight-byte words, which an x86 address scales for free.
+            self.splits = Table(self.masked.splits * (rows // 64), "uint16")
+            self.unions = Table(self.masks.unions * (rows // 64), "uint16")

@@ -1,0 +1,74 @@
+"""What the leaves hold, and which scores each run of trees adds to."""
+
+from itertools import groupby
+
+import numpy as np
+
+from treeport.arrays import Floats, Ints
+from treeport.exporters.c.vector.forest import Forest
+from treeport.exporters.c.vector.tables import Table, doubles, starts, unsigned
+
+LONGEST_RUN = 256
+
+
+class Leaves:
+    """Each tree's leaves from left to right; or with `share`, each distinct value once."""
+
+    def __init__(self, forest: Forest, *, share: bool) -> None:
+        trees = forest.trees
+        self.width = max(tree.width for tree in trees)
+        first_scores = [min(t.first_score, forest.stage.score_count - self.width) for t in trees]
+        self.first_leaves = unsigned(starts(forest.leaf_counts))
+        self.index: Ints = self.first_leaves.values[forest.tree] + forest.first_leaf
+        """For each node that is a leaf, its row of `values`."""
+        nodes = np.empty(self.first_leaves.values[-1], dtype=np.int64)
+        nodes[self.index[forest.is_leaf]] = forest.order[forest.is_leaf]
+        values = np.concatenate(
+            [
+                _padded(tree.value, tree.first_score - first, self.width)
+                for tree, first in zip(trees, first_scores, strict=True)
+            ]
+        )[nodes]
+        self.linear = _linear(forest, nodes) if any(tree.linear for tree in trees) else None
+        if share and self.linear is None:
+            as_bytes = values.view(np.dtype((np.void, 8 * self.width))).ravel()
+            _, kept, row_of = np.unique(as_bytes, return_index=True, return_inverse=True)
+            if 2 * len(kept) < len(values):  # Otherwise a tree's leaves are better kept together.
+                values, self.index = values[kept], row_of[self.index]
+        self.values = doubles(values)
+        self.runs = unsigned(_runs(first_scores))
+        """First tree, count of trees and first score: trees in turn that add to the same scores."""
+        self.longest_run = int(self.runs.values[:, 1].max())
+
+
+def _padded(values: Floats, offset: int, width: int) -> Floats:
+    if values.shape[1] == width:
+        return values
+    return np.pad(values, ((0, 0), (offset, width - offset - values.shape[1])))
+
+
+def _runs(first_scores: list[int]) -> list[tuple[int, int, int]]:
+    runs, tree = [], 0
+    for score, same in groupby(first_scores):
+        end = tree + len(list(same))
+        runs += [(t, min(LONGEST_RUN, end - t), score) for t in range(tree, end, LONGEST_RUN)]
+        tree = end
+    return runs
+
+
+def _linear(forest: Forest, nodes: Ints) -> dict[str, Table]:
+    intercepts, offsets, terms = [], [], []
+    width = max(tree.width for tree in forest.trees)
+    for node in nodes.tolist():
+        position = int(forest.tree[node])
+        tree, own = forest.trees[position], node - int(forest.roots[position])
+        intercepts.append(float(tree.linear.intercept[own]) if tree.linear else 0.0)
+        offsets.append(max(0, tree.first_score + width - forest.stage.score_count))
+        terms.append(tree.linear.terms(own) if tree.linear else [])
+    return {
+        "intercepts": doubles(intercepts),
+        "linear_scores": unsigned(offsets),
+        "first_terms": unsigned(starts([len(leaf) for leaf in terms])),
+        "term_columns": unsigned([column for leaf in terms for column, _ in leaf]),
+        "coefficients": doubles([coefficient for leaf in terms for _, coefficient in leaf]),
+    }

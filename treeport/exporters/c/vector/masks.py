@@ -1,0 +1,101 @@
+"""Splits as they are put to a block of rows: a few masks, each with one bit per row.
+
+A value's rank is the number of its column's thresholds below it, and is read as two digits.
+A ladder has a mask for each value of a digit: the rows whose digit is at least that. So the rows
+above the threshold of rank (h, l) are `high[h] & (high[h + 1] | low[l + 1])`, and a column of 255
+thresholds needs 34 masks, not 255. A set of categories is the union of its groups' masks.
+"""
+
+import numpy as np
+
+from treeport.arrays import Array, Ints
+from treeport.exporters.c.vector.forest import Forest
+from treeport.exporters.c.vector.inputs import Inputs
+from treeport.exporters.c.vector.tables import Table, starts, unsigned
+
+ALL, NONE = 0, 1
+"""The first two masks. As a high ladder, they pass the low mask through."""
+UNION_SIZE = 7
+MOST_RANK_BITS = 16
+
+
+class Masks:
+    def __init__(self, forest: Forest, inputs: Inputs) -> None:
+        self.count = 2
+        self.high, self.low = np.full((2, len(forest.column)), ALL)
+        """For each split: its mask in a high ladder, and its mask in a low one."""
+        splits = np.flatnonzero(forest.is_numeric)
+        splits = splits[np.argsort(forest.column[splits], kind="stable")]
+        by_column = np.split(splits, np.flatnonzero(np.diff(forest.column[splits])) + 1)
+        self._searches: list[Array] = []
+        rankings = [self._rank(forest, inputs, nodes) for nodes in by_column if len(nodes)]
+        self.rankings = unsigned(rankings)
+        self.rank_bits = [len(search).bit_length() - 1 for search in self._searches]
+        self.searches = Table(np.concatenate(self._searches or [[0]]), inputs.key_type)
+        self.first_searches = unsigned(starts([len(search) for search in self._searches]))
+        self.first_groups = {
+            column: self._take(categorical.group_count)
+            for column, categorical in inputs.categorical.items()
+        }
+        self.unions, self.first_unions = self._unite(forest, inputs)
+
+    def _take(self, count: int) -> int:
+        self.count += count
+        return self.count - count
+
+    def _rank(self, forest: Forest, inputs: Inputs, nodes: Ints) -> tuple[int, ...]:
+        """Bits, the highest rank of a present value, and where its three ladders start."""
+        keys = np.append(inputs.keys[nodes], np.array(inputs.infinity, inputs.key_type))
+        cuts, ranks = np.unique(keys, return_inverse=True)
+        bits = len(cuts).bit_length()
+        low_bits, right = bits // 2, forest.missing_right[nodes]
+        self._searches.append(_search_tree(cuts, bits))
+        low = self._take((1 << low_bits) + 1)
+        high = self._take((1 << (bits - low_bits)) + 1)
+        # Missing values rank highest. Splits that send them left use a ladder without them.
+        if right.all():
+            present = 0
+        else:
+            present = self._take((1 << (bits - low_bits)) + 1) if right.any() else high
+        self.high[nodes] = np.where(right, high, present) + (ranks[:-1] >> low_bits)
+        self.low[nodes] = low + (ranks[:-1] & ((1 << low_bits) - 1)) + 1
+        return bits, len(cuts) - 1, low, high, present
+
+    def _unite(self, forest: Forest, inputs: Inputs) -> tuple[Ints, Table]:
+        """Rows of a mask to write and the masks to join; and where each tree's rows start."""
+        unions: list[list[int]] = []
+        counts = np.zeros(len(forest.trees), dtype=np.int64)
+        first_free, tree = self.count, -1
+        for node in np.flatnonzero(forest.set_of >= 0).tolist():
+            if forest.tree[node] != tree:  # Each tree reuses the masks of the one before.
+                tree, mask_of = forest.tree[node], dict[int, int]()
+                free = first_free
+            number = int(forest.set_of[node])
+            if number not in mask_of:
+                members = forest.sets[number]
+                parts = [self.first_groups[members.column] + g for g in inputs.groups(members)]
+                while len(parts) > 1:
+                    joined, parts = parts[-UNION_SIZE:], [*parts[:-UNION_SIZE], free]
+                    unions.append([free, *joined, *[NONE] * (UNION_SIZE - len(joined))])
+                    counts[tree] += 1
+                mask_of[number] = parts[0] if parts else NONE
+                free += mask_of[number] == free
+                self.count = max(self.count, free)
+            self.low[node] = mask_of[number]
+        return np.array(unions, np.int64).reshape(-1, UNION_SIZE + 1), unsigned(starts(counts))
+
+    @property
+    def cycles_per_row(self) -> float:
+        return sum(4 + bits for bits in self.rank_bits) + 6 * len(self.first_groups)
+
+    @property
+    def cycles_per_block(self) -> float:
+        return 2 * self.count + 100 * len(self.rank_bits) + 6 * len(self.unions)
+
+
+def _search_tree(cuts: Array, bits: int) -> Array:
+    """Entry 1 is the middle cut, and entry i leads on to 2i and 2i + 1. Entry 0 is unused."""
+    padded = np.full(1 << bits, np.iinfo(cuts.dtype).max, dtype=cuts.dtype)
+    padded[: len(cuts)] = cuts
+    levels = [padded[(step >> 1) - 1 :: step] for step in (1 << np.arange(bits, 0, -1)).tolist()]
+    return np.concatenate([np.zeros(1, cuts.dtype), *levels])

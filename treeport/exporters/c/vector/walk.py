@@ -1,0 +1,39 @@
+"""The kernel whose cost follows depth: many rows, or many trees, step down packed nodes at once."""
+
+import math
+
+import numpy as np
+
+from treeport.exporters.c.vector.forest import Forest
+from treeport.exporters.c.vector.inputs import Inputs
+from treeport.exporters.c.vector.lanes import Lanes
+from treeport.exporters.c.vector.leaves import Leaves
+from treeport.exporters.c.vector.tables import Table, unsigned
+
+# Sorting out who has arrived costs about as much as this many wasted steps.
+_STEPS_WORTH_WASTING = 3
+
+
+class Walk:
+    """A node is an operand, a lane, and the jump to its left child.
+
+    A leaf tests lane 0 and jumps nowhere, so steps past it are harmless. Its operand is its value.
+    """
+
+    def __init__(self, forest: Forest, inputs: Inputs, lanes: Lanes, leaves: Leaves) -> None:
+        jump = np.where(forest.is_leaf, 0, forest.left - np.arange(len(forest.left)))
+        operand = np.where(forest.is_leaf, leaves.index.astype(inputs.key_type), lanes.operand)
+        self.nodes = Table(
+            np.column_stack([a.astype(np.uint64) for a in (operand, lanes.lane, jump)]), "uint64"
+        )
+        self.field_type = "uint16" if max(lanes.count, jump.max()) < 2**16 else "uint32"
+        self.roots = unsigned(forest.roots)
+        deepest, usual = int(forest.depths.max()), math.ceil(forest.usual_depth)
+        self.is_uneven = deepest > usual + _STEPS_WORTH_WASTING
+        """Whether, after `first_steps`, those who have not arrived go on by themselves."""
+        self.first_steps = usual if self.is_uneven else deepest
+
+
+def cycles_per_row(forest: Forest, lanes: Lanes) -> float:
+    per_step = 3.5 if forest.sets else 2.2
+    return 2 * lanes.count + len(forest.trees) * (4 + per_step * forest.usual_depth)

@@ -1,0 +1,109 @@
+"""Build an export into a shared library for this processor, keep it on disk, and load it."""
+
+import contextlib
+import ctypes
+import hashlib
+import os
+import platform
+import sys
+import tempfile
+import weakref
+from functools import cache
+from pathlib import Path
+
+from treeport.errors import EngineError, InputError
+from treeport.exporters.c.export import CExport
+from treeport.files import write_files
+from treeport.runtimes.c.toolchain import compiler_version, find_compiler, run_tool
+
+CACHE_BYTES = 2**30
+"""Past this, the builds that were used longest ago are deleted."""
+
+_FLAGS = ("-std=c99", "-O2", "-fPIC", "-shared")
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+@cache
+def machine() -> str:
+    """Equal on machines that can run each other's builds, even if they share a home folder."""
+    processor = platform.node()
+    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        processor = next((x for x in lines if x.startswith(("flags", "Features"))), processor)
+    return " ".join([sys.platform, platform.machine(), *platform.libc_ver(), processor])
+
+
+def build(export: CExport) -> bytes:
+    """The library's content, from the cache if it is there."""
+    compiler = find_compiler()
+    # On x86 the instruction set decides the width of a vector. NEON is always there.
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    is_chosen = any(word.startswith("-march=") for word in compiler)
+    command = [*compiler, *_FLAGS, *(["-march=native"] if is_x86 and not is_chosen else [])]
+    recipe = [*command, compiler_version(compiler), machine(), export.header, export.text]
+    entry = _cache_folder() / (hashlib.sha256("\0".join(recipe).encode()).hexdigest() + ".build")
+    if (library := _cached(entry)) is not None:
+        return library
+    with tempfile.TemporaryDirectory(prefix="treeport-") as name:
+        folder = Path(name)
+        export.save(folder / "model.c")
+        run_tool(
+            [*command, "model.c", "-o", "model.so", "-lm"], "Compiling the model", folder=folder
+        )
+        library = (folder / "model.so").read_bytes()
+    # Without a cache that can be written, each process compiles for itself.
+    with contextlib.suppress(OSError, InputError):
+        entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_files({entry: library + hashlib.sha256(library).digest()})
+        _trim(entry.parent)
+    return library
+
+
+def _cache_folder() -> Path:
+    if chosen := os.environ.get("TREEPORT_CACHE"):
+        return Path(chosen)
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(home) / "treeport"
+
+
+def _cached(entry: Path) -> bytes | None:
+    try:
+        content = entry.read_bytes()
+    except OSError:
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(entry)
+    library, digest = content[:-_DIGEST_BYTES], content[-_DIGEST_BYTES:]
+    # Loading a truncated library would crash the process.
+    return library if hashlib.sha256(library).digest() == digest else None
+
+
+def _trim(folder: Path) -> None:
+    entries = [(path.stat(), path) for path in folder.glob("?" * 2 * _DIGEST_BYTES + ".build")]
+    total = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > CACHE_BYTES:
+            path.unlink(missing_ok=True)
+
+
+def load(library: bytes) -> ctypes.CDLL:
+    """Load a private copy, so that no other process can change or delete it while it runs."""
+    with tempfile.TemporaryDirectory(prefix="treeport-", ignore_cleanup_errors=True) as folder:
+        path = Path(folder) / "model.so"
+        write_files({path: library})
+        try:
+            return ctypes.CDLL(str(path))
+        except OSError as error:
+            raise EngineError(
+                f"Cannot load the compiled model: {error}. Check that CC builds for this machine, "
+                "and that TMPDIR names a folder from which programs may run."
+            ) from error
+
+
+def unload_with(owner: object, library: ctypes.CDLL) -> None:
+    """ctypes never unloads a library, so a service that reloads its model would keep each one."""
+    if os.name == "posix":
+        unload = weakref.finalize(
+            owner, ctypes.CDLL(None).dlclose, ctypes.c_void_p(library._handle)
+        )
+        unload.atexit = False

@@ -1,0 +1,106 @@
+"""A caller's table as the row-major matrix that compiled code reads, a slice at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from treeport.arrays import Array, Floats
+from treeport.errors import InputError
+from treeport.exporters.c.names import unseen_code
+from treeport.ir import UNSEEN, Feature, Rows
+from treeport.runtimes.c.interface import fits_integers
+from treeport.tables.frames import as_column, as_table
+from treeport.tables.table import Column, Table
+
+
+class Feed:
+    """An array that is already in the right form is never copied."""
+
+    def __init__(
+        self, source: Any, features: Sequence[Feature], input_type: str, *, by_position_too: bool
+    ) -> None:
+        self._features, self._input_type = features, input_type
+        self._matrix: Array | None = None
+        if _is_number_matrix(source, len(features)) and not any(f.is_named for f in features):
+            self._matrix, self.row_count = source, len(source)
+            return
+        pairs = zip(features, _select(source, features, by_position_too), strict=True)
+        self._columns = [self._numbers(feature, column) for feature, column in pairs]
+        self.row_count = len(self._columns[0])
+
+    def _numbers(self, feature: Feature, column: Any) -> Array:
+        if not feature.is_named:
+            column = as_column(column, feature.name)
+            return column.values if column.values.dtype.kind in "biuf" else column.numbers()
+        distinct, positions = _factorized(column, feature.name)
+        codes = feature.encode(distinct.texts() if feature.is_text else distinct.numbers())
+        codes[codes == UNSEEN] = unseen_code(self._input_type)
+        found: Floats = np.append(codes, np.nan)[positions]
+        return found
+
+    def rows(self, span: slice) -> Array:
+        if self._matrix is None:
+            # Stacked first, since one transposing copy is quicker than one for each column.
+            numbers = np.stack([column[span] for column in self._columns]).T
+        else:
+            numbers = self._matrix[span]
+        if numbers.dtype == self._input_type and numbers.flags.c_contiguous:
+            return numbers if numbers.flags.aligned else numbers.copy()
+        if not self._input_type.startswith("float"):
+            self._check_integers(numbers, span.start)
+        with np.errstate(over="ignore"):
+            return np.ascontiguousarray(numbers, dtype=self._input_type)
+
+    def _check_integers(self, numbers: Array, first_row: int) -> None:
+        if not (fits := fits_integers(numbers.astype(np.float64), self._input_type)).all():
+            row, column = np.argwhere(~fits)[0]
+            raise InputError(
+                f'Row {first_row + row + 1} holds {numbers[row, column]} for "'
+                f'{self._features[column].name}", which is no {self._input_type}. '
+                'For fractions and missing values, compile with input_type="float64".'
+            )
+
+
+def _is_number_matrix(source: Any, width: int) -> bool:
+    return (
+        type(source) is np.ndarray and source.dtype.kind in "biuf" and source.shape[1:] == (width,)
+    )
+
+
+def _select(source: Any, features: Sequence[Feature], by_position_too: bool) -> Sequence[Any]:
+    """A `Column` per feature; or from a frame, a series, whose library finds distinct values fast."""
+    names = [feature.name for feature in features]
+    if isinstance(source, Rows):
+        return list(map(Column, names, source.columns))
+    table = as_table(source)
+    if isinstance(source, Table) or type(table) is Table:
+        return table.select(names, by_position_too=by_position_too)
+    import narwhals as nw  # Late: slow to import.
+
+    frame = nw.from_native(source)
+    if isinstance(frame, nw.LazyFrame):
+        return table.select(names, by_position_too=by_position_too)
+    positions = Table([Column(name, np.array([k])) for k, name in enumerate(table.names)])
+    chosen = positions.select(names, by_position_too=by_position_too)
+    labels = frame.columns
+    return [frame.get_column(labels[int(column.values[0])]) for column in chosen]
+
+
+def _factorized(column: Any, name: str) -> tuple[Column, Array | slice]:
+    """The values to look up, and each row's position among them: -1 if it is missing."""
+    if isinstance(column, Column):
+        if column.values.dtype.kind == "O":
+            return column, slice(-1)
+        distinct, positions = np.unique(column.values, return_inverse=True)
+        return Column(name, distinct), positions
+    if column.implementation.is_pandas_like():
+        try:
+            positions, distinct = column.to_native().factorize()
+        except TypeError as error:
+            raise InputError(f'Column "{name}" must hold single values: {error}.') from error
+        return as_column(list(distinct), name), positions
+    if column.dtype.is_numeric() or not (values := column.drop_nulls().unique().to_list()):
+        return _factorized(as_column(column, name), name)
+    found = column.replace_strict(values, list(range(len(values))), default=-1)
+    return as_column(values, name), found.to_numpy()
