@@ -6,11 +6,12 @@ from typing import Any
 from treeport import extras
 from treeport.errors import InputError, UnsupportedError
 from treeport.importers.lightgbm.features import read_features
-from treeport.importers.lightgbm.objectives import Objective, Task
+from treeport.importers.lightgbm.objectives import Objective
 from treeport.importers.lightgbm.text import ModelText, parse
 from treeport.importers.lightgbm.trees import TreeReader, read_splits
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
+from treeport.importers.wrappers import Task
 from treeport.ir import Aggregation, Model, Origin
 from treeport.ir.frozen import check
 from treeport.progress import track

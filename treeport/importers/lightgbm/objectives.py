@@ -1,12 +1,11 @@
 """What each LightGBM objective does to the raw scores."""
 
-import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 from treeport import limits
 from treeport.errors import UnsupportedError
-from treeport.ir import Cut, Link, LinkKind, Target
+from treeport.importers.wrappers import Task, cut_at_half
+from treeport.ir import Link, LinkKind, Target
 from treeport.ir.frozen import check
 
 _LINK_OF_OBJECTIVE = {
@@ -21,23 +20,6 @@ _LINK_OF_OBJECTIVE = {
 }
 _HAS_SIGMOID_SETTING = ("binary", "multiclassova")
 _MULTICLASS = ("multiclass", "multiclassova")
-
-# LGBMClassifier picks the second class when its one output is above a half, whatever the link.
-_SCORE_OF_HALF = {
-    LinkKind.IDENTITY: 0.5,
-    LinkKind.SIGMOID: 0.0,
-    LinkKind.EXP: math.log(0.5),
-    LinkKind.SOFTPLUS: math.log(math.expm1(0.5)),
-    LinkKind.SIGNED_SQUARE: math.sqrt(0.5),
-}
-
-
-@dataclass(frozen=True)
-class Task:
-    """What an estimator knows beyond its Booster. For a bare Booster, the objective decides."""
-
-    classes: tuple[Any, ...] | None = None
-    is_regression: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +45,7 @@ class Objective:
         except ValueError:
             raise _unknown(line) from None
         check(scale > 0, "the objective's sigmoid is not positive")
+        check(count > 1 or name not in _MULTICLASS, "a multiclass objective has one class")
         return Objective(name, Link(kind, scale), count)
 
     def with_sigmoid(self, scale: float) -> "Objective":
@@ -88,7 +71,7 @@ class Objective:
                 f"The LightGBM model has {max(score_count, 2)} probabilities but was trained on "
                 f"{len(classes)} of the classes. Train it on every class, or convert its booster_."
             )
-        cut = Cut(_SCORE_OF_HALF.get(self.link.kind, 0.0)) if score_count == 1 else None
+        cut = cut_at_half(self.link.kind) if score_count == 1 else None
         return (Target(classes, score_count, self.link, cut),)
 
 

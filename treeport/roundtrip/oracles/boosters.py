@@ -11,13 +11,18 @@ from treeport.arrays import Floats
 from treeport.ir import UNSEEN, Answers, Feature, Model, Rows
 
 
-def code_matrix(rows: Rows, features: Sequence[Feature], unseen: float = np.nan) -> Floats:
-    """Numbers as they are, and each named category as its position."""
+def code_matrix(rows: Rows, features: Sequence[Feature], unseen: Sequence[float] = ()) -> Floats:
+    """Numbers as they are, and each named category as its position.
+
+    `unseen` has, for each feature, what stands for an unseen name. By default that is NaN.
+    """
     matrix = np.empty((len(rows), len(features)))
     for position, (feature, column) in enumerate(zip(features, rows.columns, strict=True)):
         if feature.is_named:
             codes = feature.encode(column)
-            matrix[:, position] = np.where(codes == UNSEEN, unseen, codes)
+            matrix[:, position] = np.where(
+                codes == UNSEEN, unseen[position] if unseen else np.nan, codes
+            )
         else:
             matrix[:, position] = column
     return matrix

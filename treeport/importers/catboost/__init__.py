@@ -1,0 +1,75 @@
+"""CatBoost estimators, and .cbm and JSON files. A file is read without CatBoost."""
+
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from treeport.errors import InputError, UnsupportedError
+from treeport.importers.catboost import cbm
+from treeport.importers.catboost.document import Document
+from treeport.importers.catboost.losses import Loss
+from treeport.importers.catboost.original import load_binary, load_json
+from treeport.importers.catboost.splits import Splits
+from treeport.importers.catboost.trees import read_trees
+from treeport.importers.documents import damaged
+from treeport.importers.opened import Opened
+from treeport.importers.options import ImportOptions
+from treeport.ir import Model, Origin
+from treeport.progress import track
+
+
+def convert(source: Any, options: ImportOptions) -> Model:
+    import catboost  # The source's own package, so it is loaded already.
+
+    name = type(source).__name__
+    if not isinstance(source, catboost.CatBoost):
+        raise UnsupportedError(f"Cannot convert CatBoost's {name}. Pass a fitted estimator.")
+    if not source.is_fitted():
+        raise InputError(f"This {name} is not fitted. Call fit first.")
+    # Not through JSON, which merges tables that differ only in their target borders.
+    with tempfile.TemporaryDirectory(prefix="treeport-") as folder:
+        path = Path(folder, "model.cbm")
+        source.save_model(str(path))
+        document = Document(cbm.parse(path.read_bytes()))
+    # Only CatBoostRegressor undoes a logarithm, and it alone knows when.
+    prediction_type = getattr(source, "_get_default_prediction_type", lambda: "RawFormulaVal")()
+    is_classifier = isinstance(source, catboost.CatBoostClassifier)
+    loss = Loss(document, is_classifier=is_classifier, is_raw=prediction_type == "RawFormulaVal")
+    return _model(document, loss, name, options)
+
+
+def read(content: bytes, options: ImportOptions) -> Opened:
+    if not content.startswith(cbm.SIGNATURE):
+        try:
+            parsed = json.loads(content)
+        except (ValueError, RecursionError):
+            raise damaged("it is neither whole JSON nor a .cbm file") from None
+        return read_json(parsed, content, options)
+    document = Document(cbm.parse(content))
+    model = _model(document, Loss(document), "model", options)
+    return Opened(model, partial(load_binary, content, model))
+
+
+def read_json(document: Any, content: bytes, options: ImportOptions) -> Opened:
+    checked = Document(document)
+    model = _model(checked, Loss(checked), "model", options)
+    return Opened(model, partial(load_json, checked, model))
+
+
+def _model(document: Document, loss: Loss, estimator: str, options: ImportOptions) -> Model:
+    shapes = read_trees(document)
+    names = options.names(document.feature_count, document.names, "feature_{}")
+    splits = Splits(document, {k for shape in shapes for k in shape.split_numbers}, names, options)
+    outputs = loss.outputs(shapes)
+    trees = [shape.tree(splits, outputs.place) for shape in track(shapes, "Converting trees")]
+    return Model(
+        features=splits.features,
+        trees=tuple(trees),
+        targets=outputs.targets,
+        base_scores=outputs.base_scores,
+        derived=tuple(splits.derived),
+        has_feature_names=options.has_names(document.feature_count, document.names),
+        origin=Origin("CatBoost", document.version, estimator),
+    )

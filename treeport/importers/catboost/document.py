@@ -1,0 +1,201 @@
+"""A CatBoost model's settings, columns and tests, from the layout of its JSON format."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+
+from treeport import limits
+from treeport.errors import UnsupportedError
+from treeport.importers.documents import Fields, damaged, not_understood
+from treeport.ir import floats
+from treeport.ir.frozen import check
+
+MEAN_STATISTICS = ("BinarizedTargetMeanValue", "FloatTargetMeanValue")
+
+_PARTS = frozenset(
+    {"model_info", "features_info", "oblivious_trees", "trees", "ctr_data", "scale_and_bias"}
+)
+_FEATURE_KINDS = frozenset({"float_features", "categorical_features", "ctrs", "cat_features_hash"})
+_LEARNED_KINDS = ("text_features", "embedding_features", "estimated_features")
+
+
+class Above(NamedTuple):
+    """True if the column's float32 value is above the border."""
+
+    column: int
+    border: float
+    if_missing: bool
+
+
+class Equals(NamedTuple):
+    """True if the column's value has this hash."""
+
+    column: int
+    hashed: int
+
+
+class Category(NamedTuple):
+    """In a combination, the column's whole value."""
+
+    column: int
+
+
+class StatisticAbove(NamedTuple):
+    """True if a target statistic, one of `Document.statistics`, is above the border."""
+
+    statistic: int
+    border: float
+
+
+Element: TypeAlias = Category | Above | Equals
+Test: TypeAlias = Above | Equals | StatisticAbove
+
+
+@dataclass(frozen=True)
+class StatisticSource:
+    """One entry of "ctrs": the columns that it combines, its table of counts and its formula."""
+
+    elements: tuple[Element, ...]
+    fields: Fields
+
+
+class Document:
+    def __init__(self, content: Any) -> None:
+        self.root = Fields(content, "the file")
+        self.info = self.root.optional_child("model_info")
+        features = self.root.child("features_info")
+        if any(features.items(kind) for kind in _LEARNED_KINDS):
+            refuse_learned_features()
+        unknown = self.root.content.keys() - _PARTS
+        unknown |= features.content.keys() - _FEATURE_KINDS - set(_LEARNED_KINDS)
+        if unknown:
+            raise not_understood("The CatBoost field", min(unknown))
+        self._numeric = features.children("float_features")
+        self._categorical = features.children("categorical_features")
+        self._read_columns()
+        self.statistics = [
+            StatisticSource(self._elements(ctr), ctr) for ctr in features.children("ctrs")
+        ]
+        self.tests = self._tests()
+        """In the order that a split's `split_index` counts them."""
+        self.saved_values = [
+            entry.text("value") for entry in features.children("cat_features_hash")
+        ]
+        """The categories of all columns together, if the file was saved with a pool."""
+        self.scale, self.biases = self._scale_and_biases()
+
+    @property
+    def version(self) -> str:
+        found = re.search(r"release (\d+(\.\d+)+)", self.info.text("catboost_version_info", ""))
+        return found[1] if found else ""
+
+    def setting(self, key: str) -> Fields:
+        """An entry of "model_info" that is an object, or the JSON text of one."""
+        value = self.info.content.get(key) or {}
+        try:
+            return Fields(json.loads(value) if isinstance(value, str) else value, f'"{key}"')
+        except (ValueError, RecursionError):
+            raise damaged(f'"{key}" is not a JSON object') from None
+
+    def _read_columns(self) -> None:
+        columns = self._numeric + self._categorical
+        self.feature_count = len(columns)
+        limits.FEATURES.check(self.feature_count)
+        positions = [column.integer("flat_feature_index") for column in columns]
+        check(
+            columns
+            and sorted(positions) == list(range(len(columns)))
+            and all(
+                column.integer("feature_index") == index
+                for group in (self._numeric, self._categorical)
+                for index, column in enumerate(group)
+            ),
+            "its features are not numbered in order",
+        )
+        self.categorical_columns = positions[len(self._numeric) :]
+        stored = {
+            position: column.text("feature_id", "") or column.text("feature_name", "")
+            for position, column in zip(positions, columns, strict=True)
+        }
+        names = [stored[position] or str(position) for position in range(len(columns))]
+        self.names = names if any(stored.values()) else None
+
+    def _above(self, index: int, borders: Any) -> list[Above]:
+        check(0 <= index < len(self._numeric), "a split reads a feature that does not exist")
+        feature = self._numeric[index]
+        treatment = feature.text("nan_value_treatment")
+        if treatment not in ("AsIs", "AsFalse", "AsTrue"):
+            raise not_understood("The CatBoost nan_value_treatment", treatment)
+        column = feature.integer("flat_feature_index")
+        if_missing = treatment == "AsTrue" and bool(feature.integer("has_nans"))
+        return [Above(column, border, if_missing) for border in _checked_borders(borders)]
+
+    def _category_column(self, index: int) -> int:
+        check(
+            0 <= index < len(self._categorical) and self._categorical[index].integer("is_read", 1),
+            "a split reads a feature that does not exist",
+        )
+        return self.categorical_columns[index]
+
+    def _elements(self, statistic: Fields) -> tuple[Element, ...]:
+        elements: list[Element] = []
+        for element in statistic.children("elements"):
+            kind = element.text("combination_element")
+            if kind == "float_feature":
+                index = element.integer("float_feature_index")
+                elements += self._above(index, [element.number("border")])
+            elif kind == "cat_feature_value":
+                elements.append(
+                    Category(self._category_column(element.integer("cat_feature_index")))
+                )
+            elif kind == "cat_feature_exact_value":
+                column = self._category_column(element.integer("cat_feature_index"))
+                elements.append(Equals(column, _signed(element.integer("value"))))
+            else:
+                raise not_understood("The CatBoost combination_element", kind)
+        check(0 < len(elements) <= 64, "a target statistic combines nothing, or too much")
+        return tuple(elements)
+
+    def _tests(self) -> list[Test]:
+        tests: list[Test] = []
+        for index, feature in enumerate(self._numeric):
+            tests += self._above(index, feature.floats("borders"))
+        for index, feature in enumerate(self._categorical):
+            hashes = feature.integers("values").tolist()
+            tests += [Equals(self._category_column(index), _signed(value)) for value in hashes]
+        for index, statistic in enumerate(self.statistics):
+            borders = _checked_borders(statistic.fields.floats("borders"))
+            tests += [StatisticAbove(index, border) for border in borders]
+        return tests
+
+    def _scale_and_biases(self) -> tuple[float, list[float]]:
+        pair = self.root.items("scale_and_bias") or [1, 0]
+        check(len(pair) == 2, "its scale_and_bias is not a pair")
+        # Before 0.24 there was one bias for all outputs.
+        biases = pair[1] if isinstance(pair[1], list | None) else [pair[1]]
+        named = Fields({"scale": pair[0], "bias": biases}, '"scale_and_bias"')
+        check(np.isfinite(named.number("scale")), "its scale is not finite")
+        return named.number("scale"), named.floats("bias").tolist() or [0.0]
+
+
+def refuse_learned_features() -> NoReturn:
+    raise UnsupportedError(
+        "This CatBoost model has text or embedding features, which it turns into numbers with "
+        "models that are not trees. Compute those numbers beforehand, and train on them."
+    )
+
+
+def _checked_borders(borders: Any) -> list[float]:
+    rounded = floats.round32(borders)
+    check(
+        np.isfinite(rounded).all() and (np.diff(rounded) >= 0).all(),
+        "a feature's borders are not finite and ascending",
+    )
+    return list(rounded.tolist())
+
+
+def _signed(hashed: int) -> int:
+    return (hashed + 2**31) % 2**32 - 2**31

@@ -1,0 +1,50 @@
+"""CatBoost's own `predict`."""
+
+from typing import Any
+
+import numpy as np
+
+from treeport.arrays import Array, Bools
+from treeport.ir import Answers, Feature, Model, Rows
+from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.oracles.boosters import class_lists, from_outputs
+
+
+def oracle(original: Any, model: Model) -> Oracle:
+    import catboost  # The original's own package, so it is loaded already.
+
+    categorical = [k for k, feature in enumerate(model.features) if feature.is_categorical]
+    is_multilabel = model.is_classifier and len(model.targets) > 1
+
+    def answer(rows: Rows) -> Answers:
+        table = np.column_stack(list(map(_as_given, model.features, rows.columns)))
+        pool = catboost.Pool(table, cat_features=categorical or None, thread_count=1)
+        if not model.is_classifier:
+            return from_outputs(original.predict(pool, thread_count=1), model)
+        probabilities = original.predict(pool, prediction_type="Probability", thread_count=1)
+        labels = original.predict(pool, prediction_type="Class", thread_count=1)
+        if is_multilabel:
+            probabilities = from_outputs(probabilities, model).outputs
+        return Answers(probabilities, tuple(labels.reshape(len(rows), -1).T))
+
+    def accepts(rows: Rows) -> Bools:
+        """A category must be text or an integer, and cannot be missing."""
+        accepted = np.ones(len(rows), dtype=bool)
+        for position in categorical:
+            column = rows.columns[position]
+            if column.dtype == object:
+                accepted &= np.array([value is not None for value in column], dtype=bool)
+            else:
+                accepted &= (np.abs(column) < 2**63) & (column == np.trunc(column))
+        return accepted
+
+    classes = class_lists(model)
+    if model.is_classifier and not is_multilabel and len(original.classes_):
+        classes = (tuple(original.classes_.tolist()),)
+    return Oracle(f"CatBoost {catboost.__version__}", answer, accepts, classes)
+
+
+def _as_given(feature: Feature, column: Array) -> Array:
+    if feature.is_categorical and not feature.is_text:
+        return column.astype(np.int64).astype(object)
+    return column
