@@ -33,6 +33,14 @@ def test_renamed_classes_and_features_still_compare(forest):
     assert_verifies(treeport.to_python(model), forest)
 
 
+def test_names_given_to_only_one_side_are_matched_by_position(tmp_path):
+    unnamed = RandomForestClassifier(2, random_state=0).fit(X.to_numpy(), Y)
+    treeport.to_python(treeport.convert(unnamed, data=X)).save(tmp_path / "named.py")
+    treeport.to_python(unnamed).save(tmp_path / "unnamed.py")
+    assert_verifies(tmp_path / "named.py", unnamed)
+    assert_verifies(tmp_path / "unnamed.py", unnamed, data=X)
+
+
 def test_a_mismatch_shows_the_row_and_both_answers(forest):
     retrained = RandomForestClassifier(5, max_depth=3, random_state=1).fit(X, Y)
     report = treeport.verify(treeport.to_python(forest), retrained)

@@ -193,6 +193,11 @@ class Model(Frozen):
 
         save_model(self, path)
 
+    def _repr_html_(self) -> str:
+        from treeport.api.rules import notebook_html  # Late: a notebook calls this, not treeport.
+
+        return notebook_html(self)
+
     # The rest serves treeport's own modules, and is not part of the public interface.
 
     @cached_property
@@ -239,6 +244,20 @@ class Model(Frozen):
         read = [tree.feature for tree in self.all_trees]
         read += [tree.linear.feature for tree in self.trees if tree.linear]
         return tuple(index for index in np.unique(np.concatenate(read)).tolist() if index >= 0)
+
+    @property
+    def prediction_names(self) -> list[str]:
+        """The name of each target's column in a table of results."""
+        return [f"prediction{tag}" for tag in self._target_tags]
+
+    @property
+    def probability_names(self) -> list[str]:
+        pairs = zip(self._target_tags, self.targets, strict=True)
+        return [f"proba{tag}_{label}" for tag, target in pairs for label in target.classes or ()]
+
+    @property
+    def _target_tags(self) -> list[str]:
+        return [f"_{k}" for k in range(len(self.targets))] if self.targets[1:] else [""]
 
     def require_classifier(self) -> None:
         if not self.is_classifier:

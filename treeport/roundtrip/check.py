@@ -1,5 +1,6 @@
 """Run an export and its source on the same rows, and report."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from treeport.errors import InputError
 from treeport.exporters.export import Export
+from treeport.importers.options import ImportOptions
 from treeport.ir import Answers, Model, Rows
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.progress import track
@@ -39,6 +41,7 @@ def check_export(
         raise InputError(f"A {export.target} export needs no database. Leave that option out.")
     if export.target != "c" and options.device:
         raise InputError(f"A {export.target} export does not run on a device. Leave it out.")
+    model = _named_like(export, model)
     runtime = open_runtime(export, model, options)
     probes = probe_rows(model, runtime.input_type, runtime.most_rows)
     more = [probe_rows(other, runtime.input_type, runtime.most_rows).rows for other in also_probing]
@@ -82,6 +85,19 @@ def check_export(
         notes=(*notes, *expected.notes, *comparison.notes, *runtime.notes),
         measurements=runtime.measurements or {},
     )
+
+
+def _named_like(export: Export, model: Model) -> Model:
+    """If only one of the two was given names for its features, their order matches them."""
+    names = export.settings.get("features")
+    if not isinstance(names, list) or len(names) != len(model.features):
+        return model
+    are_placeholders = all(re.fullmatch(rf"(x|f|Column_)?{k}", str(n)) for k, n in enumerate(names))
+    if set(map(str, names)) == set(model.feature_names):
+        return model
+    if model.has_feature_names and not are_placeholders:
+        return model
+    return ImportOptions(feature_names=[str(name) for name in names]).finish(model)
 
 
 def _in_input_type(model: Model, rows: Rows, input_type: str) -> Rows:

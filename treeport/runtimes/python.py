@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from treeport.errors import EngineError
-from treeport.exporters.export import Export
+from treeport.exporters.export import Export, read_settings
 from treeport.exporters.python import PythonExport
 from treeport.files import read_bytes
 from treeport.ir import Answers, Model, Rows
@@ -20,7 +20,8 @@ _DRIVER = Path(__file__).with_name("python_driver.py")
 
 
 def read(path: Path) -> Export:
-    return PythonExport(text=read_bytes(path).decode("utf-8-sig", errors="replace"))
+    text = read_bytes(path).decode("utf-8-sig", errors="replace")
+    return PythonExport(text=text, settings=read_settings(text) or {})
 
 
 def open_runtime(export: Export, model: Model, options: RunOptions) -> Runtime:

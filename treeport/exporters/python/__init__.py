@@ -50,7 +50,7 @@ def export_python(
     model: Model, *, original: object | None = None, templates: PathLike | None = None
 ) -> PythonExport:
     variables = variables_of(model)
-    settings = {"target": "python"}
+    settings = {"target": "python", "features": model.feature_names}
     context: dict[str, Any] = {}
     if model.node_count > _MOST_BRANCH_NODES:
         context = {"form": "table", "tables": [_table(model, tree) for tree in model.all_trees]}

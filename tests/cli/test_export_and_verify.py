@@ -1,0 +1,112 @@
+import json
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+
+import treeport
+from treeport.ir import floats
+
+EXPORTS = {
+    "m.py": "",
+    "m.sql": "--dialect sqlite --table t --probabilities",
+    "m.c": "",
+    "m.onnx": "",
+    "m.txt": "--exact",
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_the_suffix_picks_the_target_and_the_file_verifies(run, forest, name):
+    assert run(f"export forest.joblib --trust-pickle -o {name} {EXPORTS[name]}").stdout == ""
+    report = json.loads(
+        run(f"verify forest.joblib {name} --trust-pickle --data penguins.csv --json").stdout
+    )
+    assert (report["ok"], report["mismatches"], report["leaf_coverage"]) == (True, 0, 1)
+    assert report["compared_with"].startswith("scikit-learn")
+
+
+@pytest.mark.parametrize("name", ["m.py", "m.sql", "m.c", "m.onnx"])
+@pytest.mark.parametrize(("tree", "step"), [(3, floats.next32), (14, floats.previous32)])
+def test_one_threshold_moved_by_one_float32_step_fails(run, forest, name, tree, step):
+    run(f"export forest.joblib --trust-pickle -o {name} {EXPORTS[name]}")
+    thresholds = forest.estimators_[tree].tree_.threshold
+    node = np.flatnonzero((thresholds > 0) & np.isfinite(thresholds))[-1 if tree == 3 else 0]
+    thresholds[node] = step(floats.down32(thresholds[node]))
+    joblib.dump(forest, "moved.joblib")
+    assert "MISMATCH" in run(f"verify moved.joblib {name} --trust-pickle", status=1).stdout
+
+
+def test_labels_alone_are_checked_as_labels_and_it_says_so(run, forest):
+    run("export forest.treeport.json -o m.sql --dialect sqlite")
+    assert "Labels only" in run("verify forest.treeport.json m.sql").stdout
+
+
+def test_without_an_output_only_the_code_goes_to_standard_output(run, forest):
+    result = run("export forest.treeport.json --to python --verify")
+    assert result.stdout == str(treeport.to_python(forest))
+    assert result.stderr.startswith("OK")
+
+
+def test_a_model_can_be_saved_as_treeports_own_file(run, forest):
+    run("export forest.joblib --trust-pickle --class-names a,b,c -o copy.treeport.json.gz")
+    assert treeport.load("copy.treeport.json.gz").classes == ["a", "b", "c"]
+
+
+def test_an_export_that_fails_its_check_is_not_written(run, forest):
+    template = Path("mine/python/module.py.j2")
+    template.parent.mkdir(parents=True)
+    template.write_text(
+        '{% extends "builtin/python/module.py.j2" %}'
+        "{% block footer %}CLASSES.reverse(){% endblock %}"
+    )
+    run("export forest.treeport.json -o m.py --templates mine --verify", status=1)
+    assert not Path("m.py").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent.txt -o old.py", "Cannot read absent.txt"),
+        ("penguins.csv -o old.py", "not a model"),
+        ("forest.joblib -o old.py", "--trust-pickle"),
+        ("forest.treeport.json -o old.py --table t", "--table does not apply"),
+        ("forest.treeport.json -o old.py --to sql", "does not fit"),
+        ("forest.treeport.json -o old.py --feature-names a,b", "4 features"),
+        ("forest.treeport.json -o old.py --class-names a,b", "3 classes"),
+        ("forest.treeport.json -o old.py --categories penguins.csv", "not JSON"),
+        ("forest.treeport.json -o old.py --connect sqlite://", "Add --verify"),
+        ("forest.treeport.json -o old.py --verify --connect sqlite://", "needs no database"),
+        ("forest.treeport.json -o old.py/m.py", "Cannot write"),
+        ("forest.treeport.json -o m.sql", "--dialect"),
+        ("forest.treeport.json -o m.java", "add --to"),
+        ("forest.treeport.json -o ./forest.treeport.json", "also an input"),
+        ("forest.treeport.json --data penguins.csv -o penguins.csv", "also an input"),
+    ],
+)
+def test_bad_input_exits_2_and_changes_no_file(run, forest, arguments, message):
+    Path("old.py").write_text("old")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in run(f"export {arguments}", status=2).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_an_export_that_is_cut_short_never_passes(run, forest, name):
+    from click.testing import CliRunner
+
+    from treeport.cli.main import main
+
+    run(f"export forest.treeport.json -o {name} {EXPORTS[name]}")
+    whole = Path(name).read_bytes()
+    for length in (0, 200, len(whole) // 2):
+        Path(name).write_bytes(whole[:length])
+        arguments = ["verify", "forest.treeport.json", name]
+        assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code in (1, 2)
+
+
+def test_a_missing_compiler_is_named(run, forest, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("CC", raising=False)
+    assert "compiler" in run("export forest.treeport.json -o m.c --verify", status=2).stderr

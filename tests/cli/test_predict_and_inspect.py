@@ -1,0 +1,82 @@
+import io
+import json
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests import zoo
+from treeport.cli import predict
+
+READERS = {
+    "csv": partial(pd.read_csv, float_precision="round_trip"),
+    "tsv": partial(pd.read_csv, float_precision="round_trip", sep="\t"),
+    "parquet": pd.read_parquet,
+}
+
+
+@pytest.mark.parametrize("suffix", READERS)
+def test_predictions_are_the_librarys_in_every_format(run, forest, penguins, suffix):
+    penguins.to_parquet("penguins.parquet")
+    penguins.to_csv("penguins.tsv", sep="\t", index=False)
+    run(
+        f"predict forest.treeport.json penguins.{suffix} --probabilities --keep island -o out.{suffix}"
+    )
+    result, X = READERS[suffix](f"out.{suffix}"), penguins[forest.feature_names_in_]
+    assert list(result) == ["island", "prediction", *(f"proba_{c}" for c in forest.classes_)]
+    assert result.island.tolist() == penguins.island.tolist()
+    assert result.prediction.tolist() == forest.predict(X).tolist()
+    np.testing.assert_array_equal(result.iloc[:, 2:], forest.predict_proba(X))
+
+
+def test_a_long_file_goes_in_batches_through_compiled_c(run, forest, monkeypatch):
+    whole = run("predict forest.treeport.json penguins.csv --probabilities").stdout
+    monkeypatch.setattr(predict, "read_batches", partial(predict.read_batches, batch_cells=400))
+    monkeypatch.setattr(predict, "_TREE_VISITS_WORTH_COMPILING", 2000)
+    assert run("predict forest.treeport.json penguins.csv --probabilities").stdout == whole
+
+
+def test_each_row_can_carry_its_reasons(run, forest):
+    result = pd.read_csv(
+        io.StringIO(run("predict forest.treeport.json penguins.csv --explain").stdout)
+    )
+    assert all(row.prediction in row.explanation for row in result.itertuples())
+
+
+def test_kept_text_stays_text(run, tmp_path):
+    zoo.get("ir_one_feature").model.save("m.treeport.json")
+    (tmp_path / "rows.csv").write_text("id,age\n007,1\n=1+1,2\n")
+    lines = run("predict m.treeport.json rows.csv --keep id").stdout.splitlines()
+    assert [line.split(",")[0] for line in lines] == ["id", "007", "'=1+1"]
+
+
+def test_a_missing_column_is_named_and_the_old_output_stays(run, forest, penguins, tmp_path):
+    penguins.drop(columns="body_mass_g").to_csv("less.csv", index=False)
+    (tmp_path / "out.csv").write_text("old")
+    result = run("predict forest.treeport.json less.csv -o out.csv", status=2)
+    assert 'no column "body_mass_g"' in result.stderr
+    assert (tmp_path / "out.csv").read_text() == "old"
+
+
+def test_inspect_tells_what_was_found(run, forest):
+    facts = json.loads(run("inspect forest.treeport.json --json").stdout)
+    trees = [estimator.tree_ for estimator in forest.estimators_]
+    assert (facts["library"], facts["trees"], facts["link"]) == ("scikit-learn", 15, "identity")
+    assert facts["nodes"] == sum(tree.node_count for tree in trees)
+    assert facts["depth"] == max(tree.max_depth for tree in trees)
+    assert "Adelie, Chinstrap, Gentoo" in run("inspect forest.treeport.json").stdout
+
+
+def test_inspect_lists_kinds_and_unused_features(run):
+    model = zoo.get("ir_one_leaf").model
+    model.save("m.treeport.json")
+    text = run("inspect m.treeport.json").stdout
+    assert ", ".join(model.feature_names) in text
+    assert "categorical codes" in text
+
+
+@pytest.mark.parametrize("command", ["export", "verify", "train", "rules", "predict", "inspect"])
+def test_every_command_has_help(run, command):
+    assert command in run("--help").stdout
+    assert "Options:" in run(f"{command} --help").stdout

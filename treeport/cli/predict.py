@@ -1,0 +1,98 @@
+"""`treeport predict`."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import treeport
+from treeport.api.explain import explain_rows
+from treeport.arrays import Array
+from treeport.cli.common import FILE, ModelFile, model_flags, output_flag, refuse_overwriting, tell
+from treeport.cli.sections import SectionedCommand
+from treeport.errors import EngineError, InputError
+from treeport.files import replacing
+from treeport.ir import Model, Rows
+from treeport.progress import track
+from treeport.tables.files import read_batches
+from treeport.tables.table import Table
+from treeport.tables.writing import write_batches
+
+# About the work that the plain predictor does in the time that a C build takes.
+_TREE_VISITS_WORTH_COMPILING = 5_000_000
+
+
+@click.command(cls=SectionedCommand)
+@model_flags
+@click.argument("rows_path", metavar="DATA", type=FILE)
+@output_flag("Where to write: .csv, .tsv or .parquet. [default: CSV on standard output]")
+@click.option("--probabilities", is_flag=True, help="Add a proba_<label> column per class.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column. Repeatable.")
+@click.option("--explain", is_flag=True, help="Add a column with the reasons, in a sentence.")
+@click.option(
+    "--language", type=click.Choice(["en", "zh"]), default="en", help="The language of the reasons."
+)
+def command(
+    model_file: ModelFile,
+    rows_path: Path,
+    output: Path | None,
+    probabilities: bool,
+    keep: tuple[str, ...],
+    explain: bool,
+    language: str,
+) -> None:
+    """Score the rows of DATA with MODEL, and write a `prediction` column.
+
+    DATA is a CSV, TSV, xlsx or Parquet file of any length: it is read a batch at a time.
+
+    \b
+    treeport predict model.txt customers.csv --keep id --probabilities -o scores.csv
+    """
+    refuse_overwriting([output], [*model_file.inputs, rows_path])
+    model = model_file.open().model
+    if probabilities:
+        model.require_classifier()
+    keywords = model_file.table_keywords(model)
+    # A kept column goes out as it came in: "007" is not 7.
+    keywords["text_columns"] |= {name: () for name in keep if name not in model.feature_names}
+    tables = track(read_batches(rows_path, **keywords), "Scoring")
+    batches = _scored(model, tables, keep, probabilities, language if explain else None)
+    with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as stream:
+        write_batches(stream, batches, "" if output is None else output.suffix)
+    if output is not None:
+        tell(f"Wrote {output}")
+
+
+def _scored(
+    model: Model,
+    tables: Iterable[Table],
+    keep: Sequence[str],
+    probabilities: bool,
+    language: str | None,
+) -> Iterator[dict[str, Array]]:
+    scorer: Any = model
+    visits = 0
+    for table in tables:
+        rows = model.read(table)
+        before, visits = visits, visits + len(rows) * len(model.trees)
+        if before <= _TREE_VISITS_WORTH_COMPILING < visits:
+            with suppress(EngineError):  # Without a compiler, the answers only come more slowly.
+                scorer = treeport.compile(model)
+        columns = _answers(model, scorer, rows, probabilities)
+        if language is not None:
+            columns["explanation"] = np.array(explain_rows(model, rows, language=language), object)
+        if clash := set(keep) & set(columns):
+            raise InputError(f'Cannot keep "{clash.pop()}": an output has that name. Rename it.')
+        yield {name: table.column(name).texts() for name in keep} | columns
+
+
+def _answers(model: Model, scorer: Any, rows: Rows, probabilities: bool) -> dict[str, Array]:
+    predictions = scorer.predict(rows).reshape(len(rows), len(model.targets))
+    columns = dict(zip(model.prediction_names, predictions.T, strict=True))
+    if probabilities:
+        columns |= zip(model.probability_names, scorer.predict_proba(rows).T, strict=True)
+    return columns

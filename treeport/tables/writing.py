@@ -1,0 +1,57 @@
+"""Write batches of columns as CSV, TSV or Parquet."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from typing import Any, BinaryIO
+
+from treeport.arrays import Array
+from treeport.errors import InputError
+from treeport.extras import require
+from treeport.tables.spreadsheet import as_text_cell
+
+
+def write_batches(stream: BinaryIO, batches: Iterable[Mapping[str, Array]], suffix: str) -> None:
+    match suffix.lower():
+        case ".parquet" | ".pq":
+            _write_parquet(stream, batches)
+        case ".xlsx" | ".xls" | ".ods" | ".json":
+            raise InputError(f"Cannot write {suffix}. End the name in .csv, .tsv or .parquet.")
+        case other:
+            _write_delimited(stream, batches, "\t" if other == ".tsv" else ",")
+
+
+def _write_delimited(
+    stream: BinaryIO, batches: Iterable[Mapping[str, Array]], separator: str
+) -> None:
+    for number, batch in enumerate(batches):
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+        if number == 0:
+            writer.writerow(map(as_text_cell, batch))
+        writer.writerows(zip(*map(_cells, batch.values()), strict=True))
+        stream.write(text.getvalue().encode())
+    stream.flush()
+
+
+def _cells(column: Array) -> list[Any]:
+    values: list[Any] = column.tolist()
+    if column.dtype.kind == "f":
+        return [value if value == value else None for value in values]
+    return [as_text_cell(value) if isinstance(value, str) else value for value in values]
+
+
+def _write_parquet(stream: BinaryIO, batches: Iterable[Mapping[str, Array]]) -> None:
+    arrow, parquet = (require(m, "Writing a Parquet file") for m in ("pyarrow", "pyarrow.parquet"))
+    with ExitStack() as stack:
+        writer = None
+        for batch in batches:
+            table = arrow.table(
+                {
+                    name: arrow.array(column, arrow.string() if column.dtype == object else None)
+                    for name, column in batch.items()
+                }
+            )
+            writer = writer or stack.enter_context(parquet.ParquetWriter(stream, table.schema))
+            writer.write_table(table)
