@@ -21,7 +21,7 @@ def to_c(
     input_type: str = "float64",
     form: str = "pair",
     self_test: bool = False,
-    device: str | None = None
+    device: str | None = None,
     flash_budget: int | None = None,
     leaf_bits: int | None = None,
     max_trees: int | None = None,
