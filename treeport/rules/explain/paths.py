@@ -1,0 +1,62 @@
+"""The one leaf that decides a row, and the conditions that lead to it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from treeport.arrays import Floats
+from treeport.ir import Aggregation, Model, Rows, Tree
+from treeport.ir.predictor import Router
+from treeport.ir.regions import Allowed, CodeSet, Region, Span, anything, narrow
+from treeport.ir.walk import conditions
+
+
+class Path(NamedTuple):
+    tree: int
+    region: Region
+    """As it applies to this row: of each column, either its values or that it is missing."""
+
+
+def has_path(model: Model) -> bool:
+    """Whether one leaf gives the whole answer."""
+    return len(model.trees) == 1 or not model.is_additive
+
+
+def paths(model: Model, rows: Rows) -> list[Path]:
+    matrix = model.encode(rows)
+    router = Router(model.columns, matrix)
+    leaves = np.array([router.leaves(tree) for tree in model.trees])
+    values = np.array([t.value[leaf, 0] for t, leaf in zip(model.trees, leaves, strict=True)])
+    if model.aggregation is Aggregation.WEIGHTED_MEDIAN:
+        deciding = (values == model.raw_scores(rows)[:, 0]).argmax(axis=0)
+    else:
+        deciding = np.isnan(values).argmin(axis=0)
+    known: dict[tuple[int, int], Region] = {}
+    found = []
+    for row, position in enumerate(deciding.tolist()):
+        if (key := (position, int(leaves[position, row]))) not in known:
+            known[key] = _region(model, model.trees[position], key[1])
+        region = {k: _as_met(model, k, allowed, matrix[row]) for k, allowed in known[key].items()}
+        found.append(Path(position, region))
+    return found
+
+
+def _region(model: Model, tree: Tree, leaf: int) -> Region:
+    steps, node = [], leaf
+    while node:
+        parent = int(np.searchsorted(tree.first_child, node, side="right")) - 1
+        steps.append(conditions(tree, parent)[node - tree.first_child[parent]])
+        node = parent
+    region: Region = {}
+    for step in reversed(steps):
+        allowed = region.get(step.feature) or anything(model.columns[step.feature])
+        region[step.feature] = narrow(allowed, step)
+    return region
+
+
+def _as_met(model: Model, column: int, allowed: Allowed, row: Floats) -> Allowed:
+    feature, value = model.columns[column], row[column]
+    if not (math.isnan(value) if feature.is_categorical else feature.is_missing(value)):
+        return allowed._replace(missing=False)
+    return CodeSet(0, unseen=False) if feature.is_categorical else Span(math.inf, math.inf)
