@@ -1,0 +1,173 @@
+"""Leaves in fixed point, with as few bits as the tolerance allows."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from treeport.arrays import Array, Floats, Ints
+from treeport.errors import UnsupportedError
+from treeport.exporters.c.compact.precision import allowed_error
+from treeport.exporters.c.compact.shape import Shape, pack_shape
+from treeport.exporters.c.compact.tables import Table, width_of
+from treeport.ir import Aggregation, Model, Target, Tree
+
+# Leaves room in 64 bits for the sign, and for the span between two extremes.
+_MOST_BITS = 60
+_LARGEST_EXPONENT = 900
+# In units: more than the rounding of the library's own sum of doubles.
+_SLOP = 1 / 64
+
+
+class Decision(NamedTuple):
+    """How one target's label follows from its sums. With a cut, its winner needs `least`.
+    Without, the label is the first class within `margin` of the highest."""
+
+    least: int = 0
+    margin: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class FixedLeaves:
+    template: ClassVar[str] = "c/compact/fixed.c.j2"
+    shape: Shape
+    tables: tuple[Table, ...]
+    width: int
+    """The values in each leaf."""
+    bases: list[int]
+    """What each sum starts from. It takes in the trees' lowest values, so the rest is unsigned."""
+    decisions: list[Decision]
+    fixed_type: str
+    fixed_one: float
+
+
+def pack_fixed(model: Model, trees: Sequence[Tree], ranks: dict[int, Array]) -> FixedLeaves:
+    """`trees` are the lookups of the derived columns in `ranks`, and then the model's own."""
+    lookups, own = trees[: len(ranks)], trees[len(ranks) :]
+    width = max(tree.width for tree in own)
+    firsts = [min(tree.first_score, model.score_count - width) for tree in own]
+    leaves = [_widened(tree, first, width) for tree, first in zip(own, firsts, strict=True)]
+    bases = np.array(model.base_scores)
+    gives_answers = not model.is_additive or (len(own) == 1 and width == model.score_count)
+    if gives_answers:
+        leaves, bases = [values + bases for values in leaves], np.zeros_like(bases)
+    sums = _Sums(leaves, firsts, bases, adds=not gives_answers)
+    unit = _unit(sums, allowed_error(model) * model.divisor)
+    scaled = sums.map(lambda values: values / unit)
+    whole = scaled.map(np.rint)
+    errors = np.zeros_like(bases) if gives_answers else scaled.rounding_errors()
+    spans = zip(model.targets, model.score_slices, strict=True)
+    one = model.divisor / unit
+    decisions = [_decision(target, errors[span], one) for target, span in spans]
+    if gives_answers and model.is_classifier:
+        for exact, rounded in zip(leaves, whole.leaves, strict=True):
+            _keep_labels(model, decisions, exact / model.divisor, rounded)
+    starts, stored = _unsigned(whole, model.aggregation is Aggregation.FIRST_MATCH)
+    looked_up = [
+        np.pad(np.searchsorted(ordered, tree.value[tree.is_leaf]), ((0, 0), (0, width - 1)))
+        for tree, ordered in zip(lookups, ranks.values(), strict=True)
+    ]
+    distinct, index = np.unique(np.vstack(looked_up + stored), axis=0, return_inverse=True)
+    shape = pack_shape(trees, index.ravel(), np.full(len(distinct), width * width_of(distinct)))
+    tables = [Table("value", "The values of each leaf", distinct[shape.contents].ravel())]
+    if width < model.score_count:
+        tables.append(
+            Table("first_score", "The first score that each tree feeds", np.array(firsts))
+        )
+    reach = 2 * whole.reach() + max(abs(least) + margin for least, margin in decisions) + 2
+    fixed_type = "int32" if reach < 2**31 else "int64"
+    return FixedLeaves(shape, tuple(tables), width, starts, decisions, fixed_type, one)
+
+
+def _widened(tree: Tree, first: int, width: int) -> Floats:
+    before = tree.first_score - first
+    return np.pad(tree.value[tree.is_leaf], ((0, 0), (before, width - before - tree.width)))
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """What goes into the raw scores: the bases, and each tree's leaves from its first score."""
+
+    leaves: list[Floats]
+    firsts: list[int]
+    bases: Floats
+    adds: bool
+    """False if one leaf is the whole answer."""
+
+    def map(self, function: Callable[[Floats], Floats]) -> "_Sums":
+        leaves = [function(values) for values in self.leaves]
+        return replace(self, leaves=leaves, bases=function(self.bases))
+
+    def largest(self) -> Floats:
+        """For each score, the most that its terms can come to, whatever their signs."""
+        totals = np.abs(self.bases)
+        for values, first in zip(self.leaves, self.firsts, strict=True):
+            span, sizes = slice(first, first + values.shape[1]), np.abs(np.nan_to_num(values))
+            join = np.add if self.adds else np.maximum
+            totals[span] = join(totals[span], sizes.max(axis=0))
+        return totals
+
+    def reach(self) -> float:
+        return float(self.largest().max())
+
+    def rounding_errors(self) -> Floats:
+        return self.map(lambda values: values - np.rint(values)).largest()
+
+
+def _unit(sums: _Sums, allowed: float) -> float:
+    """The largest power of two to which the terms can be rounded."""
+    reach = sums.reach()
+    if not reach:
+        return 1.0
+    if not 2.0**-_LARGEST_EXPONENT < reach < 2.0**_LARGEST_EXPONENT:
+        raise UnsupportedError(
+            f"The compact layout cannot hold scores that reach {reach:.3g} in fixed point. "
+            'Rescale the target, or use layout="branches".'
+        )
+    coarsest = math.frexp(reach)[1]
+
+    def is_enough(bits: int) -> bool:
+        unit = 2.0 ** (coarsest - bits)
+        return bool(sums.map(lambda v: v / unit).rounding_errors().max() * unit <= allowed)
+
+    # A finer grid holds every point of a coarser one, so the error never grows with the bits.
+    return 2.0 ** (coarsest - bisect_left(range(_MOST_BITS), True, key=is_enough))
+
+
+def _decision(target: Target, errors: Floats, one: float) -> Decision:
+    """Sums that rounding alone could have parted count as tied, and follow the library's rule."""
+    if target.cut is None:
+        return Decision(margin=math.floor(2 * errors.max() + _SLOP) if errors.any() else 0)
+    cut = float(np.clip(target.cut.value * one, -(2.0**_MOST_BITS), 2.0**_MOST_BITS))
+    error = errors[target.cut_score] + _SLOP if errors.any() else 0.0
+    return Decision(math.ceil(cut - error) if target.cut.inclusive else math.floor(cut + error) + 1)
+
+
+def _keep_labels(model: Model, decisions: list[Decision], exact: Floats, rounded: Floats) -> None:
+    """Where a leaf is the whole answer, move it by one unit if rounding changed its label."""
+    matches = np.flatnonzero(~np.isnan(exact[:, 0]))
+    for target, span, (least, _) in zip(model.targets, model.score_slices, decisions, strict=True):
+        labels = target.class_indices(exact[matches, span])
+        if target.cut is None:
+            changed = rounded[matches, span].argmax(axis=1) != labels
+            rounded[matches[changed], span.start + labels[changed]] += 1
+        else:
+            cells = matches, span.start + target.cut_score
+            wins, loses = np.maximum(rounded[cells], least), np.minimum(rounded[cells], least - 1)
+            rounded[cells] = np.where(labels == target.cut.winner, wins, loses)
+
+
+def _unsigned(whole: _Sums, may_abstain: bool) -> tuple[list[int], list[Ints]]:
+    """What the sums start from, and what each leaf adds. A leaf that abstains is all zeros."""
+    leaves = [np.nan_to_num(values).astype(np.int64) for values in whole.leaves]
+    if not whole.adds:
+        lowest = np.nanmin(np.vstack(whole.leaves), axis=0).astype(np.int64) - may_abstain
+        pairs = zip(whole.leaves, leaves, strict=True)
+        return lowest.tolist(), [np.where(np.isnan(old), 0, new - lowest) for old, new in pairs]
+    starts = whole.bases.astype(np.int64)
+    for values, first in zip(leaves, whole.firsts, strict=True):
+        starts[first : first + values.shape[1]] += values.min(axis=0)
+    return starts.tolist(), [values - values.min(axis=0) for values in leaves]

@@ -1,0 +1,58 @@
+"""How far a raw score may be off, for the outputs to stay within the tolerance."""
+
+import math
+
+import numpy as np
+
+from treeport.arrays import Array
+from treeport.ir import Feature, Link, LinkKind, Model, Rows
+
+TOLERANCE = 1e-6
+"""As a share of the largest output."""
+
+_SAMPLE_ROWS = 64
+_STEEPEST = {LinkKind.SIGMOID: 0.25, LinkKind.SOFTMAX: 0.5}
+
+
+def allowed_error(model: Model) -> float:
+    size = _typical_output(model)
+    slope = max(_slope(target.link, size) for target in model.targets)
+    # Half is left for the library's own rounding and the device's.
+    allowed = TOLERANCE * size / (2 * slope) if slope else math.inf
+    # A label can change when two scores, each off by this much, pass through a margin of as much.
+    return min(allowed, TOLERANCE / 4) if model.is_classifier else allowed
+
+
+def _slope(link: Link, output: float) -> float:
+    """How fast the output can change with the raw score, where it has this size."""
+    linked = (output + abs(link.offset)) / abs(link.factor or 1)
+    if link.kind is LinkKind.STEP:
+        slope = 64.0  # It has none. This keeps the band in which it could flip very narrow.
+    elif link.kind is LinkKind.EXP:
+        slope = linked
+    elif link.kind is LinkKind.SIGNED_SQUARE:
+        slope = 2 * math.sqrt(linked)
+    else:
+        slope = _STEEPEST.get(link.kind, 1.0)
+    return slope * abs(link.scale * link.factor)
+
+
+def _typical_output(model: Model) -> float:
+    """The median over some rows of their largest output. The largest of all is no smaller."""
+    random = np.random.RandomState(0)  # The one generator whose stream numpy keeps.
+    column = np.concatenate([tree.feature for tree in model.all_trees])
+    threshold = np.concatenate([tree.threshold for tree in model.all_trees])
+    order = np.argsort(column, kind="stable")
+    ends = np.searchsorted(column[order], np.arange(len(model.features) + 1))
+    thresholds = np.split(threshold[order], ends)[1:-1]
+    choices = map(_inputs, model.features, thresholds)
+    rows = Rows(tuple(random.choice(values, _SAMPLE_ROWS) for values in choices))
+    sizes = np.abs(model.outputs(model.raw_scores(rows))).max(axis=1)
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return float(np.median(sizes)) if len(sizes) else 0.0
+
+
+def _inputs(feature: Feature, thresholds: Array) -> Array:
+    if feature.categories:
+        return np.array(feature.categories, dtype=object if feature.is_text else np.float64)
+    return np.concatenate([[-np.inf, np.inf], thresholds])

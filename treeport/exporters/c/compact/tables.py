@@ -1,0 +1,77 @@
+"""Tables of unsigned numbers, each as narrow as its largest entry, in one array of words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from treeport.arrays import Array
+
+WORD_BITS = 32
+# What reading one more table costs in code. A table that saves less is not worth having.
+_READER_BITS = 8 * 20
+
+
+def width_of(values: ArrayLike) -> int:
+    return int(np.max(values, initial=0)).bit_length()
+
+
+def bits_of(values: ArrayLike, width: int) -> Array:
+    """A row of `width` zeros and ones for each value, the lowest bit first."""
+    as_bytes = np.ascontiguousarray(values, dtype="<u8").reshape(-1, 1).view(np.uint8)
+    return np.unpackbits(as_bytes, axis=1, count=max(width, 1), bitorder="little")[:, :width]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    meaning: str
+    values: Array
+    is_stream: bool = False
+    """The values are single bits, which the C reads several at a time."""
+    least_width: int = 0
+
+    @cached_property
+    def width(self) -> int:
+        """0 if all entries are equal, since the C then needs only that number."""
+        if self.is_stream:
+            return 1
+        varies = (self.values != self.constant).any()
+        return max(width_of(self.values), self.least_width) if varies else 0
+
+    @property
+    def constant(self) -> int:
+        return int(self.values[0]) if len(self.values) else 0
+
+    @property
+    def c_type(self) -> str:
+        widest = width_of(self.values)
+        return "unsigned" if widest <= 16 else "uint32_t" if widest <= 32 else "uint64_t"
+
+    def words(self) -> Array:
+        bits = bits_of(self.values, self.width).ravel()
+        padded = np.pad(bits, (0, -len(bits) % WORD_BITS))
+        return np.packbits(padded, bitorder="little").view("<u4")
+
+
+def cost(tables: Iterable[Table]) -> int:
+    """The bits of flash that the tables take, with the code that reads them."""
+    return sum(table.width * len(table.values) + _READER_BITS for table in tables if table.width)
+
+
+class Section(NamedTuple):
+    table: Table
+    start: int
+    """In bits, and a multiple of the word."""
+    words: Array
+
+
+def lay_out(tables: Sequence[Table]) -> dict[str, Section]:
+    sections, start = {}, 0
+    for table in tables:
+        sections[table.name] = Section(table, start, table.words())
+        start += WORD_BITS * len(sections[table.name].words)
+    return sections

@@ -1,0 +1,22 @@
+"""Run a C export on an emulated microcontroller."""
+
+from treeport.errors import InputError
+from treeport.exporters.c.export import CExport
+from treeport.ir import Model
+from treeport.runtimes.base import RunOptions
+from treeport.runtimes.c.devices.atmega328p import ATmega328P
+from treeport.runtimes.c.devices.cortex_m0 import CortexM0
+from treeport.runtimes.c.devices.device import Device
+from treeport.runtimes.c.devices.runtime import DeviceRuntime
+
+DEVICES: dict[str, Device] = {device.name: device for device in (CortexM0(), ATmega328P())}
+
+
+def find_device(name: object) -> Device:
+    if not isinstance(name, str) or name not in DEVICES:
+        raise InputError(f"device cannot be {name!r}. Choose from: {', '.join(DEVICES)}.")
+    return DEVICES[name]
+
+
+def open_runtime(export: CExport, model: Model, options: RunOptions) -> DeviceRuntime:
+    return DeviceRuntime(export, model, find_device(options.device))

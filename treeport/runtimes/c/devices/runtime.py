@@ -1,0 +1,156 @@
+"""Cross-compile a C export, measure it, and run it under an emulator."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treeport.arrays import Array
+from treeport.errors import EngineError
+from treeport.exporters.c.export import RENDERER, CExport
+from treeport.files import write_files
+from treeport.ir import Answers, Model, Rows
+from treeport.runtimes.base import Runtime
+from treeport.runtimes.c.devices.device import Device, Size
+from treeport.runtimes.c.interface import Interface
+
+# As for a library that adds in float32.
+_NARROW_DOUBLE_TOLERANCE = 2e-6
+# For the calls around the largest frame.
+_STACK_MARGIN = 192
+
+
+class Entry(NamedTuple):
+    """The function that firmware would call, from which flash, stack and time are measured."""
+
+    function: str
+    out_type: str
+    returns_label: bool = False
+
+
+class DeviceRuntime(Runtime):
+    def __init__(self, export: CExport, model: Model, device: Device) -> None:
+        self._export, self._device = export, device
+        self._interface = interface = Interface(export, model)
+        self.entry = _entry(interface, export.settings.get("layout"))
+        self.engine = f"an emulated {device.title} ({device.compiler_version()})"
+        self.input_type, self.most_rows = interface.input_type, device.most_rows
+        self.tolerance = interface.tolerance
+        if device.double_bytes < 8:
+            self.tolerance = max(self.tolerance, _NARROW_DOUBLE_TOLERANCE)
+
+    def admit(self, rows: Rows) -> Rows:
+        return self._interface.admit(rows)
+
+    def size(self) -> Size:
+        """What the entry point links in, library routines included."""
+        with self._compiled() as (_, _, size):
+            return size
+
+    def run(self, rows: Rows) -> Answers:
+        device, interface = self._device, self._interface
+        device.require(device.emulator)
+        with self._compiled() as (folder, objects, size):
+            self._render(device.driver, folder / "driver.c")
+            program = folder / "program.elf"
+            whole = device.link(program, [device.compile(folder, "driver.c"), *objects])
+            self._check_fit(whole, size, folder)
+            sent = device.run(program, interface.encode(rows))
+        record = np.dtype(
+            [
+                ("time", "<u4"),
+                ("stack", "<u4"),
+                ("failures", "<i4"),
+                ("labels", "<i4", (max(interface.target_count, 1),)),
+                ("outputs", f"<f{device.double_bytes}", (interface.output_count,)),
+            ]
+        )
+        if len(sent) != len(rows) * record.itemsize:
+            raise device.crashed("")
+        results = np.frombuffer(sent, record)
+        self._report(size, results)
+        return interface.answers(results["outputs"].astype(np.float64), results["labels"])
+
+    @contextmanager
+    def _compiled(self) -> Iterator[tuple[Path, list[str], Size]]:
+        """A folder with the export in it, its object files, and its size."""
+        with tempfile.TemporaryDirectory(prefix="treeport-") as name:
+            folder = Path(name)
+            write_files(CExport.files(self._export, folder / "export.h"))
+            if self._export.header:
+                symbol, source = self.entry.function, "export.c"
+            else:
+                symbol, source = "treeport_entry", "entry.c"
+                self._render("c/devices/entry.c.j2", folder / source)
+            unit = self._device.compile(folder, source)
+            start = ["-nostartfiles", f"-Wl,--entry={symbol},--require-defined={symbol}"]
+            yield folder, [unit], self._device.link(folder / "alone.elf", [unit, *start])
+
+    def _render(self, template: str, path: Path) -> None:
+        interface = self._interface
+        context: dict[str, Any] = {
+            "name": interface.name,
+            "macro": interface.name.upper(),
+            "entry": self.entry,
+            "feature_count": len(interface.features),
+            "output_count": interface.output_count,
+            "target_count": interface.target_count,
+        }
+        write_files({path: RENDERER.render(template, None, **context).encode()})
+
+    def _check_fit(self, whole: Size, alone: Size, folder: Path) -> None:
+        device = self._device
+        if whole.flash > device.flash_bytes:
+            advice = "" if self._export.layout == "compact" else 'Use layout="compact". Or: '
+            raise EngineError(
+                f"The export does not fit the {device.title}'s {device.flash_bytes:,} bytes of flash: "
+                f"{self.entry.function} takes {alone.flash:,}, and {whole.flash:,} with the scores "
+                f"and the program that tests them. {advice}Keep fewer trees with max_trees."
+            )
+        usage = "".join(path.read_text() for path in folder.glob("*.su"))
+        frame = max(map(int, re.findall(r"\t(\d+)\t", usage)), default=0)
+        if (needed := whole.ram + frame + _STACK_MARGIN) > device.ram_bytes:
+            raise EngineError(
+                f"A row, its outputs and the export's stack need about {needed:,} bytes of RAM, and "
+                f"the {device.title} has {device.ram_bytes:,}. Use a narrower input_type, or fewer "
+                "features or classes."
+            )
+
+    def _report(self, size: Size, results: Array) -> None:
+        device, unit = self._device, self._device.time_unit
+        times = results["time"] / device.ticks_per_unit
+        mean, most, stack = round(times.mean()), round(times.max()), int(results["stack"].max())
+        self.measurements = {
+            "flash_bytes": size.flash,
+            "static_ram_bytes": size.ram,
+            "stack_bytes": stack,
+            f"{unit}_per_row": mean,
+            f"most_{unit}": most,
+        }
+        notes = [
+            f"{self.entry.function} takes {size.flash:,} bytes of flash, {size.ram:,} of static RAM "
+            f"and {stack:,} of stack, and {mean:,} {unit} per row (at most {most:,})."
+        ]
+        if device.double_bytes < 8:
+            notes.append("A double has 32 bits on this device, so scores have float32's tolerance.")
+        if "self_test" in self._export.settings:
+            failures = self.measurements["self_test_failures"] = int(results["failures"][0])
+            notes.append(
+                f"The self-test FAILED on {failures} rows." if failures else "The self-test passed."
+            )
+        self.notes = tuple(notes)
+
+
+def _entry(interface: Interface, layout: object) -> Entry:
+    name = interface.name
+    if interface.target_count == 1:
+        return Entry(f"{name}_classify", "int", returns_label=True)
+    if interface.target_count:
+        return Entry(f"{name}_classify_all", "int")
+    if layout == "compact":
+        return Entry(f"{name}_score_fixed", f"{name}_fixed_t")
+    return Entry(f"{name}_score", f"{name}_output_t")
