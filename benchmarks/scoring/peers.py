@@ -162,7 +162,7 @@ class Tl2cgen(Peer):
         import tl2cgen
 
         self.predictor = tl2cgen.Predictor(self.folder / "model.so", nthread=1)
-        matrix = tl2cgen.DMatrix(self.subject.rows, dtype=self.predictor.threshold_type)
+        matrix = tl2cgen.DMatrix(self.subject.rows.astype(self.predictor.threshold_type))
         return lambda: self.predictor.predict(matrix)
 
     def row_call(self):

@@ -10,6 +10,7 @@ from treeport.arrays import Array
 from treeport.exporters.c.vector.forest import MISSING, CategorySet, Forest
 from treeport.exporters.c.vector.tables import Table, doubles, unsigned
 from treeport.ir import floats
+from treeport.ir.input_types import round_down
 
 _EXACT_IN_FLOAT32 = ("float32", "int16", "int8", "uint16", "uint8")
 _NO_RANGE = (1.0, 0.0)
@@ -41,8 +42,10 @@ class Inputs:
             floats.widen(thresholds), thresholds
         )
         self.bits = 32 if narrow else 64
-        self.key_type = f"uint{self.bits}"
-        self.keys = self.key(forest.threshold)
+        self.key_type, self.float_type = f"uint{self.bits}", f"float{self.bits}"
+        # Adding zero turns -0 into 0, whose key is the higher of the two.
+        self.thresholds = round_down(forest.threshold, self.float_type) + 0.0
+        self.keys = self.key(self.thresholds)
         """Of each node's threshold."""
         self.infinity = int(self.key([math.inf])[0])
         """Only missing values have higher keys."""
@@ -54,9 +57,7 @@ class Inputs:
 
     def key(self, thresholds: ArrayLike) -> Array:
         """As the C function `key` does it: -inf is 0, and NaN of either sign is above +inf."""
-        numbers = np.append(thresholds, -math.inf)
-        numbers = (floats.down32(numbers).astype(np.float32) if self.bits == 32 else numbers) + 0
-        bits = numbers.view(self.key_type)
+        bits = np.append(thresholds, -math.inf).astype(self.float_type).view(self.key_type)
         sign = bits.dtype.type(1 << (self.bits - 1))
         ordered = np.where(bits >= sign, ~bits, bits | sign)
         keys: Array = ordered[:-1] - ordered[-1]

@@ -9,6 +9,7 @@ from treeport.exporters.c.vector.inputs import Inputs
 from treeport.exporters.c.vector.lanes import Lanes
 from treeport.exporters.c.vector.leaves import LONGEST_RUN, Leaves
 from treeport.exporters.c.vector.masks import MOST_RANK_BITS, Masks
+from treeport.exporters.c.vector.ranking import RankingTables
 from treeport.exporters.c.vector.sliced import Sliced
 from treeport.exporters.c.vector.symmetric import Symmetric, is_symmetric
 from treeport.exporters.c.vector.tables import Table
@@ -71,7 +72,7 @@ class Candidates:
         if name == "walk":
             return (rows + 8) * (self.lanes.count * key_bytes + 12)
         indices = TREES_PER_SWEEP * math.ceil(self.leaf_bits / 8)
-        return self.masked[name].mask_count * rows // 8 + rows * (indices + key_bytes + 8)
+        return self.masked[name].mask_count * rows // 8 + rows * (indices + 4)
 
 
 class Kernel:
@@ -98,4 +99,6 @@ class Kernel:
             self.fewest_rows = min(max(self.fewest_rows, 2), rows // 2)
             # Offsets count eight-byte words, which an x86 address scales for free.
             self.splits = Table(self.masked.splits * (rows // 64), "uint16")
+            if self.masks.rankings:
+                self.ranking = RankingTables(self.masks.rankings, self.inputs.float_type)
             self.unions = Table(self.masks.unions * (rows // 64), "uint16")

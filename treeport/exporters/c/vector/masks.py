@@ -8,9 +8,10 @@ thresholds needs 34 masks, not 255. A set of categories is the union of its grou
 
 import numpy as np
 
-from treeport.arrays import Array, Ints
+from treeport.arrays import Ints
 from treeport.exporters.c.vector.forest import Forest
 from treeport.exporters.c.vector.inputs import Inputs
+from treeport.exporters.c.vector.ranking import Ranking, ranking
 from treeport.exporters.c.vector.tables import Table, starts, unsigned
 
 ALL, NONE = 0, 1
@@ -27,12 +28,11 @@ class Masks:
         splits = np.flatnonzero(forest.is_numeric)
         splits = splits[np.argsort(forest.column[splits], kind="stable")]
         by_column = np.split(splits, np.flatnonzero(np.diff(forest.column[splits])) + 1)
-        self._searches: list[Array] = []
-        rankings = [self._rank(forest, inputs, nodes) for nodes in by_column if len(nodes)]
-        self.rankings = unsigned(rankings)
-        self.rank_bits = [len(search).bit_length() - 1 for search in self._searches]
-        self.searches = Table(np.concatenate(self._searches or [[0]]), inputs.key_type)
-        self.first_searches = unsigned(starts([len(search) for search in self._searches]))
+        self.rankings: list[Ranking] = []
+        self.rank_bits: list[int] = []
+        self.ladders = unsigned(
+            [self._rank(forest, inputs, nodes) for nodes in by_column if len(nodes)]
+        )
         self.first_groups = {
             column: self._take(categorical.group_count)
             for column, categorical in inputs.categorical.items()
@@ -45,11 +45,11 @@ class Masks:
 
     def _rank(self, forest: Forest, inputs: Inputs, nodes: Ints) -> tuple[int, ...]:
         """Bits, the highest rank of a present value, and where its three ladders start."""
-        keys = np.append(inputs.keys[nodes], np.array(inputs.infinity, inputs.key_type))
-        cuts, ranks = np.unique(keys, return_inverse=True)
+        cuts, ranks = np.unique(np.append(inputs.thresholds[nodes], np.inf), return_inverse=True)
         bits = len(cuts).bit_length()
         low_bits, right = bits // 2, forest.missing_right[nodes]
-        self._searches.append(_search_tree(cuts, bits))
+        self.rankings.append(ranking(cuts))
+        self.rank_bits.append(bits)
         low = self._take((1 << low_bits) + 1)
         high = self._take((1 << (bits - low_bits)) + 1)
         # Missing values rank highest. Splits that send them left use a ladder without them.
@@ -86,16 +86,8 @@ class Masks:
 
     @property
     def cycles_per_row(self) -> float:
-        return sum(4 + bits for bits in self.rank_bits) + 6 * len(self.first_groups)
+        return sum(3 + r.steps for r in self.rankings) + 6 * len(self.first_groups)
 
     @property
     def cycles_per_block(self) -> float:
         return 2 * self.count + 100 * len(self.rank_bits) + 6 * len(self.unions)
-
-
-def _search_tree(cuts: Array, bits: int) -> Array:
-    """Entry 1 is the middle cut, and entry i leads on to 2i and 2i + 1. Entry 0 is unused."""
-    padded = np.full(1 << bits, np.iinfo(cuts.dtype).max, dtype=cuts.dtype)
-    padded[: len(cuts)] = cuts
-    levels = [padded[(step >> 1) - 1 :: step] for step in (1 << np.arange(bits, 0, -1)).tolist()]
-    return np.concatenate([np.zeros(1, cuts.dtype), *levels])
