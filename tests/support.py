@@ -20,6 +20,8 @@ def shared_file(relative_path):
     """A model or table from the reference folder beside the checkout."""
     path = ROOT.parent / "shared" / relative_path
     if not path.exists():
+        if os.environ.get("TREEPORT_NO_REFERENCE_FILES"):
+            pytest.skip("this machine has no reference files")
         unavailable(f"the reference file {relative_path} is absent")
     return path
 

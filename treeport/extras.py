@@ -27,7 +27,7 @@ _EXTRA_OF_PACKAGE = {
 }
 
 
-def require(module: str, purpose: str) -> Any:
+def require(module: str, purpose: str, *, extra: str | None = None) -> Any:
     """Import `module`. `purpose` starts the error's sentence: "Reading a Parquet file"."""
     package = module.partition(".")[0]
     try:
@@ -35,5 +35,5 @@ def require(module: str, purpose: str) -> Any:
     except ImportError as error:
         raise EngineError(
             f"{purpose} needs {package}, which cannot be imported ({error}). "
-            f'Install it with: pip install "treeport[{_EXTRA_OF_PACKAGE[package]}]"'
+            f'Install it with: pip install "treeport[{extra or _EXTRA_OF_PACKAGE[package]}]"'
         ) from error

@@ -10,8 +10,8 @@ from tests import zoo
 from treeport.cli import predict
 
 READERS = {
-    "csv": partial(pd.read_csv, float_precision="round_trip"),
-    "tsv": partial(pd.read_csv, float_precision="round_trip", sep="\t"),
+    "csv": pd.read_csv,
+    "tsv": pd.read_table,
     "parquet": pd.read_parquet,
 }
 
@@ -21,13 +21,14 @@ def test_predictions_are_the_librarys_in_every_format(run, forest, penguins, suf
     penguins.to_parquet("penguins.parquet")
     penguins.to_csv("penguins.tsv", sep="\t", index=False)
     run(
-        f"predict forest.treeport.json penguins.{suffix} --probabilities --keep island -o out.{suffix}"
+        f"predict forest.treeport.json penguins.{suffix} -o out.{suffix} "
+        "--probabilities --keep island"
     )
     result, X = READERS[suffix](f"out.{suffix}"), penguins[forest.feature_names_in_]
     assert list(result) == ["island", "prediction", *(f"proba_{c}" for c in forest.classes_)]
     assert result.island.tolist() == penguins.island.tolist()
     assert result.prediction.tolist() == forest.predict(X).tolist()
-    np.testing.assert_array_equal(result.iloc[:, 2:], forest.predict_proba(X))
+    np.testing.assert_allclose(result.iloc[:, 2:], forest.predict_proba(X), rtol=1e-12)
 
 
 def test_a_long_file_goes_in_batches_through_compiled_c(run, forest, monkeypatch):

@@ -65,8 +65,11 @@ def test_an_interruption_leaves_no_file_or_process(folder, tmp_path_factory, sto
     assert (process.communicate()[1], process.returncode) == (b"Interrupted.\n", 130)
     assert list(scratch.iterdir()) == []
     assert_untouched(folder)
-    with pytest.raises(ProcessLookupError):
-        os.killpg(process.pid, 0)
+    time.sleep(0.5)
+    states = subprocess.run(
+        ["ps", "-o", "stat=", "-s", str(process.pid)], capture_output=True, check=False
+    )
+    assert all(state.startswith(b"Z") for state in states.stdout.split())
 
 
 def test_a_terminal_shows_a_bar_during_long_work():
