@@ -41,7 +41,7 @@ CONVERTERS: dict[str, Converter] = {
 
 _MEMBERS = "Export each of its fitted `estimators_`, and combine their outputs yourself."
 _WAY_ROUND = {
-    "CalibratedClassifierCV": "Export the classifier inside it, and calibrate its outputs yourself.",
+    "CalibratedClassifierCV": "Export the classifier inside it, and calibrate its outputs.",
     "OneVsRestClassifier": "Trees handle many classes themselves: train one without the wrapper.",
     "OneVsOneClassifier": "Trees handle many classes themselves: train one without the wrapper.",
     "StackingClassifier": _MEMBERS,
@@ -53,9 +53,18 @@ _WAY_ROUND = {
 
 def convert(source: Any, options: ImportOptions) -> Model:
     names = class_names_of(source)
+    if "Pipeline" in names:
+        from treeport.importers import pipelines  # Late: that package builds on this one.
+
+        return pipelines.convert(source, options)
     if converter := next((CONVERTERS[name] for name in names if name in CONVERTERS), None):
         require_fitted(source)
-        return converter(source, options)
+        model = converter(source, options)
+        if options.categories and wrappers.wrapped(source) is None:
+            from treeport.importers.pipelines.code_names import name_codes  # Late, as above.
+
+            return name_codes(model, options)
+        return model
     way_round = next(
         (_WAY_ROUND[name] for name in names if name in _WAY_ROUND),
         "Train a DecisionTree, RandomForest, ExtraTrees, GradientBoosting, HistGradientBoosting, "

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from treeport import extras
+from treeport import extras, limits
 from treeport.errors import InputError
 from treeport.importers.options import ImportOptions
 from treeport.ir import Feature, Model, Origin
@@ -38,6 +38,7 @@ def stored_names(estimator: Any) -> list[str] | None:
 
 
 def input_names(estimator: Any, options: ImportOptions) -> list[str]:
+    limits.FEATURES.check(estimator.n_features_in_)
     return options.names(estimator.n_features_in_, stored_names(estimator), "x{}")
 
 

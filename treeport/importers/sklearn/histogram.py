@@ -12,6 +12,8 @@ from treeport.importers.sklearn.estimators import input_names, make_model
 from treeport.ir import CategorySplit, Feature, Model, Statistics, Tree, build_tree
 from treeport.ir.frozen import check
 
+_BITSET_WORDS = 8
+
 
 def histogram_boosting(estimator: Any, options: ImportOptions) -> Model:
     categories = native_categories(estimator)
@@ -51,6 +53,7 @@ def native_categories(estimator: Any) -> dict[int, list[Any]]:
 
 def _tree(predictor: Any, features: list[Feature], columns: Ints, score: int) -> Tree:
     nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
+    check(bitsets.shape[1:] == (_BITSET_WORDS,), "a set of categories has the wrong size")
     is_split = nodes["is_leaf"] == 0
     index = np.where(is_split, nodes["feature_idx"], 0)
     check(((index >= 0) & (index < len(columns))).all(), "a split reads no feature")

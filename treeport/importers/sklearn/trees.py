@@ -36,6 +36,11 @@ def members(ensemble: Any) -> Iterable[Any]:
 def predictions(estimator: Any) -> Floats:
     """A row per node: a value per target, or each target's class fractions laid end to end."""
     nodes = nodes_of(estimator)
+    if is_a(estimator, "ClassifierMixin") and nodes.value[0, 0].sum() > 1.5:
+        raise UnsupportedError(
+            "This tree holds class counts, as scikit-learn did before version 1.4. "
+            "Train it again with a newer version."
+        )
     return np.hstack([nodes.value[:, k, :count] for k, count in enumerate(nodes.n_classes)])
 
 

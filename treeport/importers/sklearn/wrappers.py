@@ -16,7 +16,9 @@ from treeport.ir import Cut, Link, Model, Target
 
 
 def wrapped(estimator: Any) -> Any | None:
-    """The estimator to which this one hands its input unchanged; the first, if there are several."""
+    """The estimator to which this one hands its input as it is; of several, the first."""
+    if is_a(estimator, "Pipeline"):
+        return estimator.steps[0][1] if len(estimator.steps) == 1 else None
     if is_a(estimator, "FrozenEstimator"):
         return estimator.estimator
     if is_a(estimator, "BaseSearchCV"):
@@ -33,6 +35,13 @@ def wrapped(estimator: Any) -> Any | None:
     if is_a(estimator, "MultiOutputClassifier", "MultiOutputRegressor"):
         return estimator.estimators_[0]
     return None
+
+
+def unwrapped(estimator: Any) -> Any:
+    """The estimator or Pipeline under any number of wrappers."""
+    while (inner := wrapped(estimator)) is not None:
+        estimator = inner
+    return estimator
 
 
 def unchanged(estimator: Any, options: ImportOptions) -> Model:

@@ -1,61 +1,90 @@
-"""scikit-learn's own answers."""
+"""scikit-learn's own `predict`, for its estimators and for Pipelines that end in anything."""
 
-import warnings
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from treeport import extras
 from treeport.arrays import Bools
+from treeport.importers.pipelines.last_step import last_estimator
+from treeport.importers.pipelines.refusals import refused_by_estimator
+from treeport.importers.registry import library_of
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
-from treeport.importers.sklearn.wrappers import wrapped
-from treeport.ir import Answers, Model, Rows, floats
+from treeport.importers.sklearn.histogram import native_categories
+from treeport.importers.sklearn.wrappers import unwrapped, wrapped
+from treeport.ir import UNSEEN, Answers, Model, Rows
 from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.oracles.pipelines import PipelineFeed
+from treeport.roundtrip.oracles.registry import oracle_of
 
 
 def oracle(original: Any, model: Model) -> Oracle:
-    inner = original
-    while (below := wrapped(inner)) is not None:
-        inner = below
-    return Oracle(
-        f"scikit-learn {sklearn().__version__}",
-        partial(_answer, original, inner, model),
-        partial(_accepts, inner),
-        _classes(original, model),
-    )
+    if (
+        is_a(original, "BaseSearchCV", "FrozenEstimator", "Pipeline")
+        and wrapped(original) is not None
+    ):
+        return oracle_of(wrapped(original), model)  # These only pass the call on.
+    inner = unwrapped(original)
+    feed: PipelineFeed | _EstimatorFeed
+    if is_a(inner, "Pipeline"):
+        feed, inner = PipelineFeed(inner, model), last_estimator(inner)
+    elif library_of(inner) == "sklearn" and not hasattr(inner, "_treeport_model"):
+        feed = _EstimatorFeed(inner, model)
+    else:
+        feed = PipelineFeed(sklearn("pipeline").make_pipeline(inner), model)
+    is_detector = is_a(inner, "IsolationForest")
+
+    def answer(rows: Rows) -> Answers:
+        table = feed.table(rows)
+        # Parallel workers add their trees in no fixed order, which would move labels at ties.
+        with extras.require("joblib", "scikit-learn").parallel_config("sequential"):
+            predictions = np.asarray(original.predict(table)).reshape(len(rows), -1)
+            if not model.is_classifier:
+                return Answers(predictions.astype(np.float64))
+            outputs = _anomaly(original, table) if is_detector else original.predict_proba(table)
+        if isinstance(outputs, list):
+            outputs = np.hstack(outputs)
+        return Answers(np.asarray(outputs, dtype=np.float64), tuple(predictions.T))
+
+    classes = None
+    if model.is_classifier:
+        labels = np.array([-1, 1]) if is_detector else original.classes_
+        classes = tuple(
+            tuple(c.tolist()) for c in (labels if isinstance(labels, list) else [labels])
+        )
+    return Oracle(f"scikit-learn {sklearn().__version__}", answer, feed.accepts, classes)
 
 
-def _classes(original: Any, model: Model) -> tuple[tuple[object, ...], ...] | None:
-    if not model.is_classifier:
-        return None
-    classes = getattr(original, "classes_", np.array([-1, 1]))
-    return tuple(tuple(c.tolist()) for c in (classes if isinstance(classes, list) else [classes]))
+def _anomaly(detector: Any, table: Any) -> Any:
+    score = -detector.score_samples(table)
+    return np.column_stack([score, 1 - score])
 
 
-def _accepts(inner: Any, rows: Rows) -> Bools:
-    if is_a(inner, "BaseHistGradientBoosting", "IsolationForest"):
-        return np.ones(len(rows), dtype=bool)
-    matrix = floats.round32(np.column_stack(rows.columns))
-    if is_a(inner, "BaseGradientBoosting", "BaseWeightBoosting"):
-        return np.asarray(np.isfinite(matrix).all(axis=1))
-    return np.asarray(~np.isinf(matrix).any(axis=1))
+class _EstimatorFeed:
+    """Rows as a bare estimator takes them."""
 
+    def __init__(self, estimator: Any, model: Model) -> None:
+        self._estimator, self._features = estimator, model.features
 
-def _answer(original: Any, inner: Any, model: Model, rows: Rows) -> Answers:
-    X = np.column_stack(rows.columns)
-    if names := stored_names(inner):
-        pandas = extras.require("pandas", "Checking a model that was trained on a frame")
-        X = pandas.DataFrame(dict(zip(names, rows.columns, strict=True)))
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        predictions = np.asarray(original.predict(X)).reshape(len(rows), -1)
-        if not model.is_classifier:
-            return Answers(predictions.astype(np.float64))
-        if is_a(inner, "IsolationForest"):
-            anomaly = -original.score_samples(X)
-            return Answers(np.column_stack([anomaly, 1 - anomaly]), tuple(predictions.T))
-        outputs = original.predict_proba(X)
-    return Answers(
-        np.hstack(outputs) if isinstance(outputs, list) else outputs, tuple(predictions.T)
-    )
+    def _columns(self, rows: Rows) -> list[Any]:
+        native = native_categories(self._estimator)
+        columns = list(rows.columns)
+        for k, feature in enumerate(self._features):
+            # Categories that the estimator does not hold are the user's names for its codes.
+            if feature.is_named and list(feature.categories or ()) != native.get(k):
+                codes = feature.encode(columns[k])
+                columns[k] = np.where(codes == UNSEEN, np.nan, codes)
+        return columns
+
+    def accepts(self, rows: Rows) -> Bools:
+        refused = refused_by_estimator(self._estimator)
+        if refused.is_constant:
+            return np.ones(len(rows), dtype=bool)
+        return np.asarray(~refused.cells_of(self._columns(rows)).any(axis=0))
+
+    def table(self, rows: Rows) -> Any:
+        columns = self._columns(rows)
+        if names := stored_names(self._estimator):
+            pandas = extras.require("pandas", "Checking a model that was fitted on a frame")
+            return pandas.DataFrame(dict(zip(names, columns, strict=True)))
+        return np.column_stack(columns)

@@ -1,0 +1,65 @@
+"""Pipelines, folded into the splits of their last step, so that the Model reads raw columns.
+
+1. `flow` follows each raw column through the steps, to the inputs of the last one.
+2. `cells` divides each such input into the cells that the trees tell apart.
+3. `steps` pulls those cells back through each real `transform`, last to first.
+4. `rewrite` turns each split into a test on the raw column.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treeport.errors import InputError, UnsupportedError
+from treeport.importers.options import ImportOptions
+from treeport.importers.pipelines import inputs
+from treeport.importers.pipelines.flow import Flow, chain_of, probing
+from treeport.importers.pipelines.last_step import import_last_step, reads_absent_as_missing
+from treeport.importers.pipelines.rewrite import Rewriter
+from treeport.importers.pipelines.signals import RawColumn
+from treeport.importers.pipelines.steps import NumericStep
+from treeport.importers.registry import import_source
+from treeport.importers.sklearn.estimators import stored_names
+from treeport.ir import Model, Origin
+from treeport.tables.table import Column
+
+
+def convert(pipeline: Any, options: ImportOptions) -> Model:
+    chain = chain_of(pipeline)
+    if len(chain) == 1:
+        return import_source(chain[0][1], options)
+    with probing():
+        flow, sample = inputs.follow_sample(pipeline, options)
+        inner = import_last_step(pipeline, flow, sample, options)
+        stored = stored_names(inputs.first_step(pipeline))
+        # Rows that are given by position have a place for every column, dropped or not.
+        by_name = stored is not None and options.feature_names is None
+        columns = inputs.needed_columns(flow) if by_name else flow.raw
+        _mark_dropped_text(flow, sample)
+        absent_is_missing = reads_absent_as_missing(pipeline, flow)
+        model = Rewriter(inner, flow, columns, absent_is_missing=absent_is_missing).model()
+    return replace(
+        model,
+        has_feature_names=options.has_names(len(flow.raw), stored),
+        origin=_origin(inner.origin, flow),
+    )
+
+
+def _mark_dropped_text(flow: Flow, sample: dict[int, Column]) -> None:
+    """A feature that nothing reads must still take its column's values."""
+    needed = set(inputs.needed_columns(flow))
+    for position, column in sample.items():
+        if flow.raw[position] not in needed and column.holds_text:
+            flow.raw[position].add_categories([""])
+
+
+def _origin(inner: Origin, flow: Flow) -> Origin:
+    computed = [
+        s.raw for step, block in flow.steps if isinstance(step, NumericStep) for s in block.signals
+    ]
+    types = " and ".join(sorted({column.dtype.name for column in computed}))
+    note = f"The pipeline's steps are folded in, as they compute on {types} columns." * bool(types)
+    return replace(
+        inner, estimator=f"{inner.estimator} in a Pipeline", note=f"{inner.note} {note}".strip()
+    )

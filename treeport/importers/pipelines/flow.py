@@ -1,0 +1,186 @@
+"""Follow each raw column through a pipeline's steps, however they are nested."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from treeport.arrays import Array
+from treeport.importers.pipelines.functions import Operation, operations_of
+from treeport.importers.pipelines.signals import Block, RawColumn, Signal, working_dtype
+from treeport.importers.pipelines.steps import ImputerStep, NumericStep, Step, dense, refusal
+from treeport.importers.pipelines.transformers import step_of, transform_of
+from treeport.importers.sklearn.estimators import is_a, require_fitted, sklearn
+
+# Ordinary numbers, on which a function's traced operations must agree with the function itself.
+_TRIAL_VALUES = (-70.5, -1, 0, 0.25, 1, 3, 100)
+
+
+@contextmanager
+def probing() -> Iterator[None]:
+    """Let steps compute on infinities and NaN, quietly."""
+    with (
+        sklearn().config_context(assume_finite=True),
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def chain_of(pipeline: Any, prefix: str = "") -> list[tuple[str, Any]]:
+    """Its steps that act at prediction, by name, with any Pipeline among them laid flat."""
+    chain = []
+    for name, step in pipeline.steps:
+        if is_a(step, "Pipeline"):
+            chain += chain_of(step, f"{prefix}{name}__")
+        # imbalanced-learn's samplers act only in training.
+        elif not (step is None or isinstance(step, str) or hasattr(step, "fit_resample")):
+            chain.append((prefix + name, step))
+    return chain
+
+
+@dataclass
+class Flow:
+    raw: list[RawColumn]
+    is_frame: bool
+    output: Block = field(init=False)
+    """What the last step is given."""
+    steps: list[tuple[Step, Block]] = field(default_factory=list)
+    """In the order that they run, each with its input."""
+
+    def follow(self, transformers: list[tuple[str, Any]]) -> "Flow":
+        block = Block(tuple(Signal(c, working_dtype(c.dtype)) for c in self.raw), self.is_frame)
+        self.output = self._chain(transformers, block)
+        return self
+
+    def _chain(self, transformers: list[tuple[str, Any]], block: Block) -> Block:
+        for name, transformer in transformers:
+            block = self._through(name, transformer, block)
+        return block
+
+    def _through(self, name: str, transformer: Any, block: Block) -> Block:
+        if isinstance(transformer, str):  # "passthrough"
+            return block
+        if is_a(transformer, "FrozenEstimator"):
+            return self._through(name, transformer.estimator, block)
+        if is_a(transformer, "Pipeline"):
+            return self._chain(chain_of(transformer, f"{name}__"), block)
+        if is_a(transformer, "ColumnTransformer", "FeatureUnion"):
+            return self._side_by_side(name, transformer, block)
+        label = f'"{name}" ({type(transformer).__name__})'
+        if is_a(transformer, "FunctionTransformer"):
+            return self._function(label, transformer, block)
+        if is_a(transformer, "SelectorMixin"):
+            for signal in block.signals:
+                signal.raw.is_read = True
+            is_frame = _gives_frames(transformer)
+            stored = block.stored(is_frame=is_frame and block.is_frame, is_sparse=block.is_sparse)
+            return replace(stored, is_frame=is_frame).take(transformer.get_support(indices=True))
+        if is_a(transformer, "BaseEstimator") and hasattr(transformer, "n_features_in_"):
+            require_fitted(transformer)
+        return self._apply(step_of(label, transformer, block), block)
+
+    def _apply(self, step: Step, block: Block) -> Block:
+        self.steps.append((step, block))
+        for signal in block.signals:
+            signal.raw.is_read = True
+            signal.raw.is_number |= signal.is_raw and isinstance(step, NumericStep)
+        sample = step.transform(step.usual_row[None, :].copy())
+        if sample.shape[1] != len(step.sources):
+            raise refusal(step.label, "treeport cannot tell which column each output comes from")
+        dtype = working_dtype(dense(sample).dtype)
+        if isinstance(step, ImputerStep) and step.copy_count and block.common_dtype.kind != "f":
+            dtype = _dtype_of(step, block.common_dtype)
+        signals = [
+            replace(block.signals[k], dtype=dtype, path=(*block.signals[k].path, (step, output)))
+            for output, k in enumerate(step.sources.tolist())
+        ]
+        is_frame, is_sparse = hasattr(sample, "columns"), hasattr(sample, "toarray")
+        return Block(tuple(signals)).stored(is_frame=is_frame, is_sparse=is_sparse)
+
+    def _side_by_side(self, name: str, union: Any, block: Block) -> Block:
+        if is_a(union, "ColumnTransformer"):
+            require_fitted(union)
+            columns = union._transformer_to_input_indices
+            branches = [(n, t, block.take(columns[n])) for n, t, _ in union.transformers_]
+        else:
+            branches = [(n, t, block) for n, t in union.transformer_list]
+        parts = []
+        for branch, transformer, taken in branches:
+            if transformer == "drop" or not taken.signals:
+                continue
+            part = self._through(f"{name}__{branch}", transformer, taken)
+            if (weight := (union.transformer_weights or {}).get(branch)) is not None:
+                times = Operation("weighted", lambda x, weight=weight: x * weight)  # type: ignore[misc]
+                part = self._operate(f'"{name}" (transformer_weights)', times, part)
+            parts.append(part)
+        is_sparse = getattr(union, "sparse_output_", any(part.is_sparse for part in parts))
+        joined = Block(tuple(signal for part in parts for signal in part.signals))
+        return joined.stored(is_frame=_gives_frames(union), is_sparse=bool(is_sparse))
+
+    def _function(self, label: str, transformer: Any, block: Block) -> Block:
+        if transformer.validate:
+            block = block.stored(is_frame=False, is_sparse=block.is_sparse)
+        operations = operations_of(transformer)
+        if operations == () and transformer.func is None:
+            return replace(block, is_frame=block.is_frame or _gives_frames(transformer))
+        sample = None if operations is None else _agreed_sample(transformer, operations, block)
+        if operations is None or sample is None:
+            name = getattr(transformer.func, "__name__", "function")
+            raise refusal(
+                label,
+                f"its {name} is not made only of operations that treeport can follow, such as "
+                "np.log1p, np.sqrt, np.clip and arithmetic with constants",
+            )
+        block = block.stored(is_frame=block.is_frame, is_sparse=hasattr(sample, "toarray"))
+        for operation in operations:
+            block = self._operate(label, operation, block)
+        is_frame = hasattr(sample, "columns")
+        return block.stored(is_frame=is_frame, is_sparse=block.is_sparse)
+
+    def _operate(self, label: str, operation: Operation, block: Block) -> Block:
+        """Each column of a frame is computed in its own type."""
+        signals = list(block.signals)
+        for dtype in dict.fromkeys(signal.dtype for signal in block.signals):
+            positions = [k for k, signal in enumerate(block.signals) if signal.dtype == dtype]
+            usual_row = np.ones(len(positions), dtype)
+            if dtype.kind in "iu" and operation.apply(usual_row).dtype.kind in "iu":
+                raise refusal(
+                    label,
+                    f"it computes in {dtype}, which can overflow",
+                    "Give the column as floats, or export the steps after it",
+                )
+            step = NumericStep(
+                label,
+                operation.apply,
+                usual_row,
+                np.arange(len(positions)),
+                lambda _: operation.edges,
+            )
+            computed = self._apply(step, block.take(positions)).signals
+            for position, signal in zip(positions, computed, strict=True):
+                signals[position] = replace(signal, sparse_from=signals[position].sparse_from)
+        return replace(block, signals=tuple(signals))
+
+
+def _dtype_of(step: Step, given: np.dtype[Any]) -> np.dtype[Any]:
+    return working_dtype(dense(step.transform(step.usual_row[None, :].astype(given))).dtype)
+
+
+def _gives_frames(transformer: Any) -> bool:
+    config = sklearn("utils._set_output")._get_output_config("transform", transformer)
+    return bool(config["dense"] != "default")
+
+
+def _agreed_sample(transformer: Any, operations: tuple[Operation, ...], block: Block) -> Any:
+    """The real function's output for a few rows, unless the operations give something else."""
+    rows: Array = np.repeat([_TRIAL_VALUES], len(block.signals), axis=0).T
+    rows = rows.astype(np.result_type(block.common_dtype, np.float32))
+    sample = transform_of(transformer, block)(rows.copy())
+    for operation in operations:
+        rows = operation.apply(rows)
+    return sample if np.array_equal(dense(sample), rows, equal_nan=True) else None

@@ -1,0 +1,103 @@
+"""What a FunctionTransformer's function does, found by calling it on a stand-in for the data.
+
+The stand-in allows only operations on each number alone that rise or fall between known edges.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from treeport.arrays import Array
+
+_AROUND_ZERO = (-5e-324, 0.0)
+
+# By ufunc: the numbers after which it turns, or its domain starts.
+_EDGES: dict[str, tuple[float, ...]] = {
+    **dict.fromkeys(("log", "log2", "log10", "sqrt", "square", "absolute", "fabs"), _AROUND_ZERO),
+    "log1p": (math.nextafter(-1, -2), -1.0),
+    **dict.fromkeys(("exp", "exp2", "expm1", "cbrt", "arcsinh", "arctan", "tanh", "expit"), ()),
+    **dict.fromkeys(("floor", "ceil", "rint", "trunc", "sign", "negative", "positive"), ()),
+    "isnan": (),
+    # These take a constant too.
+    **dict.fromkeys(("add", "subtract", "multiply", "divide", "maximum", "minimum"), ()),
+    **dict.fromkeys(("fmax", "fmin", "greater", "greater_equal", "less", "less_equal"), ()),
+    "power": _AROUND_ZERO,
+}
+
+
+class Operation(NamedTuple):
+    name: str
+    apply: Callable[[Array], Array]
+    edges: tuple[float, ...] = ()
+
+
+def operations_of(transformer: Any) -> tuple[Operation, ...] | None:
+    """None if the function does anything else."""
+    if transformer.func is None:
+        return ()
+    try:
+        result = transformer.func(_StandIn(), **transformer.kw_args or {})
+    except Exception:  # The function is the user's, and may fail on the stand-in in any way.
+        return None
+    return result.operations if isinstance(result, _StandIn) else None
+
+
+@dataclass(frozen=True, eq=False)
+class _StandIn(NDArrayOperatorsMixin):
+    operations: tuple[Operation, ...] = ()
+
+    def _then(self, *operation: Any) -> "_StandIn":
+        return _StandIn((*self.operations, Operation(*operation)))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        name = ufunc.__name__
+        constants = [value for value in inputs if value is not self]
+        # A negative power and a division by the data have a pole, where the two zeros differ.
+        has_pole = name in ("divide", "power") and (inputs[0] is not self or inputs[1] <= 0)
+        if (
+            name not in _EDGES
+            or method != "__call__"
+            or options
+            or len(constants) != len(inputs) - 1
+            or not all(isinstance(value, Real) and not math.isnan(value) for value in constants)
+            or has_pole
+        ):
+            return NotImplemented
+        return self._then(
+            name,
+            lambda x: ufunc(*(x if value is self else value for value in inputs)),
+            _EDGES[name],
+        )
+
+    def __array__(self, *_: object, **__: object) -> Array:
+        raise TypeError("the stand-in holds no values")
+
+    def __bool__(self) -> bool:
+        raise TypeError("the stand-in holds no values")
+
+    def __array_function__(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+        if function is not np.clip:
+            return NotImplemented
+        return self.clip(*args[1:], **{k.removeprefix("a_"): v for k, v in kwargs.items()})
+
+    def clip(
+        self, min: Any = None, max: Any = None, *, lower: Any = None, upper: Any = None
+    ) -> Any:
+        low, high = (lower if min is None else min), (upper if max is None else max)
+        raised = self if low is None else np.maximum(self, low)
+        return raised if high is None else np.minimum(raised, high)
+
+    def astype(self, dtype: Any) -> "_StandIn":
+        if np.dtype(dtype).kind != "f":
+            raise TypeError("only a cast to a float keeps NaN")
+        return self._then("astype", lambda x: x.astype(dtype))
+
+    def toarray(self) -> "_StandIn":
+        return self
+
+    copy = toarray

@@ -1,0 +1,96 @@
+"""A pipeline's raw columns: their names and types, and rows of them as the pipeline takes them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from treeport import extras
+from treeport.arrays import Array
+from treeport.errors import InputError, UnsupportedError
+from treeport.importers.options import ImportOptions
+from treeport.importers.pipelines.flow import Flow, chain_of
+from treeport.importers.pipelines.signals import RawColumn, working_dtype
+from treeport.importers.sklearn.estimators import input_names, is_a, require_fitted, stored_names
+from treeport.tables.table import Column
+
+
+def first_step(pipeline: Any) -> Any:
+    """The step that saw the raw columns in training."""
+    chain = chain_of(pipeline)
+    if not chain:
+        raise UnsupportedError("This Pipeline has no steps. End it with a tree model, and fit it.")
+    name, step = chain[0]
+    if is_a(step, "FeatureUnion") or hasattr(step, "n_features_in_"):
+        return step
+    if is_a(step, "BaseEstimator"):
+        require_fitted(step)
+    raise UnsupportedError(
+        f'Cannot export step "{name}" ({type(step).__name__}): it does not say which columns it '
+        "was fitted on. Export the steps after it, and feed them the transformed values: "
+        "treeport.convert(pipeline[1:])."
+    )
+
+
+def follow(pipeline: Any, names: Sequence[str], dtypes: Sequence[np.dtype[Any]]) -> Flow:
+    raw = [RawColumn(k, *column) for k, column in enumerate(zip(names, dtypes, strict=True))]
+    is_frame = stored_names(first_step(pipeline)) is not None or len(set(dtypes)) > 1
+    return Flow(raw, is_frame).follow(chain_of(pipeline)[:-1])
+
+
+def follow_sample(pipeline: Any, options: ImportOptions) -> tuple[Flow, dict[int, Column]]:
+    """The flow for the types that `data` shows, and the columns of `data` by position.
+
+    Without `data`, a column is float32 if a step shows that it was so in training, else float64.
+    """
+    names = input_names(first_step(pipeline), options)
+    flow = follow(pipeline, names, [np.dtype(float)] * len(names))
+    sample = _sample(flow, stored_names(first_step(pipeline)), options)
+    dtypes = [np.dtype(np.float32 if column.was_float32 else float) for column in flow.raw]
+    for position, column in sample.items():
+        dtypes[position] = working_dtype(column.values.dtype)
+    if any(dtype != np.float64 for dtype in dtypes):
+        flow = follow(pipeline, names, dtypes)
+    return flow, sample
+
+
+def needed_columns(flow: Flow) -> list[RawColumn]:
+    """Those that the pipeline does not simply drop."""
+    passed = {signal.raw for signal in flow.output.signals}
+    return [column for column in flow.raw if column.is_read or column in passed]
+
+
+def _sample(flow: Flow, stored: list[str] | None, options: ImportOptions) -> dict[int, Column]:
+    if (data := options.data) is None:
+        return {}
+    if not data.has_names or (stored is None and len(data.names) == len(flow.raw)):
+        names = [column.name for column in flow.raw]
+        return dict(enumerate(data.select(names, by_position_too=True)))
+    needed = needed_columns(flow)
+    try:
+        columns = data.select([column.name for column in needed])
+    except InputError:
+        if stored is None or options.feature_names is None:
+            raise
+        columns = data.select([stored[column.position] for column in needed])
+    return {raw.position: column for raw, column in zip(needed, columns, strict=True)}
+
+
+def pipeline_input(pipeline: Any, flow: Flow, columns: dict[int, Any]) -> Any:
+    """A frame or a matrix of the columns, by position. Zeros stand for those that are dropped."""
+    filler: Array = np.zeros(len(next(iter(columns.values()))))
+    ordered = [columns.get(column.position, filler) for column in flow.raw]
+    if not flow.is_frame and all(getattr(c.dtype, "kind", "O") != "O" for c in ordered):
+        return np.column_stack([np.asarray(c, flow.raw[0].dtype) for c in ordered])
+    pandas = extras.require("pandas", "A Pipeline that takes a frame")
+    names = stored_names(first_step(pipeline)) or range(len(ordered))
+    return pandas.DataFrame(
+        {name: pandas.Series(c, dtype=c.dtype) for name, c in zip(names, ordered, strict=True)}
+    )
+
+
+def library_column(raw: RawColumn, values: Array) -> Array:
+    """Objects with None for missing, as the pipeline saw such a column in training."""
+    if raw.missing_is_none or values.dtype != object:
+        return values
+    return np.where([value is None for value in values], np.nan, values)

@@ -1,0 +1,105 @@
+"""The estimator at the end of a pipeline, which may come from any library."""
+
+from typing import Any
+
+import numpy as np
+
+from treeport import extras
+from treeport.errors import InputError, UnsupportedError
+from treeport.importers.options import ImportOptions
+from treeport.importers.pipelines.flow import Flow, chain_of
+from treeport.importers.pipelines.inputs import library_column, pipeline_input
+from treeport.importers.pipelines.steps import EncoderStep
+from treeport.importers.registry import import_source, library_of
+from treeport.importers.sklearn.estimators import is_a
+from treeport.importers.sklearn.wrappers import unwrapped
+from treeport.ir import Model
+from treeport.tables.frames import as_table
+from treeport.tables.table import Column, Table
+
+
+def last_estimator(pipeline: Any) -> Any:
+    return unwrapped(chain_of(pipeline)[-1][1])
+
+
+def import_last_step(
+    pipeline: Any, flow: Flow, sample: dict[int, Column], options: ImportOptions
+) -> Model:
+    """Its Model, with one feature for each signal that the flow ends in."""
+    name, last = chain_of(pipeline)[-1]
+    if is_a(last_estimator(pipeline), "Pipeline"):
+        raise UnsupportedError(
+            f'Cannot export step "{name}" ({type(last).__name__}): it wraps a Pipeline of its own. '
+            "Join the two into one Pipeline, and wrap that."
+        )
+    # scikit-learn's estimators store all that they know. Others may need to be told categories.
+    is_told = library_of(last_estimator(pipeline)) != "sklearn" and not flow.output.is_sparse
+    inner = ImportOptions(
+        categories=_categories(pipeline, flow, options, is_told),
+        data=_transformed(pipeline, flow, sample) if sample and is_told else None,
+    )
+    model = import_source(last, inner)
+    if len(model.features) != len(flow.output.signals):
+        raise InputError(
+            f'Step "{name}" takes {len(model.features)} columns, but the steps before it give '
+            f"{len(flow.output.signals)}. Fit the Pipeline as a whole."
+        )
+    return model
+
+
+def reads_absent_as_missing(pipeline: Any, flow: Flow) -> bool:
+    """XGBoost takes an entry that a sparse matrix leaves out as missing, and the others as 0."""
+    return flow.output.is_sparse and library_of(last_estimator(pipeline)) == "xgboost"
+
+
+def _categories(
+    pipeline: Any, flow: Flow, options: ImportOptions, is_told: bool
+) -> dict[int, list[Any]]:
+    """By input of the last step: the user's values for raw columns, and what encoders can give."""
+    given = {c: options.given_categories(c.position, c.name) for c in flow.raw}
+    last = last_estimator(pipeline)
+    hashed = set(last.get_cat_feature_indices()) if library_of(last) == "catboost" else set()
+    categories, unused = {}, [column for column, values in given.items() if values is not None]
+    for k, signal in enumerate(flow.output.signals):
+        step, output = signal.path[-1] if signal.path else (None, 0)
+        if is_told and signal.is_raw and (values := given[signal.raw]) is not None:
+            fills = [value for value in signal.raw.fallbacks if isinstance(value, str)]
+            categories[k] = list(dict.fromkeys([*values, *fills]))
+            unused = [column for column in unused if column is not signal.raw]
+        elif k in hashed and isinstance(step, EncoderStep):
+            categories[k] = [
+                int(value) for value in np.unique(step.outputs(output)) if value == value
+            ]
+    if unused:
+        raise InputError(
+            f'categories names "{unused[0].name}", but the pipeline already says how that column '
+            "is read. Leave it out."
+        )
+    return categories
+
+
+def _transformed(pipeline: Any, flow: Flow, sample: dict[int, Column]) -> Table | None:
+    """The sample as the last step would see it, if any raw column reaches it as categories."""
+    last = last_estimator(pipeline)
+    passed = {signal.raw.position for signal in flow.output.signals if signal.is_raw}
+    if library_of(last) != "catboost" and not any(sample[k].categories for k in passed):
+        return None
+    columns: dict[int, Any] = {}
+    for position, column in sample.items():
+        columns[position] = library_column(flow.raw[position], column.values)
+        if column.categories is not None:
+            pandas = extras.require("pandas", "A Pipeline that takes categories")
+            columns[position] = pandas.Categorical(
+                column.values, column.categories, column.is_ordered
+            )
+    table = pipeline_input(pipeline, flow, columns)
+    for name, step in chain_of(pipeline)[:-1]:
+        try:
+            table = step.transform(table)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f'Step "{name}" cannot transform the rows given as data: {error}. '
+                "Give rows like those that the pipeline was fitted on."
+            ) from error
+    columns_by_position = as_table(table).columns()
+    return Table(columns_by_position, has_names=False)

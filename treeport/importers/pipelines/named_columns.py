@@ -1,0 +1,36 @@
+"""Splits on what was computed from a categorical column, as splits on its categories."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from treeport.importers.pipelines.cells import Cells
+from treeport.importers.pipelines.lookup import Lookup
+from treeport.importers.pipelines.splits import Splits
+from treeport.ir import CategorySplit
+
+
+def rewrite_named(
+    splits: Splits, nodes: list[int], cells: Cells, lookup: Lookup, code_of: Mapping[Any, int]
+) -> None:
+    """`lookup` gives each raw value's cell."""
+    listed = code_of if len(lookup.cuts) else [v for v in lookup.points if v in code_of]
+    codes = np.array([code_of[value] for value in listed], dtype=int)
+    # Ends with the cells of an unseen value and a missing one.
+    reached = np.array([*map(lookup.cell_of, listed), lookup.cells[0], lookup.missing])
+    rewritten: dict[object, tuple[CategorySplit, int]] = {}
+    ranks = np.searchsorted(cells.thresholds, splits.threshold[nodes]).tolist()
+    for node, rank, missing in zip(nodes, ranks, splits.missing_child[nodes].tolist(), strict=True):
+        key = node if cells.feature.is_categorical else (rank, missing)
+        if key not in rewritten:
+            if cells.feature.is_categorical:
+                children = splits.children_by_code(node, cells.feature.category_count)[reached]
+            else:
+                children = np.where(reached < 0, missing, reached > rank)
+            other, differs = int(children[-2]), children[:-2] != children[-2]
+            routes = dict(
+                zip(codes[differs].tolist(), children[:-2][differs].tolist(), strict=True)
+            )
+            rewritten[key] = CategorySplit(routes, other), int(children[-1])
+        splits.categorical[node], splits.missing_child[node] = rewritten[key]

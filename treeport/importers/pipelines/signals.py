@@ -1,0 +1,129 @@
+"""Columns inside a pipeline, each traced to the one raw column that it depends on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from treeport.importers.pipelines.lookup import Lookup
+from treeport.importers.pipelines.steps import ImputerStep, Step
+from treeport.progress import track
+
+
+@dataclass(eq=False)
+class RawColumn:
+    """An input of the pipeline, and what its steps show about it."""
+
+    position: int
+    name: str
+    dtype: np.dtype[Any]
+    is_read: bool = False
+    """Something other than "drop" or "passthrough" takes it."""
+    is_number: bool = False
+    """Something computes with it, or compares it by size."""
+    categories: dict[Any, None] = field(default_factory=dict)
+    """The values that something compares it with, in order."""
+    fallbacks: dict[Any, None] = field(default_factory=dict)
+    """An imputer's markers and its fills of text, which are categories if the column has any."""
+    markers: set[str] = field(default_factory=set)
+    """How it was missing in training, as far as that is known: "None", "nan"."""
+    was_float32: bool = False
+
+    def add_categories(self, values: Iterable[Any]) -> None:
+        for value in values:
+            if value is None or value != value:
+                self.markers.add(str(value))
+            else:
+                self.categories[value] = None
+
+    @property
+    def is_named(self) -> bool:
+        if self.is_number:
+            return False
+        return bool(self.categories) or any(isinstance(value, str) for value in self.fallbacks)
+
+    @property
+    def known_values(self) -> list[Any]:
+        return [value for value in self.categories | self.fallbacks if value is not None]
+
+    @property
+    def missing_is_none(self) -> bool:
+        """Training had None for a missing value, which scikit-learn tells apart from NaN."""
+        return "None" in self.markers or None in self.fallbacks
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    raw: RawColumn
+    dtype: np.dtype[Any]
+    path: tuple[tuple[Step, int], ...] = ()
+    """The steps that made it, in order, each with the output taken."""
+    sparse_from: int | None = None
+    """If it is in a sparse matrix: how many of those steps came before its zeros were dropped."""
+
+    @property
+    def is_raw(self) -> bool:
+        """It holds the raw column's own values, but for those that were missing."""
+        return all(isinstance(s, ImputerStep) and k < s.copy_count for s, k in self.path)
+
+
+@dataclass(frozen=True)
+class Block:
+    """The matrix or frame that one step hands to the next."""
+
+    signals: tuple[Signal, ...]
+    is_frame: bool = False
+    is_sparse: bool = False
+
+    @property
+    def common_dtype(self) -> np.dtype[Any]:
+        return working_dtype(np.result_type(*{signal.dtype for signal in self.signals}))
+
+    def take(self, positions: Iterable[int]) -> "Block":
+        return replace(self, signals=tuple(self.signals[k] for k in positions))
+
+    def stored(self, *, is_frame: bool, is_sparse: bool) -> "Block":
+        """In another kind of container. Only a frame lets its columns differ in type."""
+        common = self.common_dtype
+        signals = []
+        for signal in self.signals:
+            start = len(signal.path) if signal.sparse_from is None else signal.sparse_from
+            dtype = signal.dtype if is_frame else common
+            signals.append(replace(signal, dtype=dtype, sparse_from=start if is_sparse else None))
+        return Block(tuple(signals), is_frame, is_sparse)
+
+
+def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Steps compute on objects and on wide integers as they do on float64."""
+    is_narrow = dtype.kind in "biu" and dtype.itemsize <= 2
+    return dtype if is_narrow or (dtype.kind == "f" and dtype.itemsize < 8) else np.dtype(float)
+
+
+def pull_back(
+    steps: Sequence[Step], wanted: Sequence[tuple[Signal, Lookup]], *, absent_is_missing: bool
+) -> list[Lookup]:
+    """Each lookup on a signal, as one on its raw column. `steps` are in the order that they run.
+
+    With `absent_is_missing`, a zero that a sparse matrix leaves out has the cell of NaN.
+    """
+    lookups = [lookup for _, lookup in wanted]
+    users: dict[Step, list[tuple[int, int, int]]] = {step: [] for step in steps}
+    for index, (signal, _) in enumerate(wanted):
+        for depth, (step, output) in enumerate(signal.path):
+            users[step].append((index, depth, output))
+
+    def arrive(index: int, depth: int, lookup: Lookup) -> None:
+        signal, final = wanted[index]
+        if absent_is_missing and signal.sparse_from == depth:
+            lookup = replace(lookup, points={**lookup.points, 0.0: final.missing})
+        lookups[index] = lookup
+
+    for index, (signal, lookup) in enumerate(wanted):
+        arrive(index, len(signal.path), lookup)
+    for step in track(steps[::-1], "Folding steps"):
+        if live := [user for user in users[step] if not lookups[user[0]].is_constant]:
+            pulled = step.pull_back([(output, lookups[index]) for index, _, output in live])
+            for (index, depth, _), lookup in zip(live, pulled, strict=True):
+                arrive(index, depth, lookup)
+    return lookups

@@ -1,0 +1,171 @@
+"""What each of scikit-learn's transformers is, in terms of the steps that fold."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from treeport import extras
+from treeport.arrays import Array, Floats
+from treeport.importers.pipelines.signals import Block
+from treeport.importers.pipelines.steps import EncoderStep, ImputerStep, NumericStep, Step, refusal
+from treeport.importers.sklearn.estimators import class_names_of, is_a, stored_names
+from treeport.ir import floats
+
+_MIXES_COLUMNS = "it mixes columns, so a split on its output is not a test on one column"
+_MIXING_MODULES = (
+    "decomposition",
+    "cluster",
+    "manifold",
+    "kernel_approximation",
+    "random_projection",
+)
+_MIXING_CLASSES = ("IterativeImputer", "KNNImputer", "Normalizer", "PolynomialFeatures")
+
+# A fitted attribute that keeps the type of the training data.
+_TYPED_ATTRIBUTES = ("_fit_dtype", "data_min_", "center_", "max_abs_", "lambdas_")
+
+
+def step_of(label: str, transformer: Any, block: Block) -> Step:
+    """The transformer as it acts on `block`. What it shows about the raw columns is noted there."""
+    kind = next((name for name in class_names_of(transformer) if name in READERS), None)
+    if kind is None or not type(transformer).transform.__module__.startswith("sklearn."):
+        module = type(transformer).__module__
+        mixes = is_a(transformer, *_MIXING_CLASSES) or any(
+            module.startswith(f"sklearn.{name}") for name in _MIXING_MODULES
+        )
+        unknown = "treeport cannot show that each of its outputs follows from one column"
+        raise refusal(label, _MIXES_COLUMNS if mixes else unknown)
+    if _was_fitted_on_float32(transformer):
+        for signal in block.signals:
+            signal.raw.was_float32 |= not any(isinstance(s, EncoderStep) for s, _ in signal.path)
+    return READERS[kind](label, transformer, block)
+
+
+def _was_fitted_on_float32(transformer: Any) -> bool:
+    kept = [getattr(transformer, name, None) for name in _TYPED_ATTRIBUTES]
+    return any(str(getattr(value, "dtype", value)) == "float32" for value in kept)
+
+
+def transform_of(transformer: Any, block: Block) -> Callable[[Array], Any]:
+    """Its own `transform`, fed a matrix in the kind of container that the pipeline would use."""
+
+    def transform(matrix: Array) -> Any:
+        if block.is_sparse:
+            from scipy import sparse  # It comes with scikit-learn.
+
+            return transformer.transform(sparse.csr_matrix(matrix))
+        if block.is_frame:
+            pandas = extras.require("pandas", "A Pipeline that was fitted on a frame")
+            frame = pandas.DataFrame(matrix, columns=stored_names(transformer), dtype=matrix.dtype)
+            return transformer.transform(frame)
+        return transformer.transform(matrix)
+
+    return transform
+
+
+def _numeric(label: str, transformer: Any, block: Block, sources: Any = None, **shape: Any) -> Step:
+    width = len(block.signals)
+    return NumericStep(
+        label,
+        transform_of(transformer, block),
+        np.ones(width, block.common_dtype),
+        np.arange(width) if sources is None else sources,
+        **shape,
+    )
+
+
+def _power(label: str, transformer: Any, block: Block) -> Step:
+    is_box_cox = transformer.method == "box-cox"
+    return _numeric(label, transformer, block, edges=lambda _: [0.0], needs_positive=is_box_cox)
+
+
+def _quantiles(label: str, transformer: Any, block: Block) -> Step:
+    if transformer.output_distribution != "uniform":
+        raise refusal(
+            label,
+            "its rounding errors put some neighbouring numbers out of order",
+            'Use output_distribution="uniform", or export the steps after it',
+        )
+    return _numeric(label, transformer, block)
+
+
+def _bins(label: str, transformer: Any, block: Block) -> Step:
+    def edges(column: int) -> Floats:
+        # A value on an edge is in the upper bin, and the step may round it to float32 first.
+        below = floats.previous64(transformer.bin_edges_[column][1:-1])
+        return np.concatenate([below, floats.widen(below)])
+
+    widths = 1 if transformer.encode == "ordinal" else transformer.n_bins_
+    sources = np.repeat(np.arange(len(block.signals)), widths)
+    return _numeric(label, transformer, block, sources, edges=edges)
+
+
+def _imputer(label: str, transformer: Any, block: Block) -> Step:
+    marker = transformer.missing_values
+    marker = np.nan if type(marker).__name__ == "NAType" else marker
+    if is_a(transformer, "MissingIndicator"):
+        fills, copied, flagged = [], [], transformer.features_
+        takes_text = block.common_dtype == np.float64
+    else:
+        fills = transformer.statistics_.tolist()
+        # A column that was empty in training has no fill, and is dropped.
+        keeps_all = transformer.keep_empty_features
+        copied = [k for k, fill in enumerate(fills) if fill == fill or keeps_all]
+        flagged = transformer.indicator_.features_ if transformer.add_indicator else []
+        takes_text = transformer._fit_dtype.kind == "O"
+    dtype = object if takes_text else np.result_type(block.common_dtype, np.float32)
+    if dtype == np.float32 and block.common_dtype.kind != "f":
+        dtype = np.float64
+    step = ImputerStep(
+        label,
+        transform_of(transformer, block),
+        np.ones(len(block.signals), dtype),
+        np.array([*copied, *flagged], dtype=int),
+        marker,
+        len(copied),
+    )
+    for column, signal in enumerate(block.signals):
+        if signal.is_raw:
+            texts = [v for v in (marker, *fills[column : column + 1]) if isinstance(v, str)]
+            signal.raw.fallbacks.update(dict.fromkeys([*texts, *step.markers]))
+    return step
+
+
+def _encoder(label: str, transformer: Any, block: Block) -> Step:
+    categories = [values.tolist() for values in transformer.categories_]
+    for signal, values in zip(block.signals, categories, strict=True):
+        if signal.is_raw:
+            signal.raw.add_categories(values)
+    is_one_hot = is_a(transformer, "OneHotEncoder")
+    if is_one_hot:
+        widths = transformer._n_features_outs
+    elif getattr(transformer, "target_type_", None) == "multiclass":
+        widths = len(transformer.classes_)
+    else:
+        widths = 1
+    return EncoderStep(
+        label,
+        transform_of(transformer, block),
+        np.array([values[0] for values in categories], dtype=object),
+        np.repeat(np.arange(len(categories)), widths),
+        categories,
+        when_refused=0.0 if is_one_hot else np.nan,
+    )
+
+
+READERS: dict[str, Callable[[str, Any, Block], Step]] = {
+    "Binarizer": _numeric,
+    "KBinsDiscretizer": _bins,
+    "MaxAbsScaler": _numeric,
+    "MinMaxScaler": _numeric,
+    "MissingIndicator": _imputer,
+    "OneHotEncoder": _encoder,
+    "OrdinalEncoder": _encoder,
+    "PowerTransformer": _power,
+    "QuantileTransformer": _quantiles,
+    "RobustScaler": _numeric,
+    "SimpleImputer": _imputer,
+    "StandardScaler": _numeric,
+    "TargetEncoder": _encoder,
+}

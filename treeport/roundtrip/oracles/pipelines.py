@@ -1,0 +1,104 @@
+"""Rows as a Pipeline takes them: raw columns, each in the type that the Model was folded for."""
+
+from typing import Any
+
+import numpy as np
+
+from treeport import extras
+from treeport.arrays import Array, Bools
+from treeport.errors import InputError
+from treeport.importers.pipelines import inputs
+from treeport.importers.pipelines.flow import probing
+from treeport.importers.pipelines.last_step import last_estimator
+from treeport.importers.pipelines.refusals import refused_by_flow
+from treeport.importers.registry import library_of
+from treeport.importers.sklearn.estimators import stored_names
+from treeport.ir import UNSEEN, Feature, Model, Rows
+
+
+class PipelineFeed:
+    def __init__(self, pipeline: Any, model: Model) -> None:
+        self._pipeline, self._features = pipeline, model.features
+        first = inputs.first_step(pipeline)
+        names = stored_names(first) or [f"x{k}" for k in range(first.n_features_in_)]
+        self._positions = _positions(model, names)
+        dtypes = [np.dtype(float)] * len(names)
+        for position, feature in zip(self._positions, model.features, strict=True):
+            dtypes[position] = np.dtype(feature.input_dtype)
+        with probing():
+            self._flow = inputs.follow(pipeline, names, dtypes)
+            self._refused = refused_by_flow(self._flow, last_estimator(pipeline))
+        self._passed = {s.raw.position for s in self._flow.output.signals if not s.path}
+
+    def accepts(self, rows: Rows) -> Bools:
+        accepted = np.ones(len(rows), dtype=bool)
+        seen = {}
+        for position, feature, column in zip(
+            self._positions, self._features, rows.columns, strict=True
+        ):
+            seen[position] = column if feature.is_text else _cast(feature, column).astype(float)
+            if not feature.is_text:
+                accepted &= _fits(feature, column, seen[position])
+            if feature.is_named and position in self._passed and self._misreads_unseen:
+                accepted &= feature.encode(column) != UNSEEN
+        for raw, lookup in self._refused:
+            values = inputs.library_column(raw, seen[raw.position])
+            if values.dtype == object:
+                accepted &= np.array([not lookup.cell_of(value) for value in values], dtype=bool)
+            else:
+                accepted &= lookup.cells_of(values) == 0
+        return accepted
+
+    @property
+    def _misreads_unseen(self) -> bool:
+        """XGBoost refuses an unseen name in a frame, or before 3.3 mistakes it for another."""
+        return library_of(last_estimator(self._pipeline)) == "xgboost"
+
+    def table(self, rows: Rows) -> Any:
+        columns = {
+            position: self._column(position, feature, column)
+            for position, feature, column in zip(
+                self._positions, self._features, rows.columns, strict=True
+            )
+        }
+        return inputs.pipeline_input(self._pipeline, self._flow, columns)
+
+    def _column(self, position: int, feature: Feature, column: Array) -> Any:
+        if feature.is_named and position in self._passed:
+            [values] = Rows((column,)).values([feature])
+            return extras.require("pandas", "A Pipeline that takes categories").Categorical(values)
+        if feature.is_text:
+            return inputs.library_column(self._flow.raw[position], column)
+        # CatBoost takes a category as an integer, but not as a float.
+        are_integers = all(type(value) is int for value in feature.categories or [None])
+        if are_integers and feature.is_named and feature.input_dtype == "float64":
+            return whole if ((whole := column.astype(np.int64)) == column).all() else column
+        return _cast(feature, column)
+
+
+def _positions(model: Model, names: list[str]) -> list[int]:
+    """Where each feature is among the pipeline's columns, some of which it may drop."""
+    if len(model.features) == len(names):
+        return list(range(len(names)))
+    position_of = {name: position for position, name in enumerate(names)}
+    if absent := [name for name in model.feature_names if name not in position_of]:
+        raise InputError(
+            f'The export reads "{absent[0]}", which is not a column of this Pipeline. '
+            "Pass the model that the export was made from."
+        )
+    return [position_of[name] for name in model.feature_names]
+
+
+def _cast(feature: Feature, column: Array) -> Array:
+    """To the nearest value of the feature's type, as its thresholds assume."""
+    is_float = np.dtype(feature.input_dtype).kind == "f"
+    with np.errstate(all="ignore"):
+        return (column if is_float else np.ceil(column - 0.5)).astype(feature.input_dtype)
+
+
+def _fits(feature: Feature, column: Array, cast: Array) -> Bools:
+    """Whether the feature's type can hold each value, or near enough that the Model agrees."""
+    is_same: Bools = (cast == column) | (np.isnan(cast) & np.isnan(column))
+    if feature.is_categorical or feature.input_dtype == "float16":
+        return is_same
+    return is_same | (feature.input_dtype == "float32") | (np.abs(cast - column) <= 0.5)
