@@ -1,6 +1,5 @@
 """CatBoost estimators, and .cbm and JSON files. A file is read without CatBoost."""
 
-import json
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,6 @@ from treeport.importers.catboost.losses import Loss
 from treeport.importers.catboost.original import load_binary, load_json
 from treeport.importers.catboost.splits import Splits
 from treeport.importers.catboost.trees import read_trees
-from treeport.importers.documents import damaged
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.ir import Model, Origin
@@ -41,12 +39,6 @@ def convert(source: Any, options: ImportOptions) -> Model:
 
 
 def read(content: bytes, options: ImportOptions) -> Opened:
-    if not content.startswith(cbm.SIGNATURE):
-        try:
-            parsed = json.loads(content)
-        except (ValueError, RecursionError):
-            raise damaged("it is neither whole JSON nor a .cbm file") from None
-        return read_json(parsed, content, options)
     document = Document(cbm.parse(content))
     model = _model(document, Loss(document), "model", options)
     return Opened(model, partial(load_binary, content, model))

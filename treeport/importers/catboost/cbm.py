@@ -18,8 +18,7 @@ from treeport.importers.catboost.flatbuffers import Buffer, Table
 from treeport.importers.documents import damaged, not_understood
 from treeport.ir.frozen import check
 
-SIGNATURE = b"CBM1"
-
+_SIGNATURE = b"CBM1"
 _FORMAT = "FlabuffersModel_v1"  # So spelt.
 _NAN_TREATMENTS = ("AsIs", "AsFalse", "AsTrue")
 _STATISTICS = ("Borders", "Buckets", *MEAN_STATISTICS, "Counter", "FeatureFreq")
@@ -38,7 +37,7 @@ _Trees = IntEnum(
 
 def parse(content: bytes) -> dict[str, Any]:
     file = Buffer(content)
-    core, position = _next_part(file, len(SIGNATURE))
+    core, position = _next_part(file, len(_SIGNATURE))
     if (version := core.text(_Core.FORMAT)) != _FORMAT:
         raise not_understood("The CatBoost format", version)
     trees = core.table(_Core.TREES)

@@ -1,16 +1,14 @@
 """XGBoost estimators, Boosters, and JSON and UBJ files. A file is read without XGBoost."""
 
-import json
 import math
 from functools import partial
 from typing import Any
 
 from treeport.errors import InputError, UnsupportedError
-from treeport.importers.documents import damaged
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.wrappers import Task
-from treeport.importers.xgboost import legacy, ubjson
+from treeport.importers.xgboost import ubjson
 from treeport.importers.xgboost.features import read_features
 from treeport.importers.xgboost.learner import Learner
 from treeport.importers.xgboost.objectives import Objective
@@ -40,15 +38,14 @@ def convert(source: Any, options: ImportOptions) -> Model:
 
 
 def read(content: bytes, options: ImportOptions) -> Opened:
-    if legacy.is_legacy_binary(content):
-        raise legacy.refusal()
-    if ubjson.is_ubjson(content):
-        return read_json(ubjson.parse(content), content, options)
-    try:
-        document = json.loads(content)
-    except (ValueError, RecursionError):
-        raise damaged("it is neither whole JSON nor UBJSON") from None
-    return read_json(document, content, options)
+    """A file that is not JSON."""
+    if not content.startswith(b"{"):
+        raise UnsupportedError(
+            "This is XGBoost's legacy binary format, which XGBoost itself no longer reads. With "
+            'XGBoost 2.1 installed, run xgboost.Booster(model_file=path).save_model("model.json"), '
+            "and use that file."
+        )
+    return read_json(ubjson.parse(content), content, options)
 
 
 def read_json(document: Any, content: bytes, options: ImportOptions) -> Opened:

@@ -17,10 +17,6 @@ _LENGTH_MARKERS = b"iUIlL"
 _MOST_NESTING = 32
 
 
-def is_ubjson(content: bytes) -> bool:
-    return len(content) > 1 and content[0] == ord("{") and content[1] in _LENGTH_MARKERS
-
-
 def parse(content: bytes) -> Any:
     return _Reader(content).value(0)
 
