@@ -101,6 +101,7 @@ def _plain(per_score: Floats) -> float | Floats:
 
 
 def _one_row(model: Model, row: Any) -> Rows:
+    table: Any
     if isinstance(row, Mapping):
         table = [row]
     elif hasattr(row, "keys") and getattr(row, "ndim", None) == 1:  # A pandas series.

@@ -16,7 +16,7 @@ from treeport.exporters.onnx import SETTINGS_KEY, OnnxExport
 from treeport.exporters.onnx.outputs import label_tensors
 from treeport.extras import require
 from treeport.files import read_bytes
-from treeport.ir import Answers, Feature, Model, Rows
+from treeport.ir import Answers, Feature, Model, Rows, Value
 from treeport.progress import track
 from treeport.runtimes.base import RunOptions, Runtime
 
@@ -47,6 +47,7 @@ class OnnxRuntime(Runtime):
         self._ports = self._session.get_inputs()
         self._features = model.features
         self._is_classifier = model.is_classifier
+        self._classes = model.targets[0].classes or ()
         self._dtypes = [_dtype(port) for port in self._ports]
         self.input_type = next((d for d in self._dtypes if d != "object"), "float64")
         self._read = self._match_columns()
@@ -84,7 +85,7 @@ class OnnxRuntime(Runtime):
         columns = list(rows.columns)
         for k, feature in enumerate(self._features):
             if feature.is_text:
-                texts = set(self._missing_texts(feature)) - set(feature.categories or ())
+                texts = set(self._missing_texts(feature)).difference(feature.categories or ())
                 columns[k] = columns[k].copy()
                 columns[k][np.fromiter((text in texts for text in columns[k]), bool)] = None
         return Rows(tuple(columns))
@@ -112,7 +113,7 @@ class OnnxRuntime(Runtime):
                 "Check that both files are the ones you meant."
             )
         labels = [np.reshape(results[0], (len(rows), -1))] if self._is_classifier else []
-        return [*labels, _as_matrix(results[-1], len(rows))]
+        return [*labels, _as_matrix(results[-1], len(rows), self._classes)]
 
     def _feeds(self, rows: Rows) -> dict[str, Array]:
         columns = []
@@ -170,9 +171,11 @@ def _dtype(port: Any) -> str:
     return _DTYPES.get(name, name)
 
 
-def _as_matrix(output: Any, row_count: int) -> Floats:
+def _as_matrix(output: Any, row_count: int, classes: Sequence[Value]) -> Floats:
     if isinstance(output, list) and isinstance(output[0], dict):
-        output = [list(row.values()) for row in output]
+        # ZipMap's rows come sorted by label, which the classes may not be.
+        labels = classes if set(classes) == set(output[0]) else list(output[0])
+        output = [[row[label] for label in labels] for row in output]
     matrix = np.asarray(output, np.float64)
     # skl2onnx stacks the probabilities of several targets along the first axis.
     return np.hstack(list(matrix)) if matrix.ndim == 3 else matrix.reshape(row_count, -1)

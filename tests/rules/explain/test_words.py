@@ -95,7 +95,8 @@ def test_sorted_outputs_keep_their_own_reasons():
 
 def test_chinese():
     assert treeport.explain(ENSEMBLE, [50, "cook"], language="zh").sentence == (
-        "预测结果为 yes（概率 0.7311），主要因为 age 为 50（+2）；起相反作用的是 job 为 cook（-1）。"
+        "预测结果为 yes（概率 0.7311），主要因为 age 为 50（+2）；"
+        "起相反作用的是 job 为 cook（-1）。"
     )
 
 

@@ -1,6 +1,7 @@
 """From the graph's inputs to the matrix of doubles that the trees test."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from treeport.arrays import Ints
 from treeport.exporters.onnx.graph import DOUBLE, FLOAT, Graph, Port
-from treeport.ir import Coding, Feature, Model
+from treeport.ir import Coding, Feature, Model, Value
 
 OUTPUT_NAMES = ("label", "probabilities", "variable")
 
@@ -114,7 +115,7 @@ def _encode(graph: Graph, name: str, column: str, feature: Feature, listed: set[
         column = graph.add("whole", "Mul", graph.add("sign", "Sign", column), size)
     categories = feature.categories or ()
     codes = sorted(listed) if feature.is_coded else range(len(categories))
-    missing = missing_texts(feature) if feature.is_text else [math.nan]
+    missing: Sequence[Value] = missing_texts(feature) if feature.is_text else (math.nan,)
     keys = [*(categories[code] for code in codes), *missing]
     return graph.add(
         name,

@@ -55,7 +55,8 @@ def _training_weights(tree: Tree) -> Floats | None:
 
 
 def _counts(tree: Tree, router: Router) -> Floats:
-    counts, parent = np.bincount(router.leaves(tree), minlength=tree.node_count) * 1.0, tree.parent
+    counts = np.bincount(router.leaves(tree), minlength=tree.node_count).astype(np.float64)
+    parent = tree.parent
     for level in reversed(tree.levels[1:]):
         np.add.at(counts, parent[level], counts[level].copy())
     return counts

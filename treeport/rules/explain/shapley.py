@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport import limits, progress
-from treeport.arrays import Bools, Floats, Ints
+from treeport.arrays import Array, Bools, Floats, Ints
 from treeport.ir import Model, Tree
 
 _GROVE_NODES = 1024
@@ -66,7 +66,7 @@ class _Grove:
         depth = np.concatenate([_depths(tree) for tree in trees])
         order = np.argsort(depth, kind="stable")
 
-        def joined(arrays: Sequence[Ints | Floats]) -> Floats:
+        def joined(arrays: Sequence[Ints | Floats]) -> Array:
             return np.concatenate(arrays)[order]
 
         self._levels = [slice(*ends) for ends in pairwise([0, *np.bincount(depth).cumsum()])]
@@ -90,7 +90,10 @@ class _Grove:
         for level in self._levels[1:]:
             reach[level] *= reach[self._parent[level]]
         scores = self._score[:, None] + np.arange(self._value.shape[1])
-        return np.bincount(scores.ravel(), (reach[:, None] * self._value).ravel(), score_count)
+        means: Array = np.bincount(
+            scores.ravel(), (reach[:, None] * self._value).ravel(), score_count
+        )
+        return means
 
     def _tables(self, most_columns: int) -> tuple[Floats, Floats]:
         """What each branch does to the product, and its credit, at each point of the quadrature.

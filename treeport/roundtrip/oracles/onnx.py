@@ -1,0 +1,55 @@
+"""An ONNX model, asked through onnxruntime."""
+
+from typing import Any
+
+import numpy as np
+
+from treeport.arrays import Array, Bools
+from treeport.importers.onnx import convert
+from treeport.importers.options import ImportOptions
+from treeport.ir import UNSEEN, Answers, Feature, Model, Rows
+from treeport.roundtrip.oracles.base import Oracle
+from treeport.runtimes.onnx import OnnxRuntime
+
+
+def oracle(original: Any, model: Model) -> Oracle:
+    plain = convert(original, ImportOptions())
+    runtime = OnnxRuntime(original.SerializeToString(), plain)
+    pairs = list(zip(model.features, plain.features, strict=False))
+
+    def as_fed(rows: Rows) -> Rows:
+        return Rows(tuple(_as_fed(*pair, c) for pair, c in zip(pairs, rows.columns, strict=True)))
+
+    def answer(rows: Rows) -> Answers:
+        return runtime.run(as_fed(rows))
+
+    def accepts(rows: Rows) -> Bools:
+        fed = as_fed(rows)
+        columns = zip(plain.features, fed.columns, runtime.admit(fed).columns, strict=True)
+        return np.asarray(np.all([_holds(*entry) for entry in columns], axis=0))
+
+    classes = tuple(t.classes or () for t in plain.targets) if plain.is_classifier else None
+    return Oracle(runtime.engine, answer, accepts, classes)
+
+
+def _as_fed(ours: Feature, theirs: Feature, column: Array) -> Array:
+    """Where `categories=` named a column's codes, the graph still takes the codes."""
+    if not ours.is_named or ours.categories == theirs.categories:
+        return column
+    codes = ours.encode(column)
+    return np.where(codes == UNSEEN, np.nan, codes)
+
+
+def _holds(feature: Feature, column: Array, admitted: Array) -> Bools:
+    """Whether the graph's input can hold each value."""
+    if feature.is_text:
+        return np.asarray(column == admitted)
+    with np.errstate(invalid="ignore", over="ignore"):
+        is_exact: Bools = column.astype(feature.input_dtype) == column
+    if not feature.input_dtype.startswith("float"):
+        return is_exact
+    if not feature.is_categorical:
+        return np.ones(len(column), bool)
+    # onnxruntime drops the fraction before some tests for equality, though the standard does not.
+    is_plain = (column == np.trunc(column)) | (feature.encode(column) != UNSEEN)
+    return np.asarray(np.isnan(column) | (is_exact & is_plain))
