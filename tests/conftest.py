@@ -26,6 +26,12 @@ def pytest_generate_tests(metafunc):
             metafunc.parametrize(fixture, zoo.names(core=core), indirect=True)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def build_cache(tmp_path_factory):
+    """Keep the tests' builds out of the user's cache."""
+    os.environ["TREEPORT_CACHE"] = str(tmp_path_factory.mktemp("builds"))
+
+
 @pytest.fixture
 def zoo_case(request):
     """Each model of the list."""

@@ -92,6 +92,8 @@ def command(
         if not report.ok:
             context.exit(1)
     deliver(export, output, model_file.inputs)
+    if target == "c" and output is None and given.get("form", "pair") == "pair":
+        tell("That is the .c file alone. -o model.c writes its header too.")
 
 
 def _names_a_model_file(path: Path) -> bool:

@@ -20,14 +20,14 @@ _FORMAT_OF_OPENING = {
     rb"\{[LlIiU$#]|binf": "xgboost",
     rb"\s*[{\[]": "json",
     rb"PK\x03\x04": "skops",
-    rb"\x08|# treeport-settings|<\s*ir_version": "onnx",
+    rb"\x08": "onnx",
     rb"\x80[\x02-\x05]|\(d|\}q|ccopy_?reg": "pickle",
     # The compressors that joblib offers.
     rb"\x78[\x01\x5e\x9c\xda]|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22M": "pickle",
-    # XGBoost's old binary format names its booster after a fixed block of numbers.
-    rb"(?s).{100,300}(gbtree|dart|gblinear)\x00?": "xgboost",
+    # XGBoost's old binary format names its objective after a fixed block of numbers.
+    rb"(?s).{136}[\x04-\x20]\0{7}(reg|binary|multi|count|rank|survival):": "xgboost",
 }
-_IMPORTER_OF_JSON_KEY = {"learner": "xgboost", "features_info": "catboost"}
+_IMPORTER_OF_JSON_KEY = {"learner": "xgboost", "Model": "xgboost", "features_info": "catboost"}
 
 # What a parser raises on a field that is absent, or of the wrong type or size.
 _DAMAGE = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, struct.error)

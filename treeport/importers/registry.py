@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Mapping
+from typing import Any
 
 from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
@@ -24,13 +25,17 @@ def library_of(source: object) -> str | None:
     return next((package for package in packages if package in _IMPORTER_OF_PACKAGE), None)
 
 
-def import_source(source: object, options: ImportOptions) -> Model:
+def carries_model(source: object) -> bool:
+    """treeport's own estimators and rule sets do. Some objects answer to any attribute."""
+    return hasattr(type(source), "_treeport_model")
+
+
+def import_source(source: Any, options: ImportOptions) -> Model:
     """The Model of any source. The caller applies `options.finish` once, to the outermost."""
     if isinstance(source, Model):
         return source
-    # treeport's own estimators and rule sets carry their Model.
-    if carried := getattr(source, "_treeport_model", None):
-        model: Model = carried()
+    if carries_model(source):
+        model: Model = source._treeport_model()
         return model
     if isinstance(source, Mapping):
         module = "treeport.importers.dicts"

@@ -31,6 +31,10 @@ class Frozen:
 
 def check(holds: object, fault: str) -> None:
     if not holds:
-        raise InvalidModelError(
-            f"The model is not valid: {fault}. Save it again from the library that trained it."
-        )
+        raise invalid(fault)
+
+
+def invalid(fault: str) -> InvalidModelError:
+    return InvalidModelError(
+        f"The model is not valid: {fault}. Save it again from the library that trained it."
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from treeport import limits
 from treeport.arrays import Floats, Ints
@@ -70,12 +71,14 @@ class Router:
                 total[rows] += linear.coefficient[terms] * x
         return np.where(usable[:, None], total[:, None], values)
 
-    def total(self, trees: Sequence[Tree], base_scores: Sequence[float]) -> Floats:
-        scores = np.tile(base_scores, (self._row_count, 1))
+    def total(
+        self, trees: Sequence[Tree], base_scores: Sequence[float], dtype: DTypeLike = np.float64
+    ) -> Floats:
+        scores = np.tile(np.array(base_scores, dtype), (self._row_count, 1))
         with np.errstate(over="ignore", invalid="ignore"):
             for tree in trees:
-                scores[:, tree.scores] += self.values(tree)
-        return scores
+                scores[:, tree.scores] += self.values(tree).astype(dtype, copy=False)
+        return scores.astype(np.float64, copy=False)
 
     def weighted_median(self, trees: Sequence[Tree], weights: Sequence[float]) -> Floats:
         values = np.hstack([self.values(tree) for tree in trees])

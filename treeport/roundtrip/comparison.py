@@ -6,6 +6,7 @@ import numpy as np
 
 from treeport.arrays import Array, Bools, Floats, Ints
 from treeport.ir import Answers, LinkKind, Model, Rows, Target
+from treeport.ir.predictor import Router
 
 _FLOAT64_TOLERANCE = 1e-12
 _FLOAT32_TOLERANCE = 2e-6
@@ -27,9 +28,8 @@ def compare(
     assert expected.outputs is not None
     own = _FLOAT32_TOLERANCE if model.origin.adds_in_float32 else _FLOAT64_TOLERANCE
     share = max(own, least_tolerance)
-    tolerance = share * float(
-        np.abs(expected.outputs[np.isfinite(expected.outputs)]).max(initial=0)
-    )
+    largest = float(np.abs(expected.outputs[np.isfinite(expected.outputs)]).max(initial=0))
+    tolerance = share * largest
     wrong, near_tie = np.zeros(len(rows), dtype=bool), np.zeros(len(rows), dtype=bool)
     if not _same_shape(model, len(rows), actual):
         note = "The export's outputs are not the model's: their number or kind differs."
@@ -50,8 +50,16 @@ def compare(
         wrong[differ[~close]] = True
         if target.link.kind is LinkKind.STEP:
             errors[differ[close], model.output_slices[k]] = 0  # Its outputs flip with its label.
-    wrong |= (errors > tolerance).any(axis=1)
+    beyond = np.flatnonzero((errors > tolerance).any(axis=1))
     notes = () if actual.outputs is not None else (_LABELS_ONLY,)
+    if model.origin.adds_in_float32 and model.is_additive and actual.outputs is not None:
+        exact, drifted = _both_sums(model, rows.take(beyond))
+        own_share = max(_FLOAT64_TOLERANCE, least_tolerance)
+        is_drift = (_errors(drifted, expected.outputs[beyond]) <= tolerance).all(axis=1)
+        is_drift &= (_errors(exact, actual.outputs[beyond]) <= own_share * largest).all(axis=1)
+        notes = (_DRIFT.format(is_drift.sum()),) if is_drift.any() else ()
+        beyond = beyond[~is_drift]
+    wrong[beyond] = True
     return Comparison(wrong, near_tie & ~wrong, float(errors.max(initial=0)), tolerance, notes)
 
 
@@ -59,6 +67,18 @@ _LABELS_ONLY = (
     "Labels only: the export gives no probabilities, so an error too small to change a label "
     "would not show."
 )
+_DRIFT = (
+    "On {:,} rows the source's own float32 sum drifts past the tolerance. There, the same leaves "
+    "give the source's answer when added in float32, and the export's when added in float64."
+)
+
+
+def _both_sums(model: Model, rows: Rows) -> tuple[Floats, Floats]:
+    """The outputs when the leaves are added in float64, and when they are added in float32."""
+    router = Router(model.columns, model.encode(rows))
+    sums = (router.total(model.trees, model.base_scores, kind) for kind in (np.float64, np.float32))
+    exact, drifted = (model.outputs(total / model.divisor) for total in sums)
+    return exact, drifted
 
 
 def class_indices(target: Target, labels: Array) -> Ints:

@@ -10,6 +10,7 @@ from treeport.errors import EngineError, InputError, TreeportError
 from treeport.ir import UNSEEN, Answers, Model, Rows
 from treeport.roundtrip.oracles.base import Oracle
 
+_KINDS = ("a missing value", "a huge number", "an unseen category")
 _HUGE = 1e30
 _MOST_RETRIES = 400
 
@@ -32,6 +33,10 @@ def expected_answers(oracle: Oracle, model: Model, rows: Rows) -> Expected:
     if not len(refused):
         return Expected(_in_row_order(parts))
     parts.append((refused, model.answer(rows.take(refused))))
+    if not reason:
+        found = _oddities(model, rows.take(refused)).any(axis=2)
+        # The commonest kind is the cause: the others only share some rows with it.
+        reason = f" (most hold {_KINDS[found.sum(axis=0).argmax()]})" if found.any() else ""
     note = (
         f"{oracle.name} does not accept {len(refused):,} of the rows{reason}, "
         "so those were compared with treeport's own predictor."

@@ -2,13 +2,13 @@
 
 import importlib
 
-from treeport.importers.registry import library_of
+from treeport.importers.registry import carries_model, library_of
 from treeport.ir import Model
 from treeport.roundtrip.oracles.base import Oracle
 
 
 def oracle_of(original: object, model: Model) -> Oracle:
-    library = "treeport" if hasattr(original, "_treeport_model") else library_of(original)
+    library = "treeport" if carries_model(original) else library_of(original)
     module = importlib.import_module(f"treeport.roundtrip.oracles.{library}")
     oracle: Oracle = module.oracle(original, model)
     return oracle
