@@ -47,7 +47,7 @@ def _lightgbm():
     small = {"n_estimators": 2, "num_leaves": 4, "min_data_per_group": 1, "verbose": -1}
     models = lightgbm.LGBMClassifier(**small), lightgbm.LGBMRegressor(linear_tree=True, **small)
     texts = [m.fit(*_with_categories()).booster_.model_to_string() for m in models]
-    return [re.sub(r"(?s)\[boosting.*\]\n", "", text).encode() for text in texts]
+    return [re.sub(r"(?m)^\[(?!categorical|linear).*\n", "", text).encode() for text in texts]
 
 
 def _xgboost(form):
@@ -62,11 +62,13 @@ def _catboost():
     import catboost
 
     seeds = []
-    for options in ({"iterations": 200}, {"iterations": 2, "grow_policy": "Lossguide"}):
+    combinations = {"iterations": 200, "one_hot_max_size": 0, "learning_rate": 0.01}
+    for options in (combinations, {"iterations": 2, "grow_policy": "Lossguide"}):
         model = catboost.CatBoostRegressor(
             depth=3, cat_features=[0, 1], verbose=0, allow_writing_files=False, **options
         ).fit(*_table())
-        model.shrink(2)
+        if model.tree_count_ > 2:  # It takes many rounds before combinations appear.
+            model.shrink(200, 197)
         with tempfile.TemporaryDirectory() as folder:
             model.save_model(f"{folder}/m.json", format="json")
             seeds.append(json.dumps(json.loads(Path(folder, "m.json").read_bytes())).encode())
