@@ -59,8 +59,8 @@ def to_rules(
     sheet = Sheet(
         _every_rule(source, model, rows, outcomes),
         wording,
+        layout,
         exact=exact,
-        has_notes=layout.has_notes,
         display_names=display_names,
         units=units,
         selection=selection,

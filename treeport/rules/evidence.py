@@ -146,17 +146,18 @@ def _tally(model: Model, tree: Tree, leaves: Ints, truth: Floats | None) -> Tall
     if model.is_classifier:
         counts = np.zeros((tree.node_count, model.output_count))
         np.add.at(counts, (leaves, truth.astype(np.intp)), 1)
-        return Tally(rows, known, _summed_upwards(tree, counts))
+        return Tally(rows, known, summed_upwards(tree, counts))
     centre = truth.mean() if len(truth) else 0.0  # Squares of large values would lose the spread.
     first, second = (_totals(tree, leaves, (truth - centre) ** p) / known.clip(1) for p in (1, 2))
     return Tally(rows, known, None, first + centre, np.sqrt((second - first**2).clip(0)))
 
 
 def _totals(tree: Tree, leaves: Ints, amounts: Floats) -> Floats:
-    return _summed_upwards(tree, np.bincount(leaves, amounts, tree.node_count).astype(np.float64))
+    return summed_upwards(tree, np.bincount(leaves, amounts, tree.node_count).astype(np.float64))
 
 
-def _summed_upwards(tree: Tree, totals: Floats) -> Floats:
+def summed_upwards(tree: Tree, totals: Floats) -> Floats:
+    """Add the leaves' entries to all the nodes above them, in place."""
     parent = tree.parent
     for level in reversed(tree.levels[1:]):
         np.add.at(totals, parent[level], totals[level].copy())

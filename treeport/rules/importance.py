@@ -1,33 +1,41 @@
 """How much a model leans on each column, by the best measure that its statistics allow."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from treeport.arrays import Floats
 from treeport.ir import Model, Tree
-from treeport.rules.evidence import Tallies
+from treeport.rules.evidence import Tallies, summed_upwards
+from treeport.rules.rule import is_ordered
+
+Measure: TypeAlias = Literal["impurity", "variance", "coverage", "splits"]
 
 
 class Importance(NamedTuple):
-    measure: Literal["impurity", "rows", "splits"]
+    measure: Measure
     shares: Floats
-    """One per column. They add up to 1, unless the model has no split."""
+    """One per column. They add up to 1, unless no split matters."""
 
 
 def importance(model: Model, tallies: Tallies | None) -> Importance:
-    measure: Literal["impurity", "rows", "splits"]
-    drops = [drop for tree in model.trees if (drop := _impurity_drops(tree)) is not None]
-    if len(drops) == len(model.trees) and any(drop.any() for drop in drops):
-        measure, amounts = "impurity", drops
-    elif tallies:
-        measure, amounts = "rows", [tally.rows for tally in tallies.by_tree]
-    else:
-        measure, amounts = "splits", [np.ones(tree.node_count) for tree in model.trees]
+    measure, amounts = _by_node(model, tallies)
     feature = np.concatenate([tree.feature for tree in model.trees])
     is_split = feature >= 0
     totals = np.bincount(feature[is_split], np.concatenate(amounts)[is_split], len(model.columns))
     return Importance(measure, totals / (totals.sum() or 1.0))
+
+
+def _by_node(model: Model, tallies: Tallies | None) -> tuple[Measure, list[Floats]]:
+    drops = [drop for tree in model.trees if (drop := _impurity_drops(tree)) is not None]
+    if len(drops) == len(model.trees) and any(drop.any() for drop in drops):
+        return "impurity", drops
+    if tallies is None:
+        return "splits", [np.ones(tree.node_count) for tree in model.trees]
+    pairs = zip(model.trees, (tally.rows for tally in tallies.by_tree), strict=True)
+    if is_ordered(model):
+        return "coverage", [_rows_decided(tree, rows) for tree, rows in pairs]
+    return "variance", [_variance_explained(tree, rows) for tree, rows in pairs]
 
 
 def _impurity_drops(tree: Tree) -> Floats | None:
@@ -35,6 +43,23 @@ def _impurity_drops(tree: Tree) -> Floats | None:
     weight = statistics.samples if statistics.weight is None else statistics.weight
     if statistics.impurity is None or weight is None:
         return None
-    own = weight * statistics.impurity
-    drops: Floats = own - np.bincount(tree.parent[1:], own[1:], tree.node_count)
-    return np.where(tree.is_leaf, 0.0, drops.clip(0)) if np.isfinite(drops).all() else None
+    drops = -_children_less_own(tree, weight * statistics.impurity)
+    return drops.clip(0) if np.isfinite(drops).all() else None
+
+
+def _rows_decided(tree: Tree, rows: Floats) -> Floats:
+    return summed_upwards(tree, rows * (tree.is_leaf & ~np.isnan(tree.value[:, 0])))
+
+
+def _variance_explained(tree: Tree, rows: Floats) -> Floats:
+    """Of the tree's own answers: the sum of squares between each split's children."""
+    at_leaves = np.where(tree.is_leaf, rows, 0.0)
+    centred = tree.value - tree.value[tree.leaves].mean(axis=0)
+    sums = summed_upwards(tree, at_leaves[:, None] * centred)
+    counts = summed_upwards(tree, at_leaves)
+    return _children_less_own(tree, (sums**2).sum(axis=1) / np.where(counts, counts, 1)).clip(0)
+
+
+def _children_less_own(tree: Tree, amounts: Floats) -> Floats:
+    below = np.bincount(tree.parent[1:], amounts[1:], tree.node_count)
+    return np.where(tree.is_leaf, 0.0, below - amounts)

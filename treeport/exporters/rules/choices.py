@@ -15,18 +15,20 @@ class Format(NamedTuple):
     has_notes: bool = True
     """False where each rule has to stand alone."""
     is_picture: bool = False
+    short_scores: bool = False
+    """Only where nobody adds them up: rounded scores can change a label at a tie."""
 
 
 FORMATS = {
     "text": Format((".txt",), "pages", "text_page"),
     "markdown": Format((".md",), "pages", "markdown_page"),
-    "html": Format((".html", ".htm"), "report", "report_page"),
+    "html": Format((".html", ".htm"), "report", "report_page", short_scores=True),
     "csv": Format((".csv",), "spreadsheets", "csv_table", has_notes=False),
     "xlsx": Format((".xlsx",), "spreadsheets", "csv_table", has_notes=False),
     "json": Format((".json",), "document", "json_document", has_notes=False),
-    "dot": Format((".dot", ".gv"), "diagrams", "dot_graph", is_picture=True),
-    "svg": Format((".svg",), "svg", "svg_picture", is_picture=True),
-    "mermaid": Format((".mmd",), "diagrams", "mermaid_chart", is_picture=True),
+    "dot": Format((".dot", ".gv"), "diagrams", "dot_graph", is_picture=True, short_scores=True),
+    "svg": Format((".svg",), "svg", "svg_picture", is_picture=True, short_scores=True),
+    "mermaid": Format((".mmd",), "diagrams", "mermaid_chart", is_picture=True, short_scores=True),
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from treeport.exporters.rules import figures
 from treeport.exporters.rules.sheet import Sheet
+from treeport.exporters.rules.wording import Wording
 from treeport.ir import Coding
 from treeport.ir.regions import CodeSet
 from treeport.rules.thresholds import DIGITS, number_text
@@ -27,7 +28,7 @@ def _evidence(sheet: Sheet) -> Iterator[str]:
     if tallies := sheet.findings.tallies:
         rows = figures.count(tallies.row_count)
         yield say("on_data" if tallies.from_data else "on_training", rows=rows)
-    for key in ("coverage", "confidence", "mean", "probability"):
+    for key in ("coverage", "confidence", "mean", "probability", "agreement"):
         if key in sheet.figures:
             yield say(f"about_{key}")
     if tallies and tallies.is_weighted:
@@ -36,6 +37,8 @@ def _evidence(sheet: Sheet) -> Iterator[str]:
 
 def _answers(sheet: Sheet) -> Iterator[str]:
     say, outcomes = sheet.say, sheet.outcomes
+    if sheet.model.origin.note and not sheet.caveat:
+        yield " ".join(sheet.model.origin.note.split())
     if sheet.model.derived:
         yield say("lookups")
     if not outcomes.are_answers:
@@ -47,15 +50,17 @@ def _answers(sheet: Sheet) -> Iterator[str]:
 
 def _columns(sheet: Sheet) -> Iterator[str]:
     say, phrasing = sheet.say, sheet.phrasing
-    by_coding, by_range = defaultdict(list), defaultdict(list)
+    renamed, by_coding, by_range = [], defaultdict(list), defaultdict(list)
     for index in sheet.model.used_columns:
         column, name = sheet.model.columns[index], phrasing.name(index)
         if name != say.text(column.name) and index < len(sheet.model.features):
-            yield say("column", name=name, column=say.text(column.name))
+            renamed.append(say("column", name=name, column=say.text(column.name)))
         if column.coding is not Coding.EXACT:
             by_coding[column.coding].append(name)
         if column.missing_range:
             by_range[column.missing_range].append(name)
+    if renamed:
+        yield say("columns", pairs=say.listed(renamed))
     for coding, names in by_coding.items():
         yield say(coding.value, names=say.listed(names))
     for (low, high), names in by_range.items():
@@ -77,11 +82,16 @@ def _missing_and_unseen(sheet: Sheet) -> Iterator[str]:
     if sheet.model.used_columns:
         yield say("missing_marked")
     for index in sorted(missing):
-        yield say("missing_in", name=phrasing.name(index), rules=say.listed(_runs(missing[index])))
+        yield say("missing_in", name=phrasing.name(index), rules=_rules(say, missing[index]))
     for index in sorted(phrasing.unseen_in_notes):
         values = say.listed(map(say.text, sheet.model.columns[index].categories or ()))
-        rules = say.listed(_runs(unseen[index])) or say("no_rules")
+        rules = _rules(say, unseen[index])
         yield say("other_in", name=phrasing.name(index), values=values, rules=rules)
+
+
+def _rules(say: Wording, ids: list[str]) -> str:
+    key = "in_rules" if ids[1:] else "in_one_rule" if ids else "no_rules"
+    return say(key, ids=say.listed(_runs(ids)))
 
 
 def _runs(ids: list[str]) -> Iterator[str]:
@@ -112,4 +122,4 @@ def _precision(sheet: Sheet) -> Iterator[str]:
     if band := thresholds.zero_band:
         yield say("zero_band", low=number_text(band[0]), high=number_text(band[1]))
     if sheet.outcomes.are_rounded:
-        yield say("rounded", digits=DIGITS)
+        yield say("rounded" if sheet.outcomes.are_answers else "rounded_scores", digits=DIGITS)

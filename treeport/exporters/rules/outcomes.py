@@ -22,11 +22,11 @@ class Outcome(NamedTuple):
 
 
 class Outcomes:
-    def __init__(self, phrasing: Phrasing, *, exact: bool) -> None:
+    def __init__(self, phrasing: Phrasing, *, exact: bool, short_scores: bool) -> None:
         self._phrasing, self._model, self._say = phrasing, phrasing.model, phrasing.wording
         self.are_answers = answers_directly(self._model)
-        # Scores stay whole: rounding them would change labels at ties.
-        self.are_rounded = self.are_answers and not exact and not self._model.is_classifier
+        rounds = not self._model.is_classifier if self.are_answers else short_scores
+        self.are_rounded = rounds and not exact
 
     def of(self, tree: Tree, leaves: Ints) -> list[Outcome]:
         if not self.are_answers:
@@ -60,15 +60,19 @@ class Outcomes:
     def _score(self, tree: Tree, leaf: int) -> Outcome:
         values, names = tuple(tree.value[leaf].tolist()), self.score_names[tree.scores]
         if tree.linear and (terms := tree.linear.terms(leaf)):
-            parts = [signed(tree.linear.intercept[leaf])]
-            parts += [f"{signed(factor)} × {self._phrasing.name(k)}" for k, factor in terms]
-            slots = {"name": names[0], "terms": " ".join(parts), "signed": signed(values[0])}
+            parts = [self._signed(tree.linear.intercept[leaf])]
+            parts += [f"{self._signed(factor)} × {self._phrasing.name(k)}" for k, factor in terms]
+            slots = {"name": names[0], "terms": " ".join(parts), "signed": self._signed(values[0])}
             return Outcome(self._say("linear", **slots), values)
         amounts = [pair for pair in zip(names, values, strict=True) if pair[1]] or [(names[0], 0.0)]
-        return Outcome(self.amounts(amounts), values)
+        return Outcome(self._amounts(amounts), values)
 
-    def amounts(self, pairs: list[tuple[str, float]]) -> str:
-        return self._say.listed(self._say("amount", name=n, signed=signed(v)) for n, v in pairs)
+    def _amounts(self, pairs: list[tuple[str, float]]) -> str:
+        say = self._say
+        return say.listed(say("amount", name=n, signed=self._signed(v)) for n, v in pairs)
+
+    def _signed(self, score: float) -> str:
+        return _signed(round_to_digits(score) if self.are_rounded else score)
 
     @cached_property
     def labels(self) -> list[list[str]]:
@@ -89,7 +93,7 @@ class Outcomes:
     def arithmetic(self) -> Iterator[str]:
         """Sentences on how scores become an answer."""
         model, say = self._model, self._say
-        start = self.amounts(list(zip(self.score_names, model.base_scores, strict=True)))
+        start = self._amounts(list(zip(self.score_names, model.base_scores, strict=True)))
         if model.tree_weights:
             yield say("median", name=self.score_names[0])
         elif model.divisor != 1:
@@ -128,7 +132,7 @@ class Outcomes:
             yield say("highest")
 
 
-def signed(number: float) -> str:
+def _signed(number: float) -> str:
     return ("" if number < 0 else "+") + number_text(number)
 
 
@@ -138,4 +142,4 @@ def _formula(link: Link) -> str:
         formula = f"{'' if link.kind is LinkKind.IDENTITY else link.kind}({formula})"
     if link.factor != 1:
         formula = f"{number_text(link.factor)} × {formula}"
-    return f"{formula} {signed(link.offset)}" if link.offset else formula
+    return f"{formula} {_signed(link.offset)}" if link.offset else formula

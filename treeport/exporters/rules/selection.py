@@ -79,7 +79,8 @@ class Selection:
         wanted = [self.classes] if isinstance(self.classes, str) else list(self.classes)  # type: ignore[arg-type]
         if unknown := [label for label in wanted if label not in index]:
             raise InputError(
-                f"The model has no class {unknown[0]!r}. Choose from: {', '.join(map(str, labels))}."
+                f"The model has no class {unknown[0]!r}. "
+                f"Choose from: {', '.join(map(str, labels))}."
             )
         return {index[label] for label in wanted}
 

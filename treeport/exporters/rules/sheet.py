@@ -10,11 +10,11 @@ import numpy as np
 
 from treeport import progress
 from treeport.exporters.rules import figures
+from treeport.exporters.rules.choices import Format
 from treeport.exporters.rules.outcomes import Outcome, Outcomes
 from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.wording import Wording
-from treeport.ir.regions import Region
 from treeport.rules.clauses import Clause, columns_with_learned_gaps, turned_columns
 from treeport.rules.evidence import Evidence
 from treeport.rules.rule import Rule, answers_directly, is_ordered, leaf_regions
@@ -47,20 +47,20 @@ class Sheet:
         self,
         rules: RuleSet,
         wording: Wording,
+        layout: Format,
         *,
         exact: bool = False,
-        has_notes: bool = True,
         display_names: Mapping[str, str] | None = None,
         units: Mapping[str, str] | None = None,
         selection: Selection = Selection(),  # noqa: B008  (frozen)
     ) -> None:
-        """A format that `has_notes` moves cases that hardly arise out of the conditions."""
         self.findings, self.model = rules._findings, rules._findings.model
         self.fidelity, self.held_out_rows = rules.fidelity, rules._held_out_rows
         self.say, self.exact, self.selection = wording, exact, selection
         gaps: frozenset[int] = frozenset()
         unseen: frozenset[int] = frozenset()
-        if has_notes and not exact and answers_directly(self.model):
+        # Cases that hardly arise would clutter the conditions, so notes take them if they can.
+        if layout.has_notes and not exact and answers_directly(self.model):
             met = self.findings.columns_with_gaps
             met = columns_with_learned_gaps(self.model) if met is None else met
             gaps = frozenset(range(len(self.model.features))) - met
@@ -74,7 +74,7 @@ class Sheet:
             gaps_in_notes=gaps,
             unseen_in_notes=unseen,
         )
-        self.outcomes = Outcomes(self.phrasing, exact=exact)
+        self.outcomes = Outcomes(self.phrasing, exact=exact, short_scores=layout.short_scores)
         self.entries = list(self._entries())
         """Every rule, in order."""
         self.listed = selection.apply(self.entries, self.model)
@@ -116,9 +116,9 @@ class Sheet:
 
     @property
     def caveat(self) -> str:
-        """A summary's fidelity, or whatever else the model says of itself. No format omits it."""
+        """A summary's fidelity, which no format omits. A saved summary has it in its note."""
         if self.held_out_rows is None:
-            return " ".join(self.model.origin.note.split())
+            return " ".join(self.model.origin.note.split()) if is_ordered(self.model) else ""
         key = "label_fidelity" if self.model.is_classifier else "value_fidelity"
         rows = figures.count(self.held_out_rows)
         return self.say(key, fidelity=figures.percent(self.fidelity), rows=rows)
@@ -147,13 +147,15 @@ class Sheet:
         if self.outcomes.are_answers and self.model.is_classifier:
             if self.exact:
                 keys.insert(0, "probabilities")
+            elif self.is_summary and len(self.model.targets) == 1:
+                keys.insert(0, "agreement")
             elif "confidence" not in keys and len(self.model.targets) == 1:
                 keys.insert(0, "probability")
         return keys
 
     def value(self, entry: Entry, key: str) -> float | None:
         """The number behind a column of evidence."""
-        if key in ("probability", "probabilities"):
+        if key in ("probability", "agreement", "probabilities"):
             return entry.outcome.values[entry.outcome.classes[0]]
         value: float | None = getattr(entry.evidence, key.replace("interval", "confidence_low"))
         return value
@@ -186,17 +188,21 @@ class Sheet:
         sections = []
         for position, derived in enumerate(self.model.derived):
             leaves = leaf_regions(derived.tree, self.model)
-            entries = [
-                self._lookup_entry(f"L{position + 1}.{number}", derived.tree.value[leaf, 0], region)
-                for number, (leaf, region) in enumerate(leaves, start=1)
-            ]
+            entries = []
+            for number, (leaf, region) in enumerate(leaves, start=1):
+                rule = Rule(f"L{position + 1}.{number}", position, leaf, region)
+                value = float(derived.tree.value[leaf, 0])
+                entries.append(self._entry(rule, Outcome(number_text(value), (value,)), Evidence()))
             name = self.phrasing.name(len(self.model.features) + position)
             sections.append(Section(self.say("lookup", name=name), entries, []))
         return sections
 
-    def _lookup_entry(self, name: str, value: float, region: Region) -> Entry:
-        outcome = Outcome(number_text(value), (float(value),))
-        return self._entry(Rule(name, 0, 0, region), outcome, Evidence())
+    @cached_property
+    def entries_by_tree(self) -> list[list[Entry]]:
+        by_tree: list[list[Entry]] = [[] for _ in self.model.trees]
+        for entry in self.entries:
+            by_tree[entry.rule.tree].append(entry)
+        return by_tree
 
     @cached_property
     def sections(self) -> list[Section]:

@@ -21,7 +21,14 @@ from treeport.tables.spreadsheet import as_text_cell
 Cell: TypeAlias = str | float | None
 
 _EXCEL_ROWS, _EXCEL_CHARACTERS = 1_048_576, 32_767
-_SHARES = ("probability", "coverage", "confidence", "confidence_low", "confidence_high")
+_SHARES = (
+    "probability",
+    "agreement",
+    "coverage",
+    "confidence",
+    "confidence_low",
+    "confidence_high",
+)
 _NUMBER_FORMATS = dict.fromkeys(_SHARES, "0.0%") | {"lift": "0.00"}
 _WIDEST_COLUMN = 80
 _LINE_POINTS = 15

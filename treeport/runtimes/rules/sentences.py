@@ -40,7 +40,11 @@ class _Parser:
     def __init__(self, page: Page, model: Model) -> None:
         self._page, self._model, self._grammar = page, model, Grammar(page.wording)
         self._features = {feature.name: feature for feature in model.features}
-        self._columns = {unquote(n["name"]): unquote(n["column"]) for n in self._notes("column")}
+        self._columns = {
+            unquote(pair["name"]): unquote(pair["column"])
+            for note in self._notes("columns")
+            for pair in (self._slots("column", item) for item in self._grammar.items(note["pairs"]))
+        }
         self._missing_in = {
             self._column(note["name"]): self._ids(note["rules"])
             for note in self._notes("missing_in")
@@ -72,9 +76,8 @@ class _Parser:
 
     def _ids(self, text: str) -> set[str]:
         ids: set[str] = set()
-        for item in self._grammar.items(text):
-            first, _, last = item.partition("-")
-            count = sum(len(table.rows) for table in self._page.tables)
+        count = sum(len(table.rows) for table in self._page.tables)
+        for first, last in re.findall(r"(L?\d+(?:\.\d+)?)(?:-(\d+))?", text):
             run = range(int(first), int(last) + 1)[:count] if last else ()
             ids.update(map(str, run), [first])
         return ids
@@ -215,7 +218,7 @@ class _Parser:
     def _slots(self, key: str, text: str) -> dict[str, str]:
         if slots := self._grammar.match(key, text):
             return slots
-        raise ValueError(f'"{text}" is not an outcome')
+        raise ValueError(f'"{text}" is not worded as expected')
 
     def _scoring(self) -> Scoring | None:
         if (note := next(self._notes("sum", "average", "median"), None)) is None:

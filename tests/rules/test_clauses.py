@@ -1,0 +1,62 @@
+import math
+
+import treeport
+from tests.rules.models import conditions, penguin_pipeline, steps
+from tests.support import assert_verifies
+from treeport.ir import CategorySplit, Feature, Model, TreeDraft
+
+COLOURS = Feature("colour", ("red", "green", "blue", "black"))
+
+
+def split_colours(listed, feature=COLOURS):
+    draft = TreeDraft()
+    children = draft.split_categorical(0, 0, CategorySplit(dict.fromkeys(listed, 0), 1), 1)
+    draft.values = {children[0]: 1, children[1]: 2}
+    return Model((feature,), (draft.finish(),))
+
+
+def test_a_pipelines_rules_speak_of_raw_columns_and_categories():
+    assert conditions(penguin_pipeline())[2] == (
+        "flipper_length_mm is at most 206.5 and bill_length_mm is at least 43.35 "
+        "and island is Dream"
+    )
+
+
+def test_tests_on_one_column_merge_into_one_range():
+    assert conditions(steps(1, 2, 3))[2:] == ["age is over 2, up to 3", "age is more than 3"]
+
+
+def test_the_shorter_list_of_categories_is_printed_and_a_note_places_new_values():
+    model = split_colours([0, 1, 2])
+    assert conditions(model) == ["colour is not black", "colour is black"]
+    export = treeport.to_rules(model)
+    assert "none of red, green, blue, black, the conditions on it hold in rule 2" in str(export)
+    assert_verifies(export, data=[["purple"]])
+
+
+def test_exact_rules_each_stand_alone():
+    assert conditions(split_colours([0, 1, 2]), exact=True) == [
+        "colour is one of red, green, blue",
+        "colour is not one of red, green, blue (or missing)",
+    ]
+
+
+def test_booleans_are_never_negated():
+    model = split_colours([1], Feature("member", (False, True)))
+    assert conditions(model) == ["member is True", "member is False"]
+
+
+def test_missing_values_enter_the_conditions_only_if_the_data_has_some():
+    assert conditions(steps(5.5), data=[[1]])[0] == "age is at most 5"
+    assert conditions(steps(5.5), data=[[1], [None]])[0] == "age is at most 5 (or missing)"
+    assert "If age is missing, the conditions on it hold in rule 1" in str(
+        treeport.to_rules(steps(5.5), data=[[1]])
+    )
+
+
+def test_missing_values_enter_the_conditions_if_training_placed_them():
+    from sklearn.tree import DecisionTreeClassifier
+
+    X, y = [[1], [math.nan], [5], [6], [7], [8]], [0, 0, 1, 1, 1, 1]
+    assert conditions(DecisionTreeClassifier().fit(X, y))[0] == "x0 is at most 3 (or missing)"
+    assert conditions(DecisionTreeClassifier().fit(X[:1] + X[2:], y[1:]))[1] == "x0 is more than 3"

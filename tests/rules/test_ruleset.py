@@ -1,0 +1,80 @@
+import json
+import pickle
+import sqlite3
+import xml.dom.minidom
+
+import pytest
+
+import treeport
+from tests.random_models import random_model
+from tests.rules.models import penguin_pipeline, penguin_summary, penguins, tree_of_200_leaves
+from tests.support import assert_verifies
+from treeport.api.rules import notebook_html
+from treeport.exporters.rules.choices import FORMATS
+
+
+def test_one_trees_full_set_is_the_tree():
+    pipeline, table = penguin_pipeline(), penguins()
+    rules = pickle.loads(pickle.dumps(treeport.extract_rules(pipeline)))
+    assert (len(rules), rules.fidelity) == (5, 1.0)
+    assert rules.predict(table).tolist() == pipeline.predict(table).tolist()
+    assert rules.predict_proba(table) == pytest.approx(pipeline.predict_proba(table))
+    assert str(rules) == str(treeport.to_rules(pipeline))
+    assert repr(rules) == "<treeport RuleSet: rules=5, fidelity=1.0>"
+
+
+def test_a_tree_within_the_limit_is_not_summarised():
+    assert treeport.extract_rules(penguin_pipeline(), max_rules=5).fidelity == 1.0
+
+
+def test_a_summary_reads_back_and_exports_like_any_model():
+    summary = penguin_summary()
+    assert len(summary) <= 3
+    assert_verifies(treeport.to_rules(summary), data=penguins())
+    assert_verifies(treeport.to_python(summary))
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_prints_a_summarys_fidelity(format, language):
+    summary = penguin_summary()
+    export = treeport.to_rules(summary, format=format, language=language)
+    assert f"{summary.fidelity:.1%}" in str(export)
+
+
+def test_a_summary_saved_as_a_model_still_warns():
+    model = treeport.convert(penguin_summary())
+    assert model.origin.note in " ".join(str(treeport.to_rules(model)).split())
+
+
+@pytest.mark.parametrize("source", [penguin_pipeline, penguin_summary])
+def test_rules_keep_their_ids_in_sql(source):
+    table = penguins()
+    rules = json.loads(str(treeport.to_rules(source(), format="json", data=table)))["rules"]
+    query = treeport.to_sql(source(), dialect="sqlite", table="t", rule_ids=True)
+    connection = sqlite3.connect(":memory:")
+    table.to_sql("t", connection)
+    cursor = connection.execute(str(query))
+    position = [column[0] for column in cursor.description].index("rule_id")
+    ids = [str(row[position]) for row in cursor]
+    connection.close()
+    assert {rule["id"]: rule["rows"] for rule in rules} == {k: ids.count(k) for k in set(ids)}
+
+
+def test_a_notebook_shows_a_small_tree_as_a_picture_and_a_table():
+    shown = treeport.extract_rules(penguin_pipeline())._repr_html_()
+    xml.dom.minidom.parseString(shown[shown.index("<svg") : shown.index("</svg>") + 6])
+    assert "and island is Dream" in shown
+    assert "<script" not in shown
+    assert treeport.convert(penguin_pipeline())._repr_html_() == shown
+
+
+def test_a_notebook_shows_a_summarys_fidelity():
+    assert "not the model" in penguin_summary()._repr_html_()
+
+
+def test_a_notebook_shows_little_of_a_large_model():
+    assert "Only 30 of the 200 rules" in notebook_html(tree_of_200_leaves())
+    shown = notebook_html(random_model(0, trees=300))
+    assert "Trees: 300" in shown
+    assert len(shown) < 3000

@@ -1,0 +1,147 @@
+"""Each tree as cards, one per node, which the SVG, DOT, Mermaid and HTML formats all draw.
+
+A card holds the condition that leads to it, so the links between cards need no labels.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from treeport import progress
+from treeport.exporters.rules import figures, palette
+from treeport.exporters.rules.sheet import Entry, Sheet
+from treeport.ir import Tree
+from treeport.ir.regions import Allowed, Span, regions
+from treeport.rules.evidence import Tally
+from treeport.rules.rule import is_ordered
+
+
+@dataclass(slots=True)
+class Card:
+    parent: int
+    """Its position among the cards, which come in preorder. -1 for the first."""
+    lines: list[str]
+    subject: str = ""
+    """The name of the column, where the condition starts with it. `lines` has the rest."""
+    rule: str = ""
+    """The id, if the card is a rule."""
+    outcome: str = ""
+    detail: str = ""
+    colour: str = palette.NEUTRAL
+    share: float = 0.0
+    """Of all rows, or 0 if that is not known."""
+    mix: list[tuple[str, float]] = field(default_factory=list)
+    """The colour and the share of each class among its rows."""
+
+
+class Drawing(NamedTuple):
+    heading: str
+    cards: list[Card]
+    is_ladder: bool = False
+    """Each card is a whole rule of an ordered list, and its link means "otherwise"."""
+
+
+class Picture:
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet, self._say, self._model = sheet, sheet.say, sheet.model
+        self._has_one_answer = sheet.outcomes.are_answers and len(self._model.targets) == 1
+
+    @cached_property
+    def legend(self) -> list[tuple[str, str]]:
+        """Each class with its colour, if cards are coloured by class."""
+        labels = self._sheet.outcomes.labels[0] if self._has_one_answer else []
+        return [(label, palette.class_colour(index)) for index, label in enumerate(labels)]
+
+    @cached_property
+    def value_range(self) -> tuple[float, float] | None:
+        if self._model.is_classifier or not self._has_one_answer:
+            return None
+        values = [entry.outcome.values[0] for entry in self._sheet.entries]
+        return min(values), max(values)
+
+    def colour(self, entry: Entry) -> str:
+        if self.value_range:
+            return palette.value_colour(entry.outcome.values[0], *self.value_range)
+        return palette.class_colour(entry.outcome.classes[0]) if self.legend else palette.NEUTRAL
+
+    def drawings(self) -> list[Drawing]:
+        """Those of the lookups, then those of the trees."""
+        sheet, model = self._sheet, self._model
+        drawings = [
+            Drawing(section.heading, self._tree(derived.tree, section.entries, None, lookup=True))
+            for derived, section in zip(model.derived, sheet.lookups, strict=True)
+        ]
+        if is_ordered(model):
+            return [*drawings, Drawing("", self._ladder(), is_ladder=True)]
+        for position, tree in enumerate(progress.track(model.trees, "Drawing")):
+            heading = sheet.tree_heading(position) if model.trees[1:2] or model.derived else ""
+            cards = self._tree(tree, sheet.entries_by_tree[position], self._tally(position))
+            drawings.append(Drawing(heading, cards))
+        return drawings
+
+    def _tally(self, position: int) -> Tally | None:
+        tallies = self._sheet.findings.tallies
+        return tallies.by_tree[position] if tallies else None
+
+    def _ladder(self) -> list[Card]:
+        cards = []
+        for position, entry in enumerate(self._sheet.entries):
+            first, *others = entry.conditions
+            card = Card(position - 1, [first, *(f"{self._say('and')} {line}" for line in others)])
+            self._add_rows(card, self._tally(entry.rule.tree), entry.rule.leaf)
+            self._add_outcome(card, entry, self.colour(entry))
+            cards.append(card)
+        return cards
+
+    def _tree(
+        self, tree: Tree, entries: list[Entry], tally: Tally | None, *, lookup: bool = False
+    ) -> list[Card]:
+        entry_at = {entry.rule.leaf: entry for entry in entries}
+        parents, features = tree.parent.tolist(), tree.feature.tolist()
+        phrasing, position_of = self._sheet.phrasing, {-1: -1}
+        cards: list[Card] = []
+        for node, region in regions(tree, self._model.columns):
+            card = Card(position_of[parents[node]], [], subject=self._say("start"))
+            if (parent := parents[node]) >= 0:
+                column = features[parent]
+                allowed = _last_step(tree, parent, node, region[column])
+                words, name = phrasing.sentence({column: allowed}), phrasing.name(column)
+                card.subject = name if words.startswith(f"{name} ") else ""
+                card.lines = [words.removeprefix(card.subject).lstrip()]
+            position_of[node] = len(cards)
+            cards.append(card)
+            self._add_rows(card, tally, node)
+            if entry := entry_at.get(node):
+                self._add_outcome(card, entry, palette.NEUTRAL if lookup else self.colour(entry))
+        return cards
+
+    def _add_rows(self, card: Card, tally: Tally | None, node: int) -> None:
+        if tally is None:
+            return
+        rows = float(tally.rows[node])
+        card.share = rows / (float(tally.rows[0]) or 1.0)
+        card.detail = self._say("one_row" if rows == 1 else "row_count", rows=figures.count(rows))
+        if tally.classes is not None and (weights := tally.classes[node]).any():
+            shares = (weights / weights.sum()).tolist()
+            card.mix = [(palette.class_colour(k), s) for k, s in enumerate(shares) if s > 0]
+            card.colour = palette.class_colour(int(np.argmax(weights)))
+        elif tally.mean is not None and self.value_range and tally.known[node]:
+            card.colour = palette.value_colour(float(tally.mean[node]), *self.value_range)
+
+    def _add_outcome(self, card: Card, entry: Entry, colour: str) -> None:
+        card.rule, card.outcome, card.colour = entry.rule.id, f"→ {entry.outcome.words}", colour
+        parts = [self._say("leaf", id=entry.rule.id), card.detail]
+        if (confidence := entry.evidence.confidence) is not None:
+            parts.append(self._say("right", share=figures.percent(confidence, 0)))
+        card.detail = " · ".join(filter(None, parts))
+
+
+def _last_step(tree: Tree, parent: int, node: int, allowed: Allowed) -> Allowed:
+    """A range's other end is already on a card above."""
+    if not isinstance(allowed, Span) or allowed.low >= allowed.high:
+        return allowed
+    if node != tree.first_child[parent]:
+        return Span(low=allowed.low, missing=allowed.missing)
+    return Span(high=float(tree.threshold[parent]), missing=allowed.missing)
