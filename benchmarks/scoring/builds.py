@@ -1,6 +1,7 @@
 """Run each build in a process of its own, to learn its CPU time and peak memory."""
 
 import json
+import re
 import resource
 import shutil
 import subprocess
@@ -26,7 +27,9 @@ def build(model, peer, cache, *, again=False):
 
 def _usage():
     both = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    return sum(u.ru_utime + u.ru_stime for u in both), max(u.ru_maxrss for u in both) / 1024
+    # This process's own ru_maxrss starts from that of the process that made it.
+    own = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return sum(u.ru_utime + u.ru_stime for u in both), max(own, both[1].ru_maxrss) / 1024
 
 
 def _build_here(model, peer, cache):

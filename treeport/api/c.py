@@ -72,7 +72,7 @@ def compile(
         isinstance(threads, bool) or not isinstance(threads, Integral) or threads < 1
     ):
         raise InputError(
-            f"threads cannot be {threads!r}. Give a whole number from 1, or None for all processors."
+            f"threads cannot be {threads!r}. Give a count from 1, or None for all processors."
         )
     options = COptions(layout="vector", input_type=input_type)
     find_compiler()  # Before the slow part, so that a missing one is told at once.

@@ -69,7 +69,7 @@ def _is_number_matrix(source: Any, width: int) -> bool:
 
 
 def _select(source: Any, features: Sequence[Feature], by_position_too: bool) -> Sequence[Any]:
-    """A `Column` per feature; or from a frame, a series, whose library finds distinct values fast."""
+    """A `Column` per feature; or from a frame, a series, which its library groups fast."""
     names = [feature.name for feature in features]
     if isinstance(source, Rows):
         return list(map(Column, names, source.columns))

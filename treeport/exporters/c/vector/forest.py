@@ -30,6 +30,7 @@ class Forest:
         self.trees = _by_score(
             [binary_tree(tree) for tree in progress.track(stage.trees, "Laying out trees")]
         )
+        self.width = max(tree.width for tree in self.trees)
         sizes = [tree.node_count for tree in self.trees]
         self.roots = np.cumsum([0, *sizes[:-1]])
         self.tree = np.repeat(np.arange(len(sizes)), sizes)

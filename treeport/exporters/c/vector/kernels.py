@@ -14,9 +14,7 @@ from treeport.exporters.c.vector.sliced import Sliced
 from treeport.exporters.c.vector.symmetric import Symmetric, is_symmetric
 from treeport.exporters.c.vector.tables import Table
 
-TREES_PER_SWEEP = 8
-"""How many trees' leaves a row's sum takes in while it is in a register."""
-
+_TREES_PER_SWEEP = 8
 _FEWEST_MASK_ROWS = 64
 _MOST_LEAVES = 2**16
 _OTHER_KERNEL = 1e12
@@ -67,12 +65,17 @@ class Candidates:
             + per_block / rows
         )
 
+    @property
+    def row_stack(self) -> int:
+        return self.lanes.count * self.inputs.bits // 8 + 6 * LONGEST_RUN + 8 * self.forest.width
+
     def block_stack(self, name: str, rows: int) -> int:
-        key_bytes = self.inputs.bits // 8
+        """It includes `row_stack`, since short blocks go row by row."""
         if name == "walk":
-            return (rows + 8) * (self.lanes.count * key_bytes + 12)
-        indices = TREES_PER_SWEEP * math.ceil(self.leaf_bits / 8)
-        return self.masked[name].mask_count * rows // 8 + rows * (indices + 4)
+            return self.row_stack + rows * (self.lanes.count * self.inputs.bits // 8 + 6)
+        leaf_bytes = _TREES_PER_SWEEP * math.ceil(self.leaf_bits / 8)
+        sums = 3 * 8 * self.forest.width
+        return self.row_stack + sums + rows * (self.masked[name].mask_count // 8 + leaf_bytes + 4)
 
 
 class Kernel:
@@ -84,9 +87,7 @@ class Kernel:
         self.leaf_bits = candidates.leaf_bits
         self.leaves = Leaves(candidates.forest, share=name == "walk")
         self.block_stack = candidates.block_stack(name, rows)
-        self.row_stack = (
-            self.lanes.count * self.inputs.bits // 8 + 12 * LONGEST_RUN + 8 * self.leaves.width
-        )
+        self.row_stack = candidates.row_stack
         self.masked = candidates.masked.get(name)
         cycles_alone = candidates.walk_cycles
         if isinstance(self.masked, Symmetric):

@@ -16,7 +16,7 @@ class Leaves:
 
     def __init__(self, forest: Forest, *, share: bool) -> None:
         trees = forest.trees
-        self.width = max(tree.width for tree in trees)
+        self.width = forest.width
         first_scores = [min(t.first_score, forest.stage.score_count - self.width) for t in trees]
         self.first_leaves = unsigned(starts(forest.leaf_counts))
         self.index: Ints = self.first_leaves.values[forest.tree] + forest.first_leaf
@@ -58,12 +58,11 @@ def _runs(first_scores: list[int]) -> list[tuple[int, int, int]]:
 
 def _linear(forest: Forest, nodes: Ints) -> dict[str, Table]:
     intercepts, offsets, terms = [], [], []
-    width = max(tree.width for tree in forest.trees)
     for node in nodes.tolist():
         position = int(forest.tree[node])
         tree, own = forest.trees[position], node - int(forest.roots[position])
         intercepts.append(float(tree.linear.intercept[own]) if tree.linear else 0.0)
-        offsets.append(max(0, tree.first_score + width - forest.stage.score_count))
+        offsets.append(max(0, tree.first_score + forest.width - forest.stage.score_count))
         terms.append(tree.linear.terms(own) if tree.linear else [])
     return {
         "intercepts": doubles(intercepts),

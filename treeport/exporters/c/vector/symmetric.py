@@ -1,4 +1,4 @@
-"""The kernel for trees that ask one question per level: each answer is a bit of the leaf's index."""
+"""The kernel for trees that ask one question per level: each answer is a bit of the leaf."""
 
 import numpy as np
 

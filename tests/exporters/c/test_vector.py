@@ -1,0 +1,199 @@
+"""Each kernel of the vector layout gives the Model's scores, bit for bit, on every toolchain."""
+
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import treeport
+from tests import random_models, zoo
+from tests.exporters.c.programs import SANITIZERS, Job, aarch64, check_together, toolchain
+from tests.exporters.c.shapes import SHAPES, balanced, symmetric
+from tests.random_models import NUMERIC, deep_model, random_model
+from tests.support import assert_verifies, unavailable
+from treeport.exporters.c.vector import STACK_BUDGET
+from treeport.ir import Feature, Target
+from treeport.ir.input_types import INPUT_TYPES
+
+KERNELS = ("symmetric", "sliced", "walk")
+# Unoptimised, because the list is long. The optimised builds below take a short one.
+FOR_THE_LIST = {
+    "gcc-sanitized": toolchain("gcc", *SANITIZERS),
+    "clang-sanitized": toolchain("clang", *SANITIZERS),
+    "aarch64": aarch64(),
+}
+OPTIMISED = {
+    "gcc-native": toolchain("gcc", "-O3", "-march=native", "-ffp-contract=fast"),
+    "gcc-plain": toolchain("gcc", "-O2", *(f"-DM{k}_PLAIN_C" for k in range(9))),
+    "clang-native": toolchain("clang", "-O2", "-march=native", "-ffp-contract=fast"),
+    "g++": toolchain("g++", "-O2"),
+    "clang++": toolchain("clang++", "-O1"),
+    "aarch64": aarch64("-O2", "-ffp-contract=fast"),
+}
+# Each part of the list meets one toolchain. With this variable set, it meets them all.
+EVERY_TOOLCHAIN = bool(os.environ.get("TREEPORT_TEST_EVERY_TOOLCHAIN"))
+PARTS = 12
+
+
+def jobs_of(model, name, **options):
+    """A job for each kernel that can score the model."""
+    jobs = {}
+    for kernel in KERNELS:
+        if kernel not in jobs:
+            job = Job(model, f"{name}_{kernel}", kernel=kernel, **options)
+            jobs.setdefault(job.export.settings["kernel"], job)
+    return list(jobs.values())
+
+
+def test_agrees_with_the_source_library(zoo_case):
+    zoo_case.check(treeport.to_c(zoo_case.model, layout="vector"))
+
+
+@pytest.mark.parametrize(
+    ("part", "chain"),
+    [
+        (part, chain)
+        for part in range(PARTS)
+        for k, chain in enumerate(FOR_THE_LIST)
+        if EVERY_TOOLCHAIN or part % len(FOR_THE_LIST) == k
+    ],
+)
+def test_every_kernel_is_exact_on_the_list_at_every_batch_size(part, chain, tmp_path):
+    jobs = [job for name in zoo.names()[part::PARTS] for job in jobs_of(zoo.get(name).model, name)]
+    check_together(jobs, FOR_THE_LIST[chain], tmp_path)
+
+
+@pytest.mark.parametrize("input_type", ["float64", "float32"])
+def test_every_kernel_is_exact_past_its_inner_limits(input_type, tmp_path):
+    jobs = [
+        job for name, make in SHAPES.items() for job in jobs_of(make(), name, input_type=input_type)
+    ]
+    kernels = [job.export.settings["kernel"] for job in jobs]
+    assert kernels.count("sliced") == kernels.count("walk") == len(SHAPES)
+    assert kernels.count("symmetric") >= 3
+    check_together(jobs, FOR_THE_LIST["gcc-sanitized"], tmp_path)
+
+
+@cache
+def short_list():
+    return [
+        Job(SHAPES["symmetric"](), "m0", kernel="symmetric", input_type="float32"),
+        Job(random_model(1, targets="softmax", trees=9), "m1", kernel="sliced"),
+        Job(random_model(2, linear=True, splits=30), "m2", kernel="walk"),
+    ]
+
+
+@pytest.mark.parametrize("chain", OPTIMISED)
+def test_optimised_builds_link_together_and_give_the_same_bits(chain, tmp_path):
+    check_together(short_list(), OPTIMISED[chain], tmp_path, one_file=False)
+
+
+def test_avx512_uses_its_wide_registers(tmp_path):
+    if os.uname().machine != "x86_64":
+        pytest.skip("AVX-512 is for x86")
+    short_list()[1].export.save(tmp_path / "m.c")
+    command = ["gcc", "-O2", "-mavx512f", "-S", "-o", "-", tmp_path / "m.c"]
+    assert b"%zmm" in subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def test_words_of_512_bits_give_the_same_bits(tmp_path):
+    """The compiler splits such words up where the processor has no AVX-512."""
+    job = Job(random_model(1, trees=9), "wide", kernel="sliced")
+    text = job.export.text
+    assert "defined(__AVX512F__)" in text
+    object.__setattr__(job.export, "text", text.replace("defined(__AVX512F__)", "1"))
+    check_together([job], toolchain("gcc", "-O1", "-march=native"), tmp_path)
+
+
+def test_every_input_type_is_exact(tmp_path):
+    model = random_model(4, targets="sigmoid", trees=6, derived=1)
+    jobs = [
+        Job(model, f"m_{input_type}", input_type=input_type, kernel=KERNELS[1 + k % 2])
+        for k, input_type in enumerate(INPUT_TYPES)
+    ]
+    check_together(jobs, FOR_THE_LIST["gcc-sanitized"], tmp_path)
+
+
+@settings(max_examples=20)
+@given(random_models.models(), st.sampled_from(["float64", "float32", "int16"]))
+def test_random_models_are_exact(tmp_path_factory, model, input_type):
+    jobs = jobs_of(model, "m", input_type=input_type)
+    check_together(jobs, toolchain("gcc"), tmp_path_factory.mktemp("random"))
+
+
+def test_a_tree_of_1000_levels_and_1500_trees_run(tmp_path):
+    many = random_model(0, features=NUMERIC, trees=1500, splits=1)
+    jobs = [*jobs_of(deep_model(), "deep"), Job(many, "many")]
+    check_together(jobs, toolchain("gcc", "-O1"), tmp_path)
+
+
+def test_a_tree_too_large_for_16_bit_jumps_and_ranks_runs():
+    export = treeport.to_c(balanced(range(140_000)), input_type="float32")
+    assert "uint32_t lane, jump" in export.text
+    assert export.settings["kernel"] == "walk"
+    assert_verifies(export)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "make"),
+    [
+        ("symmetric", lambda: symmetric([6] * 20, NUMERIC)),
+        ("sliced", lambda: random_model(0, features=NUMERIC, trees=60, splits=40)),
+        ("walk", lambda: balanced(range(20_000))),
+    ],
+)
+def test_auto_picks_by_shape_and_says_so(kernel, make):
+    export = treeport.to_c(make())
+    assert (export.layout, export.settings["kernel"]) == ("vector", kernel)
+    assert f"{kernel} kernel" in export.notes[0]
+    assert export.notes[0] in str(export)
+
+
+_STACK_METER = """
+#define _POSIX_C_SOURCE 200809L
+#include "model.h"
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+static unsigned char stack[1 << 21] __attribute__((aligned(4096)));
+static model_input_t rows[1100 * MODEL_N_FEATURES];
+static double out[1100 * MODEL_N_OUTPUTS];
+static void *run(void *n) { if (n) model_score_batch(rows, (size_t)n, out); return 0; }
+static size_t used(size_t n) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    size_t untouched = 0;
+    memset(stack, 0xA5, sizeof stack);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, sizeof stack);
+    pthread_create(&thread, &attributes, run, (void *)n);
+    pthread_join(thread, 0);
+    while (stack[untouched] == 0xA5) untouched++;
+    return sizeof stack - untouched;
+}
+int main(void) { const size_t idle = used(0); printf("%zu", used(1025) - idle); return 0; }
+"""
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"trees": 60, "splits": 40, "derived": 2},
+        {"features": tuple(Feature(f"x{k}") for k in range(3000)), "trees": 30, "splits": 300},
+        {"features": NUMERIC, "targets": (Target(tuple(range(900)), 900),), "splits": 3},
+    ],
+    ids=["usual", "many features", "many classes"],
+)
+def test_the_stack_stays_within_what_the_file_states(options, tmp_path):
+    if not Path("/proc").is_dir():
+        unavailable("the stack meter is written for Linux")
+    export = treeport.to_c(random_model(0, **options), layout="vector")
+    export.save(tmp_path / "model.c")
+    (tmp_path / "meter.c").write_text(_STACK_METER)
+    chain = toolchain("gcc", "-O2", "-march=native", "-pthread", "-Wl,-z,now")
+    used, stated = int(chain.run(tmp_path, ["meter.c", "model.c"])), export.settings["stack_kb"]
+    assert stated * 1024 / 2 < used <= stated * 1024 <= STACK_BUDGET

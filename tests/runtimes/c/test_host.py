@@ -1,0 +1,80 @@
+"""`verify` compiles and runs the files as they are on disk."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import treeport
+from tests.random_models import FEATURES, NUMERIC, random_model
+from tests.support import assert_verifies
+from treeport.errors import EngineError, InputError
+from treeport.ir import Feature
+
+
+@pytest.fixture
+def model():
+    return random_model(1, features=NUMERIC, trees=9)
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    treeport.to_c(model, layout="vector").save(tmp_path / "churn.c")
+    return tmp_path / "churn.c"
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_either_file_of_the_pair_can_be_named(model, saved):
+    assert_verifies(saved.with_suffix(".h"), model)
+
+
+def test_a_threshold_moved_by_one_step_fails(model, saved):
+    first = model.trees[0]
+    moved = np.where(np.arange(first.node_count), first.threshold, np.nextafter(first.threshold, 9))
+    retrained = replace(model, trees=[replace(first, threshold=moved), *model.trees[1:]])
+    assert not treeport.verify(saved, retrained).ok
+
+
+def test_a_fault_in_the_batch_path_alone_fails(model, saved):
+    edit(saved, "model_outputs(scores + (r - first) * MODEL_N_SCORES", "model_outputs(scores")
+    report = treeport.verify(saved, model)
+    assert not report.ok
+    assert "model_score_batch disagree" in str(report)
+
+
+def test_categories_are_coded_as_the_file_has_them(tmp_path):
+    old = random_model(0, features=FEATURES[3:4])
+    treeport.to_c(old).save(tmp_path / "model.c")
+    reordered = replace(old, features=[Feature("colour", old.features[0].categories[::-1])])
+    assert not treeport.verify(tmp_path / "model.c", reordered).ok
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "error", "message"),
+    [
+        ("#include <math.h>", "not C", EngineError, "(?s)Compiling the export failed.*error"),
+        ("treeport-settings", "gone", InputError, "no treeport-settings line"),
+        ('"input_type"', '"other"', InputError, "damaged"),
+        ('"age"', '"height"', InputError, 'feature "height"'),
+        ('"float64"', '"float32"', EngineError, "header does not match"),
+        ('"churn.h"', '"absent.h"', InputError, "Cannot read .*absent.h"),
+    ],
+)
+def test_a_damaged_file_is_explained(model, saved, old, new, error, message):
+    edit(saved, old, new)
+    with pytest.raises(error, match=message):
+        treeport.verify(saved, model)
+
+
+def test_a_missing_compiler_is_explained(model, saved, monkeypatch, tmp_path):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    with pytest.raises(EngineError, match="Correct or unset CC"):
+        treeport.verify(saved, model)
+    monkeypatch.delenv("CC")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(EngineError, match="Install GCC or Clang"):
+        treeport.compile(model)
