@@ -61,6 +61,8 @@ class Conditions:
         limit = number(threshold, stage.input_type)
         if condition.missing and stage.has_float_inputs:  # NaN fails any comparison.
             test = f"!({x} {'>' if condition.operator == '<=' else '<='} {limit})"
+        elif condition.operator == "<=" and threshold == 0 and stage.input_type.startswith("u"):
+            test = f"{x} == 0"
         else:
             test = f"{x} {condition.operator} {limit}"
         for inside in self._range_terms(condition.feature):

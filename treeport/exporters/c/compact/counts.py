@@ -7,14 +7,17 @@ from typing import ClassVar
 import numpy as np
 
 from treeport.arrays import Array, Ints
-from treeport.exporters.c.compact.precision import TOLERANCE
+from treeport.exporters.c.compact.precision import TOLERANCE, FixedPoint
 from treeport.exporters.c.compact.shape import Shape, pack_shape
-from treeport.exporters.c.compact.tables import Table, bits_of, width_of
-from treeport.exporters.c.votes import QUICK_BITS, Votes
+from treeport.exporters.c.compact.tables import WORD_BITS, Table, bits_of, width_of
+from treeport.exporters.c.votes import Votes
 from treeport.ir import Model, Tree
 
 # Only one leaf in a few has its start recorded. Reaching another reads up to this many counts.
 _MOST_READS = 40
+_FEW_LEAVES = 32
+_QUICK_BITS = 8
+_MOST_CHOICES = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +29,13 @@ class CountLeaves:
     leaves_per_start: int
     share_bits: int
     """The precision of each tree's share in a score."""
-    fixed_type: str
-    fixed_one: float
-    quick_bits: int = QUICK_BITS
+    fixed_point: FixedPoint
+    quick_bits: int
+    """The same in the count that gives the label."""
+    recounts: bool
+    """Whether some close vote has to be counted again, as the library's doubles would have it."""
+    keeps_window: bool
+    """Whether one read of 32 bits always lasts until the next count that is not 0."""
 
 
 def pack_counts(model: Model, trees: Sequence[Tree], votes: Votes) -> CountLeaves:
@@ -41,6 +48,8 @@ def pack_counts(model: Model, trees: Sequence[Tree], votes: Votes) -> CountLeave
         leaves, built_in = renumbered[leaves], classes
     lengths = _code_lengths(counts).sum(axis=1)
     per_start = next((n for n in (8, 4) if n * classes <= _MOST_READS), 2)
+    if len(counts) - built_in <= _FEW_LEAVES:
+        per_start = 1
     shape = pack_shape(trees, leaves, lengths + width_of(lengths.sum()) // per_start, built_in)
     stored = shape.contents[shape.built_in :]
     tables: tuple[Table, ...] = ()
@@ -58,7 +67,51 @@ def pack_counts(model: Model, trees: Sequence[Tree], votes: Votes) -> CountLeave
     share_bits = width_of(int(2 * classes / TOLERANCE)) if len(stored) else 0
     fixed_type = "int32" if len(trees) << share_bits < 2**31 else "int64"
     one = model.divisor * 2**share_bits
-    return CountLeaves(shape, tables, votes.count_type, per_start, share_bits, fixed_type, one)
+    quick_bits, recounts = _quick_count(model, trees, votes) if len(stored) else (0, False)
+    return CountLeaves(
+        shape=shape,
+        tables=tables,
+        count_type=votes.count_type,
+        leaves_per_start=per_start,
+        share_bits=share_bits,
+        fixed_point=FixedPoint(fixed_type, one, len(trees) if share_bits else 0),
+        quick_bits=quick_bits,
+        recounts=recounts,
+        keeps_window=2 < classes <= WORD_BITS - _code_lengths(counts).max(),
+    )
+
+
+def _quick_count(model: Model, trees: Sequence[Tree], votes: Votes) -> tuple[int, bool]:
+    """The bits of each share in the count that gives the label, and whether it needs a recount."""
+    if len(trees) == 1:
+        return 0, False
+    if model.score_count == 2 and len(model.targets) == 1:
+        finest = 31 - width_of(len(trees))
+        for bits in (_QUICK_BITS, finest):
+            if _majority_always_decides(model, trees, votes, bits):
+                return bits, False
+    return _QUICK_BITS, True
+
+
+def _majority_always_decides(model: Model, trees: Sequence[Tree], votes: Votes, bits: int) -> bool:
+    """Whether the library chooses the second class exactly when the quick count gives it a majority.
+
+    It tries every choice of one leaf per tree, which is feasible if few leaves are mixed.
+    """
+    totals = votes.counts.sum(axis=1, keepdims=True)
+    # The library's two sums, then the quick count's.
+    terms = np.hstack([votes.counts / totals, (votes.counts << bits) // totals])
+    half = (len(trees) << bits) // 2
+    sums = np.zeros((1, 4))
+    ends = np.cumsum([len(tree.leaves) for tree in trees])
+    for leaves in np.split(votes.leaves, ends[:-1]):
+        choices = terms[np.unique(leaves)]
+        if len(sums) * len(choices) > _MOST_CHOICES:
+            return False
+        sums = (sums[:, None] + choices).reshape(-1, 4)
+        sums = np.unique(sums[sums[:, 2:].max(axis=1) <= half], axis=0)  # A majority is safe.
+    shares = sums[:, :2] / model.divisor
+    return not (shares[:, 1] > shares[:, 0]).any()
 
 
 def _code_lengths(counts: Ints) -> Ints:

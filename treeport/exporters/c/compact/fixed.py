@@ -10,7 +10,7 @@ import numpy as np
 
 from treeport.arrays import Array, Floats, Ints
 from treeport.errors import UnsupportedError
-from treeport.exporters.c.compact.precision import allowed_error
+from treeport.exporters.c.compact.precision import FixedPoint, allowed_error
 from treeport.exporters.c.compact.shape import Shape, pack_shape
 from treeport.exporters.c.compact.tables import Table, width_of
 from treeport.ir import Aggregation, Model, Target, Tree
@@ -40,8 +40,7 @@ class FixedLeaves:
     bases: list[int]
     """What each sum starts from. It takes in the trees' lowest values, so the rest is unsigned."""
     decisions: list[Decision]
-    fixed_type: str
-    fixed_one: float
+    fixed_point: FixedPoint
 
 
 def pack_fixed(model: Model, trees: Sequence[Tree], ranks: dict[int, Array]) -> FixedLeaves:
@@ -78,8 +77,9 @@ def pack_fixed(model: Model, trees: Sequence[Tree], ranks: dict[int, Array]) -> 
             Table("first_score", "The first score that each tree feeds", np.array(firsts))
         )
     reach = 2 * whole.reach() + max(abs(least) + margin for least, margin in decisions) + 2
-    fixed_type = "int32" if reach < 2**31 else "int64"
-    return FixedLeaves(shape, tuple(tables), width, starts, decisions, fixed_type, one)
+    error = math.ceil(scaled.rounding_errors().max() + gives_answers)
+    fixed_point = FixedPoint("int32" if reach + error < 2**31 else "int64", one, error)
+    return FixedLeaves(shape, tuple(tables), width, starts, decisions, fixed_point)
 
 
 def _widened(tree: Tree, first: int, width: int) -> Floats:

@@ -1,13 +1,123 @@
+"""What a compact export needs of a device, worked out without a compiler.
+
+The tables and the steps are exact. Code and stack are upper bounds for GCC at `-Os`, added up
+from the parts that the export uses, and the tests hold them against both cross-compilers.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from treeport.exporters.c.compact.counts import CountLeaves
+from treeport.exporters.c.compact.fixed import FixedLeaves
+from treeport.exporters.c.compact.packed import Packed
+from treeport.ir import Model
 
 
-@dataclass
+class Bytes(NamedTuple):
+    cortex_m0: int
+    avr: int
+
+
+_CODE_OF_PART = {
+    "walk": Bytes(290, 760),
+    "table": Bytes(24, 70),
+    "64-bit keys": Bytes(130, 0),
+    "sets": Bytes(90, 260),
+    "whole part": Bytes(130, 330),
+    "kind of test": Bytes(28, 60),
+    "missing range": Bytes(32, 70),
+    "ranged column": Bytes(10, 20),
+    "lookups": Bytes(90, 260),
+    "counts": Bytes(130, 340),
+    "quick count": Bytes(170, 330),
+    "recount": Bytes(450, 900),
+    "sums": Bytes(90, 200),
+    "64-bit sums": Bytes(60, 500),
+    "base score": Bytes(16, 44),
+    "target": Bytes(60, 170),
+    "median": Bytes(4_500, 0),
+    "median weight": Bytes(8, 0),
+}
+_CALL_FRAMES = 168
+_RECOUNT_FRAMES = 80
+_RECOUNT_NUMBER = 12
+
+
+@dataclass(frozen=True)
 class Footprint:
     table_bytes: int
+    code_bytes: Bytes
+    stack_bytes: int
+    steps: int
+    """The most splits that one row can meet."""
 
-    def sentences(self):
-        return (f"Tables: {self.table_bytes}",)
+    @property
+    def most_flash_bytes(self) -> int:
+        return self.table_bytes + max(self.code_bytes)
 
 
-def estimate_footprint(model, trees, keys, splits, leaves, word_count):
-    return Footprint(4 * word_count)
+def estimate_footprint(model: Model, packed: Packed) -> Footprint:
+    parts = [*_walk_parts(model, packed), *_leaf_parts(model, packed)]
+    cortex_m0, avr = np.sum([_CODE_OF_PART[part] for part in parts], axis=0).tolist()
+    runs_on_avr = packed.keys.input_type != "float64" and not model.tree_weights
+    code = Bytes(cortex_m0, avr if runs_on_avr else 0)
+    steps = sum(tree.depth for tree in packed.trees)
+    leaves, scores = packed.leaves, model.score_count
+    stack = _CALL_FRAMES + 8 * len(model.derived) + 12 * len(model.tree_weights)
+    stack += scores * np.dtype(leaves.fixed_point.number_type).itemsize
+    if isinstance(leaves, CountLeaves):
+        stack += 2 * scores * np.dtype(leaves.count_type).itemsize
+        if leaves.recounts:
+            stack += _RECOUNT_FRAMES + _RECOUNT_NUMBER * (scores + 1)
+            steps *= 2
+    return Footprint(packed.table_bytes, code, stack, steps)
+
+
+def describe(footprint: Footprint) -> tuple[str, ...]:
+    cortex_m0, avr = footprint.code_bytes
+    on_avr = f" and {avr:,} on AVR" if avr else ""
+    return (
+        f"Flash: {footprint.table_bytes:,} bytes of tables, and code of at most {cortex_m0:,} "
+        f"on Cortex-M0{on_avr}.",
+        f"RAM: none static, and at most {footprint.stack_bytes:,} bytes of stack. "
+        f"Worst case: {footprint.steps:,} steps for a row.",
+    )
+
+
+def _walk_parts(model: Model, packed: Packed) -> Iterator[str]:
+    yield "walk"
+    yield from ("table" for section in packed.sections.values() if section.table.width)
+    yield from ("kind of test" for _ in packed.splits.kinds)
+    for missing_range in packed.ranges:
+        yield "missing range"
+        yield from ("ranged column" for _ in missing_range.columns or ())
+    optional = {
+        "64-bit keys": packed.keys.input_type == "float64",
+        "sets": packed.splits.sets,
+        "whole part": packed.splits.sets and packed.keys.is_float,
+        "lookups": model.derived,
+    }
+    yield from (part for part, is_used in optional.items() if is_used)
+
+
+def _leaf_parts(model: Model, packed: Packed) -> Iterator[str]:
+    leaves = packed.leaves
+    yield from ("target" for target in model.targets if target.classes)
+    if isinstance(leaves, FixedLeaves):
+        yield "sums"
+        yield from ("base score" for _ in leaves.bases)
+        yield from ("median weight" for _ in model.tree_weights)
+        optional = {
+            "64-bit sums": leaves.fixed_point.number_type == "int64",
+            "median": bool(model.tree_weights),
+        }
+    else:
+        optional = {
+            "counts": bool(leaves.tables),
+            "quick count": len(model.trees) > 1 or len(model.targets) > 1,
+            "recount": leaves.recounts,
+        }
+    yield from (part for part, is_used in optional.items() if is_used)

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treeport.arrays import Ints
+from treeport.exporters.c.narrowing import round_up
+from treeport.ir import Coding, Feature
 from treeport.ir.input_types import FLOAT_TYPES, round_down
 
 
@@ -46,6 +48,11 @@ class Keys:
     def of(self, number: float) -> int:
         """The key of a number that the type holds. Beyond an integer type, that of its end."""
         return int(self.at_or_below([number])[0])
+
+    def lowest_code(self, coding: Coding) -> int:
+        """The key of the lowest input that is read as code 0."""
+        floor = 0.0 if coding is Coding.EXACT else Feature("", range(1), coding).code_floor(0)
+        return self.of(round_up(float(floor), self.input_type))
 
     @property
     def infinity(self) -> int:

@@ -1,6 +1,7 @@
 """How far a raw score may be off, for the outputs to stay within the tolerance."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,16 @@ TOLERANCE = 1e-6
 
 _SAMPLE_ROWS = 64
 _STEEPEST = {LinkKind.SIGMOID: 0.25, LinkKind.SOFTMAX: 0.5}
+
+
+class FixedPoint(NamedTuple):
+    """The raw scores that `<name>_score_fixed` gives."""
+
+    number_type: str
+    one: float
+    """The number that stands for a score of 1."""
+    error: int
+    """The most that rounding can move such a number."""
 
 
 def allowed_error(model: Model) -> float:

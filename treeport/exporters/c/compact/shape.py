@@ -30,22 +30,30 @@ class Shape:
     built_in: int
     """So many of the first contents are known to the code, and need no storage."""
     first_rare: int | None
+    size_bits: int
+    """The low bits of "tree_size", which count splits."""
 
 
 def pack_shape(trees: Sequence[Tree], leaves: Ints, content_bits: Ints, built_in: int = 0) -> Shape:
     """`leaves` names the content of each leaf. The first `built_in` contents can cost nothing."""
     is_leaf = np.concatenate([tree.is_leaf for tree in trees])
-    sizes = Table(
-        "tree_size", "The splits in each tree", np.array([t.node_count // 2 for t in trees])
-    )
+    splits = np.array([tree.node_count // 2 for tree in trees])
+    size_bits, first_leaves = width_of(splits), np.cumsum(splits + 1) - (splits + 1)
 
-    def marks(is_rare: Bools) -> Table:
-        bits = ~is_leaf
-        bits[is_leaf] = is_rare
-        return Table("marks", "A bit per node: 0 for a leaf with a code", bits, is_stream=True)
+    def outline(is_rare: Bools) -> tuple[Table, Table]:
+        marks = ~is_leaf
+        marks[is_leaf] = is_rare
+        rare = np.add.reduceat(is_rare.astype(np.int64), first_leaves)
+        meaning = "The splits in each tree" + (
+            ", and above them its rare leaves" * rare.any().item()
+        )
+        return (
+            Table("marks", "A bit per node: 1 for a split or a rare leaf", marks, is_stream=True),
+            Table("tree_size", meaning, splits | rare << size_bits),
+        )
 
     def candidates() -> Iterator[Shape]:
-        yield Shape((marks(np.zeros(len(leaves), dtype=bool)), sizes), leaves, 0, None)
+        yield Shape(outline(np.zeros(len(leaves), dtype=bool)), leaves, 0, None, size_bits)
         for common in _common_contents(trees, leaves, len(content_bits), built_in):
             code_of = np.full(len(content_bits), -1)
             code_of[common] = np.arange(len(common))
@@ -53,7 +61,7 @@ def pack_shape(trees: Sequence[Tree], leaves: Ints, content_bits: Ints, built_in
             codes = Table("code", "The content of each unmarked leaf", code_of[leaves[~is_rare]])
             contents = np.concatenate([common, leaves[is_rare]])
             first_rare = len(common) if is_rare.any() else None
-            yield Shape((marks(is_rare), sizes, codes), contents, built_in, first_rare)
+            yield Shape((*outline(is_rare), codes), contents, built_in, first_rare, size_bits)
 
     def bits(shape: Shape) -> int:
         stored = int(content_bits[shape.contents[shape.built_in :]].sum())

@@ -16,9 +16,6 @@ from treeport.exporters.c.compact.keys import Keys
 from treeport.exporters.c.compact.tables import WORD_BITS, Table, bits_of, cost, width_of
 from treeport.ir import Coding, Feature, Tree
 
-# Reading a whole word is quicker and takes less code, so a record this near to one is padded.
-_PADDED_FROM = WORD_BITS - 1
-
 
 class Field(NamedTuple):
     """`(record >> shift) & mask`"""
@@ -85,7 +82,7 @@ def pack_splits(trees: Sequence[Tree], columns: Sequence[Feature], limits: Ints)
                 for fields, tables in _record_forms(values, operand):
                     yield Splits((*tables, *others), fields, thresholds, kinds, sets, negative)
 
-    return _padded(min(candidates(), key=lambda splits: cost(splits.tables)))
+    return min(candidates(), key=lambda splits: cost(splits.tables))
 
 
 def split_limits(trees: Sequence[Tree], keys: Keys, ranks: dict[int, Array]) -> Ints:
@@ -114,7 +111,8 @@ def _threshold_forms(limits: Ints, column: Ints) -> Iterator[Thresholds]:
 
     def above_floors(floor_shift: int) -> Thresholds:
         floors = lowest >> np.uint64(floor_shift)
-        table = Table("floor", "For each column, the high bits of its lowest threshold", floors)
+        meaning = "For each column, the high bits of its lowest threshold"
+        table = Table("floor", meaning, floors)
         operands = numbers - (floors[column] << np.uint64(floor_shift))
         return Thresholds(operands, base, shift, (table,), floor_shift)
 
@@ -146,16 +144,6 @@ def _record_forms(
     shared = [replace(table, values=table.values[first]) for table in tables]
     shared[0] = replace(shared[0], meaning="The distinct tests")
     yield fields, (Table("test_index", "Which test each split makes", index), *shared)
-
-
-def _padded(splits: Splits) -> Splits:
-    tables = [
-        replace(table, least_width=WORD_BITS)
-        if table.name == "test" and table.width >= _PADDED_FROM
-        else table
-        for table in splits.tables
-    ]
-    return replace(splits, tables=tuple(tables))
 
 
 def _pack_sets(trees: Sequence[Tree]) -> tuple[Sets | None, list[int]]:

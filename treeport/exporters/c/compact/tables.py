@@ -13,6 +13,8 @@ from treeport.arrays import Array
 WORD_BITS = 32
 # What reading one more table costs in code. A table that saves less is not worth having.
 _READER_BITS = 8 * 20
+# What a table may grow by, to be aligned.
+_PADDING_BITS = 8 * 8
 
 
 def width_of(values: ArrayLike) -> int:
@@ -32,15 +34,23 @@ class Table:
     values: Array
     is_stream: bool = False
     """The values are single bits, which the C reads several at a time."""
-    least_width: int = 0
 
     @cached_property
     def width(self) -> int:
         """0 if all entries are equal, since the C then needs only that number."""
         if self.is_stream:
             return 1
-        varies = (self.values != self.constant).any()
-        return max(width_of(self.values), self.least_width) if varies else 0
+        if (self.values == self.constant).all():
+            return 0
+        needed = width_of(self.values)
+        aligned = 1 << width_of(needed - 1)
+        is_cheap = (aligned - needed) * len(self.values) <= _PADDING_BITS or needed == WORD_BITS - 1
+        return aligned if is_cheap else needed
+
+    @property
+    def is_aligned(self) -> bool:
+        """No entry lies across two words, which makes it twice as quick to read."""
+        return not self.is_stream and WORD_BITS % (self.width or 1) == 0
 
     @property
     def constant(self) -> int:

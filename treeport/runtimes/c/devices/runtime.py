@@ -105,19 +105,19 @@ class DeviceRuntime(Runtime):
     def _check_fit(self, whole: Size, alone: Size, folder: Path) -> None:
         device = self._device
         if whole.flash > device.flash_bytes:
-            advice = "" if self._export.layout == "compact" else 'Use layout="compact". Or: '
+            way = "max_trees" if self._export.layout == "compact" else 'layout="compact"'
             raise EngineError(
-                f"The export does not fit the {device.title}'s {device.flash_bytes:,} bytes of flash: "
-                f"{self.entry.function} takes {alone.flash:,}, and {whole.flash:,} with the scores "
-                f"and the program that tests them. {advice}Keep fewer trees with max_trees."
+                f"The export does not fit the {device.title}'s {device.flash_bytes:,} bytes of "
+                f"flash: {self.entry.function} takes {alone.flash:,}, and {whole.flash:,} with the "
+                f"scores and the program that tests them. Make it smaller with {way}."
             )
         usage = "".join(path.read_text() for path in folder.glob("*.su"))
         frame = max(map(int, re.findall(r"\t(\d+)\t", usage)), default=0)
         if (needed := whole.ram + frame + _STACK_MARGIN) > device.ram_bytes:
             raise EngineError(
-                f"A row, its outputs and the export's stack need about {needed:,} bytes of RAM, and "
-                f"the {device.title} has {device.ram_bytes:,}. Use a narrower input_type, or fewer "
-                "features or classes."
+                f"A row, its outputs and the export's stack need about {needed:,} bytes of RAM, "
+                f"and the {device.title} has {device.ram_bytes:,}. Use a narrower input_type, or "
+                "fewer features or classes."
             )
 
     def _report(self, size: Size, results: Array) -> None:
@@ -132,8 +132,8 @@ class DeviceRuntime(Runtime):
             f"most_{unit}": most,
         }
         notes = [
-            f"{self.entry.function} takes {size.flash:,} bytes of flash, {size.ram:,} of static RAM "
-            f"and {stack:,} of stack, and {mean:,} {unit} per row (at most {most:,})."
+            f"{self.entry.function} takes {size.flash:,} bytes of flash, {size.ram:,} of static "
+            f"RAM and {stack:,} of stack, and {mean:,} {unit} per row (at most {most:,})."
         ]
         if device.double_bytes < 8:
             notes.append("A double has 32 bits on this device, so scores have float32's tolerance.")

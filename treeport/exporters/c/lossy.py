@@ -1,0 +1,94 @@
+"""The options that give up exactness for size, as rewrites of the model, and what they cost."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from treeport.arrays import Floats, Ints
+from treeport.errors import InputError
+from treeport.exporters.c.votes import find_votes
+from treeport.ir import Aggregation, Model, Rows
+
+
+def keep_trees(model: Model, count: int) -> Model:
+    """The first `count` trees. A rule list keeps its last, which takes the rows left over."""
+    if count >= len(model.trees):
+        return model
+    trees = model.trees[:count]
+    if model.aggregation is Aggregation.FIRST_MATCH:
+        return replace(model, trees=(*trees[:-1], model.trees[-1]))
+    if not _feeds_evenly(model, count):
+        even = (n for n in range(count + 1, len(model.trees)) if _feeds_evenly(model, n))
+        raise InputError(
+            f"max_trees={count} would leave some outputs with fewer trees than others. "
+            f"The next count that keeps whole rounds is {next(even, len(model.trees))}."
+        )
+    is_mean = model.aggregation is Aggregation.MEAN
+    divisor = model.divisor * count / len(model.trees) if is_mean else 1.0
+    return replace(model, trees=trees, divisor=divisor, tree_weights=model.tree_weights[:count])
+
+
+def _feeds_evenly(model: Model, count: int) -> bool:
+    firsts = [tree.first_score for tree in model.trees]
+    whole = np.bincount(firsts)
+    kept = np.bincount(firsts[:count], minlength=len(whole))
+    return bool((kept * len(firsts) == whole * count).all()) or len(set(whole[whole > 0])) > 1
+
+
+def round_leaves(model: Model, bits: int) -> Model:
+    """Leaves that take at most `bits` bits each: as counts of votes, or in fixed point."""
+    votes = find_votes(model, model.trees)
+    if votes is None:
+        return _round_values(model, bits)
+    shares = [_fewer_votes(votes.counts[:, span], 2**bits - 1) for span in model.score_slices]
+    leaves = np.hstack(shares)[votes.leaves]
+    trees, start = [], 0
+    for tree in model.trees:
+        value, count = tree.value.copy(), len(tree.leaves)
+        value[tree.is_leaf] = leaves[start : start + count]
+        trees.append(replace(tree, value=value))
+        start += count
+    return replace(model, trees=tuple(trees))
+
+
+def _fewer_votes(counts: Ints, most: int) -> Floats:
+    """Shares of at most `most` votes. Those left over go to the largest remainders."""
+    totals = counts.sum(axis=1, keepdims=True)
+    seats = np.minimum(totals, most)
+    whole, remainders = np.divmod(counts * seats, totals)
+    places = np.argsort(np.argsort(-remainders, axis=1, kind="stable"), axis=1)
+    shares: Floats = (whole + (places < seats - whole.sum(axis=1, keepdims=True))) / seats
+    return shares
+
+
+def _round_values(model: Model, bits: int) -> Model:
+    leaves = [tree.value[tree.is_leaf] for tree in model.trees]
+    if not model.is_additive:
+        leaves = [np.vstack(leaves)]
+    ends = [(np.nanmin(values, axis=0), np.nanmax(values, axis=0)) for values in leaves]
+    span = max(float((high - low).max()) for low, high in ends)
+    if not span:
+        return model
+    unit = 2.0 ** math.ceil(math.log2(span / (2**bits - 1)))
+    while any((np.rint(high / unit) - np.rint(low / unit)).max() >= 2**bits for low, high in ends):
+        unit *= 2
+    trees = [replace(tree, value=np.rint(tree.value / unit) * unit) for tree in model.trees]
+    bases = np.rint(np.array(model.base_scores) / unit) * unit
+    return replace(model, trees=tuple(trees), base_scores=tuple(bases))
+
+
+def describe_loss(whole: Model, reduced: Model, rows: Rows, source_of_rows: str) -> str:
+    before, after = whole.answer(rows), reduced.answer(rows)
+    assert before.outputs is not None
+    assert after.outputs is not None
+    changes = np.abs(after.outputs - before.outputs).max(axis=1)
+    moved = f"by {np.nanmean(changes):.2g} on average and {np.nanmax(changes):.2g} at most"
+    on_rows = f"On {len(rows):,} {source_of_rows},"
+    if before.labels is None or after.labels is None:
+        return f"{on_rows} predictions move {moved}."
+    changed = np.any([a != b for a, b in zip(after.labels, before.labels, strict=True)], axis=0)
+    return (
+        f"{on_rows} {changed.sum():,} labels change ({changed.mean():.2%}), "
+        f"and probabilities move {moved}."
+    )

@@ -1,0 +1,68 @@
+"""A function that checks an export on the real board, against answers worked out here."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from treeport.arrays import Array, Floats, Ints
+from treeport.exporters.c.compact.precision import FixedPoint
+from treeport.exporters.c.frame import Plan
+from treeport.ir import Model, Rows
+from treeport.ir.floats import FLOAT32_MAX
+
+_ROWS = 6
+# Wide enough for a board whose double has 32 bits. A wrong branch is far outside it.
+_TOLERANCE = 1e-5
+_DOUBLE_ERROR = 1e-12
+
+
+def add_self_test(plan: Plan, model: Model, rows: Rows, inputs: Array) -> Plan:
+    """`inputs` holds the candidate `rows` as the C takes them."""
+    scores = model.raw_scores(rows)
+    # Where the layout has a fixed-point entry point, the test needs no floating point either.
+    fixed: FixedPoint | None = plan.context.get("fixed_point")
+    expected = model.outputs(scores) if fixed is None else np.rint(scores * fixed.one)
+    chosen = _varied_rows(model, scores, expected, inputs)
+    largest = np.abs(expected[chosen]).max()
+    tolerance = (
+        _TOLERANCE * largest if fixed is None else fixed.error + int(largest * _DOUBLE_ERROR)
+    )
+    targets = zip(model.targets, model.score_slices, strict=True)
+    labels = [target.class_indices(scores[chosen, span]) for target, span in targets]
+    context = {
+        "layout_template": plan.template,
+        "layout_header": plan.header,
+        "test_inputs": inputs[chosen],
+        "test_scores": expected[chosen],
+        "test_labels": np.column_stack(labels) if model.is_classifier else None,
+        "test_tolerance": tolerance,
+        "test_type": "float64" if fixed is None else fixed.number_type,
+    }
+    return replace(
+        plan,
+        template="c/self_test.c.j2",
+        header="c/self_test.h.j2",
+        context={**plan.context, **context},
+        settings={**plan.settings, "self_test": len(chosen)},
+    )
+
+
+def _varied_rows(model: Model, scores: Floats, expected: Floats, inputs: Array) -> Ints:
+    """Rows spread over the range of answers, and one with a missing value if there is any."""
+    is_fair = (np.abs(expected) < FLOAT32_MAX).all(axis=1) & ~_is_close_call(model, scores)
+    fair = np.flatnonzero(is_fair if is_fair.any() else np.ones_like(is_fair))
+    _, distinct = np.unique(scores[fair], axis=0, return_index=True)
+    spread = np.linspace(0, len(distinct) - 1, min(_ROWS - 1, len(distinct))).round().astype(int)
+    with_missing = fair[np.isnan(inputs[fair]).any(axis=1)][:1]
+    return np.unique(np.concatenate([fair[distinct[spread]], with_missing]))
+
+
+def _is_close_call(model: Model, scores: Floats) -> Array:
+    close = np.zeros(len(scores), dtype=bool)
+    for target, span in zip(model.targets, model.score_slices, strict=True):
+        own = scores[:, span]
+        if target.cut is not None:
+            close |= np.abs(own[:, target.cut_score] - target.cut.value) < _TOLERANCE
+        elif target.score_count > 1:
+            close |= np.diff(np.sort(own, axis=1)[:, -2:])[:, 0] < _TOLERANCE
+    return close
