@@ -7,12 +7,7 @@ import numpy as np
 
 from treeport.arrays import Array, Floats, Ints
 from treeport.errors import InvalidModelError, UnsupportedError
-
-
-def damaged(fault: str) -> InvalidModelError:
-    return InvalidModelError(
-        f"The model is not valid: {fault}. Save it again from the library that trained it."
-    )
+from treeport.ir.frozen import invalid
 
 
 def not_understood(subject: str, value: object) -> UnsupportedError:
@@ -27,7 +22,7 @@ class Fields:
 
     def __init__(self, content: object, name: str) -> None:
         if not isinstance(content, Mapping):
-            raise damaged(f"{name} is not an object")
+            raise invalid(f"{name} is not an object")
         self.content: Mapping[str, Any] = content
         self._name = name
 
@@ -36,11 +31,11 @@ class Fields:
 
     def __getitem__(self, key: str) -> Any:
         if key not in self.content:
-            raise damaged(f'{self._name} has no "{key}"')
+            raise invalid(f'{self._name} has no "{key}"')
         return self.content[key]
 
     def _wrong(self, key: str, expected: str) -> InvalidModelError:
-        return damaged(f'"{key}" in {self._name} is not {expected}')
+        return invalid(f'"{key}" in {self._name} is not {expected}')
 
     def child(self, key: str) -> "Fields":
         return Fields(self[key], f'"{key}"')
@@ -105,3 +100,6 @@ class Fields:
         if not ((np.abs(numbers) <= 2**53) & (numbers == np.trunc(numbers))).all():
             raise self._wrong(key, "a list of whole numbers")
         return numbers.astype(np.int64)
+
+
+damaged = invalid

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,11 +56,18 @@ def test_a_file_exports_and_verifies_against_its_library(name):
 
 @on_every_target
 @pytest.mark.parametrize(
-    "name", ["lgb_v3_airline_big_category_sets.txt", "xgb_1.6_softmax_2class.json", JSON[0]]
+    "name", ["xgb_1.6_softmax_2class.json", "xgb_1.6_early_stop_reformatted.json"]
 )
 def test_files_that_break_other_exporters_run_everywhere(name, target):
     file = opened(path_of(name))
     check(file.load_original(), model=file.model, target=target)
+
+
+@on_every_target
+def test_big_category_sets_run_everywhere(target):
+    whole = lightgbm.Booster(model_file=path_of("lgb_v3_airline_big_category_sets.txt"))
+    model = check(lightgbm.Booster(model_str=whole.model_to_string(num_iteration=2)), target=target)
+    assert max(tree.category_code.max() for tree in model.trees) > 128
 
 
 def reference(name, suffix):
@@ -117,7 +125,8 @@ def test_one_hot_categories_export_given_their_values():
 
 
 def test_target_statistics_export_given_the_training_table():
-    table = pd.read_csv(shared_file("data/titanic.csv")).drop(columns="Survived").fillna(-999)
+    table = pd.read_csv(shared_file("data/titanic.csv")).drop(columns="Survived")
+    table = table.fillna({"Age": -999, "Cabin": "-999", "Embarked": "-999"})
     model = treeport.load(path := path_of("cb_titanic_ctr.cbm"), data=table)
     original = opened(
         path, categories={f.name: f.categories for f in model.features if f.is_named}

@@ -15,8 +15,8 @@ from treeport.arrays import Array
 from treeport.errors import UnsupportedError
 from treeport.importers.catboost.document import MEAN_STATISTICS, refuse_learned_features
 from treeport.importers.catboost.flatbuffers import Buffer, Table
-from treeport.importers.documents import damaged, not_understood
-from treeport.ir.frozen import check
+from treeport.importers.documents import not_understood
+from treeport.ir.frozen import check, invalid
 
 _SIGNATURE = b"CBM1"
 _FORMAT = "FlabuffersModel_v1"  # So spelt.
@@ -260,7 +260,7 @@ def _nested(
                 loose.pop(node + s) if s else leaves.at(offsets[node]) for s in steps[node]
             )
         except KeyError:
-            raise damaged("a node has two parents, or does not exist") from None
+            raise invalid("a node has two parents, or does not exist") from None
         loose[node] = {"split": splits[node], "left": left, "right": right}
     check(list(loose) == [0], "the nodes do not form a tree")
     return loose[0]

@@ -9,9 +9,9 @@ import numpy as np
 
 from treeport import limits
 from treeport.errors import UnsupportedError
-from treeport.importers.documents import Fields, damaged, not_understood
+from treeport.importers.documents import Fields, not_understood
 from treeport.ir import floats
-from treeport.ir.frozen import check
+from treeport.ir.frozen import check, invalid
 
 MEAN_STATISTICS = ("BinarizedTargetMeanValue", "FloatTargetMeanValue")
 
@@ -98,7 +98,7 @@ class Document:
         try:
             return Fields(json.loads(value) if isinstance(value, str) else value, f'"{key}"')
         except (ValueError, RecursionError):
-            raise damaged(f'"{key}" is not a JSON object') from None
+            raise invalid(f'"{key}" is not a JSON object') from None
 
     def _read_columns(self) -> None:
         columns = self._numeric + self._categorical

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from treeport.arrays import Array
-from treeport.importers.documents import damaged
+from treeport.ir.frozen import invalid
 
 # Tables may share a vector, so a small file could otherwise describe a huge model.
 _MOST_REREADING = 16
@@ -24,7 +24,7 @@ class Buffer:
     def span(self, start: int, size: int) -> bytes:
         self._allowance -= size
         if start < 0 or start + size > len(self._content) or self._allowance < 0:
-            raise damaged("the file is cut short, or points outside itself")
+            raise invalid("the file is cut short, or points outside itself")
         return self._content[start : start + size]
 
     def follow(self, position: int) -> int:
@@ -54,7 +54,7 @@ class Table:
 
     def table(self, field: int) -> "Table":
         if field not in self:
-            raise damaged("a part of the file is absent")
+            raise invalid("a part of the file is absent")
         return Table(self._buffer, self._buffer.follow(self._where(field)))
 
     def tables(self, field: int) -> list["Table"]:

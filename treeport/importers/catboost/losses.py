@@ -77,6 +77,7 @@ class Loss:
             return Outputs(self._targets(width), tuple(biases), document.scale, range(width))
         classes, scores = self._classes(width)
         # A class that was declared but had no rows in training has no score of its own.
+        limits.NODES.check(sum(len(shape.tests) for shape in shapes) * len(classes) // width)
         lowest = sum(float(np.abs(shape.leaf_values).max()) for shape in shapes) * abs(
             document.scale
         )

@@ -7,8 +7,8 @@ import numpy as np
 
 from treeport.arrays import Array, Floats, Ints
 from treeport.importers.catboost.document import MEAN_STATISTICS, Document
-from treeport.importers.documents import Fields, damaged, not_understood
-from treeport.ir.frozen import check
+from treeport.importers.documents import Fields, not_understood
+from treeport.ir.frozen import check, invalid
 
 _EMPTY_KEY = 2**64 - 1
 _CLASS_COUNTS = ("Borders", "Buckets")
@@ -38,7 +38,7 @@ class Counts:
         try:
             keys = np.array([int(key) for key in entries[::stride]], dtype=np.uint64)
         except (TypeError, ValueError, OverflowError):
-            raise damaged("a key of a target statistic is not a 64-bit number") from None
+            raise invalid("a key of a target statistic is not a 64-bit number") from None
         numbers = [entry for k, entry in enumerate(entries) if k % stride]
         rows = Fields({"hash_map": numbers}, "a table").floats("hash_map").reshape(-1, stride - 1)
         check(np.isfinite(rows).all(), "a count of a target statistic is not finite")

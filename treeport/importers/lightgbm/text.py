@@ -10,8 +10,7 @@ import numpy as np
 from treeport import limits
 from treeport.arrays import Array, Floats, Ints
 from treeport.errors import UnsupportedError
-from treeport.importers.documents import damaged
-from treeport.ir.frozen import check
+from treeport.ir.frozen import check, invalid
 
 _VERSIONS = ("v2", "v3", "v4")
 _HEADER_KEYS = frozenset(
@@ -35,7 +34,7 @@ class Block(dict[str, str]):
     """The header, or one tree."""
 
     def __missing__(self, key: str) -> str:
-        raise damaged(f'it has no "{key}" line')
+        raise invalid(f'it has no "{key}" line')
 
     def integer(self, key: str) -> int:
         return int(self.integers(key, 1)[0])
@@ -52,7 +51,7 @@ class Block(dict[str, str]):
         try:
             return np.array(words, dtype=dtype)
         except (ValueError, OverflowError):
-            raise damaged(f'a "{key}" line holds something other than its numbers') from None
+            raise invalid(f'a "{key}" line holds something other than its numbers') from None
 
     def lines(self, leave_out: str = "") -> list[str]:
         return [
@@ -98,7 +97,7 @@ def parse(text: str) -> ModelText:
             check(key not in blocks[-1], f'it repeats "{key[:40]}"')
             blocks[-1][key] = value
     else:
-        raise damaged("the file ends before its last tree does")
+        raise invalid("the file ends before its last tree does")
     header, *trees = blocks
     _check_understood(header, trees)
     if "tree_sizes" in header:

@@ -9,10 +9,10 @@ import numpy as np
 from treeport import limits
 from treeport.arrays import Floats
 from treeport.errors import UnsupportedError
-from treeport.importers.documents import Fields, damaged, not_understood
+from treeport.importers.documents import Fields, not_understood
 from treeport.importers.wrappers import Task
 from treeport.ir import floats
-from treeport.ir.frozen import check
+from treeport.ir.frozen import check, invalid
 
 Version: TypeAlias = tuple[int, ...]
 
@@ -69,7 +69,7 @@ class Learner:
                 float(word) for word in self.settings.text("base_score").strip("[]").split(",")
             ]
         except ValueError:
-            raise damaged("its base_score is not a list of numbers") from None
+            raise invalid("its base_score is not a list of numbers") from None
         check(len(scores) in (1, self.score_count), "the base scores do not fit the outputs")
         return np.broadcast_to(floats.round32(scores), self.score_count)
 
@@ -105,7 +105,7 @@ class Learner:
         try:
             saved = Fields(json.loads(self.attributes.text("scikit_learn", "{}")), "scikit_learn")
         except (ValueError, RecursionError):
-            raise damaged("its scikit_learn attribute is not a JSON object") from None
+            raise invalid("its scikit_learn attribute is not a JSON object") from None
         missing = saved.number("missing", math.nan)
         kind = saved.text("_estimator_type", "") or saved.text("type", "")
         if "classifier" not in kind.lower():

@@ -34,7 +34,10 @@ class Nodes:
             "a split reads a feature that does not exist",
         )
         self.feature = np.where(is_split, stored, -1)
-        self._live_count = count - settings.integer("num_deleted", 0)
+        # XGBoost 1.0 did not count its pruned nodes.
+        self._live_count = count - settings.integer(
+            "num_deleted", (stored == _PRUNED_FEATURE).sum()
+        )
         self.right_codes = {
             node: codes for node, codes in _category_sets(tree, count).items() if is_split[node]
         }

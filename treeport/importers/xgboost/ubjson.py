@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from treeport.importers.documents import damaged
+from treeport.ir.frozen import invalid
 
 _NUMBERS = {
     ord(marker): struct.Struct(">" + code)
@@ -28,7 +28,7 @@ class _Reader:
 
     def value(self, nesting: int) -> Any:
         if nesting > _MOST_NESTING:
-            raise damaged(f"it nests more than {_MOST_NESTING} levels deep")
+            raise invalid(f"it nests more than {_MOST_NESTING} levels deep")
         marker = self._take(1)[0]
         if number := _NUMBERS.get(marker):
             return number.unpack(self._take(number.size))[0]
@@ -39,7 +39,7 @@ class _Reader:
         if marker == ord("["):
             return self._array(nesting + 1)
         if marker != ord("{"):
-            raise damaged(f"byte {self._position} starts no UBJSON value")
+            raise invalid(f"byte {self._position} starts no UBJSON value")
         entries = {}
         while not self._skip(b"}"):
             key = self._text()
@@ -50,7 +50,7 @@ class _Reader:
         if self._skip(b"$"):
             number = _NUMBERS.get(self._take(1)[0])
             if number is None or not self._skip(b"#"):
-                raise damaged(f"the typed array at byte {self._position} is not one of numbers")
+                raise invalid(f"the typed array at byte {self._position} is not one of numbers")
             return np.frombuffer(self._take(self._length() * number.size), number.format)
         if self._skip(b"#"):
             return [self.value(nesting) for _ in range(self._length())]
@@ -69,7 +69,7 @@ class _Reader:
             length: int = number.unpack(self._take(number.size))[0]
             if length >= 0:
                 return length
-        raise damaged(f"there is no length at byte {self._position}")
+        raise invalid(f"there is no length at byte {self._position}")
 
     def _skip(self, marker: bytes) -> bool:
         found = self._content.startswith(marker, self._position)
@@ -79,5 +79,5 @@ class _Reader:
     def _take(self, size: int) -> bytes:
         start, self._position = self._position, self._position + size
         if self._position > len(self._content):
-            raise damaged("the file ends before the model does")
+            raise invalid("the file ends before the model does")
         return self._content[start : self._position]
