@@ -50,7 +50,7 @@ class NumberLine:
             nearest = wanted.astype(self.dtype)
         sizes = np.abs(nearest).view(f"i{self.dtype.itemsize}").astype(np.int64)
         positions = np.where(np.signbit(nearest), -sizes, sizes) - (nearest > wanted)
-        return np.clip(positions, *self.ends)
+        return np.asarray(np.clip(positions, *self.ends))
 
     def thresholds(self, positions: Ints) -> Floats:
         """The T for which `x <= T` holds up to each position, once x is rounded to the type."""

@@ -9,16 +9,12 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from treeport.errors import InputError, UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import Flow, chain_of, probing
 from treeport.importers.pipelines.last_step import import_last_step, reads_absent_as_missing
 from treeport.importers.pipelines.rewrite import Rewriter
-from treeport.importers.pipelines.signals import RawColumn
-from treeport.importers.pipelines.steps import NumericStep
+from treeport.importers.pipelines.steps import NumericStep, RefusedStepError
 from treeport.importers.registry import import_source
 from treeport.importers.sklearn.estimators import stored_names
 from treeport.ir import Model, Origin
@@ -29,6 +25,13 @@ def convert(pipeline: Any, options: ImportOptions) -> Model:
     chain = chain_of(pipeline)
     if len(chain) == 1:
         return import_source(chain[0][1], options)
+    try:
+        return _folded(pipeline, options)
+    except RefusedStepError as error:
+        raise error.for_pipeline(pipeline) from None
+
+
+def _folded(pipeline: Any, options: ImportOptions) -> Model:
     with probing():
         flow, sample = inputs.follow_sample(pipeline, options)
         inner = import_last_step(pipeline, flow, sample, options)

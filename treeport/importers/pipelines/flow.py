@@ -11,9 +11,18 @@ import numpy as np
 from treeport.arrays import Array
 from treeport.importers.pipelines.functions import Operation, operations_of
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal, working_dtype
-from treeport.importers.pipelines.steps import ImputerStep, NumericStep, Step, dense, refusal
+from treeport.importers.pipelines.steps import (
+    ImputerStep,
+    Label,
+    NumericStep,
+    RefusedStepError,
+    Step,
+    dense,
+)
 from treeport.importers.pipelines.transformers import step_of, transform_of
 from treeport.importers.sklearn.estimators import is_a, require_fitted, sklearn
+
+CONTAINERS = ("ColumnTransformer", "FeatureUnion")
 
 # Ordinary numbers, on which a function's traced operations must agree with the function itself.
 _TRIAL_VALUES = (-70.5, -1, 0, 0.25, 1, 3, 100)
@@ -69,9 +78,9 @@ class Flow:
             return self._through(name, transformer.estimator, block)
         if is_a(transformer, "Pipeline"):
             return self._chain(chain_of(transformer, f"{name}__"), block)
-        if is_a(transformer, "ColumnTransformer", "FeatureUnion"):
+        if is_a(transformer, *CONTAINERS):
             return self._side_by_side(name, transformer, block)
-        label = f'"{name}" ({type(transformer).__name__})'
+        label = Label.of(name, transformer)
         if is_a(transformer, "FunctionTransformer"):
             return self._function(label, transformer, block)
         if is_a(transformer, "SelectorMixin"):
@@ -80,8 +89,6 @@ class Flow:
             is_frame = _gives_frames(transformer)
             stored = block.stored(is_frame=is_frame and block.is_frame, is_sparse=block.is_sparse)
             return replace(stored, is_frame=is_frame).take(transformer.get_support(indices=True))
-        if is_a(transformer, "BaseEstimator") and hasattr(transformer, "n_features_in_"):
-            require_fitted(transformer)
         return self._apply(step_of(label, transformer, block), block)
 
     def _apply(self, step: Step, block: Block) -> Block:
@@ -91,7 +98,9 @@ class Flow:
             signal.raw.is_number |= signal.is_raw and isinstance(step, NumericStep)
         sample = step.transform(step.usual_row[None, :].copy())
         if sample.shape[1] != len(step.sources):
-            raise refusal(step.label, "treeport cannot tell which column each output comes from")
+            raise RefusedStepError(
+                step.label, "treeport cannot tell which column each output comes from"
+            )
         dtype = working_dtype(dense(sample).dtype)
         if isinstance(step, ImputerStep) and step.copy_count and block.common_dtype.kind != "f":
             dtype = _dtype_of(step, block.common_dtype)
@@ -116,22 +125,22 @@ class Flow:
             part = self._through(f"{name}__{branch}", transformer, taken)
             if (weight := (union.transformer_weights or {}).get(branch)) is not None:
                 times = Operation("weighted", lambda x, weight=weight: x * weight)  # type: ignore[misc]
-                part = self._operate(f'"{name}" (transformer_weights)', times, part)
+                part = self._operate(Label.of(name, union), times, part)
             parts.append(part)
         is_sparse = getattr(union, "sparse_output_", any(part.is_sparse for part in parts))
         joined = Block(tuple(signal for part in parts for signal in part.signals))
         return joined.stored(is_frame=_gives_frames(union), is_sparse=bool(is_sparse))
 
-    def _function(self, label: str, transformer: Any, block: Block) -> Block:
+    def _function(self, label: Label, transformer: Any, block: Block) -> Block:
         if transformer.validate:
             block = block.stored(is_frame=False, is_sparse=block.is_sparse)
-        operations = operations_of(transformer)
-        if operations == () and transformer.func is None:
+        if transformer.func is None:
             return replace(block, is_frame=block.is_frame or _gives_frames(transformer))
+        operations = operations_of(transformer)
         sample = None if operations is None else _agreed_sample(transformer, operations, block)
         if operations is None or sample is None:
             name = getattr(transformer.func, "__name__", "function")
-            raise refusal(
+            raise RefusedStepError(
                 label,
                 f"its {name} is not made only of operations that treeport can follow, such as "
                 "np.log1p, np.sqrt, np.clip and arithmetic with constants",
@@ -142,17 +151,17 @@ class Flow:
         is_frame = hasattr(sample, "columns")
         return block.stored(is_frame=is_frame, is_sparse=block.is_sparse)
 
-    def _operate(self, label: str, operation: Operation, block: Block) -> Block:
+    def _operate(self, label: Label, operation: Operation, block: Block) -> Block:
         """Each column of a frame is computed in its own type."""
         signals = list(block.signals)
         for dtype in dict.fromkeys(signal.dtype for signal in block.signals):
             positions = [k for k, signal in enumerate(block.signals) if signal.dtype == dtype]
             usual_row = np.ones(len(positions), dtype)
             if dtype.kind in "iu" and operation.apply(usual_row).dtype.kind in "iu":
-                raise refusal(
+                raise RefusedStepError(
                     label,
                     f"it computes in {dtype}, which can overflow",
-                    "Give the column as floats, or export the steps after it",
+                    "Give the column as floats",
                 )
             step = NumericStep(
                 label,

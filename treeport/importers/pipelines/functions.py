@@ -38,8 +38,6 @@ class Operation(NamedTuple):
 
 def operations_of(transformer: Any) -> tuple[Operation, ...] | None:
     """None if the function does anything else."""
-    if transformer.func is None:
-        return ()
     try:
         result = transformer.func(_StandIn(), **transformer.kw_args or {})
     except Exception:  # The function is the user's, and may fail on the stand-in in any way.

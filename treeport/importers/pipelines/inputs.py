@@ -9,9 +9,11 @@ from treeport import extras
 from treeport.arrays import Array
 from treeport.errors import InputError, UnsupportedError
 from treeport.importers.options import ImportOptions
-from treeport.importers.pipelines.flow import Flow, chain_of
+from treeport.importers.pipelines.flow import CONTAINERS, Flow, chain_of
 from treeport.importers.pipelines.signals import RawColumn, working_dtype
-from treeport.importers.sklearn.estimators import input_names, is_a, require_fitted, stored_names
+from treeport.importers.pipelines.steps import Label
+from treeport.importers.pipelines.transformers import READERS, unfoldable
+from treeport.importers.sklearn.estimators import input_names, is_a, stored_names
 from treeport.tables.table import Column
 
 
@@ -21,15 +23,11 @@ def first_step(pipeline: Any) -> Any:
     if not chain:
         raise UnsupportedError("This Pipeline has no steps. End it with a tree model, and fit it.")
     name, step = chain[0]
-    if is_a(step, "FeatureUnion") or hasattr(step, "n_features_in_"):
+    if hasattr(step, "n_features_in_"):
         return step
-    if is_a(step, "BaseEstimator"):
-        require_fitted(step)
-    raise UnsupportedError(
-        f'Cannot export step "{name}" ({type(step).__name__}): it does not say which columns it '
-        "was fitted on. Export the steps after it, and feed them the transformed values: "
-        "treeport.convert(pipeline[1:])."
-    )
+    if is_a(step, *READERS, *CONTAINERS, "FunctionTransformer", "SelectorMixin"):
+        raise InputError("This Pipeline is not fitted. Call its fit method first.")
+    raise unfoldable(Label.of(name, step), step)
 
 
 def follow(pipeline: Any, names: Sequence[str], dtypes: Sequence[np.dtype[Any]]) -> Flow:

@@ -1,5 +1,6 @@
 """The estimator at the end of a pipeline, which may come from any library."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,10 @@ def import_last_step(
             f'Step "{name}" takes {len(model.features)} columns, but the steps before it give '
             f"{len(flow.output.signals)}. Fit the Pipeline as a whole."
         )
+    if flow.output.is_sparse and is_a(last_estimator(pipeline), "IsolationForest"):
+        # It accepts NaN in a sparse matrix, but then only compares it, and so goes right.
+        trees = [replace(tree, missing_child=(~tree.is_leaf).astype(int)) for tree in model.trees]
+        return replace(model, trees=tuple(trees))
     return model
 
 

@@ -14,7 +14,7 @@ from treeport.importers.pipelines.lookup import Lookup
 from treeport.importers.pipelines.named_columns import rewrite_named
 from treeport.importers.pipelines.signals import RawColumn, Signal, pull_back
 from treeport.importers.pipelines.splits import Splits
-from treeport.importers.pipelines.steps import refusal
+from treeport.importers.pipelines.steps import RefusedStepError
 from treeport.ir import Derived, Feature, Model
 
 
@@ -108,7 +108,7 @@ class Rewriter:
         for ladder in ladders:
             if rest := numeric_columns.rewrite_simple(self._splits, ladder):
                 if len(self._inner.derived) and self._feeds_derived(rest):
-                    raise refusal(
+                    raise RefusedStepError(
                         self._signals[self._inputs_from[column][0]].path[-1][0].label,
                         f'the last step combines "{column.name}" with other columns, in a test '
                         "that is no longer one threshold",
@@ -142,10 +142,10 @@ class Rewriter:
         index_of = {column: index for index, column in enumerate(self._columns)}
         for k in sorted(read):
             if path := self._signals[k].path:
-                raise refusal(
+                raise RefusedStepError(
                     path[-1][0].label,
                     "the last step has linear leaves, which compute with its output",
-                    "Train with linear_tree=False, or export the steps after it",
+                    "Train with linear_tree=False",
                 )
         return {k: index_of[self._signals[k].raw] for k in read}
 
@@ -171,7 +171,5 @@ def _rounded(lookup: Lookup, column: RawColumn) -> Lookup:
 
 
 def _name_of(signal: Signal) -> str:
-    if not signal.path:
-        return signal.raw.name
-    step_name = signal.path[-1][0].label.rpartition(" (")[0].strip('"')
-    return f"{signal.raw.name} after {step_name}"
+    after = f" after {signal.path[-1][0].label.name}" if signal.path else ""
+    return signal.raw.name + after

@@ -21,18 +21,37 @@ Wanted: TypeAlias = Sequence[tuple[int, Lookup]]
 _NEIGHBOURS = np.arange(-4, 5)
 
 
-def refusal(label: str, reason: str, way_round: str = "") -> UnsupportedError:
-    way_round = way_round or "Export the steps after it, and feed them the transformed values"
-    return UnsupportedError(
-        f"Cannot export step {label}: {reason}. {way_round}; for the last step alone, that is "
-        "treeport.convert(pipeline[-1])."
-    )
+class Label(NamedTuple):
+    name: str
+    """The step's path, as `get_params` spells it."""
+    kind: str
+
+    @staticmethod
+    def of(name: str, transformer: object) -> "Label":
+        return Label(name, type(transformer).__name__)
+
+
+class RefusedStepError(UnsupportedError):
+    """Its message ends with the way round once the Pipeline is known: see `for_pipeline`."""
+
+    def __init__(self, label: Label, reason: str, alternative: str = "") -> None:
+        super().__init__(f'Cannot export step "{label.name}" ({label.kind}): {reason}.')
+        self._name, self._alternative = label.name, alternative
+
+    def for_pipeline(self, pipeline: Any) -> UnsupportedError:
+        names = [name for name, _ in pipeline.steps]
+        after = next(k for k, n in enumerate(names, 1) if f"{self._name}__".startswith(f"{n}__"))
+        rest = f"pipeline[{after}:]" if after < len(names) else "pipeline[-1][-1]"
+        opening = f"{self._alternative}, or export" if self._alternative else "Export"
+        return UnsupportedError(
+            f"{self} {opening} the steps after it, and feed them the transformed values: "
+            f"treeport.convert({rest})"
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Step(ABC):
-    label: str
-    """For messages: `"scale" (StandardScaler)`."""
+    label: Label
     transform: Callable[[Array], Any]
     """The real, fitted transformation of a matrix."""
     usual_row: Array

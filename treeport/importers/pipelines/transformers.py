@@ -8,17 +8,26 @@ import numpy as np
 from treeport import extras
 from treeport.arrays import Array, Floats
 from treeport.importers.pipelines.signals import Block
-from treeport.importers.pipelines.steps import EncoderStep, ImputerStep, NumericStep, Step, refusal
-from treeport.importers.sklearn.estimators import class_names_of, is_a, stored_names
+from treeport.importers.pipelines.steps import (
+    EncoderStep,
+    ImputerStep,
+    Label,
+    NumericStep,
+    RefusedStepError,
+    Step,
+)
+from treeport.importers.sklearn.estimators import class_names_of, is_a, require_fitted, stored_names
 from treeport.ir import floats
 
-_MIXES_COLUMNS = "it mixes columns, so a split on its output is not a test on one column"
-_MIXING_MODULES = (
-    "decomposition",
-    "cluster",
-    "manifold",
-    "kernel_approximation",
-    "random_projection",
+_MIXING_MODULES = tuple(
+    f"sklearn.{name}"
+    for name in (
+        "cluster",
+        "decomposition",
+        "kernel_approximation",
+        "manifold",
+        "random_projection",
+    )
 )
 _MIXING_CLASSES = ("IterativeImputer", "KNNImputer", "Normalizer", "PolynomialFeatures")
 
@@ -26,20 +35,25 @@ _MIXING_CLASSES = ("IterativeImputer", "KNNImputer", "Normalizer", "PolynomialFe
 _TYPED_ATTRIBUTES = ("_fit_dtype", "data_min_", "center_", "max_abs_", "lambdas_")
 
 
-def step_of(label: str, transformer: Any, block: Block) -> Step:
+def step_of(label: Label, transformer: Any, block: Block) -> Step:
     """The transformer as it acts on `block`. What it shows about the raw columns is noted there."""
     kind = next((name for name in class_names_of(transformer) if name in READERS), None)
     if kind is None or not type(transformer).transform.__module__.startswith("sklearn."):
-        module = type(transformer).__module__
-        mixes = is_a(transformer, *_MIXING_CLASSES) or any(
-            module.startswith(f"sklearn.{name}") for name in _MIXING_MODULES
-        )
-        unknown = "treeport cannot show that each of its outputs follows from one column"
-        raise refusal(label, _MIXES_COLUMNS if mixes else unknown)
+        raise unfoldable(label, transformer)
+    require_fitted(transformer)
     if _was_fitted_on_float32(transformer):
         for signal in block.signals:
             signal.raw.was_float32 |= not any(isinstance(s, EncoderStep) for s, _ in signal.path)
     return READERS[kind](label, transformer, block)
+
+
+def unfoldable(label: Label, transformer: object) -> RefusedStepError:
+    module = type(transformer).__module__
+    if is_a(transformer, *_MIXING_CLASSES) or module.startswith(_MIXING_MODULES):
+        reason = "it mixes columns, so a split on its output is not a test on one column"
+    else:
+        reason = "treeport cannot show that each of its outputs follows from one column"
+    return RefusedStepError(label, reason)
 
 
 def _was_fitted_on_float32(transformer: Any) -> bool:
@@ -64,7 +78,9 @@ def transform_of(transformer: Any, block: Block) -> Callable[[Array], Any]:
     return transform
 
 
-def _numeric(label: str, transformer: Any, block: Block, sources: Any = None, **shape: Any) -> Step:
+def _numeric(
+    label: Label, transformer: Any, block: Block, sources: Any = None, **shape: Any
+) -> Step:
     width = len(block.signals)
     return NumericStep(
         label,
@@ -75,22 +91,22 @@ def _numeric(label: str, transformer: Any, block: Block, sources: Any = None, **
     )
 
 
-def _power(label: str, transformer: Any, block: Block) -> Step:
+def _power(label: Label, transformer: Any, block: Block) -> Step:
     is_box_cox = transformer.method == "box-cox"
     return _numeric(label, transformer, block, edges=lambda _: [0.0], needs_positive=is_box_cox)
 
 
-def _quantiles(label: str, transformer: Any, block: Block) -> Step:
+def _quantiles(label: Label, transformer: Any, block: Block) -> Step:
     if transformer.output_distribution != "uniform":
-        raise refusal(
+        raise RefusedStepError(
             label,
             "its rounding errors put some neighbouring numbers out of order",
-            'Use output_distribution="uniform", or export the steps after it',
+            'Use output_distribution="uniform"',
         )
     return _numeric(label, transformer, block)
 
 
-def _bins(label: str, transformer: Any, block: Block) -> Step:
+def _bins(label: Label, transformer: Any, block: Block) -> Step:
     def edges(column: int) -> Floats:
         # A value on an edge is in the upper bin, and the step may round it to float32 first.
         below = floats.previous64(transformer.bin_edges_[column][1:-1])
@@ -101,7 +117,7 @@ def _bins(label: str, transformer: Any, block: Block) -> Step:
     return _numeric(label, transformer, block, sources, edges=edges)
 
 
-def _imputer(label: str, transformer: Any, block: Block) -> Step:
+def _imputer(label: Label, transformer: Any, block: Block) -> Step:
     marker = transformer.missing_values
     marker = np.nan if type(marker).__name__ == "NAType" else marker
     if is_a(transformer, "MissingIndicator"):
@@ -132,7 +148,7 @@ def _imputer(label: str, transformer: Any, block: Block) -> Step:
     return step
 
 
-def _encoder(label: str, transformer: Any, block: Block) -> Step:
+def _encoder(label: Label, transformer: Any, block: Block) -> Step:
     categories = [values.tolist() for values in transformer.categories_]
     for signal, values in zip(block.signals, categories, strict=True):
         if signal.is_raw:
@@ -154,7 +170,7 @@ def _encoder(label: str, transformer: Any, block: Block) -> Step:
     )
 
 
-READERS: dict[str, Callable[[str, Any, Block], Step]] = {
+READERS: dict[str, Callable[[Label, Any, Block], Step]] = {
     "Binarizer": _numeric,
     "KBinsDiscretizer": _bins,
     "MaxAbsScaler": _numeric,

@@ -58,7 +58,9 @@ def convert(source: Any, options: ImportOptions) -> Model:
 
         return pipelines.convert(source, options)
     if converter := next((CONVERTERS[name] for name in names if name in CONVERTERS), None):
-        require_fitted(source)
+        # It needs no fit of its own around a fitted classifier.
+        if converter is not wrappers.fixed_threshold:
+            require_fitted(source)
         model = converter(source, options)
         if options.categories and wrappers.wrapped(source) is None:
             from treeport.importers.pipelines.code_names import name_codes  # Late, as above.

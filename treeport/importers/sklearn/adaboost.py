@@ -65,5 +65,4 @@ def _votes(fractions: Floats, weight: float) -> Floats:
 def _log_odds(fractions: Floats) -> Floats:
     count = fractions.shape[1]
     logs = np.log(np.maximum(fractions, np.finfo(np.float64).eps))
-    centred: Floats = logs - 1 / count * logs.sum(axis=1, keepdims=True)
-    return (count - 1) * centred
+    return np.asarray((count - 1) * (logs - 1 / count * logs.sum(axis=1, keepdims=True)))

@@ -33,7 +33,8 @@ def require_fitted(estimator: Any) -> None:
 
 
 def stored_names(estimator: Any) -> list[str] | None:
-    names = getattr(estimator, "feature_names_in_", None)
+    # The second is CatBoost's spelling.
+    names = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", None))
     return None if names is None else [str(name) for name in names]
 
 

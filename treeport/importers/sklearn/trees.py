@@ -15,13 +15,6 @@ from treeport.ir.frozen import check
 _NO_CHILD = -1
 
 
-def nodes_of(estimator: Any) -> Any:
-    nodes = estimator.tree_
-    # Its arrays are views of `node_count` nodes, a number that a file can overstate.
-    check(0 < nodes.node_count <= nodes.capacity, "a tree has fewer nodes than it declares")
-    return nodes
-
-
 def members(ensemble: Any) -> Iterable[Any]:
     """The ensemble's `estimators_`, which must be decision trees."""
     for member in ensemble.estimators_:
@@ -35,7 +28,7 @@ def members(ensemble: Any) -> Iterable[Any]:
 
 def predictions(estimator: Any) -> Floats:
     """A row per node: a value per target, or each target's class fractions laid end to end."""
-    nodes = nodes_of(estimator)
+    nodes = estimator.tree_
     if is_a(estimator, "ClassifierMixin") and nodes.value[0, 0].sum() > 1.5:
         raise UnsupportedError(
             "This tree holds class counts, as scikit-learn did before version 1.4. "
@@ -53,7 +46,7 @@ def read_tree(
     first_score: int = 0,
 ) -> Tree:
     """The tree with `value` at its nodes. It was trained on `columns` of the model's inputs."""
-    nodes = nodes_of(estimator)
+    nodes = estimator.tree_
     is_split = nodes.children_left != _NO_CHILD
     feature = np.where(is_split, nodes.feature, 0)
     width = estimator.n_features_in_ if columns is None else len(columns)

@@ -15,8 +15,8 @@ from treeport.importers.sklearn.target_transforms import undo_transform
 from treeport.ir import Cut, Link, Model, Target
 
 
-def wrapped(estimator: Any) -> Any | None:
-    """The estimator to which this one hands its input as it is; of several, the first."""
+def wrapped(estimator: Any) -> Any:
+    """The estimator that gets this one's input as it is, or None. Of several, the first."""
     if is_a(estimator, "Pipeline"):
         return estimator.steps[0][1] if len(estimator.steps) == 1 else None
     if is_a(estimator, "FrozenEstimator"):

@@ -70,7 +70,7 @@ class PipelineFeed:
         if feature.is_text:
             return inputs.library_column(self._flow.raw[position], column)
         # CatBoost takes a category as an integer, but not as a float.
-        are_integers = all(type(value) is int for value in feature.categories or [None])
+        are_integers = all(type(value) is int for value in feature.categories or ())
         if are_integers and feature.is_named and feature.input_dtype == "float64":
             return whole if ((whole := column.astype(np.int64)) == column).all() else column
         return _cast(feature, column)
@@ -101,4 +101,5 @@ def _fits(feature: Feature, column: Array, cast: Array) -> Bools:
     is_same: Bools = (cast == column) | (np.isnan(cast) & np.isnan(column))
     if feature.is_categorical or feature.input_dtype == "float16":
         return is_same
-    return is_same | (feature.input_dtype == "float32") | (np.abs(cast - column) <= 0.5)
+    is_near: Bools = (feature.input_dtype == "float32") | (np.abs(cast - column) <= 0.5)
+    return is_same | is_near
