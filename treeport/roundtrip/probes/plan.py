@@ -15,6 +15,9 @@ _MOST_ROWS = 250_000
 _MOST_TREE_VISITS = 40_000_000
 _MOST_CELLS = 20_000_000
 
+# Past this, each split tries only some categories. Each column still tries them all.
+_MOST_CATEGORY_ROWS = 50_000
+
 _ROWS_PER_SPLIT = 5
 _FEWEST_CATEGORIES_PER_SPLIT = 8
 
@@ -74,7 +77,10 @@ def _plan(model: Model, budget: int) -> tuple[float, int, bool]:
     def rows_needed() -> int:
         return int(fixed + np.minimum(at_splits, per_split).sum())
 
-    while rows_needed() > budget and per_split > _FEWEST_CATEGORIES_PER_SPLIT:
+    while (
+        rows_needed() > min(budget, fixed + _MOST_CATEGORY_ROWS)
+        and per_split > _FEWEST_CATEGORIES_PER_SPLIT
+    ):
         per_split = max(per_split // 2, _FEWEST_CATEGORIES_PER_SPLIT)
     share = min(1.0, budget / rows_needed())
     return share, per_split, share < 1 or per_split < most
