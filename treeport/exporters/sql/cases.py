@@ -11,13 +11,11 @@ from typing import Literal, NamedTuple
 
 from treeport import progress
 from treeport.exporters.sql.inputs import Input
-from treeport.exporters.sql.options import SqlOptions
+from treeport.exporters.sql.program import Program
 from treeport.exporters.sql.rendering import Templates
 from treeport.ir import Tree
 from treeport.ir.walk import conditions
 
-# Larger models get one line per tree: nobody reads them, and engines limit a query's size.
-_MOST_INDENTED_NODES = 1000
 _SEPARATOR = "\f"
 
 
@@ -42,13 +40,11 @@ Leaves = tuple[Tree, Sequence[str | None]]
 
 
 class CaseWriter:
-    def __init__(
-        self, options: SqlOptions, templates: Templates, inputs: Mapping[int, Input], nodes: int
-    ) -> None:
-        self._nesting = options.dialect.nesting
+    def __init__(self, program: Program, templates: Templates, inputs: Mapping[int, Input]) -> None:
+        self._nesting = program.dialect.nesting
+        self._is_indented = program.is_for_reading
         self._templates = templates
         self._inputs = inputs
-        self._is_indented = nodes <= _MOST_INDENTED_NODES
         self.most_arms = 0
 
     def write(self, trees: Sequence[Leaves]) -> list[str]:

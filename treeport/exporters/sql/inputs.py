@@ -6,15 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treeport.errors import UnsupportedError
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect
 from treeport.exporters.sql.program import Program
 from treeport.ir import Coding, Feature, Model, Value
 from treeport.ir.walk import Condition
-
-# From here up, a float32 has no room for a fraction, and its ties stop going to the integer.
-_MOST_FLOAT32_CODES = 2**23
 
 
 @dataclass(frozen=True)
@@ -78,7 +74,7 @@ def read_inputs(program: Program, model: Model, columns: Mapping[str, str]) -> d
     dialect = program.dialect
     typed = program.stage("inputs", "Each column as a double or as exact text.", is_cheap=True)
     recoded = program.stage("codes", "Numbers that stand for a category, or for missing.")
-    flags, code_counts = _possible_flags(model), _code_counts(model)
+    flags = _possible_flags(model)
     inputs = {}
     for index in model.used_columns:
         if index >= len(model.features):
@@ -89,9 +85,10 @@ def read_inputs(program: Program, model: Model, columns: Mapping[str, str]) -> d
             pattern = dialect.text_input
         else:
             pattern = (dialect.flag_input if index in flags else None) or dialect.number_input
-        number = program.bind(typed, f"x_{feature.name}", pattern.format(column))
-        recoding = _recoding(dialect, feature, number, int(code_counts[index]))
-        tested = program.bind(recoded, f"c_{feature.name}", recoding) if recoding else number
+        hint = f"_{feature.name}" if program.is_for_reading else str(index)
+        number = program.bind(typed, f"x{hint}", pattern.format(column))
+        recoding = _recoding(dialect, feature, number)
+        tested = program.bind(recoded, f"c{hint}", recoding) if recoding else number
         inputs[index] = Input(dialect, feature, tested, number)
     return inputs
 
@@ -115,16 +112,7 @@ def _possible_flags(model: Model) -> set[int]:
     }
 
 
-def _code_counts(model: Model) -> np.ndarray:
-    """For each column, one more than the highest code that a split lists."""
-    counts = np.zeros(len(model.columns), np.int64)
-    for tree in model.all_trees:
-        if len(tree.category_code):
-            np.maximum.at(counts, tree.feature[tree.category_node], tree.category_code + 1)
-    return counts
-
-
-def _recoding(dialect: Dialect, feature: Feature, x: str, code_count: int) -> str | None:
+def _recoding(dialect: Dialect, feature: Feature, x: str) -> str | None:
     """What splits test, where that is not the column's value `x` itself."""
     if feature.is_text:
         return None
@@ -137,7 +125,7 @@ def _recoding(dialect: Dialect, feature: Feature, x: str, code_count: int) -> st
         missing = "NULL" if feature.is_coded else dialect.missing_number
         arms.append(f"WHEN {_within(dialect, x, *feature.missing_range)} THEN {missing}")
     if feature.is_coded:
-        arms += _code_arms(dialect, feature, x, code_count)
+        arms.append(_code_arm(dialect, feature, x))
         return f"CASE {' '.join(arms)} WHEN {dialect.is_present.format(x)} THEN -1 END"
     return f"CASE {arms[0]} ELSE {x} END" if arms else None
 
@@ -154,19 +142,12 @@ def _within(dialect: Dialect, x: str, low: float, high: float) -> str:
     return " AND ".join(tests) or "1 = 1"
 
 
-def _code_arms(dialect: Dialect, feature: Feature, x: str, code_count: int) -> list[str]:
-    """Arms that give the codes below `code_count`. A higher one is listed nowhere, like -1."""
-    lowest = spelling.double(dialect, float(feature.code_floor(0)))
+def _code_arm(dialect: Dialect, feature: Feature, x: str) -> str:
+    in_range = f"{x} < {feature.category_count}"
     if feature.coding is Coding.TRUNCATE:
-        return [f"WHEN {x} > -1 AND {x} < {code_count} THEN {dialect.truncate.format(x)}"]
-    if code_count > _MOST_FLOAT32_CODES:
-        raise UnsupportedError(
-            f'Feature "{feature.name}" has category codes above {_MOST_FLOAT32_CODES:,}, which '
-            "SQL cannot round as float32 does. Number the categories from 0, and train again."
-        )
-    # Adding half a float32 step rounds up what float32 would, without a cast that can fail.
-    arms = [f"WHEN {x} < {lowest} THEN -1"]
-    for power in range(max(code_count - 1, 0).bit_length() + 1):
-        nudged = f"{x} + {spelling.double(dialect, 2.0 ** (power - 25))}"
-        arms.append(f"WHEN {x} < {2**power} THEN {dialect.truncate.format(nudged)}")
-    return arms
+        return f"WHEN {x} > -1 AND {in_range} THEN {dialect.truncate.format(x)}"
+    lowest = spelling.double(dialect, float(feature.code_floor(0)))
+    # Veltkamp's split rounds to float32's 24 bits. A cast is absent on some engines, and can fail.
+    spread = f"{x} * {spelling.double(dialect, 2.0**29 + 1)}"
+    rounded = f"({spread} - ({spread} - {x}))"
+    return f"WHEN {x} >= {lowest} AND {in_range} THEN {dialect.truncate.format(rounded)}"

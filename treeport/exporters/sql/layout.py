@@ -14,6 +14,7 @@ from treeport.exporters.sql.rendering import Templates
 # A plain expression is allowed in more places than a subquery, so some repetition is worth it.
 _MOST_REPEATED_BYTES = 50_000
 _MOST_REPETITIONS = 3
+_MOST_REPEATED_READS = 200
 
 
 class Column(NamedTuple):
@@ -94,10 +95,10 @@ def _select(
     spell: Callable[[str], str] = str,
 ) -> Select:
     dialect = program.dialect
-    is_fenced = stage.is_partial_sum or (
-        any(uses[name] > 1 for name in stage.values)
-        and (dialect.fences_inputs or not stage.is_cheap)
-    )
+    repeats = sum(uses[name] - 1 for name in stage.values)
+    # A fence in a WITH list also keeps a view's WHERE from the table, so it has to pay.
+    allowed = _MOST_REPEATED_READS if stage.is_cheap and not dialect.joins_laterally else 0
+    is_fenced = stage.is_partial_sum or repeats > allowed
     computed = [Column(resolve(text, spell), name) for name, text in stage.values.items()]
     return Select(passed_on + computed, stage.name, stage.comment, dialect.fence * is_fenced)
 

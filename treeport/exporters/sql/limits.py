@@ -18,7 +18,8 @@ _ITEM = re.compile(r"\[(?:[^]]|]])*]|N?'(?:[^']|'')*'|\b[a-z_]\w*|\d[\d.e+-]*")
 def _check(dialect: Dialect, count: int, most: int | None, unit: str, fix: str = _SMALLER) -> None:
     if most is not None and count > most:
         raise UnsupportedError(
-            f"This export needs {count:,} {unit}, and the limit of {dialect.title} is {most:,}. {fix}"
+            f"This export needs {count:,} {unit}, and the limit of {dialect.title} is {most:,}. "
+            + fix
         )
 
 
@@ -37,13 +38,12 @@ def check_plan(plan: Plan, options: SqlOptions) -> None:
     if clash := _clash(given, dialect.names_ignore_case and is_stored):
         raise InputError(
             f'The result would have both "{clash[0]}" and "{clash[1]}", which {dialect.title} '
-            "cannot tell apart. Change keep= (--keep), output_name= (--output-name) or the class names."
+            "cannot tell apart. Change keep= (--keep), output_name= (--output-name) "
+            "or the class names."
         )
     for name in [*read, *(given if options.table else ())]:
         unit = f"characters for the name {name!r}"
-        fix = (
-            "Shorten it with columns= (--column), output_name= (--output-name) or the class names."
-        )
+        fix = "Shorten it with columns=, output_name= or the class names."
         _check(dialect, len(name), dialect.most_name_length, unit, fix)
     if is_stored:
         _check(dialect, len(given), dialect.most_view_columns, "columns in a view", _NARROWER)

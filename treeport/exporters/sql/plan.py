@@ -51,9 +51,9 @@ def plan_query(model: Model, options: SqlOptions) -> Plan:
     model, ids = rule_ids(model) if options.rule_ids else (passes.simplify(model), ())
     dialect, names = options.dialect, _output_names(model, options)
     reserved = [*options.columns.values(), *options.keep, *options.table, *options.view, *names.all]
-    program = Program(dialect, reserved)
+    program = Program(dialect, reserved, model.node_count)
     inputs = read_inputs(program, model, options.columns)
-    writer = CaseWriter(options, Templates(options.templates), inputs, model.node_count)
+    writer = CaseWriter(program, Templates(options.templates), inputs)
     stage = program.stage("lookups", "Numbers that the model looks up from several columns.")
     lookups = [at_leaves(d.tree, next(leaf_values(dialect, d.tree))) for d in model.derived]
     for index, case in enumerate(writer.write(lookups), start=len(model.features)):

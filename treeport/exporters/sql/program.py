@@ -13,7 +13,9 @@ from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect
 
 _MARK = "\0"
-_LONGEST_NAME = 18
+_LONGEST_NAME = 40
+# Larger models get short names and one line per tree, since engines limit a query's size.
+_MOST_READABLE_NODES = 1000
 
 
 @dataclass
@@ -29,9 +31,10 @@ class Stage:
 
 
 class Program:
-    def __init__(self, dialect: Dialect, reserved: Iterable[str]) -> None:
+    def __init__(self, dialect: Dialect, reserved: Iterable[str], node_count: int) -> None:
         """`reserved` holds the user's names, which no stage or value may hide."""
         self.dialect = dialect
+        self.is_for_reading = node_count <= _MOST_READABLE_NODES
         self.stages: list[Stage] = []
         self._taken = {name.casefold() for name in reserved}
         self._last_number: Counter[str] = Counter()
@@ -42,7 +45,9 @@ class Program:
 
     def bind(self, stage: Stage, hint: str, expression: str) -> str:
         """Compute a value in a stage, and return a reference for later stages."""
-        name = self._unique(re.sub(r"\W+", "_", hint)[:_LONGEST_NAME].rstrip("_"))
+        # Cut by bytes, as PostgreSQL would cut it.
+        short = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", hint).encode()[:_LONGEST_NAME]
+        name = self._unique(short.decode(errors="ignore").rstrip("_"))
         if not name.isascii():
             name = spelling.identifier(self.dialect, name)
         stage.values[name] = expression

@@ -77,11 +77,17 @@ def _parts(dialect: Dialect, model: Model, inputs: Mapping[int, Input]) -> Itera
         if tree.linear is not None:
             results = (_linear(dialect, tree, leaf, inputs) for leaf in tree.leaves.tolist())
             yield _Part(number, at_leaves(tree, results), tree.first_score)
-        elif dialect.lookup and tree.width > 1 and tree.node_count >= _FEWEST_LOOKUP_NODES:
+        elif _looks_up(dialect, tree):
             yield _Part(number, at_leaves(tree, map(str, range(1, len(tree.leaves) + 1))), None)
         else:
             for score, values in enumerate(leaf_values(dialect, tree), start=tree.first_score):
                 yield _Part(number, at_leaves(tree, values), score)
+
+
+def _looks_up(dialect: Dialect, tree: Tree) -> bool:
+    if dialect.lookup is None or tree.node_count < _FEWEST_LOOKUP_NODES:
+        return False
+    return tree.width > 1 or dialect.looks_up_leaves
 
 
 def leaf_values(dialect: Dialect, tree: Tree) -> Iterator[list[str]]:
@@ -137,6 +143,11 @@ def _terms(program: Program, columns: Stage, part: _Part, case: str) -> Iterator
 
 
 def _sum(dialect: Dialect, terms: Sequence[str], *, is_whole: bool = False) -> str:
-    if is_whole and dialect.ordered_sum and len(terms) > dialect.terms:
-        return dialect.ordered_sum.format(",\n".join(terms))
-    return "\n+ ".join(terms)
+    pattern = dialect.continued_sum if is_whole else None
+    if pattern is None:
+        return "\n+ ".join(terms)
+    size = dialect.terms
+    total, *runs = ("\n+ ".join(terms[k : k + size]) for k in range(0, len(terms), size))
+    for run in runs:
+        total = pattern.format(first=total, rest=run)
+    return total

@@ -79,6 +79,9 @@ def double(dialect: Dialect, number: float) -> str:
     digits = repr(number)
     if dialect.misreads_short_doubles and Decimal(digits) != Decimal(number):
         return _in_full(number)
+    if dialect.avoids_decimal_point:
+        sign, figures, exponent = Decimal(digits).as_tuple()
+        digits = f"{'-' * sign}{''.join(map(str, figures))}e{exponent}"
     if dialect.needs_exponent and "e" not in digits:
         digits += "e0"
     return dialect.double.format(digits)

@@ -16,6 +16,8 @@ from treeport.errors import EngineError
 _START_SECONDS = 120
 # A socket's path has at most about 100 bytes, and another user may have to reach it.
 _PARENT = "/tmp"
+# Its input ends if this process is killed, and so cannot clean up itself.
+_WATCHDOG = 'read -r _; kill -s "$1" -- "-$2"; sleep 1; rm -rf "$3"'
 _NO_SERVER = (
     "Verifying SQL for {title} needs a server, and {program} is not installed here. Install it, "
     'or name yours with connection="{url}" (--connect).'
@@ -114,13 +116,23 @@ def _process(
             )
         except OSError as error:
             raise _failure(command, str(error)) from error
+    # PostgreSQL's children have sessions of their own, so only it can stop them.
+    stop = signal.SIGQUIT if Path(command[0]).name == "postgres" else signal.SIGKILL
+    watchdog = None
     try:
+        watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "sh", stop.name[3:], str(process.pid), folder],
+            stdin=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
         yield process
     finally:
+        if watchdog is not None:
+            watchdog.kill()
+            watchdog.communicate()
         if process.poll() is None:
-            # PostgreSQL's children have sessions of their own, so only it can stop them.
-            is_postgres = Path(command[0]).name == "postgres"
-            os.killpg(process.pid, signal.SIGQUIT if is_postgres else signal.SIGKILL)
+            os.killpg(process.pid, stop)
             process.wait()
 
 

@@ -15,7 +15,7 @@ SQLSERVER = Dialect(
     text_suffix="|",
     holds_nan=False,
     booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
-    number_input="CAST({} AS FLOAT(53))",
+    number_input="CAST({} AS DOUBLE PRECISION)",
     truncate="CAST({} AS INT)",
     log="LOG",
     # CASE nests 10 deep (error 125). A label, a linear leaf and a coded input add their own.
@@ -40,7 +40,6 @@ BIGQUERY = Dialect(
     escape="\\x{:02x}",
     escapes_names=True,
     escaped="\\'",
-    needs_exponent=False,
     infinity="CAST('inf' AS FLOAT64)",
     number_input="IF(IS_NAN(CAST({0} AS FLOAT64)), NULL, CAST({0} AS FLOAT64))",
     # A BOOL has no cast to FLOAT64, and a FLOAT64 prints in full.
@@ -81,7 +80,7 @@ TRINO = Dialect(
     name="trino",
     title="Trino",
     is_tested=False,
-    infinity="infinity()",
+    infinity="CAST('Infinity' AS DOUBLE)",
     number_input="IF(is_nan(CAST({0} AS DOUBLE)), NULL, CAST({0} AS DOUBLE))",
     text_input="CAST({} AS VARCHAR)",
     truncate="CAST(truncate({}) AS INTEGER)",
@@ -110,13 +109,15 @@ ORACLE = Dialect(
     # '' is NULL.
     holds_empty_text=False,
     # A bare 0.1 is a decimal NUMBER.
-    double="{}d",
+    double="CAST('{}' AS BINARY_DOUBLE)",
     needs_exponent=False,
-    infinity="BINARY_DOUBLE_INFINITY",
+    # In text, the decimal point is a comma in some sessions (NLS_NUMERIC_CHARACTERS).
+    avoids_decimal_point=True,
+    infinity="CAST('INF' AS BINARY_DOUBLE)",
     # There is no BOOLEAN in SQL before 23ai.
     booleans=("0", "1"),
     # NaN is greater than every number here.
-    number_input="NULLIF(CAST({} AS BINARY_DOUBLE), BINARY_DOUBLE_NAN)",
+    number_input="NULLIF(CAST({} AS BINARY_DOUBLE), CAST('NaN' AS BINARY_DOUBLE))",
     # A CHAR column would be compared with blank padding.
     text_input="CAST({} AS VARCHAR2(4000))",
     truncate="TRUNC({})",

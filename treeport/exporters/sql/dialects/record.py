@@ -46,6 +46,7 @@ class Dialect:
     double: str = "{}"
     """Around a number that has an exponent if `needs_exponent`."""
     needs_exponent: bool = True
+    avoids_decimal_point: bool = False
     misreads_short_doubles: bool = False
     infinity: str | None = None
     holds_nan: bool = True
@@ -71,8 +72,8 @@ class Dialect:
     log: str = "LN"
     lookup: str | None = None
     """Item `{index}`, from 1, of the constant array `{values}`."""
-    ordered_sum: str | None = None
-    """The sum of a list of any length, first to last, where there is no `binder`."""
+    continued_sum: str | None = None
+    """`{first} + {rest}` without deepening the sum `{first}`, where there is no `binder`."""
 
     # The shape of the query.
     nesting: int = 32
@@ -84,9 +85,10 @@ class Dialect:
     list_length: int | None = None
     """How many values an IN list can hold."""
     trees_in_columns: bool = False
+    looks_up_leaves: bool = False
+    """Even a tree with one score gives a leaf's number, for `lookup`."""
     fence: str = ""
     """Ends a stage, so that the planner cannot copy its expressions to each of their uses."""
-    fences_inputs: bool = True
     joins_laterally: bool = False
     """Stages are LATERAL subqueries, and not a WITH list."""
     binder: Literal["subquery", "lambda"] | None = None

@@ -91,15 +91,13 @@ MYSQL = Dialect(
     text_input="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
     truncate="TRUNCATE({}, 0)",
     # MariaDB has no lateral subquery, but JSON_TABLE can read the outer row.
-    ordered_sum=(
-        "(SELECT SUM(term) FROM JSON_TABLE(JSON_ARRAY({}),"
-        " '$[*]' COLUMNS (term DOUBLE PATH '$')) AS terms)"
+    continued_sum=(
+        "(SELECT treeport_sum\n+ {rest}\nFROM JSON_TABLE(JSON_ARRAY({first}),"
+        " '$[0]' COLUMNS (treeport_sum DOUBLE PATH '$')) AS so_far)"
     ),
     # The default thread stack holds about 590 terms.
     terms=300,
     fence="LIMIT 18446744073709551615",
-    # A fenced stage is written to a temporary table, which costs more than the casts.
-    fences_inputs=False,
     most_columns=4096,
     most_stages=63,
     most_bytes=2**30,
@@ -137,6 +135,8 @@ CLICKHOUSE = Dialect(
     lookup="[{values}][{index}]",
     # A query's syntax tree may be 1,000 deep, and each term takes two levels.
     terms=200,
+    # Each arm fills a whole column, and a leaf's number is an eighth the size of its value.
+    looks_up_leaves=True,
     binder="lambda",
     settings=(
         Setting("SET max_query_size = {size}", "the default is 256 KiB", from_bytes=2**18),

@@ -10,7 +10,6 @@ from treeport.runtimes.sql.engines.embedded import DuckDb
 
 _SQLGLOT_NAMES = {"sqlserver": "tsql"}
 _PROBES = "treeport_probes"
-_CONSTANTS = {"BINARY_DOUBLE_NAN": "NaN", "BINARY_DOUBLE_INFINITY": "Infinity", "INFINITY": "inf"}
 
 
 class Translated(DuckDb):
@@ -32,19 +31,10 @@ class Translated(DuckDb):
     def _translate(self, query: str) -> str:
         sqlglot, name = self._sqlglot, self.dialect.name
         parsed = sqlglot.parse_one(query, read=_SQLGLOT_NAMES.get(name, name))
-        for node in reversed(list(parsed.walk())):
-            if (replacement := self._for_duckdb(node)) is not None:
-                node.replace(replacement)
+        # DuckDB has none of these collations, and already compares exactly.
+        for collation in list(parsed.find_all(sqlglot.exp.Collate)):
+            collation.replace(collation.this)
         text: str = parsed.sql(
-            "duckdb", comments=False, copy=False, unsupported_level=sqlglot.ErrorLevel.RAISE
+            "duckdb", comments=False, copy=False, unsupported_level=sqlglot.ErrorLevel.IGNORE
         )
         return text
-
-    def _for_duckdb(self, node: Any) -> Any:
-        """What sqlglot does not translate. None for any other node."""
-        exp = self._sqlglot.exp
-        if isinstance(node, exp.Collate):
-            return node.this  # DuckDB already compares exactly.
-        if isinstance(node, exp.Column | exp.Anonymous) and node.name.upper() in _CONSTANTS:
-            return exp.cast(exp.Literal.string(_CONSTANTS[node.name.upper()]), "DOUBLE")
-        return None

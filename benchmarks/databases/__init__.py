@@ -1,0 +1,1 @@
+"""The parts of benchmarks/sql_scoring.py."""

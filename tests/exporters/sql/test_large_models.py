@@ -1,0 +1,185 @@
+"""Models past an engine's limits on depth, terms and size: they run, or are refused."""
+
+import random
+import re
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import sqlglot
+
+import treeport
+from tests.databases import DOCUMENTED, on
+from tests.random_models import NUMERIC, deep_model, random_model, random_tree
+from tests.support import assert_verifies
+from treeport.errors import UnsupportedError
+from treeport.exporters.sql.dialects import DIALECTS
+from treeport.ir import (
+    Aggregation,
+    CategorySplit,
+    Feature,
+    Link,
+    LinkKind,
+    Model,
+    Target,
+    TreeDraft,
+)
+
+
+def stump(feature, threshold, left, right):
+    draft = TreeDraft()
+    children = draft.split_numeric(0, feature, threshold, 0)
+    draft.values[children[0]], draft.values[children[1]] = left, right
+    return draft.finish()
+
+
+def complete_tree(depth):
+    draft, level = TreeDraft(), [0]
+    for feature in range(depth):
+        level = [child for node in level for child in draft.split_numeric(node, feature, 0.0, 0)]
+    for node in level:
+        draft.values[node] = float(node)
+    return Model([Feature(f"f{k}") for k in range(depth)], (draft.finish(),))
+
+
+@cache
+def large(name):
+    rng = random.Random(0)
+    if name == "1000 levels":
+        return deep_model()
+    if name == "1500 trees":
+        trees = [
+            stump(k % 2, rng.randint(-20, 20) / 7, rng.uniform(-1, 1), rng.uniform(-1, 1))
+            for k in range(1500)
+        ]
+        return Model(NUMERIC, trees)
+    trees = [
+        random_tree(rng, NUMERIC, splits=3, leaf=lambda: rng.uniform(-1, 1), first_score=k % 20)
+        for k in range(60)
+    ]
+    return Model(NUMERIC, trees, (Target(tuple(range(20)), 20, Link(LinkKind.SOFTMAX)),))
+
+
+@pytest.mark.parametrize("form", ["select", "expression"])
+@pytest.mark.parametrize("name", ["1000 levels", "1500 trees", "20 classes"])
+def test_a_large_model_runs(database, name, form):
+    model = large(name)
+    options = {"table": "t", "probabilities": model.is_classifier} if form == "select" else {}
+    export = treeport.to_sql(model, dialect=database.dialect, **options)
+    report = assert_verifies(export, connection=database.connection)
+    assert report.leaf_coverage == 1
+    if not model.is_classifier:
+        assert report.max_error == 0, "the trees were not added in their order"
+
+
+def test_a_forest_divides_last_so_that_ties_break_as_in_the_source(database):
+    # 0.1 + 0.2 + 0.3 is above 0.3 + 0.2 + 0.1, and the two are equal once divided by 35.
+    assert 0.1 + 0.2 + 0.3 > 0.3 + 0.2 + 0.1
+    votes = [(0.3, 0.1), (0.2, 0.2), (0.1, 0.3)]
+    trees = [stump(0, 0.0, list(pair), list(pair[::-1])) for pair in votes]
+    table = database.create({"age": [-1.0, 1.0], "income": [0.0, 0.0]})
+    seen = set()
+    for divisor in (4, 35):
+        model = Model(NUMERIC, trees, (Target(("a", "b"), 2),), (), Aggregation.MEAN, divisor)
+        expected = model.predict([[-1, 0], [1, 0]]).tolist()
+        export = treeport.to_sql(model, dialect=database.dialect, table=table, keep=["id"])
+        assert [label for (label,) in database.by_id(str(export))] == expected
+        seen.add(tuple(expected))
+    assert seen == {("b", "a"), ("a", "a")}
+
+
+@on("sqlite")
+def test_a_complete_tree_fits_the_parser_inside_the_users_own_query(database):
+    model = complete_tree(12)
+    rows = np.random.default_rng(0).normal(size=(50, 12))
+    table = database.create(dict(zip(model.feature_names, rows.T, strict=True)))
+    expression = treeport.to_sql(model, dialect="sqlite")
+    found = database.by_id(f"SELECT * FROM (SELECT id, ROUND(2 * {expression}) FROM {table})")
+    assert [value for (value,) in found] == (2 * model.predict(rows)).tolist()
+
+
+def test_case_nests_no_deeper_than_sql_server_allows():
+    tree = complete_tree(11)
+    model = replace(tree, trees=tree.trees * 2, targets=(Target((0, 1), link=Link("sigmoid")),))
+    depth = deepest = 0
+    for word in re.findall(r"\b(?:CASE|END)\b", str(treeport.to_sql(model, dialect="sqlserver"))):
+        depth += 1 if word == "CASE" else -1
+        deepest = max(deepest, depth)
+    assert 1 < deepest <= 10
+
+
+@pytest.mark.parametrize("dialect", DOCUMENTED)
+def test_a_deep_tree_parses_in_a_documented_dialect(dialect):
+    export = treeport.to_sql(deep_model(300), dialect=dialect, table="t")
+    parsed = sqlglot.parse_one(str(export), read=dialect.replace("sqlserver", "tsql"))
+    assert parsed.named_selects == ["prediction"]
+
+
+@on("clickhouse")
+def test_clickhouse_runs_a_long_query_with_the_setting_that_the_header_names(database):
+    import chdb.session
+
+    model = complete_tree(13)
+    export = treeport.to_sql(model, dialect="clickhouse")
+    query = f"SELECT {export} FROM (SELECT {', '.join(f'1 AS f{k}' for k in range(13))})"
+    with chdb.session.Session() as session:
+        with pytest.raises(RuntimeError, match="Max query size"):
+            session.query(query)
+        for statement in re.findall(r"^-- Set first: (.*)", str(export), re.MULTILINE):
+            session.query(statement)
+        assert float(session.query(query).bytes()) == model.predict([[1] * 13])[0]
+
+
+def test_the_postgres_header_names_the_jit_setting_for_all_but_small_models():
+    assert "SET jit = off" in str(treeport.to_sql(large("1500 trees"), dialect="postgres"))
+    assert "jit" not in str(treeport.to_sql(complete_tree(3), dialect="postgres"))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "limit"), [("postgres", "1,664"), ("sqlite", "2,000"), ("oracle", "1,000")]
+)
+def test_too_many_columns_are_refused_with_the_figure_and_the_limit(dialect, limit):
+    keep = [f"k{k}" for k in range(2100)]
+    with pytest.raises(UnsupportedError, match=rf"needs 2,10\d columns .* is {limit}\."):
+        treeport.to_sql(complete_tree(2), dialect=dialect, table="t", keep=keep)
+
+
+def test_too_much_text_is_refused():
+    model = Model([Feature("f", ["x" * 600_000, "y" * 600_000, "z"])], [_by_category()])
+    with pytest.raises(UnsupportedError, match=r"1,20\d,\d+ bytes .* BigQuery is 1,048,576"):
+        treeport.to_sql(model, dialect="bigquery", table="t")
+
+
+def test_too_many_constants_for_sql_server_are_refused():
+    model = Model([Feature("f", tuple(range(70_000)))], [_by_category(69_999)])
+    with pytest.raises(UnsupportedError, match=r"70,\d+ names and constants .* 65,535"):
+        treeport.to_sql(model, dialect="sqlserver", table="t")
+
+
+def test_oracle_gets_lists_of_at_most_a_thousand():
+    model = Model([Feature("f", tuple(range(2600)))], [_by_category(2500)])
+    export = treeport.to_sql(model, dialect="oracle", table="t")
+    lists = sqlglot.parse_one(str(export), read="oracle").find_all(sqlglot.exp.In)
+    assert sorted(len(found.expressions) for found in lists) == [500, 1000, 1000]
+    assert_verifies(export)
+
+
+def test_too_many_arms_in_one_case_are_refused(monkeypatch):
+    monkeypatch.setitem(DIALECTS, "oracle", replace(DIALECTS["oracle"], most_case_arguments=99))
+    with pytest.raises(UnsupportedError, match=r"\d+ arguments in one CASE.* is 99"):
+        treeport.to_sql(deep_model(200), dialect="oracle", table="t")
+
+
+def test_a_bare_expression_that_would_repeat_itself_too_often_is_refused():
+    model = random_model(1, aggregation=Aggregation.WEIGHTED_MEDIAN, trees=60)
+    with pytest.raises(UnsupportedError, match=r"bare expression for BigQuery.*table="):
+        treeport.to_sql(model, dialect="bigquery")
+
+
+def _by_category(count=2):
+    draft = TreeDraft()
+    split = CategorySplit(dict.fromkeys(range(count), 0), 1)
+    for value, child in enumerate(draft.split_categorical(0, 0, split, 1, 2)):
+        draft.values[child] = float(value)
+    return draft.finish()
