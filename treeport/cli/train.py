@@ -171,10 +171,12 @@ def _columns(
         )
     has_names, table = table.has_names, _with_answers(table, target)
     columns = [table.column_at(k) for k in range(len(table.names)) if k not in unused]
-    for message in (message for column in columns for message in suspicions(column)):
+    answers = table.column(target)
+    checked = [*columns, answers] if answers.holds_text else columns
+    for message in (message for column in checked for message in suspicions(column)):
         warnings.warn(message, TreeportWarning, stacklevel=1)
     weights = None if weight is None else table.column(weight)
-    return Table(columns, has_names=has_names), table.column(target), weights
+    return Table(columns, has_names=has_names), answers, weights
 
 
 def _with_answers(table: Table, target: str) -> Table:

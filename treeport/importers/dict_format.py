@@ -82,7 +82,9 @@ def distinct_splits(root: Mapping[Any, Any]) -> list[Mapping[Any, Any]]:
         below = {id(b): b for b in branches.values() if isinstance(b, Mapping)}
         if is_leaving:
             leaves = sum(not isinstance(branch, Mapping) for branch in branches.values())
-            size = 1 + leaves + sum(sizes[key] for key in below)
+            # Categories that share a subtree share one child, but a threshold's sides cannot.
+            copies = 2 if len(below) == 1 and not leaves and comparison_of(branches) else 1
+            size = 1 + leaves + copies * sum(sizes[key] for key in below)
             sizes[id(split)] = min(size, limits.NODES.most + 1)
             continue
         if id(split) in sizes:

@@ -14,6 +14,7 @@ from treeport.learn.search import SLACK, Search, first_best
 _MOST_FOR_ALL_SUBSETS = 12
 # Past this many, values that no row at the node has share one leaf, or the tree could be vast.
 _MOST_FOR_EMPTY_BRANCHES = 100
+_MOST_FOR_EMPTY_BRANCHES_AS_J48 = 1000
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ def _multiway(sample: Sample, feature: int, tally: _Tally, search: Search) -> Sp
     gain = float(_costs(known.sum(axis=0), search) - _costs(known, search).sum()) / sample.weight
     split = Split(feature, max(gain, 0.0), information=bits(tally.sums[:, 1]))
     count = sample.examples.features[feature].category_count
-    if count <= _MOST_FOR_EMPTY_BRANCHES or count == len(known):
+    most = _MOST_FOR_EMPTY_BRANCHES_AS_J48 if search.follows_j48 else _MOST_FOR_EMPTY_BRANCHES
+    if count <= most or count == len(known):
         return split._replace(branches=[(code,) for code in range(count)])
     branches = [*((code,) for code in tally.codes), ()]
     return split._replace(branches=branches, other_branch=len(known))

@@ -1,6 +1,8 @@
 """The learners as scikit-learn estimators, which also work where it is not installed."""
 
+import importlib
 import warnings
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -91,6 +93,22 @@ class _TreeEstimator(sklearn_bases.BaseEstimator, algorithms.Algorithm):
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
+
+    # skl2onnx looks for these three methods on an estimator that it does not know.
+
+    def onnx_parser(self) -> Any:
+        return partial(_skl2onnx_converter().register_and_declare_outputs, self)
+
+    def onnx_shape_calculator(self) -> Any:
+        return _skl2onnx_converter().set_shapes
+
+    def onnx_converter(self) -> Any:
+        return _skl2onnx_converter().add_graph
+
+
+def _skl2onnx_converter() -> Any:
+    """By name, as a plug-in: skl2onnx makes this call, and learning needs no exporter."""
+    return importlib.import_module("treeport.api.skl2onnx_converter")
 
 
 def _table(X: Any) -> Table:

@@ -22,7 +22,9 @@ class BaseEstimator:
 
     def __repr__(self) -> str:
         defaults = type(self)().get_params()
-        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if v is not defaults[k]]
+        changed = [
+            f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k])
+        ]
         return f"{type(self).__name__}({', '.join(changed)})"
 
 
@@ -40,5 +42,5 @@ class DataConversionWarning(UserWarning): ...
 
 if not TYPE_CHECKING:
     with suppress(ImportError):
-        from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: F401, F811
-        from sklearn.exceptions import DataConversionWarning, NotFittedError  # noqa: F401, F811
+        from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: F401
+        from sklearn.exceptions import DataConversionWarning, NotFittedError  # noqa: F401

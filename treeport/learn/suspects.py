@@ -1,6 +1,7 @@
 """Columns that would mislead a learner, and that their owner probably did not mean to give."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,28 +12,47 @@ from treeport.tables.table import Column
 
 _LEAST_ROWS = 8
 _NEARLY_ALL = 0.9
+_FEW = 0.15
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|no|index|key)\.?$|[a-z](Id|ID)$|编号|序号")
 
 
 def suspicions(column: Column) -> Iterator[str]:
     present = [value for value in column.values.tolist() if value is not None and value == value]
-    if len(present) < _LEAST_ROWS:
-        return
     distinct, name = set(present), column.name
-    if column.holds_text:
-        words = sorted(str(value) for value in distinct if not is_typed(str(value)))
-        if words and len(words) <= (1 - _NEARLY_ALL) * len(distinct):
-            yield (
-                f'Column "{name}" is read as categories, because it holds {words[0]!r} among its '
-                "numbers. Correct that value, or name it with --missing."
-            )
-            return
-    if _is_row_id(column, len(present), len(distinct)):
+    texts = sorted(map(str, distinct)) if column.holds_text else []
+    if word := _word_among_numbers(texts):
+        yield (
+            f'Column "{name}" is read as categories, because {word!r} is not a plain number. '
+            "Correct the column, or name that value with --missing."
+        )
+    elif len(present) >= _LEAST_ROWS and _is_row_id(column, len(present), len(distinct)):
         yield (
             f'Column "{name}" looks like a row id: it has {len(distinct):,} values in '
             f"{len(column.values):,} rows. A tree can use it to memorise the table. "
             f'Leave it out with --drop "{name}".'
         )
+    elif twins := _two_spellings(texts):
+        yield (
+            f'Column "{name}" holds both {twins[0]!r} and {twins[1]!r}, which are read as two '
+            "values. If they are one, spell them alike."
+        )
+
+
+def _word_among_numbers(texts: list[str]) -> str | None:
+    """A typo among numbers, or an amount that is written with its sign, as in $5 or 12%."""
+    words = [text for text in texts if not is_typed(text)]
+    others = [word for word in words if not is_typed(word.strip("$€£¥￥%"))]
+    is_mostly_numbers = len(texts) >= _LEAST_ROWS and len(others) <= _FEW * len(texts)
+    return (others or words)[0] if words and is_mostly_numbers else None
+
+
+def _two_spellings(texts: list[str]) -> tuple[str, str] | None:
+    first_spelling: dict[str, str] = {}
+    for text in texts:
+        key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        if first_spelling.setdefault(key, text) != text:
+            return first_spelling[key], text
+    return None
 
 
 def _is_row_id(column: Column, present_count: int, distinct_count: int) -> bool:

@@ -16,13 +16,16 @@ _MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null",
 _MISSING_NUMBER = _MISSING | {"None", "none", "na", "n.a.", "NAN", "Null", "-", "--", "–", "—", "."}
 _BOOLEANS = {"true": True, "false": False}
 _SPACES = " \u00a0\u202f\u2009'’"
-_LONGEST_EXACT_INTEGER = 15
+_PLAIN = re.compile(r"[-+.0-9eE\0]++")
+# One that cannot be a mark between thousands.
+_DECIMAL_POINT = re.compile(r"\.(?!\d{3}(?!\d))")
+_CODE = re.compile(r"\0(?:0\d+|\d{16,})(?![^\0])")
 
 
 def _numeral(decimal: str, group: str) -> re.Pattern[str]:
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})++|\d++)"
-    digits = rf"(?:{whole}(?:[{decimal}]\d*+)?|[{decimal}]\d++)(?:e[-+]?\d++)?"
-    return re.compile(rf"[-+−]?(?:{digits}|inf|infinity)", re.ASCII | re.IGNORECASE)
+    digits = rf"(?:{whole}(?:[{decimal}]\d*+)?|[{decimal}]\d++)(?:[eE][-+]?\d++)?"
+    return re.compile(rf"[-+−]?(?:{digits}|(?ai:inf|infinity))")
 
 
 _NUMERAL = {".": _numeral(".", ","), ",": _numeral(",", ".")}
@@ -42,7 +45,7 @@ def is_typed(cell: str) -> bool:
     return cell.lower() in _BOOLEANS or any(n.fullmatch(cell) for n in _NUMERAL.values())
 
 
-@dataclass
+@dataclass(eq=False)
 class Cells:
     """One column as typed, packed so that a cell does not cost a Python object."""
 
@@ -54,7 +57,7 @@ class Cells:
     def add(self, cells: Sequence[str]) -> None:
         packed = "\0".join(cells)
         if packed.count("\0") >= len(cells):
-            raise UnicodeError
+            raise InputError(f'Column "{self.name}" holds a NUL character. Remove it.')
         self.chunks.append(packed)
 
     def unpack(self) -> list[str]:
@@ -72,10 +75,29 @@ class Typist:
         self._marks_shown = {"."} if separator is None else set()
 
     def read(self, columns: Sequence[Cells], lines: Sequence[int]) -> list[Array]:
+        values = {column: self._plain_numbers(column) for column in columns}
         # The marks come first, since any column may settle what "1,234" means in another.
-        marks = [self._possible_marks(column) for column in columns]
-        self._marks_shown.update(found[0] for found in marks if len(found) == 1)
-        return [self._values(c, found, lines) for c, found in zip(columns, marks, strict=True)]
+        marks = {c: self._possible_marks(c) for c in columns if values[c] is None}
+        self._marks_shown.update(found[0] for found in marks.values() if len(found) == 1)
+        return [
+            self._values(column, marks[column], lines) if plain is None else plain
+            for column, plain in values.items()
+        ]
+
+    def _plain_numbers(self, column: Cells) -> Array | None:
+        """A short cut for the commonest column: numbers as programs write them, beyond doubt."""
+        packed, options = "\0".join(column.chunks), self._options
+        if column.role in options.text_columns or options.missing or not _PLAIN.fullmatch(packed):
+            return None
+        has_point = "." in packed
+        if has_point and (options.decimal == "," or not _DECIMAL_POINT.search(packed)):
+            return None
+        try:
+            numbers = np.array([float(cell or "nan") for cell in packed.split("\0")])
+        except ValueError:
+            return None
+        self._marks_shown.update("." * has_point)
+        return None if _holds_codes(packed) else _as_integers_if_whole(numbers)
 
     def _possible_marks(self, column: Cells) -> list[str]:
         """The decimal marks under which every cell is a number."""
@@ -91,7 +113,7 @@ class Typist:
             return self._texts(cells, self._options.known_categories(column.role))
         cells = list(map(str.strip, cells))
         needs_numbers = column.role in self._options.number_columns
-        if marks and (needs_numbers or not _holds_codes(cells)):
+        if marks and (needs_numbers or not _holds_codes("\0".join(cells))):
             return self._numbers(cells, self._choose_mark(marks, column.name, cells, lines))
         present = set(cells) - self._missing_number
         if all(cell.lower() in _BOOLEANS for cell in present):
@@ -115,9 +137,7 @@ class Typist:
     def _numbers(self, cells: list[str], mark: str) -> Array:
         missing = self._missing_number
         plain = "\0".join(["nan" if c in missing else c for c in cells]).translate(_TO_PYTHON[mark])
-        numbers = np.array(list(map(float, plain.split("\0"))) if cells else [])
-        is_whole = re.fullmatch(r"[-+\d\0]+", plain) and np.abs(numbers).max() < 2**53
-        return numbers.astype(np.int64) if is_whole else numbers
+        return _as_integers_if_whole(np.array(list(map(float, plain.split("\0"))) if cells else []))
 
     def _choose_mark(
         self, marks: list[str], name: str, cells: list[str], lines: Sequence[int]
@@ -153,8 +173,11 @@ class Typist:
         )
 
 
-def _holds_codes(cells: list[str]) -> bool:
+def _as_integers_if_whole(numbers: Array) -> Array:
+    is_whole = ((np.abs(numbers) < 2**53) & (numbers == np.trunc(numbers))).all()
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
+def _holds_codes(packed: str) -> bool:
     """Whether reading the digits as numbers would lose some: "007", or a very long id."""
-    packed = "\0" + "\0".join(cells)
-    code = rf"\0(?:0\d+|\d{{{_LONGEST_EXACT_INTEGER + 1},}})(?![^\0])"
-    return "." not in packed and "," not in packed and re.search(code, packed) is not None
+    return "." not in packed and "," not in packed and _CODE.search("\0" + packed) is not None

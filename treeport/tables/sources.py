@@ -44,11 +44,13 @@ def open_delimited(path: Path, options: TableOptions) -> Iterator[Source]:
             separator = options.separator or _find_separator(head)
             # Spaces can belong to a category, so they are only skipped where they must be.
             spaced = separator == " " or any(f'{separator} "' in line for line in head)
-            reader = csv.reader(chain(head, stream), delimiter=separator, skipinitialspace=spaced)
+            reader = csv.reader(
+                chain(head, stream), delimiter=separator, skipinitialspace=spaced, strict=True
+            )
             yield Source(_numbered(reader, path), separator)
     except UnicodeError:
         raise InputError(
-            f"{path} is not {options.encoding} text. Name its encoding with --encoding, such as "
+            f"{path} is not {options.encoding} text, or holds a NUL. Name its encoding with --encoding, such as "
             "--encoding gbk, cp1252 or utf-16. A workbook's name must end in .xlsx, and a "
             "Parquet file's in .parquet."
         ) from None
@@ -72,7 +74,7 @@ def _numbered(reader: Any, path: Path) -> Iterator[Row]:
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"Cannot read line {line} of {path}: {error}. Look for a quote that is never closed."
+            f"Cannot read line {line} of {path}: {error}. Look for a stray quote."
         ) from error
 
 
