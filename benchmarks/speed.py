@@ -16,6 +16,8 @@ import numpy as np
 from scoring import builds, models, timing
 from scoring.peers import PEERS
 
+import treeport
+
 TOLERANCES = {"xgboost": 2e-6}  # It adds in float32.
 TOLERANCE = 1e-12
 
@@ -72,13 +74,24 @@ def measure(name, options, loops):
             f"{errors[peer]:.0e}" if errors[peer] else "0",
         ]
         print(f"| {' | '.join(cells)} |")
+    per_row = np.median(batch_seconds["treeport"]) / len(subject.rows)
+    report_cycles(subject, per_row * timing.cycles_per_second(loops))
     same_on_two_threads = measure_threads(subject, peers["treeport"], options.rounds)
     return same_on_two_threads and errors["treeport"] <= TOLERANCES.get(subject.library, TOLERANCE)
 
 
-def measure_threads(subject, treeport, rounds):
+def report_cycles(subject, cycles_per_row):
+    model = treeport.convert(subject.source)
+    trees = len(model.trees)
+    print(
+        f"\n{model.node_count:,} nodes in {trees:,} trees: "
+        f"{cycles_per_row / trees:.1f} cycles per tree and row."
+    )
+
+
+def measure_threads(subject, peer, rounds):
     subject.rows = np.resize(subject.rows, (4 * models.ROWS, subject.rows.shape[1]))
-    batches = {threads: treeport.batch(threads) for threads in (1, 2)}
+    batches = {threads: peer.batch(threads) for threads in (1, 2)}
     seconds, results = timing.interleaved(batches, rounds, clock=time.perf_counter)
     print(f"\nTwo threads against one, by the clock: {ratio(seconds[1], seconds[2])}", flush=True)
     return np.array_equal(results[1], results[2])

@@ -43,3 +43,10 @@ void lleaves_rows(void (*forest)(const double *, double *, int, int), void *hand
     }
 TL2CGEN_ROWS(tl2cgen_float32_rows, float)
 TL2CGEN_ROWS(tl2cgen_float64_rows, double)
+
+/* Each multiplication waits for the last, and takes three cycles on x86 and on recent ARM. */
+uint64_t multiplications(uint64_t x, int n)
+{
+    for (int k = 0; k < n; k++) x *= x;
+    return x;
+}

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+import treeport
+
 
 class RowCall(NamedTuple):
     loop: str
@@ -37,8 +39,6 @@ class Peer:
 
 class Treeport(Peer):
     def compiled(self, threads=1):
-        import treeport
-
         os.environ["TREEPORT_CACHE"] = str(self.folder)
         return treeport.compile(self.subject.source, input_type="float32", threads=threads)
 

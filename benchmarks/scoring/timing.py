@@ -29,6 +29,13 @@ def latency_loops(cache):
     return ctypes.CDLL(path)
 
 
+def cycles_per_second(loops):
+    """Measured, since a virtual machine hides its cycle counter."""
+    count = 20_000_000
+    seconds, _ = interleaved({"chain": lambda: loops.multiplications(3, count)}, 3)
+    return 3 * count / seconds["chain"].min()
+
+
 def row_by_row(loops, call, outputs):
     """A function that scores the first rows from C, one call for each."""
     rows = np.ascontiguousarray(call.rows[:LATENCY_ROWS])

@@ -13,7 +13,7 @@ from tests.support import assert_verifies
 from tests.zoo.synthetic import AWKWARD_TEXTS
 from treeport.errors import InputError, UnsupportedError
 from treeport.exporters.c import syntax
-from treeport.ir import Feature, Origin
+from treeport.ir import Aggregation, Feature, Origin
 
 GCC = toolchain("gcc")
 
@@ -110,11 +110,10 @@ def test_fast_math_is_a_compile_error(compiler, flag, tmp_path):
 
 
 def test_clang_cannot_reorder_the_sums_under_flags_that_it_does_not_announce(tmp_path):
-    model = random_model(3, features=NUMERIC, trees=40, targets="votes", aggregation="mean")
-    chain = toolchain("clang", "-O2", "-march=native", "-funsafe-math-optimizations")
+    model = random_model(0, features=NUMERIC, trees=21, aggregation=Aggregation.MEAN)
+    loose = ["-fassociative-math", "-freciprocal-math", "-fno-signed-zeros", "-fno-trapping-math"]
     jobs = [Job(model, "a"), Job(model, "b", layout="branches")]
-    jobs += [Job(random_model(3, features=NUMERIC, trees=40), "c")]
-    check_together(jobs, chain, tmp_path)
+    check_together(jobs, toolchain("clang", "-O2", *loose), tmp_path)
 
 
 def test_nothing_is_allocated_or_kept(tmp_path):

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from treeport.exporters.c import syntax
+from treeport.exporters.c.narrowing import narrow_feature
 from treeport.exporters.c.options import COptions
 from treeport.ir import Aggregation, Feature, Model, Tree
 
@@ -39,6 +40,9 @@ class Stage:
     @property
     def score_count(self) -> int:
         return len(self.base_scores)
+
+    def narrowed_feature(self, column: int) -> Feature:
+        return narrow_feature(self.features[column], self.input_type)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,9 @@ from treeport.ir import Answers, Model
 from treeport.runtimes.c import builds
 from treeport.runtimes.c.feed import Feed
 
-# Trees and features times rows in one call: about two milliseconds. That is long beside the cost
-# of a call, yet threads finish together, Ctrl-C is prompt, and converted rows stay in cache.
-_WORK_PER_CALL = 2**21
+# About a millisecond. That is long beside the cost of a call, yet threads finish together,
+# Ctrl-C is prompt, and converted rows stay in cache.
+_CYCLES_PER_CALL = 2**21
 
 
 class CompiledModel:
@@ -34,8 +34,8 @@ class CompiledModel:
         self._labels = [np.array(t.classes) for t in model.targets if t.classes is not None]
         self._score_count, self._output_count = model.score_count, model.output_count
         block_rows: int = export.settings["block_rows"]
-        work = (len(model.all_trees) + 4 * len(model.features)) * block_rows
-        self._rows_per_call = max(1, _WORK_PER_CALL // work) * block_rows
+        cycles = (export.settings["estimated_cycles"] + 2 * len(model.features)) * block_rows
+        self._rows_per_call = max(1, _CYCLES_PER_CALL // cycles) * block_rows
         # Kept for a pickle that is opened on another kind of machine.
         self._source, self._header = zlib.compress(export.text.encode(), 1), export.header
         self._binary, self._machine = builds.build(export), builds.machine()

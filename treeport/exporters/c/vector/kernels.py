@@ -1,6 +1,7 @@
 """Estimate what each kernel would cost on a stage, and gather the chosen one's tables."""
 
 import math
+from typing import NamedTuple
 
 from treeport.exporters.c.frame import Stage
 from treeport.exporters.c.vector import walk
@@ -17,7 +18,16 @@ from treeport.exporters.c.vector.tables import Table
 _TREES_PER_SWEEP = 8
 _FEWEST_MASK_ROWS = 64
 _MOST_LEAVES = 2**16
-_OTHER_KERNEL = 1e12
+
+
+class Choice(NamedTuple):
+    """Lower is better."""
+
+    demerit: int
+    """0 for the kernel that was asked for, 1 for another, and 2 if none fits the stack."""
+    cycles: float
+    """An estimate, for each row."""
+    kernel: str
 
 
 class Candidates:
@@ -43,15 +53,14 @@ class Candidates:
             if self.symmetric:
                 self.masked["symmetric"] = self.symmetric
 
-    def fastest(self, rows: int, room: int) -> tuple[float, str]:
-        """Cycles per row, and the kernel's name. Cycles are infinite if none fits in `room`."""
+    def fastest(self, rows: int, room: int) -> Choice:
         names = ["walk", *(self.masked if rows >= _FEWEST_MASK_ROWS else ())]
         fitting = [
-            (self._cycles(name, rows) + _OTHER_KERNEL * (self._preferred != name), name)
+            Choice(name != self._preferred, self._cycles(name, rows), name)
             for name in names
             if self.block_stack(name, rows) <= room
         ]
-        return min(fitting, default=(math.inf, "walk"))
+        return min(fitting, default=Choice(2, self.walk_cycles, "walk"))
 
     def _cycles(self, name: str, rows: int) -> float:
         if name == "walk":
