@@ -73,7 +73,7 @@ def _reduce(model: Model, options: COptions) -> tuple[Model, tuple[str, ...]]:
     reduced, used = model, []
     if options.max_trees is not None and options.max_trees < len(model.trees):
         reduced = lossy.keep_trees(reduced, options.max_trees)
-        used.append(f"{options.max_trees:,} of {len(model.trees):,} trees")
+        used.append(f"{len(reduced.trees):,} of {len(model.trees):,} trees")
     if options.leaf_bits is not None:
         reduced = lossy.round_leaves(reduced, options.leaf_bits)
         used.append(f"{options.leaf_bits}-bit leaves")

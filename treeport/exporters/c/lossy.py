@@ -1,6 +1,7 @@
 """The options that give up exactness for size, as rewrites of the model, and what they cost."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -12,28 +13,25 @@ from treeport.ir import Aggregation, Model, Rows
 
 
 def keep_trees(model: Model, count: int) -> Model:
-    """The first `count` trees. A rule list keeps its last, which takes the rows left over."""
-    if count >= len(model.trees):
-        return model
-    trees = model.trees[:count]
+    """The first trees of each output. A rule list keeps its last, which takes all other rows."""
     if model.aggregation is Aggregation.FIRST_MATCH:
-        return replace(model, trees=(*trees[:-1], model.trees[-1]))
-    if not _feeds_evenly(model, count):
-        even = (n for n in range(count + 1, len(model.trees)) if _feeds_evenly(model, n))
+        return replace(model, trees=(*model.trees[: count - 1], model.trees[-1]))
+    per_round = len({tree.first_score for tree in model.trees})
+    rounds, left_over = divmod(count, per_round)
+    if left_over:
         raise InputError(
             f"max_trees={count} would leave some outputs with fewer trees than others. "
-            f"The next count that keeps whole rounds is {next(even, len(model.trees))}."
+            f"Give a multiple of {per_round}, such as {max(rounds, 1) * per_round}."
         )
+    trees, seen = [], Counter[int]()
+    for tree in model.trees:
+        seen[tree.first_score] += 1
+        if seen[tree.first_score] <= rounds:
+            trees.append(tree)
     is_mean = model.aggregation is Aggregation.MEAN
-    divisor = model.divisor * count / len(model.trees) if is_mean else 1.0
-    return replace(model, trees=trees, divisor=divisor, tree_weights=model.tree_weights[:count])
-
-
-def _feeds_evenly(model: Model, count: int) -> bool:
-    firsts = [tree.first_score for tree in model.trees]
-    whole = np.bincount(firsts)
-    kept = np.bincount(firsts[:count], minlength=len(whole))
-    return bool((kept * len(firsts) == whole * count).all()) or len(set(whole[whole > 0])) > 1
+    divisor = model.divisor * len(trees) / len(model.trees) if is_mean else 1.0
+    weights = model.tree_weights[:count]
+    return replace(model, trees=tuple(trees), divisor=divisor, tree_weights=weights)
 
 
 def round_leaves(model: Model, bits: int) -> Model:

@@ -94,7 +94,7 @@ def _quick_count(model: Model, trees: Sequence[Tree], votes: Votes) -> tuple[int
 
 
 def _majority_always_decides(model: Model, trees: Sequence[Tree], votes: Votes, bits: int) -> bool:
-    """Whether the library chooses the second class exactly when the quick count gives it a majority.
+    """Whether the library picks the second class only when the quick count gives it a majority.
 
     It tries every choice of one leaf per tree, which is feasible if few leaves are mixed.
     """

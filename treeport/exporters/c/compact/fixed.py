@@ -60,7 +60,7 @@ def pack_fixed(model: Model, trees: Sequence[Tree], ranks: dict[int, Array]) -> 
     errors = np.zeros_like(bases) if gives_answers else scaled.rounding_errors()
     spans = zip(model.targets, model.score_slices, strict=True)
     one = model.divisor / unit
-    decisions = [_decision(target, errors[span], one) for target, span in spans]
+    decisions = [_decision(target, errors[span], unit, model.divisor) for target, span in spans]
     if gives_answers and model.is_classifier:
         for exact, rounded in zip(leaves, whole.leaves, strict=True):
             _keep_labels(model, decisions, exact / model.divisor, rounded)
@@ -131,19 +131,27 @@ def _unit(sums: _Sums, allowed: float) -> float:
 
     def is_enough(bits: int) -> bool:
         unit = 2.0 ** (coarsest - bits)
-        return bool(sums.map(lambda v: v / unit).rounding_errors().max() * unit <= allowed)
+        error = float(sums.map(lambda values: values / unit).rounding_errors().max())
+        # Once anything is rounded, a label may hang on one unit, which must then be small too.
+        return not error or max(error, 1) * unit <= allowed
 
     # A finer grid holds every point of a coarser one, so the error never grows with the bits.
     return 2.0 ** (coarsest - bisect_left(range(_MOST_BITS), True, key=is_enough))
 
 
-def _decision(target: Target, errors: Floats, one: float) -> Decision:
+def _decision(target: Target, errors: Floats, unit: float, divisor: float) -> Decision:
     """Sums that rounding alone could have parted count as tied, and follow the library's rule."""
     if target.cut is None:
         return Decision(margin=math.floor(2 * errors.max() + _SLOP) if errors.any() else 0)
-    cut = float(np.clip(target.cut.value * one, -(2.0**_MOST_BITS), 2.0**_MOST_BITS))
-    error = errors[target.cut_score] + _SLOP if errors.any() else 0.0
-    return Decision(math.ceil(cut - error) if target.cut.inclusive else math.floor(cut + error) + 1)
+    cut, end = target.cut, 2**_MOST_BITS
+    error = float(errors[target.cut_score]) + _SLOP if errors.any() else 0.0
+
+    def wins(total: int) -> bool:
+        if cut.inclusive:
+            return (total + error) * unit / divisor >= cut.value
+        return (total - error) * unit / divisor > cut.value
+
+    return Decision(least=bisect_left(range(-end, end), True, key=wins) - end)
 
 
 def _keep_labels(model: Model, decisions: list[Decision], exact: Floats, rounded: Floats) -> None:

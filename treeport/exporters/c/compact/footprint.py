@@ -22,9 +22,9 @@ class Bytes(NamedTuple):
 
 
 _CODE_OF_PART = {
-    "walk": Bytes(290, 760),
+    "walk": Bytes(250, 620),
     "table": Bytes(24, 70),
-    "64-bit keys": Bytes(130, 0),
+    "64-bit keys": Bytes(220, 0),
     "sets": Bytes(90, 260),
     "whole part": Bytes(130, 330),
     "kind of test": Bytes(28, 60),
@@ -38,11 +38,12 @@ _CODE_OF_PART = {
     "64-bit sums": Bytes(60, 500),
     "base score": Bytes(16, 44),
     "target": Bytes(60, 170),
-    "median": Bytes(4_500, 0),
+    "median": Bytes(5_500, 0),
     "median weight": Bytes(8, 0),
 }
 _CALL_FRAMES = 168
-_RECOUNT_FRAMES = 80
+_SOFT_FLOAT_FRAMES = 64
+_RECOUNT_FRAMES = 40
 _RECOUNT_NUMBER = 12
 
 
@@ -67,6 +68,7 @@ def estimate_footprint(model: Model, packed: Packed) -> Footprint:
     steps = sum(tree.depth for tree in packed.trees)
     leaves, scores = packed.leaves, model.score_count
     stack = _CALL_FRAMES + 8 * len(model.derived) + 12 * len(model.tree_weights)
+    stack += _SOFT_FLOAT_FRAMES * bool(model.tree_weights)
     stack += scores * np.dtype(leaves.fixed_point.number_type).itemsize
     if isinstance(leaves, CountLeaves):
         stack += 2 * scores * np.dtype(leaves.count_type).itemsize

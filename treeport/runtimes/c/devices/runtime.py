@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treeport.arrays import Array
+from treeport.arrays import Array, Floats
 from treeport.errors import EngineError
 from treeport.exporters.c.export import RENDERER, CExport
 from treeport.files import write_files
@@ -33,6 +33,9 @@ class Entry(NamedTuple):
 
 
 class DeviceRuntime(Runtime):
+    times: Floats
+    """The instructions or cycles that each row took. Read after `run`."""
+
     def __init__(self, export: CExport, model: Model, device: Device) -> None:
         self._export, self._device = export, device
         self._interface = interface = Interface(export, model)
@@ -122,7 +125,7 @@ class DeviceRuntime(Runtime):
 
     def _report(self, size: Size, results: Array) -> None:
         device, unit = self._device, self._device.time_unit
-        times = results["time"] / device.ticks_per_unit
+        self.times = times = results["time"] / device.ticks_per_unit
         mean, most, stack = round(times.mean()), round(times.max()), int(results["stack"].max())
         self.measurements = {
             "flash_bytes": size.flash,

@@ -1,0 +1,75 @@
+"""The layouts for devices, under every compiler and checker that firmware teams use."""
+
+import pytest
+
+import treeport
+from tests import firmware, zoo
+from tests.exporters.c.programs import SANITIZERS, WARNINGS
+from tests.random_models import FEATURES, random_model
+
+# Between them, these reach every part of the two layouts' templates.
+CASES = {
+    "ir_derived": "float32",
+    "ir_first_match": "uint8",
+    "ir_mean": "int32",
+    "ir_one_leaf": "int8",
+    "ir_softplus": "float32",
+    "ir_two_labels": "uint32",
+    "ir_weighted_median": "float64",
+    "ir_softmax": "float64",
+    "learned_id3": "uint16",
+    "sk_forest": "int16",
+    "sk_forest_two_targets": "float32",
+    "sk_titanic_missing_ages": "float32",
+}
+ARM, AVR = ("-mcpu=cortex-m0", "-mthumb"), ("-mmcu=atmega328p",)
+C99, CPP11 = ("-std=c99",), ("-x", "c++", "-std=c++11")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Two programs that each include many exports, and run their self-tests."""
+    folder = tmp_path_factory.mktemp("exports")
+    models = [(zoo.get(name).model, input_type) for name, input_type in CASES.items()]
+    models += [(random_model(0, features=FEATURES[:3], trees=400, splits=1), "int16")]
+    names = {"narrow": [], "wide": []}
+    for k, (model, input_type) in enumerate(models):
+        for layout in ("branches", "compact") if len(model.trees) < 100 else ("compact",):
+            name = f"{layout}{k}"
+            options = {"layout": layout, "input_type": input_type, "self_test": True}
+            treeport.to_c(model, name=name, **options).save(folder / f"{name}.c")
+            names["wide" if input_type == "float64" else "narrow"].append(name)
+    for program, members in names.items():
+        includes = "".join(f'#include "{name}.c"\n' for name in members)
+        calls = " || ".join(f"{name}_self_test()" for name in members)
+        (folder / f"{program}.c").write_text(f"{includes}int main(void) {{ return {calls}; }}\n")
+    return folder
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("gcc", *C99, "-O2"),
+        ("clang", *C99),
+        ("g++", *CPP11),
+        ("clang++", *CPP11),
+        ("arm-none-eabi-gcc", *C99, *ARM, "-Os"),
+        ("avr-gcc", *C99, *AVR, "-Os"),
+        ("avr-g++", *CPP11, *AVR),
+    ],
+    ids=lambda command: command[0],
+)
+def test_no_compiler_warns(command, folder):
+    programs = ["narrow.c"] if AVR[0] in command else ["narrow.c", "wide.c"]
+    assert firmware.run(*command, *WARNINGS, "-c", *programs, folder=folder) == ""
+
+
+def test_cppcheck_finds_nothing(folder):
+    checks = "--enable=warning,style,performance,portability"
+    assert firmware.run("cppcheck", "-q", checks, "narrow.c", "wide.c", folder=folder) == ""
+
+
+@pytest.mark.parametrize("program", ["narrow", "wide"])
+def test_many_models_in_one_program_pass_their_self_tests_under_sanitizers(program, folder):
+    firmware.run("gcc", *C99, *SANITIZERS, f"{program}.c", "-o", program, "-lm", folder=folder)
+    firmware.run(str(folder / program), folder=folder)

@@ -1,0 +1,178 @@
+import re
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import treeport
+from tests import firmware, zoo
+from tests.random_models import NUMERIC, random_model
+from tests.support import ROOT, assert_verifies
+from treeport.errors import EngineError, InputError
+from treeport.exporters.c.compact.footprint import estimate_footprint
+from treeport.exporters.c.compact.packed import pack
+from treeport.ir import Feature
+from treeport.runtimes.c.devices import DEVICES
+
+WIDE = tuple(Feature(f"x{k}") for k in range(600))
+
+
+@pytest.fixture(params=list(DEVICES))
+def device(request):
+    firmware.require_device(request.param)
+    return request.param
+
+
+def assert_within_footprint(export, device, measured):
+    model = export.model
+    footprint = estimate_footprint(model, pack(model, export.settings["input_type"]))
+    code = footprint.code_bytes.avr if device == "atmega328p" else footprint.code_bytes.cortex_m0
+    assert 0 < measured["flash_bytes"] <= footprint.table_bytes + code
+    assert 0 < measured["stack_bytes"] <= footprint.stack_bytes
+    assert measured["static_ram_bytes"] == 0
+
+
+@pytest.mark.parametrize("name", ["digits", "breast_cancer"])
+def test_the_reference_forests_run_right(name, device, monkeypatch):
+    monkeypatch.setattr(type(DEVICES[device]), "most_rows", DEVICES[device].most_rows // 4)
+    export = firmware.reference_export(name)
+    report = assert_verifies(export, device=device, data=firmware.reference_forest(name)[1][:20])
+    assert report.near_ties == 0
+    assert report.max_error < 1e-6
+    assert_within_footprint(export, device, report.measurements)
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "input_type"),
+    [
+        ("lightgbm_multiclass", "compact", "float32"),
+        ("lightgbm_pandas_categories", "compact", "float32"),
+        ("lightgbm_regressor", "compact", "int16"),
+        ("learned_id3", "compact", "uint8"),
+        ("ir_derived", "compact", "float32"),
+        ("sk_forest_two_targets", "compact", "int32"),
+        ("lightgbm_multiclass", "branches", "float32"),
+        ("learned_id3", "branches", "int8"),
+        ("ir_softplus", "branches", "float32"),
+    ],
+)
+def test_each_kind_of_model_runs_right(name, layout, input_type, device):
+    case = zoo.get(name)
+    export = treeport.to_c(case.model, layout=layout, input_type=input_type, self_test=True)
+    report = assert_verifies(export, case.source, device=device)
+    assert report.near_ties == 0
+    assert report.measurements["self_test_failures"] == 0
+    assert f"{report.measurements['flash_bytes']:,} bytes of flash" in str(report)
+    if layout == "compact":
+        assert_within_footprint(export, device, report.measurements)
+
+
+@pytest.mark.parametrize("layout", ["compact", "branches"])
+def test_ties_go_as_the_library_has_them_without_floating_point(layout, device):
+    model = firmware.tying_forest(1, trees=7, classes=4)
+    X = firmware.random_choices(model, 6000)
+    X = X[firmware.rounding_decides(model, X)][:10]
+    export = treeport.to_c(model, layout=layout, input_type="int16")
+    answers, runtime = firmware.answers_of(export, X, device)
+    np.testing.assert_array_equal(answers.labels[0], model.predict(X))
+    assert runtime.measurements["static_ram_bytes"] == 0
+
+
+def test_classify_links_no_floating_point_or_library_routine(tmp_path):
+    firmware.require_device("cortex-m0")
+    for name in ("ir_softmax", "sk_forest"):
+        treeport.to_c(zoo.get(name).model, layout="compact", input_type="float32").save(
+            tmp_path / "m.c"
+        )
+        firmware.run(
+            *("arm-none-eabi-gcc", "-mcpu=cortex-m0", "-mthumb", "-Os", "-ffunction-sections"),
+            *("-nostdlib", "-Wl,--gc-sections,--entry=model_classify", "m.c"),
+            folder=tmp_path,
+        )
+
+
+def with_classify(export, body):
+    text = re.sub(r"(int model_classify\(.*\)\n\{)", rf"\1 {body}", str(export))
+    return replace(export, text=text)
+
+
+def test_time_and_stack_are_measured_to_the_instruction_and_the_byte(device):
+    export = treeport.to_c(zoo.get("ir_step").model, layout="compact", input_type="int8")
+    row = [[0, 0, 0, "red", 3, True, 0, 0]]
+
+    def measured(pushes, idle):
+        operand = "r2" if device == "atmega328p" else "{r2}"
+        repeated = ((pushes, f"push {operand}"), (idle, "nop"), (pushes, f"pop {operand}"))
+        text = "".join(rf".rept {count}\\n{line}\\n.endr\\n" for count, line in repeated)
+        edited = with_classify(export, f'__asm__ volatile("{text}"); return 0;')
+        _, runtime = firmware.answers_of(edited, row, device)
+        return round(runtime.times[0]), runtime.measurements["stack_bytes"]
+
+    (time, stack), (more_time, more_stack) = measured(1, 1), measured(11, 1001)
+    per_push = {"cortex-m0": (2, 4), "atmega328p": (4, 1)}[device]
+    assert (more_time - time, more_stack - stack) == (1000 + 10 * per_push[0], 10 * per_push[1])
+
+
+def test_a_wrong_export_is_caught_on_the_device(device):
+    export = treeport.to_c(
+        zoo.get("ir_step").model, layout="compact", input_type="int8", self_test=True
+    )
+    report = treeport.verify(with_classify(export, "return 0;"), device=device)
+    assert not report.ok
+    assert "self-test FAILED" in str(report)
+
+
+def test_a_single_header_is_measured_as_its_pair_is(device):
+    model = random_model(0, features=NUMERIC, targets="softmax")
+    options = {"layout": "compact", "input_type": "float32"}
+    header = assert_verifies(treeport.to_c(model, form="header", **options), device=device)
+    note = treeport.to_c(model, device=device, **options).notes[-1]
+    pair = int(re.search(r"takes ([\d,]+)", note)[1].replace(",", ""))
+    assert header.measurements["flash_bytes"] == pytest.approx(pair, abs=100)
+
+
+@pytest.mark.parametrize("layout", ["compact", "branches"])
+def test_float64_inputs_do_not_compile_where_double_has_32_bits(layout):
+    firmware.require_device("atmega328p")
+    with pytest.raises(EngineError, match="input_type"):
+        treeport.verify(treeport.to_c(random_model(0), layout=layout), device="atmega328p")
+
+
+def test_a_model_beyond_the_flash_is_told_so():
+    firmware.require_device("atmega328p")
+    model = random_model(0, features=WIDE[:50], trees=60, splits=50)
+    export = treeport.to_c(model, layout="branches", input_type="float32")
+    with pytest.raises(EngineError, match=r'32,768 bytes of flash.*layout="compact"'):
+        treeport.verify(export, device="atmega328p")
+
+
+def test_a_model_beyond_the_ram_is_told_so():
+    firmware.require_device("atmega328p")
+    export = treeport.to_c(random_model(0, features=WIDE), layout="compact", input_type="float32")
+    with pytest.raises(EngineError, match="bytes of RAM"):
+        treeport.verify(export, device="atmega328p")
+
+
+def test_a_crash_on_the_device_is_an_error():
+    firmware.require_device("cortex-m0")
+    export = treeport.to_c(zoo.get("ir_step").model, layout="compact")
+    with pytest.raises(EngineError, match="did not finish"):
+        treeport.verify(with_classify(export, "__builtin_trap();"), device="cortex-m0")
+
+
+def test_an_unknown_device_or_a_missing_toolchain_names_the_fix(monkeypatch):
+    export = treeport.to_c(random_model(0), layout="compact")
+    with pytest.raises(InputError, match="Choose from: cortex-m0, atmega328p"):
+        treeport.verify(export, device="uno")
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(EngineError, match="apt install gcc-arm-none-eabi"):
+        treeport.verify(export, device="cortex-m0")
+
+
+def test_the_example_goes_from_a_sensor_table_to_the_chip(tmp_path):
+    firmware.require_device("atmega328p")
+    script = ROOT / "examples" / "firmware_from_sensors.py"
+    printed = firmware.run(sys.executable, str(script), "out", folder=tmp_path)
+    assert "OK: the c export, run on an emulated ATmega328P" in printed
+    assert (tmp_path / "out/pump/examples/Predict/Predict.ino").is_file()
