@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -34,8 +35,6 @@ def penguin_pipeline():
 
 @cache
 def penguin_summary():
-    from sklearn.ensemble import RandomForestClassifier
-
     table = penguins()[::3]
     forest = RandomForestClassifier(5, max_depth=3, random_state=0)
     forest.fit(table[MEASURES], table["species"])

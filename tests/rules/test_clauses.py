@@ -1,5 +1,7 @@
 import math
 
+from sklearn.tree import DecisionTreeClassifier
+
 import treeport
 from tests.rules.models import conditions, penguin_pipeline, steps
 from tests.support import assert_verifies
@@ -55,8 +57,6 @@ def test_missing_values_enter_the_conditions_only_if_the_data_has_some():
 
 
 def test_missing_values_enter_the_conditions_if_training_placed_them():
-    from sklearn.tree import DecisionTreeClassifier
-
     X, y = [[1], [math.nan], [5], [6], [7], [8]], [0, 0, 1, 1, 1, 1]
     assert conditions(DecisionTreeClassifier().fit(X, y))[0] == "x0 is at most 3 (or missing)"
     assert conditions(DecisionTreeClassifier().fit(X[:1] + X[2:], y[1:]))[1] == "x0 is more than 3"

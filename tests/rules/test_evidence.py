@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -87,8 +88,6 @@ def test_importance_is_the_librarys_for_one_tree():
 
 
 def test_importance_without_impurities_is_the_variance_that_each_column_explains():
-    from dataclasses import replace
-
     X, y = penguins()[MEASURES[:3]], penguins()["body_mass_g"]
     fitted = DecisionTreeRegressor(max_depth=4, random_state=0).fit(X, y)
     model = treeport.convert(fitted)

@@ -94,6 +94,11 @@ def extract_rules(
         rules = _every_rule(source, model, rows, outcomes)
         if max_rules is None or len(rules) <= max_rules:
             return rules
+    if isinstance(source, RuleSet) and source._held_out_rows is not None:
+        raise InputError(
+            "These rules are a summary already, and a summary of them could not be measured "
+            "against the model. Pass the model itself."
+        )
     if rows is None:
         raise InputError(
             f"A summary in {max_rules} rules is fitted to the model's answers on real rows. "

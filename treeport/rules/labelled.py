@@ -32,9 +32,10 @@ def labelled(data: Any, target: Any) -> Labelled:
 
 
 def _columns(target: Any) -> list[Column]:
-    if not (isinstance(target, Sequence) or getattr(target, "shape", ())):
+    dimensions = 1 if isinstance(target, Sequence) else len(getattr(target, "shape", ()))
+    if not dimensions:
         raise InputError(f"target must be a column's name or its values, not {target!r}.")
-    if len(getattr(target, "shape", ())) < 2:
+    if dimensions == 1:
         return [as_column(target, "")]
     table = as_table(target)
     return [Column(c.name if table.has_names else "", c.values) for c in table.columns()]

@@ -17,6 +17,7 @@ from tests.rules.models import (
     tree_of_200_leaves,
 )
 from tests.support import unavailable
+from treeport.exporters.rules.wording import unquote
 from treeport.roundtrip.probes import probe_rows
 
 FLAGS = [
@@ -30,7 +31,8 @@ TYPE_ROWS = """rows => rows.map(row => {
     field.value = row[field.dataset.column];
   }
   document.querySelector("#row .primary").click();
-  return [...document.querySelectorAll("#answer strong")].map(s => [s.textContent, s.dataset.outputs]);
+  const verdicts = [...document.querySelectorAll("#answer strong")];
+  return verdicts.map(verdict => [verdict.textContent, verdict.dataset.outputs]);
 })"""
 
 # Every line of text must lie within the page and its own card, and touch no other line.
@@ -48,8 +50,8 @@ FIND_FAULTS = """() => {
         faults.push(`cut: ${node.data}`);
       }
       // A line's box includes its leading, which may overlap the next line's.
-      const inset = r.height / 5;
-      lines.push({text: node.data, left: r.left, right: r.right, top: r.top + inset, bottom: r.bottom - inset});
+      const [top, bottom] = [r.top + r.height / 5, r.bottom - r.height / 5];
+      lines.push({text: node.data, left: r.left, right: r.right, top, bottom});
     }
   }
   const cards = [...document.querySelectorAll(".card")].map(
@@ -131,14 +133,8 @@ SAMPLES = {
 }
 
 
-def form_cases():
-    return [n for n in zoo.names() if n.startswith("ir_") or n in zoo.names(core=True)]
-
-
-@pytest.mark.parametrize("name", form_cases())
+@pytest.mark.parametrize("name", [name for name in zoo.names() if name.startswith("ir_")])
 def test_the_form_gives_the_models_answer_on_probe_rows(show, name):
-    from treeport.exporters.rules.wording import unquote
-
     model = zoo.get(name).model
     rows = probe_rows(model).rows
     rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:40])

@@ -14,18 +14,20 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 import treeport
-from tests.random_models import deep_model
+from tests import zoo
+from tests.random_models import deep_model, random_model
 from tests.rules.models import HOSTILE, one_branch_each, penguin_pipeline, penguin_summary
 from tests.support import assert_verifies, unavailable
 from tests.zoo.synthetic import AWKWARD_TEXTS
 from treeport.exporters.rules.choices import FORMATS
 from treeport.exporters.rules.wording import Wording, unquote
-from treeport.ir import Feature
+from treeport.ir import Feature, Target
 from treeport.tables.spreadsheet import as_text_cell
 
 MISLEADING = (
-    "a and b", "x is y", "not", "one of a", "a, b", "missing", "always", " a", "a  b", "“q”", "1. x",
-    "- x", "__init__", "&lt;", "[a](b)", "甲 且 乙", "a\x00\x1b[31m\u202e\u2028\x7f", "\\u0041 and", "😀",
+    "a and b", "x is y", "not", "one of a", "a, b", "missing", "always", " a", "a  b", "“q”",
+    "1. x", "- x", "__init__", "&lt;", "[a](b)", "甲 且 乙",
+    "a\x00\x1b[31m\u202e\u2028\x7f", "\\u0041 and", "😀",
 )  # fmt: skip
 
 
@@ -101,9 +103,6 @@ class TestNamesStayText:
 @pytest.mark.parametrize("language", ["en", "zh"])
 @pytest.mark.parametrize("format", ["text", "markdown"])
 def test_names_that_look_like_the_rules_own_words_read_back(format, language):
-    from tests.random_models import random_model
-    from treeport.ir import Target
-
     texts = MISLEADING + AWKWARD_TEXTS
     features = (*map(Feature, MISLEADING), *(Feature(f"{name}?", texts) for name in MISLEADING))
     targets = (Target(MISLEADING, len(MISLEADING), name="a is b"),)
@@ -120,9 +119,13 @@ def test_quoted_text_is_one_printable_line_and_reads_back(text):
 
 
 @pytest.mark.parametrize("format", ["dot", "svg", "mermaid", "html", "xlsx"])
-def test_formats_that_are_not_read_back_show_every_rule(core_case, format):
-    count = len(treeport.extract_rules(core_case.model))
-    export = treeport.to_rules(core_case.model, format=format)
+@pytest.mark.parametrize(
+    "name", ["awkward_text", "derived", "first_match", "linear", "one_leaf", "two_labels"]
+)
+def test_formats_that_are_not_read_back_show_every_rule(name, format):
+    model = zoo.get(f"ir_{name}").model
+    count = len(treeport.extract_rules(model))
+    export = treeport.to_rules(model, format=format)
     pattern = {"html": r'<tr data-rule="', "xlsx": r"(?m)^[\d.]+,"}.get(format, r"Rule \d")
     assert len(re.findall(pattern, str(export))) == count
     if format == "svg":
@@ -135,8 +138,6 @@ def test_a_tree_1000_levels_deep_exports(format):
 
 
 def test_graphviz_draws_ordered_lists_ensembles_and_very_long_labels():
-    from tests.random_models import random_model
-
     assert " otherwise" in graphviz_texts(str(treeport.to_rules(penguin_summary(), format="dot")))
     model = random_model(
         0, features=(Feature("c", [f"category {k}" for k in range(6000)]),), splits=1

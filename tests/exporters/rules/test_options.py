@@ -1,4 +1,5 @@
 import json
+import runpy
 
 import numpy as np
 import pytest
@@ -155,19 +156,23 @@ def test_a_summary_needs_a_count_and_rows(count, message):
         treeport.extract_rules(random_model(0), max_rules=count)
 
 
+def test_a_summary_is_not_summarised_again():
+    with pytest.raises(treeport.TreeportError, match="Pass the model itself"):
+        treeport.extract_rules(penguin_summary(), data=penguins(), max_rules=1)
+
+
 def test_a_percentage_is_all_or_nothing_only_when_that_is_true():
     shares = (0, 0.0004, 0.5, 0.9996, 1)
     assert list(map(figures.percent, shares)) == ["0.0%", "<0.1%", "50.0%", ">99.9%", "100.0%"]
 
 
 def test_the_picture_in_the_docs_is_current(tmp_path, monkeypatch):
-    import runpy
-
     monkeypatch.setattr("sys.argv", ["example", str(tmp_path)])
     with pytest.raises(SystemExit, match="0"):
         runpy.run_path(str(ROOT / "examples" / "rules_for_a_stakeholder.py"))
     made, shown = (
-        [line for line in path.read_text().splitlines() if "scikit-learn" not in line]
+        path.read_text(encoding="utf-8").partition('<g class="card"')[2]
         for path in (tmp_path / "penguins.svg", ROOT / "docs" / "images" / "penguins.svg")
     )
+    assert "Chinstrap" in shown
     assert made == shown, "Copy the example's penguins.svg to docs/images."

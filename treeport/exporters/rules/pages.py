@@ -52,13 +52,13 @@ def _table(sheet: Sheet, section: Section) -> Iterator[str]:
         evidence = [sheet.figure(entry, key) for key in section.figures]
         lines.append([entry.rule.id, first, entry.outcome.words, *evidence])
         lines += (["", line] for line in others)
-    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+    widths = [max(map(_width, column)) for column in zip_longest(*lines, fillvalue="")]
     lines.insert(1, ["-" * width for width in widths])
     for cells in lines:
         padded = (
-            cell + " " * (width - cell_len(cell))
+            cell + " " * (width - _width(cell))
             if key in _LEFT_ALIGNED
-            else " " * (width - cell_len(cell)) + cell
+            else " " * (width - _width(cell)) + cell
             for key, cell, width in zip(keys, cells, widths, strict=False)
         )
         yield "  ".join(padded).rstrip()
@@ -68,23 +68,28 @@ def _condition_lines(sheet: Sheet, entry: Entry) -> Iterator[str]:
     joiner = sheet.say("and") + " "
     for position, condition in enumerate(entry.conditions):
         line = joiner + condition if position else condition
-        yield from _wrapped(line, _CONDITION_WIDTH, " " * cell_len(joiner))
+        yield from _wrapped(line, _CONDITION_WIDTH, " " * _width(joiner))
 
 
 def _wrapped(text: str, width: int, indent: str) -> list[str]:
     """Break at spaces only, so that joining the lines gives the text back."""
-    if cell_len(text) <= width:
+    if _width(text) <= width:
         return [text]
     first, *words = text.split(" ")
-    lines, used = [first], cell_len(first)
+    lines, used = [first], _width(first)
     for word in words:
-        used += 1 + cell_len(word)
+        used += 1 + _width(word)
         if used <= width:
             lines[-1] += " " + word
         else:
             lines.append(indent + word)
-            used = cell_len(lines[-1])
+            used = _width(lines[-1])
     return lines
+
+
+def _width(text: str) -> int:
+    """In a terminal, where a Chinese character takes two cells."""
+    return len(text) if text.isascii() else cell_len(text)
 
 
 def _paragraph(text: str) -> str:
@@ -102,5 +107,5 @@ def _bullet(text: str) -> str:
 
 
 _RENDERER = Renderer(
-    {"paragraph": _paragraph, "width": cell_len, "markdown": _markdown, "bullet": _bullet}
+    {"paragraph": _paragraph, "width": _width, "markdown": _markdown, "bullet": _bullet}
 )

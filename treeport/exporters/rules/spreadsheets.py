@@ -43,7 +43,7 @@ def csv_table(sheet: Sheet, _templates: PathLike | None) -> str:
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(_csv_cell(sheet.say(key)) for key in keys + ["note"] * len(warning))
-    writer.writerows(map(_csv_cell, row + warning) for row in _rows(sheet, keys, " "))
+    writer.writerows(map(_csv_cell, [*row, *warning]) for row in _rows(sheet, keys, " "))
     return stream.getvalue()
 
 

@@ -50,7 +50,7 @@ class _RulesRuntime(Runtime):
         if unknown := printed.inputs() - set(model.feature_names):
             raise InputError(
                 f'The rules test "{min(unknown)}", which is not a feature of the model. '
-                "Check that they belong together."
+                "Check that they belong together. If the model lacks names, give it feature_names."
             )
         self.tolerance = 5 * 10.0**-DIGITS if printed.rounds_values else 0.0
         if printed.digits or printed.decimals:
