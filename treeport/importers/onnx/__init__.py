@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 
 from treeport import limits
 from treeport.errors import InputError, TreeportError, UnsupportedError
-from treeport.importers.documents import Fields, damaged
+from treeport.importers.documents import Fields
 from treeport.importers.onnx.columns import Column, Lookup, Matrix, transform
 from treeport.importers.onnx.ensembles import TREE_OPERATORS, adds_in_float32, read_ensemble
 from treeport.importers.onnx.operators import Operator, as_array, element_type
@@ -24,7 +24,7 @@ from treeport.importers.onnx.trees import Kinds
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.ir import Aggregation, Feature, LinkKind, Model, Origin, Target
-from treeport.ir.frozen import check
+from treeport.ir.frozen import check, invalid
 
 _INPUT_TYPES = ("float64", "float32", "object")
 
@@ -33,7 +33,7 @@ def read(content: bytes, options: ImportOptions) -> Opened:
     try:
         proto = onnx.load_model_from_string(content)
     except DecodeError as error:
-        raise damaged("the ONNX file is damaged or cut short") from error
+        raise invalid("the ONNX file is damaged or cut short") from error
     return Opened(convert(proto, options), lambda: proto)
 
 
@@ -45,7 +45,7 @@ def convert(source: object, options: ImportOptions) -> Model:
     except TreeportError:
         raise
     except (LookupError, TypeError, ValueError) as error:
-        raise damaged(f"its tensors do not fit together ({error})") from error
+        raise invalid(f"its tensors do not fit together ({error})") from error
 
 
 class _Reader:

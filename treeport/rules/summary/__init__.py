@@ -74,8 +74,8 @@ def _checked(model: Model, scores: Floats) -> Floats:
 
 def _note(model: Model, summary: Model, fidelity: float, held_out_rows: int) -> str:
     rows = f"{held_out_rows:,} rows that it was not fitted on"
-    # Rounded down, so that 100% means every row.
-    share = f"{math.floor(fidelity * 1000 + 1e-9) / 10:g}%"
+    # Rounded down, so that 100 means every row. A percent sign is unsafe in an SQL comment.
+    share = f"{math.floor(fidelity * 1000 + 1e-9) / 10:g} percent"
     if model.is_classifier:
         measure = f"It agrees with the model on {share} of {rows}."
     elif fidelity > 0:

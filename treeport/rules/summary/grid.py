@@ -90,7 +90,8 @@ class Grid:
         over = total - running.min(axis=1)
         between = running - np.minimum.accumulate(running, axis=1)
         one_of = np.maximum(present[:, 1:] - fee, 0).sum(axis=1) + fee
-        none_of = total + np.maximum(-present[:, 1:] - fee, 0).sum(axis=1) + fee
+        # Where both are equally long, "is one of" reads better than "is not".
+        none_of = total + np.maximum(-present[:, 1:] - fee, 0).sum(axis=1) + fee / 2
         ranges = np.array([up_to, over, between.max(axis=1) - fee])
         sets = np.array([one_of, none_of, one_of])
         scores = np.where(self._is_categorical, sets, ranges) + with_missing
@@ -133,7 +134,7 @@ def _axes(model: Model, matrix: Floats) -> list[_Axis]:
         feature, values, here = model.features[index], matrix[:, index], columns == index
         if feature.is_categorical:
             codes, counts = np.unique(values[values >= 0].astype(np.int64), return_counts=True)
-            marks = np.sort(codes[np.argsort(-counts, kind="stable")[: _MISSING - 1]])
+            marks: Array = np.sort(codes[np.argsort(-counts, kind="stable")[: _MISSING - 1]])
         else:
             marks = _cuts(
                 values[~feature.is_missing(values)], thresholds[here], weights[here], is_linear

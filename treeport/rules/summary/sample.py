@@ -5,16 +5,21 @@ import numpy as np
 from treeport.arrays import Floats
 from treeport.ir import Model, Rows
 
-_MOST_ROWS = 40_000
+_MOST_ROWS = 80_000
 _MOST_CELLS = 20_000_000
-_COPIES_PER_ROW = 40
-_SWAP_SHARE = 0.25
+_MOST_TREE_STEPS = 300_000_000
+_FEWEST_ROWS = 2_000
+_COPIES_PER_ROW = 30
+_SWAP_SHARE = 0.3
 # A column with fewer distinct values is a rating or a count, and has nothing between them.
 _FEWEST_VALUES_TO_BLEND = 20
 
 
 def most_rows(model: Model) -> int:
-    return max(min(_MOST_ROWS, _MOST_CELLS // len(model.columns)), 100)
+    """Fewer for a wide table or a large model, so that labelling them takes seconds."""
+    steps = sum(tree.node_count.bit_length() for tree in model.all_trees)
+    affordable = min(_MOST_CELLS // len(model.columns), _MOST_TREE_STEPS // steps)
+    return min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
 
 
 def enlarge(model: Model, real: Rows, rng: np.random.Generator) -> Rows:

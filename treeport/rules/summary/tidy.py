@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from decimal import Decimal
+from fractions import Fraction
 from functools import reduce
 
 import numpy as np
 
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import CategorySplit, Feature, Tree, TreeDraft
+from treeport.ir import CategorySplit, Feature, Tree, TreeDraft, floats
 from treeport.ir.regions import Allowed, CodeSet, Region, Span
 from treeport.rules.summary.goals import Goal
 
@@ -109,10 +110,13 @@ def _shortened(span: Span, values: Floats, gains: Floats, allowance: float) -> S
 
 
 def _roundings(number: float) -> Iterator[list[float]]:
-    """The numbers on both sides with one significant digit, then two, and so on."""
+    """The numbers on both sides, nearest first, in ever finer steps: 1000, 500, 100, 50, ..."""
     if abs(number) < 1e-30:  # How the libraries write "above zero".
         yield [0.0]
-    for digits in range(1, 17):
-        contexts = (Context(digits, rounding) for rounding in (ROUND_FLOOR, ROUND_CEILING))
-        rounded = (float(context.create_decimal(number)) for context in contexts)
-        yield sorted(filter(math.isfinite, rounded), key=lambda near: abs(near - number))
+    exact = Fraction(number)
+    for digits in range(16):
+        for leading in (10, 5):
+            step = leading * Fraction(10) ** (Decimal(number).adjusted() - digits - 1)
+            sides = (math.floor(exact / step) * step, math.ceil(exact / step) * step)
+            near = sorted(sides, key=lambda side: abs(side - exact))
+            yield [float(side) for side in near if abs(side) <= floats.FLOAT64_MAX]
