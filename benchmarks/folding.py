@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import treeport
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def census(rows=5000):
@@ -43,7 +43,7 @@ def main():
     )
     print("| Distinct numeric thresholds | Nodes | Folding | Export to SQL | Ratio |")
     print("|---|---|---|---|---|")
-    for trees in (25, 250):
+    for trees in (4, 40):
         forest = RandomForestClassifier(trees, random_state=0)
         pipeline = make_pipeline(prepare, forest).fit(X, y)
         model = treeport.convert(pipeline)

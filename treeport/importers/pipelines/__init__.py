@@ -39,7 +39,7 @@ def _folded(pipeline: Any, options: ImportOptions) -> Model:
         # Rows that are given by position have a place for every column, dropped or not.
         by_name = stored is not None and options.feature_names is None
         columns = inputs.needed_columns(flow) if by_name else flow.raw
-        _mark_dropped_text(flow, sample)
+        _mark_unseen_text(flow, sample)
         absent_is_missing = reads_absent_as_missing(pipeline, flow)
         model = Rewriter(inner, flow, columns, absent_is_missing=absent_is_missing).model()
     return replace(
@@ -49,12 +49,13 @@ def _folded(pipeline: Any, options: ImportOptions) -> Model:
     )
 
 
-def _mark_dropped_text(flow: Flow, sample: dict[int, Column]) -> None:
-    """A feature that nothing reads must still take its column's values."""
-    needed = set(inputs.needed_columns(flow))
+def _mark_unseen_text(flow: Flow, sample: dict[int, Column]) -> None:
+    """A feature must take its column's text even if no step looks at the values."""
+    passed = {signal.raw for signal in flow.output.signals if signal.is_raw}
     for position, column in sample.items():
-        if flow.raw[position] not in needed and column.holds_text:
-            flow.raw[position].add_categories([""])
+        raw = flow.raw[position]
+        if not (raw in passed or raw.is_named) and column.holds_text:
+            raw.add_categories([""])
 
 
 def _origin(inner: Origin, flow: Flow) -> Origin:
@@ -62,7 +63,7 @@ def _origin(inner: Origin, flow: Flow) -> Origin:
         s.raw for step, block in flow.steps if isinstance(step, NumericStep) for s in block.signals
     ]
     types = " and ".join(sorted({column.dtype.name for column in computed}))
-    note = f"The pipeline's steps are folded in, as they compute on {types} columns." * bool(types)
+    note = f"Preprocessing is folded in, as it computes on {types} columns." * bool(types)
     return replace(
         inner, estimator=f"{inner.estimator} in a Pipeline", note=f"{inner.note} {note}".strip()
     )

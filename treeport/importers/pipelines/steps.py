@@ -211,7 +211,9 @@ class ImputerStep(Step):
     copy_count: int
 
     def pull_back(self, wanted: Wanted) -> list[Lookup]:
-        [fills] = dense(self.transform(np.full_like(self.usual_row, self.marker)[None, :])).tolist()
+        gaps = self.usual_row[None, :].copy()
+        gaps[0, self.sources] = self.marker
+        [fills] = dense(self.transform(gaps)).tolist()
         pulled = []
         for output, lookup in wanted:
             present = lookup if output < self.copy_count else Lookup.flat(lookup.cell_of(0), 0)

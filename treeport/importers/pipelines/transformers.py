@@ -136,7 +136,7 @@ def _imputer(label: Label, transformer: Any, block: Block) -> Step:
     step = ImputerStep(
         label,
         transform_of(transformer, block),
-        np.ones(len(block.signals), dtype),
+        np.full(len(block.signals), 2 if marker == 1 else 1, dtype),
         np.array([*copied, *flagged], dtype=int),
         marker,
         len(copied),
