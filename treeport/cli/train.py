@@ -26,7 +26,11 @@ from treeport.runtimes.registry import target_of_suffix
 from treeport.tables.files import read_table
 from treeport.tables.table import Column, Table
 
-_CLASSIFIERS = {"id3": algorithms.ID3, "c45": algorithms.C45, "cart": algorithms.CART}
+_CLASSIFIERS: dict[str, type[algorithms.Algorithm]] = {
+    "id3": algorithms.ID3,
+    "c45": algorithms.C45,
+    "cart": algorithms.CART,
+}
 # A target of whole numbers with more values than this is an amount, unless --task says otherwise.
 _MOST_NUMBERED_CLASSES = 20
 
@@ -107,7 +111,9 @@ def command(
     if not learner._is_regression and not _is_whole(answers):
         answers = Column(answers.name, answers.texts())
     examples = algorithms.prepare(learner, inputs, answers, weights)
-    held_out = validation and _validation_rows(validation, examples, table, table_options)
+    held_out = None
+    if validation is not None:
+        held_out = _validation_rows(validation, examples, table, table_options)
 
     def print_working(*work: Any) -> None:
         print_result(show_working(*work) + "\n")

@@ -129,7 +129,8 @@ def _weights(sample_weight: Any) -> Column | None:
 class _Classifier(sklearn_bases.ClassifierMixin, _TreeEstimator):
     def predict(self, X: Any) -> Array:
         indices = self._leaf_values(X).argmax(axis=1)
-        return self.classes_.take(indices)
+        labels: Array = self.classes_.take(indices)
+        return labels
 
     def predict_proba(self, X: Any) -> Floats:
         """The classes' shares of each row's leaf, in the order of `classes_`."""
@@ -143,7 +144,7 @@ class _Classifier(sklearn_bases.ClassifierMixin, _TreeEstimator):
 
 class _CostComplexity(_TreeEstimator):
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """The `ccp_alphas` worth trying, and the `impurities` of the leaves that each one leaves."""
+        """The `ccp_alphas` worth trying, and the leaves' `impurities` under each."""
         examples = algorithms.prepare(self, _table(X), self._answers(y), _weights(sample_weight))
         alphas, impurities = cost_complexity_path(algorithms.grow(self, examples))
         return SimpleNamespace(ccp_alphas=alphas, impurities=impurities)

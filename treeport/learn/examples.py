@@ -102,6 +102,7 @@ def encode_examples(
         )
     _check_length(table, answers.values, "y")
     _refuse_complex(answers)
+    encoded: Array
     if is_regression:
         target, encoded = Target(name=answers.name), _numbers_to_predict(answers)
     else:
@@ -137,12 +138,12 @@ def _encode(column: Column, as_categories: bool) -> tuple[Feature, Floats]:
     _refuse_complex(column)
     kinds = set(map(type, values)) - {type(None)} if values.dtype == object else set()
     is_declared = column.categories is not None
-    if any(issubclass(kind, datetime.date | datetime.timedelta) for kind in kinds):
-        if not (is_declared or as_categories):
-            raise InputError(
-                f'Column "{column.name}" holds dates or times. Turn it into numbers, such as '
-                "days or months, or leave it out."
-            )
+    holds_times = any(issubclass(kind, datetime.date | datetime.timedelta) for kind in kinds)
+    if holds_times and not (is_declared or as_categories):
+        raise InputError(
+            f'Column "{column.name}" holds dates or times. Turn it into numbers, such as days or '
+            "months, or leave it out."
+        )
     if not all(issubclass(kind, Number) for kind in kinds):
         values = column.texts()
         declared = Column("", np.array(column.categories or (), dtype=object)).texts().tolist()

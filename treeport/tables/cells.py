@@ -11,7 +11,9 @@ from treeport.arrays import Array
 from treeport.errors import InputError
 from treeport.tables.options import TableOptions
 
-_MISSING = frozenset({"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N"})  # fmt: skip
+_MISSING = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N"}
+)
 # Among words these are often real categories, so they only count where they cannot be.
 _MISSING_NUMBER = _MISSING | {"None", "none", "na", "n.a.", "NAN", "Null", "-", "--", "–", "—", "."}
 _BOOLEANS = {"true": True, "false": False}

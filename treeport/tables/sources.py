@@ -50,7 +50,7 @@ def open_delimited(path: Path, options: TableOptions) -> Iterator[Source]:
             yield Source(_numbered(reader, path), separator)
     except UnicodeError:
         raise InputError(
-            f"{path} is not {options.encoding} text, or holds a NUL. Name its encoding with --encoding, such as "
+            f"{path} is not {options.encoding} text, or holds a NUL. Name its encoding, as in "
             "--encoding gbk, cp1252 or utf-16. A workbook's name must end in .xlsx, and a "
             "Parquet file's in .parquet."
         ) from None
