@@ -24,8 +24,7 @@ def export_for_device(model: Model, options: COptions) -> CExport:
     _check_options(options)
     reduced, loss = _reduce(model, options)
     frame = Frame(reduced, options)
-    is_for_a_board = options.device is not None or options.form == "arduino"
-    layout = "branches" if is_for_a_board and options.layout == "auto" else choose_layout(frame)
+    layout = choose_layout(frame)
     plan = plan_layout(layout, frame)
     plan = replace(plan, notes=(*loss, *plan.notes))
     export = render_c(frame, layout, plan)

@@ -38,7 +38,8 @@ def folder(tmp_path_factory):
             name = f"{layout}{k}"
             options = {"layout": layout, "input_type": input_type, "self_test": True}
             treeport.to_c(model, name=name, **options).save(folder / f"{name}.c")
-            names["wide" if input_type == "float64" else "narrow"].append(name)
+            needs_doubles = input_type == "float64" or (layout == "branches" and model.derived)
+            names["wide" if needs_doubles else "narrow"].append(name)
     for program, members in names.items():
         includes = "".join(f'#include "{name}.c"\n' for name in members)
         calls = " || ".join(f"{name}_self_test()" for name in members)

@@ -139,6 +139,13 @@ def test_float64_inputs_do_not_compile_where_double_has_32_bits(layout):
         treeport.verify(treeport.to_c(random_model(0), layout=layout), device="atmega328p")
 
 
+def test_derived_numbers_as_branches_do_not_compile_where_double_has_32_bits():
+    firmware.require_device("atmega328p")
+    model = zoo.get("ir_derived").model
+    with pytest.raises(EngineError, match="compact layout"):
+        treeport.to_c(model, layout="branches", input_type="float32", device="atmega328p")
+
+
 def test_a_model_beyond_the_flash_is_told_so():
     firmware.require_device("atmega328p")
     model = random_model(0, features=WIDE[:50], trees=60, splits=50)
