@@ -19,7 +19,7 @@ from treeport.runtimes.c.toolchain import compiler_version, find_compiler, run_t
 CACHE_BYTES = 2**30
 """Past this, the builds that were used longest ago are deleted."""
 
-_FLAGS = ("-std=c99", "-O2", "-fPIC", "-shared")
+_FLAGS = ("-std=c99", "-O2", "-ftree-vectorize", "-fPIC", "-shared")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 

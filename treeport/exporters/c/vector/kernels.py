@@ -84,7 +84,9 @@ class Candidates:
             return self.row_stack + rows * (self.lanes.count * self.inputs.bits // 8 + 6)
         leaf_bytes = _TREES_PER_SWEEP * math.ceil(self.leaf_bits / 8)
         sums = 3 * 8 * self.forest.width
-        return self.row_stack + sums + rows * (self.masked[name].mask_count // 8 + leaf_bytes + 4)
+        ranking = self.inputs.bits // 8 + 3
+        per_row = math.ceil(self.masked[name].mask_count / 8) + leaf_bytes + ranking
+        return self.row_stack + sums + rows * per_row
 
 
 class Kernel:

@@ -86,7 +86,7 @@ class Masks:
 
     @property
     def cycles_per_row(self) -> float:
-        return sum(3 + r.steps for r in self.rankings) + 6 * len(self.first_groups)
+        return sum(r.cycles for r in self.rankings) + 6 * len(self.first_groups)
 
     @property
     def cycles_per_block(self) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from treeport.arrays import Floats, Ints
 from treeport.exporters.c.vector.tables import Table, starts, unsigned
 
+_MOST_COUNTED = 15
 _BUCKETS_PER_CUT = 8
 _MOST_BUCKETS = 2**14
 # Scales, and the numbers of buckets, stay well within float32.
@@ -32,6 +33,15 @@ class Ranking(NamedTuple):
     """The search covers the next 2**steps - 1 cuts."""
 
     @property
+    def is_counted(self) -> bool:
+        """With so few cuts, trying them all is quicker than any search."""
+        return len(self.cuts) <= _MOST_COUNTED
+
+    @property
+    def cycles(self) -> float:
+        return 2.5 + len(self.cuts) / 12 if self.is_counted else 4 + self.steps
+
+    @property
     def first_bucket(self) -> int:
         return int(self.lowest * self.scale)
 
@@ -39,6 +49,8 @@ class Ranking(NamedTuple):
 def ranking(cuts: Floats) -> Ranking:
     """The ranking with the shortest search. Outlying cuts may do better in the end buckets."""
     best = _bucketed(cuts, 0.0, 0.0, 1.0)
+    if best.is_counted:
+        return best
     finite = cuts[np.isfinite(cuts)]
     outliers = 0
     while best.steps > 1 and outliers < min(len(finite) // 2, 1 << (best.steps - 1)):
@@ -82,7 +94,8 @@ class RankingTables:
             starts([len(r.cuts) for r in rankings])[:-1],
             starts([len(r.first_ranks) for r in rankings])[:-1]
             - [r.first_bucket for r in rankings],
-            [r.steps for r in rankings],
+            [-len(r.cuts) if r.is_counted else r.steps for r in rankings],
         ]
         self.searches = Table(np.column_stack(searches), "int32")
-        self.steps = sorted({r.steps for r in rankings})
+        self.steps = sorted({r.steps for r in rankings if not r.is_counted})
+        self.counts = sorted({len(r.cuts) for r in rankings if r.is_counted})
