@@ -52,6 +52,11 @@ def test_a_tree_1000_levels_deep():
     assert assert_verifies(treeport.to_onnx(deep_model(1000))).leaf_coverage == 1
 
 
+def test_a_tree_too_deep_for_onnxruntime_is_refused():
+    with pytest.raises(treeport.TreeportError, match="5,001 levels deep"):
+        treeport.to_onnx(deep_model(5001))
+
+
 def test_1500_trees():
     assert_verifies(treeport.to_onnx(random_model(0, features=NUMERIC, trees=1500, splits=1)))
 

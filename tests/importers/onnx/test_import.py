@@ -164,6 +164,7 @@ def test_verify_takes_another_converters_file(tmp_path):
         (regressor([ml("Scaler", ["X"], ["x"], offset=[0.0], scale=[-1.0])]), "not positive"),
         (regressor(after=[helper.make_node("Tanh", ["y"], ["z"])]), "Tanh"),
         (regressor(input_type=TensorProto.FLOAT16), 'input "X"'),
+        (classifier({0: (-1.0, 1.0), 2: (-2.0, 2.0)}, (5, 6, 7)), "class without a score"),
         (classifier({0: (0.8, 0.1), 1: (0.2, 0.9)}), "runtimes disagree"),
         (classifier({0: (-0.2, 0.3)}, base_values=[0.1, 0.2]), "runtimes disagree"),
     ],

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import onnx
 
 from treeport import __version__
-from treeport.errors import InputError
+from treeport.errors import InputError, UnsupportedError
 from treeport.exporters.export import Export, settings_line
 from treeport.exporters.onnx import syntax
 from treeport.exporters.onnx.graph import Graph
@@ -24,6 +24,9 @@ from treeport.passes import make_binary
 SETTINGS_KEY = "treeport-settings"
 """The entry of the model's `metadata_props` that holds the settings, as JSON."""
 TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
+
+# onnxruntime loads a tree by recursion, and a few times this depth crashes the process.
+_MOST_LEVELS = 5_000
 
 _RENDERER = Renderer(syntax.FILTERS | {"json": lambda value: json.dumps(value, ensure_ascii=False)})
 
@@ -65,6 +68,11 @@ def export_onnx(
 ) -> OnnxExport:
     graph = Graph(input_ports(model, input_type), reserved=OUTPUT_NAMES)
     binary = make_binary(model)
+    if (depth := max(tree.depth for tree in binary.all_trees)) > _MOST_LEVELS:
+        raise UnsupportedError(
+            f"A tree is {depth:,} levels deep, and onnxruntime can overflow its stack on more "
+            f"than {_MOST_LEVELS:,}. Train with a max_depth, or export to C or Python."
+        )
     add_outputs(graph, binary, add_scores(graph, binary, read_inputs(graph, binary)))
     settings = _settings(model, input_type)
     text = _RENDERER.render(

@@ -63,9 +63,7 @@ class _Reader:
         shapes = [_shape(port) for port in ports]
         limits.FEATURES.check(count := sum(width for _, width in shapes))
         self._types = [dtype for dtype, width in shapes for _ in range(width)]
-        stored = _stored_names(proto, count) or (
-            [p.name for p in ports] if count == len(ports) > 1 else None
-        )
+        stored = _stored_names(proto, [port.name for port in ports], count)
         self._names = options.names(count, stored, "x{}")
         self._has_names = options.has_names(count, stored)
         columns = (self._column(k, options) for k in range(count))
@@ -144,13 +142,13 @@ def _shape(port: onnx.ValueInfoProto) -> tuple[np.dtype[Any], int]:
     )
 
 
-def _stored_names(proto: onnx.ModelProto, count: int) -> list[str] | None:
-    """treeport's own exports keep the names of the matrix's columns."""
+def _stored_names(proto: onnx.ModelProto, inputs: list[str], count: int) -> list[str] | None:
+    """treeport's own exports list them. Other graphs may have an input for each column."""
     for entry in proto.metadata_props:
         if entry.key == "treeport-settings":
             names = Fields(json.loads(entry.value), entry.key).texts("features")
             return names if len(names) == count else None
-    return None
+    return inputs if len(inputs) == count > 1 else None
 
 
 def _answer(outputs: list[Any]) -> tuple[Scores, tuple[Target, ...]]:

@@ -72,12 +72,14 @@ def _classifier(operator: Operator, matrix: Matrix, kinds: Kinds) -> list[Scores
         fields.texts("classlabels_strings") or fields.integers("classlabels_int64s").tolist()
     )
     nodes = read_opset3(fields, "class")
+    fed, has_negative = set(nodes.weight_score.tolist()), (nodes.weight < 0).any()
+    base_count = len(either(fields, "base_values"))
     if len(classes) > 2:
+        if has_negative and not base_count and len(fed) < len(classes):
+            raise operator.refuse("runtimes disagree on whether a class without a score can win")
         raw = _raw(operator, nodes, matrix, kinds, len(classes))
         return [Choice(raw, None, classes), Scores(raw, link)]
     # For two classes the standard is silent, and onnxruntime guesses from the weights' signs.
-    fed, has_negative = set(nodes.weight_score.tolist()), (nodes.weight < 0).any()
-    base_count = len(either(fields, "base_values"))
     if len(classes) == 2 and fed == {0} and base_count < 2 and link.kind is not LinkKind.SOFTMAX:
         raw = _raw(operator, nodes, matrix, kinds, 1)
         if has_negative and link == Link():

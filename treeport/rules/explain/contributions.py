@@ -9,6 +9,7 @@ from treeport.arrays import Floats
 from treeport.errors import InputError, UnsupportedError
 from treeport.ir import Model, Rows, Tree
 from treeport.ir.predictor import Router
+from treeport.rules.evidence import summed_upwards
 from treeport.rules.explain.shapley import shapley
 
 
@@ -56,10 +57,7 @@ def _training_weights(tree: Tree) -> Floats | None:
 
 def _counts(tree: Tree, router: Router) -> Floats:
     counts = np.bincount(router.leaves(tree), minlength=tree.node_count).astype(np.float64)
-    parent = tree.parent
-    for level in reversed(tree.levels[1:]):
-        np.add.at(counts, parent[level], counts[level].copy())
-    return counts
+    return summed_upwards(tree, counts)
 
 
 def _on_features(model: Model, values: Floats) -> Floats:
