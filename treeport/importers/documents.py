@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from treeport.arrays import Array, Floats, Ints
+from treeport.arrays import Array, Bools, Floats, Ints
 from treeport.errors import InvalidModelError, UnsupportedError
 from treeport.ir.frozen import invalid
 
@@ -70,6 +70,8 @@ class Fields:
     def number(self, key: str, default: float | None = None) -> float:
         """Settings are often numbers in quotes, so text is read too."""
         value = self[key] if key in self or default is None else default
+        if isinstance(value, bool):
+            raise self._wrong(key, "a number")
         try:
             return float(value)
         except (TypeError, ValueError, OverflowError):
@@ -85,7 +87,7 @@ class Fields:
         values = self.content.get(key)
         if not isinstance(values, np.ndarray):
             values = self.items(key)
-            if not set(map(type, values)) <= {int, float, bool}:
+            if not set(map(type, values)) <= {int, float}:
                 raise self._wrong(key, "a list of numbers")
         if count is not None and len(values) != count:
             raise self._wrong(key, f"a list of {count} numbers")
@@ -94,6 +96,13 @@ class Fields:
                 return np.array(values, dtype=np.float64)
         except OverflowError:
             raise self._wrong(key, "a list of numbers") from None
+
+    def flags(self, key: str, count: int) -> Bools:
+        """Written as booleans, or as 0 and 1."""
+        values = self.items(key)
+        if len(values) != count or not all(value in (0, 1) for value in values):
+            raise self._wrong(key, f"a list of {count} flags")
+        return np.array(values, dtype=bool)
 
     def integers(self, key: str, count: int | None = None) -> Ints:
         numbers: Array = self.floats(key, count)

@@ -19,6 +19,7 @@ from tests.zoo import catboost as catboost_zoo
 from tests.zoo import lightgbm as lightgbm_zoo
 from tests.zoo import xgboost as xgboost_zoo
 from treeport.importers import catboost, lightgbm, xgboost
+from treeport.importers.catboost.flatbuffers import Buffer
 from treeport.importers.options import ImportOptions
 
 TABLE, SIGNAL = data.frame(colours=xgboost_zoo.ASCII_COLOURS, gaps=False)
@@ -221,6 +222,13 @@ def test_a_binary_file_cut_anywhere_is_refused(name):
     for size in (*range(4, len(make()), 97), len(make()) - 1):
         with pytest.raises(treeport.TreeportError):
             read(make()[:size])
+
+
+def test_the_unused_split_of_a_cbm_leaf_is_checked_because_catboost_reads_it():
+    content = catboost_file("cbm", "Lossguide")
+    splits = Buffer(content[8:]).root().table(1).array(1, "<i4").tobytes()
+    with pytest.raises(treeport.TreeportError, match="does not exist"):
+        read_catboost(content.replace(splits, splits[:-4] + struct.pack("<i", 2**30)))
 
 
 def with_odd_bytes(content, rng):

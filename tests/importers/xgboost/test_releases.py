@@ -118,6 +118,14 @@ def test_logitraw_took_a_probability_in_the_first_releases(tmp_path):
         file.load_original()
 
 
+def test_a_tiny_base_score_is_clamped_from_3_2(tmp_path):
+    booster = zoo.booster(X, data.classes(SIGNAL), objective="binary:logistic", base_score=1e-8)
+    old, new = (reopened(document_of(booster), tmp_path, [3, minor, 0]) for minor in (1, 2))
+    assert np.exp([*old.model.base_scores, *new.model.base_scores]) == pytest.approx(
+        [1e-8, 1e-6], rel=1e-5
+    )
+
+
 def test_a_newer_format_is_refused_by_name(tmp_path):
     with pytest.raises(treeport.TreeportError, match=r"XGBoost 3\.5\.0"):
         reopened(document_of(zoo.booster(X, SIGNAL)), tmp_path, [3, 5, 0])

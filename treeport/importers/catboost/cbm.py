@@ -59,7 +59,7 @@ def parse(content: bytes) -> dict[str, Any]:
             tables[_identifier(table.table(0))] = _table(table)
     biases = trees.array(_Trees.BIASES, "<f8").tolist() or [trees.number(_Trees.BIAS, "d")]
     features = _features(trees)
-    _check_packed_splits(trees, features)
+    _check_spare_parts(trees, features)
     return {
         "model_info": {pair.text(0): pair.text(1) for pair in core.tables(_Core.INFO)},
         "features_info": features,
@@ -179,18 +179,27 @@ def _table(table: Table) -> dict[str, Any]:
     }
 
 
-def _check_packed_splits(trees: Table, features: dict[str, list[dict[str, Any]]]) -> None:
-    """CatBoost predicts from this second copy of the splits, and reads it unchecked."""
-    tests = (
-        len(f.get("borders", f.get("values", ()))) for group in features.values() for f in group
-    )
-    byte_count = sum(-(-count // _BORDERS_PER_BYTE) for count in tests)
+def _check_spare_parts(trees: Table, features: dict[str, list[dict[str, Any]]]) -> None:
+    """Parts that no prediction needs, but that CatBoost would follow unchecked under `verify`."""
+    columns = (column for group in features.values() for column in group)
+    test_counts = [len(column.get("borders", column.get("values", ()))) for column in columns]
+    byte_count = sum(-(-count // _BORDERS_PER_BYTE) for count in test_counts)
+    # Even a leaf of a nested tree has a split, and every split has a second, packed form.
+    splits = trees.array(_Trees.SPLITS, "<u4")
     packed = trees.array(_Trees.PACKED_SPLITS, "<u2,<u2")["f0"]
     check(
-        len(packed) in (0, len(trees.array(_Trees.SPLITS, "<i4")))
+        (splits < max(sum(test_counts), 1)).all()
+        and len(packed) in (0, len(splits))
         and (packed < max(byte_count, 1)).all(),
         "a split reads a feature that does not exist",
     )
+    leaves = trees.array(_Trees.LEAVES, "<i4")
+    check(
+        ((leaves >= -1) & (leaves < len(trees.array(_Trees.VALUES, "<f8")))).all(),
+        "a leaf has no value",
+    )
+    for feature in trees.tables(_Trees.ONE_HOT):
+        check(len(feature.texts(2)) in (0, len(feature.array(1, "<i4"))), "a category has no name")
 
 
 def _trees(trees: Table) -> dict[str, list[dict[str, Any]]]:

@@ -130,12 +130,13 @@ class Document:
         if treatment not in ("AsIs", "AsFalse", "AsTrue"):
             raise not_understood("The CatBoost nan_value_treatment", treatment)
         column = feature.integer("flat_feature_index")
-        if_missing = treatment == "AsTrue" and bool(feature.integer("has_nans"))
+        if_missing = treatment == "AsTrue" and feature["has_nans"] is True
         return [Above(column, border, if_missing) for border in _checked_borders(borders)]
 
     def _category_column(self, index: int) -> int:
         check(
-            0 <= index < len(self._categorical) and self._categorical[index].integer("is_read", 1),
+            0 <= index < len(self._categorical)
+            and self._categorical[index].content.get("is_read", True),
             "a split reads a feature that does not exist",
         )
         return self.categorical_columns[index]

@@ -22,7 +22,7 @@ _LOOKUPS_AT_ONCE = 2**20
 class Choices(NamedTuple):
     """The values that some elements can take together."""
 
-    elements: Sequence[int]
+    elements: list[int]
     values: Ints
     """A distinct row for each choice, with a hash or a bit for each of `elements`."""
 
@@ -49,7 +49,7 @@ def solve(keys: Array, groups: Sequence[Choices]) -> tuple[Ints, Bools] | None:
         ):
             picks = np.unravel_index(choice, shape) if side else ()
             for k, pick in zip(side, picks, strict=True):
-                values[np.ix_(rows, groups[k].elements)] = groups[k].values[pick]
+                values[rows[:, None], groups[k].elements] = groups[k].values[pick]
     return values, found
 
 

@@ -25,7 +25,13 @@ def load_json(document: Document, model: Model) -> object:
     content = dict(document.root.content)
     if any(document.biases) and not isinstance(content["scale_and_bias"][1], list):
         content["scale_and_bias"] = [document.scale, list(model.base_scores)]
-    return _load(json.dumps(content).encode(), "json", model)
+    try:
+        text = json.dumps(content, allow_nan=False)
+    except ValueError:
+        raise UnsupportedError(
+            "CatBoost stops reading a JSON file at a NaN, and says nothing."
+        ) from None
+    return _load(text.encode(), "json", model)
 
 
 def _load(content: bytes, file_format: str, model: Model) -> object:

@@ -62,6 +62,11 @@ class Counts:
 
     def _fraction(self, formula: Fields) -> tuple[Floats, Floats | int]:
         kind, width = formula.text("ctr_type"), self.rows.shape[1]
+        counts = self.rows[:, 1:] if kind in MEAN_STATISTICS else self.rows
+        check(
+            ((counts >= 0) & (counts < 2**31) & (counts % 1 == 0)).all(),
+            "a target statistic's count is not a whole number",
+        )
         if kind in _CLASS_COUNTS:
             index = formula.integer("target_border_idx")
             check(0 <= index < width - (kind == "Borders"), "a target border does not exist")

@@ -27,7 +27,7 @@ _BINARY = ("binary:logistic", "binary:hinge")
 
 # The releases from which XGBoost reads the same document in another way.
 _LOGITRAW_TAKES_A_MARGIN = (1, 3, 1)
-_CLAMPS_PROBABILITIES = (3, 1)
+_CLAMPS_PROBABILITIES = (3, 2)
 _SORTS_QUANTILES = (3, 4)
 
 _SMALLEST_PROBABILITY = np.float32(1e-6)

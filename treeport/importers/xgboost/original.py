@@ -15,7 +15,7 @@ from treeport.ir.frozen import check
 
 _FLOAT_ARRAYS = ("base_weights", "leaf_weights", "loss_changes", "split_conditions", "sum_hessian")
 _INTEGER_ARRAYS = (
-    *("left_children", "right_children", "parents", "split_indices", "split_type", "default_left"),
+    *("left_children", "right_children", "parents", "split_indices", "split_type"),
     *("categories", "categories_nodes", "categories_segments", "categories_sizes"),
 )
 
@@ -87,8 +87,9 @@ def _typed_tree(tree: Fields, number: int) -> dict[str, Any]:
     typed = dict(tree.content, id=number)
     typed |= {key: tree.floats(key) for key in _FLOAT_ARRAYS if key in tree}
     typed |= {key: tree.integers(key) for key in _INTEGER_ARRAYS if key in tree}
-    # XGBoost follows these without a check, though predictions do not need them.
     count = len(typed["left_children"])
+    typed["default_left"] = tree.flags("default_left", count).astype(int)
+    # XGBoost follows these without a check, though predictions do not need them.
     parents = tree.integers("parents", count)[1:]
     check(((parents >= 0) & (parents < count)).all(), "a node's parent does not exist")
     return typed

@@ -26,7 +26,7 @@ class Nodes:
         self._left = tree.integers("left_children", count)
         self._right = tree.integers("right_children", count)
         self._condition = floats.round32(tree.floats("split_conditions", count))
-        self._missing_child = (tree.integers("default_left", count) == 0).astype(np.int64)
+        self._missing_child = (~tree.flags("default_left", count)).astype(np.int64)
         stored = tree.integers("split_indices", count)
         is_split = (self._left != _NO_CHILD) & (stored != _PRUNED_FEATURE)
         check(
