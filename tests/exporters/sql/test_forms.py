@@ -190,6 +190,10 @@ def test_a_users_template_overrides_one_block(forest, tmp_path):
         ({"columns": {"beak": "b"}}, '"beak", which is not a feature'),
         ({"columns": ["b"]}, "columns must be a mapping"),
         ({"columns": dict(zip(X, "aA", strict=True))}, '"a" and "A" as the same column'),
+        (
+            {"dialect": "postgres", "columns": {name: "c" * 63 + name for name in X}},
+            "as the same column",
+        ),
         ({"probabilities": "yes"}, "True or False"),
         ({"dbt": True, "view": "v"}, "dbt makes the view"),
         ({"dbt": True, "table": "a.b.c"}, "source_name.table_name"),

@@ -18,6 +18,7 @@ from treeport.exporters.sql.dialects import DIALECTS
 from treeport.ir import (
     Aggregation,
     CategorySplit,
+    Derived,
     Feature,
     Link,
     LinkKind,
@@ -107,6 +108,20 @@ def test_case_nests_no_deeper_than_sql_server_allows():
         depth += 1 if word == "CASE" else -1
         deepest = max(deepest, depth)
     assert 1 < deepest <= 10
+    with pytest.raises(UnsupportedError, match=r"1\d levels of CASE.* is 10\. .*table="):
+        treeport.to_sql(_reading_a_lookup(complete_tree(7)), dialect="sqlserver")
+
+
+def _reading_a_lookup(model):
+    [tree] = model.trees
+    deepest = np.where(tree.feature == 6, 7, tree.feature)
+    trees = [replace(tree, feature=deepest, threshold=np.arange(tree.node_count) + 100.0)] * 2
+    return replace(
+        model,
+        trees=trees,
+        derived=[Derived("d", tree)],
+        targets=[Target((0, 1), link=Link("step"))],
+    )
 
 
 @pytest.mark.parametrize("dialect", DOCUMENTED)

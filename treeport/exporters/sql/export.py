@@ -1,6 +1,7 @@
 """Put the query and its header together."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,6 +16,7 @@ from treeport.ir import Feature, Model
 # Stands for the table while the rest of the text is escaped for dbt.
 _SOURCE = "\x02"
 _MOST_LISTED_VALUES = 12
+_LONGEST_LISTED_VALUE = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,8 +35,7 @@ def export_sql(model: Model, options: SqlOptions, original: object | None) -> Sq
         query = layout.bare_expression(plan, options)
     settings = _settings(plan, options)
 
-    def render(size: int) -> tuple[str, list[tuple[str, str]]]:
-        needed = limits.settings_needed(dialect, size, plan.model.node_count)
+    def render(run_first: list[tuple[str, str]]) -> str:
         text = Templates(options.templates).render(
             "export",
             query=query.rstrip("\n"),
@@ -45,21 +46,18 @@ def export_sql(model: Model, options: SqlOptions, original: object | None) -> Sq
             version=__version__,
             inputs=[_described(model.features[k], options) for k in plan.read_features],
             outputs=_described_outputs(plan),
-            run_first=needed,
-            settings_line=settings_line(settings | {"run_first": [s for s, _ in needed]}),
+            run_first=run_first,
+            settings_line=settings_line(settings),
         )
-        return spelling.finished(text), needed
+        return spelling.finished(text)
 
     # The header counts towards the size, and names settings that depend on it.
-    text, needed = render(len(render(0)[0].encode()))
+    text = render([])
+    if needed := limits.settings_needed(dialect, len(text.encode()), plan.model.node_count):
+        text = render(needed)
     limits.check_size(dialect, len(text.encode()))
-    return SqlExport(
-        text=text,
-        settings=settings | {"run_first": [statement for statement, _ in needed]},
-        model=model,
-        original=original,
-        notes=tuple(f"Set first: {statement} ({reason})." for statement, reason in needed),
-    )
+    notes = tuple(f"Set first: {statement} ({reason})." for statement, reason in needed)
+    return SqlExport(text=text, settings=settings, model=model, original=original, notes=notes)
 
 
 def source_text(options: SqlOptions) -> str:
@@ -91,7 +89,9 @@ def _described(feature: Feature, options: SqlOptions) -> tuple[str, str]:
     elif feature.is_boolean:
         kind = "boolean"
     elif feature.is_named:
-        kind = f"{'text' if feature.is_text else 'number'}, one of {_listed(feature.categories)}"
+        kind = (
+            f"{'text' if feature.is_text else 'number'}, one of {_listed(feature.categories or ())}"
+        )
     else:
         kind = "number"
     column = options.columns[feature.name]
@@ -111,7 +111,11 @@ def _described_outputs(plan: Plan) -> list[tuple[str, str]]:
     return outputs
 
 
-def _listed(values: Any) -> str:
-    shown = ", ".join(map(str, values[:_MOST_LISTED_VALUES]))
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_LISTED_VALUE else f"{text[:_LONGEST_LISTED_VALUE]}..."
+
+
+def _listed(values: Sequence[object]) -> str:
+    shown = ", ".join(_shortened(str(value)) for value in values[:_MOST_LISTED_VALUES])
     hidden = len(values) - _MOST_LISTED_VALUES
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from treeport.exporters.sql import limits, spelling
+from treeport.exporters.sql.dialects import Dialect
 from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.plan import Plan
 from treeport.exporters.sql.program import Program, Stage, references, resolve
@@ -15,6 +16,7 @@ from treeport.exporters.sql.rendering import Templates
 _MOST_REPEATED_BYTES = 50_000
 _MOST_REPETITIONS = 3
 _MOST_REPEATED_READS = 200
+_LONG_EXPRESSION = 3000
 
 
 class Column(NamedTuple):
@@ -46,8 +48,8 @@ def select_statement(plan: Plan, options: SqlOptions, source: str) -> str:
         stages = [_select(program, stage, [], uses, spell) for stage in program.stages]
     else:
         stages = _chained(program, plan.results, kept, uses)
-    results = [Column(resolve(text, spell), n) for text, n in zip(plan.results, names, strict=True)]
-    final = Select(kept + results)
+    results = [_finished(dialect, text, spell) for text in plan.results]
+    final = Select(kept + list(map(Column, results, names)))
     limits.check_selects(options, [[c.expression for c in s.columns] for s in (*stages, final)])
     template = "lateral" if dialect.joins_laterally else "select"
     return Templates(options.templates).render(template, stages=stages, final=final, source=source)
@@ -59,7 +61,7 @@ def bare_expression(plan: Plan, options: SqlOptions) -> str:
     size = _inlined_size(program, result)
     if dialect.binder is None or _is_worth_inlining(program, result, size):
         limits.check_inlined_size(dialect, size)
-        expression = _inlined(program, result)
+        expression = _finished(dialect, _inlined(program, result))
         limits.check_selects(options, [[expression]])
         return f"({expression})"
     is_lambda = dialect.binder == "lambda"
@@ -68,7 +70,7 @@ def bare_expression(plan: Plan, options: SqlOptions) -> str:
     else:
         stages = _chained(program, [result], [], uses)
     limits.check_selects(options, [[c.expression for c in stage.columns] for stage in stages])
-    templates, final = Templates(options.templates), Select([Column(resolve(result))])
+    templates, final = Templates(options.templates), Select([Column(_finished(dialect, result))])
     template = "lambda" if is_lambda else "select"
     return f"({templates.render(template, stages=stages, final=final, source=None).rstrip()})"
 
@@ -99,8 +101,15 @@ def _select(
     # A fence in a WITH list also keeps a view's WHERE from the table, so it has to pay.
     allowed = _MOST_REPEATED_READS if stage.is_cheap and not dialect.joins_laterally else 0
     is_fenced = stage.is_partial_sum or repeats > allowed
-    computed = [Column(resolve(text, spell), name) for name, text in stage.values.items()]
+    computed = [
+        Column(_finished(dialect, text, spell), name) for name, text in stage.values.items()
+    ]
     return Select(passed_on + computed, stage.name, stage.comment, dialect.fence * is_fenced)
+
+
+def _finished(dialect: Dialect, expression: str, spell: Callable[[str], str] = str) -> str:
+    text = resolve(expression, spell)
+    return dialect.long_expression.format(text) if len(text) > _LONG_EXPRESSION else text
 
 
 def _inlined_size(program: Program, result: str) -> int:

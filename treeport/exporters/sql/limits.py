@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 from treeport.errors import InputError, UnsupportedError
 from treeport.exporters.sql.dialects import Dialect
@@ -12,7 +13,7 @@ _SMALLER = "Train a smaller model, or score it outside the database with the C o
 _NARROWER = "Ask for fewer columns (keep, probabilities, rule_ids), or train a smaller model."
 # Far more than any engine parses in a useful time.
 _MOST_INLINED_BYTES = 2**27
-_ITEM = re.compile(r"\[(?:[^]]|]])*]|N?'(?:[^']|'')*'|\b[a-z_]\w*|\d[\d.e+-]*")
+_ITEM = re.compile(r"\[(?:[^]]|]])*]|N?'(?:[^']|'')*'|\b(?:CASE|END|[a-z_]\w*)|\d[\d.e+-]*")
 
 
 def _check(dialect: Dialect, count: int, most: int | None, unit: str, fix: str = _SMALLER) -> None:
@@ -27,15 +28,15 @@ def check_plan(plan: Plan, options: SqlOptions) -> None:
     dialect, features = options.dialect, plan.model.features
     _check(dialect, 2 * plan.most_arms, dialect.most_case_arguments, "arguments in one CASE")
     read = [options.columns[features[index].name] for index in plan.read_features]
-    if clash := _clash(read, dialect.names_ignore_case):
+    if clash := _clash(read, dialect):
         raise InputError(
             f'{dialect.title} reads "{clash[0]}" and "{clash[1]}" as the same column. '
             "Map one of the features to another with columns= (--column)."
         )
     given = [*options.keep, *plan.names.all]
-    # A plain SELECT may give two columns whose names differ by case. A view or a table cannot.
+    # A plain SELECT may give two columns whose names only look alike. A view or a table cannot.
     is_stored = bool(options.view or options.dbt)
-    if clash := _clash(given, dialect.names_ignore_case and is_stored):
+    if clash := _clash(given, dialect if is_stored else None):
         raise InputError(
             f'The result would have both "{clash[0]}" and "{clash[1]}", which {dialect.title} '
             "cannot tell apart. Change keep= (--keep), output_name= (--output-name) "
@@ -49,10 +50,12 @@ def check_plan(plan: Plan, options: SqlOptions) -> None:
         _check(dialect, len(given), dialect.most_view_columns, "columns in a view", _NARROWER)
 
 
-def _clash(names: Sequence[str], ignoring_case: bool) -> tuple[str, str] | None:
-    seen: dict[str, str] = {}
+def _clash(names: Sequence[str], dialect: Dialect | None) -> tuple[str, str] | None:
+    """Two names that are the same to the dialect, or without one, the same outright."""
+    seen: dict[bytes, str] = {}
     for name in names:
-        key = name.lower() if ignoring_case else name
+        folded = name.lower() if dialect and dialect.names_ignore_case else name
+        key = folded.encode(errors="replace")[: dialect.significant_name_bytes if dialect else None]
         if key in seen:
             return seen[key], name
         seen[key] = name
@@ -65,10 +68,19 @@ def check_selects(options: SqlOptions, selects: Sequence[Sequence[str]]) -> None
     _check(dialect, len(selects) - 1, dialect.most_stages, "subqueries")
     widest = max(map(len, selects))
     _check(dialect, widest, dialect.most_columns, "columns in one SELECT", _NARROWER)
-    if dialect.most_expression_items is not None:
-        items = max(len(_ITEM.findall(text)) for select in selects for text in select)
-        unit = "names and constants in one expression"
-        _check(dialect, items, dialect.most_expression_items, unit)
+    if dialect.most_expression_items or dialect.most_case_nesting:
+        for select in selects:
+            for expression in select:
+                _check_expression(dialect, _ITEM.findall(expression))
+
+
+def _check_expression(dialect: Dialect, items: Sequence[str]) -> None:
+    steps = [1 if item == "CASE" else -1 for item in items if item in ("CASE", "END")]
+    unit = "names and constants in one expression"
+    _check(dialect, len(items) - len(steps), dialect.most_expression_items, unit)
+    fix = "A SELECT nests less than a bare expression: name the table with table= (--table)."
+    depth = max(accumulate(steps), default=0)
+    _check(dialect, depth, dialect.most_case_nesting, "levels of CASE", fix)
 
 
 def check_inlined_size(dialect: Dialect, size: int) -> None:

@@ -72,10 +72,10 @@ def _check_bare(model: Model, options: SqlOptions) -> None:
 def _names(given: Any, option: str) -> tuple[str, ...]:
     if isinstance(given, str):
         return (given,)
-    names = tuple(given) if isinstance(given, Iterable) else (None,)
+    names: tuple[Any, ...] = tuple(given) if isinstance(given, Iterable) else (None,)
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"{option} must be a name or a list of names, not {given!r}.")
-    return names  # type: ignore[return-value]
+    return names
 
 
 def _name_parts(given: Any, option: str) -> tuple[str, ...]:

@@ -59,7 +59,9 @@ def add_trees(
             stage = program.stage("sums", "The trees so far, added in order.")
             stage.is_partial_sum = True
             sums = [
-                [program.bind(stage, "partial", _sum(dialect, terms))] if len(terms) > 1 else terms
+                [dialect.partial_sum.format(program.bind(stage, "partial", _sum(dialect, terms)))]
+                if len(terms) > 1
+                else terms
                 for terms in sums
             ]
     totals = [_sum(dialect, terms or [zero], is_whole=not can_stage) for terms in sums]

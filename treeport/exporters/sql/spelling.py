@@ -23,7 +23,7 @@ def identifier(dialect: Dialect, name: str) -> str:
             f"{name!r} cannot be a name in SQL. Choose another; for a feature, map it to its "
             "column with columns= (--column)."
         )
-    opening, closing = dialect.quotes
+    opening, closing = dialect.quotes[0], dialect.quotes[1]
     if dialect.escapes_names:
         inner = _escaped(dialect, name, "\\" + closing)
     else:
@@ -132,15 +132,19 @@ def comment(text: object) -> str:
     return _UNSAFE_IN_COMMENT.sub(lambda match: f"<U+{ord(match[0]):04X}>", str(text))
 
 
+_DBT_ESCAPES = {"\r": '{{ "\\r" }}', "{": '{{ "{" }}'}
+
+
 def for_dbt(text: str) -> str:
     """SQL that is still the same after dbt has rendered it as a Jinja template."""
-    return re.sub(r"\{(?=[{%#])|\r", lambda match: _DBT_ESCAPES[match[0]], text)
+    return re.sub(r"\{(?=[{%#])|\r", _dbt_escape, text)
+
+
+def _dbt_escape(match: re.Match[str]) -> str:
+    return _DBT_ESCAPES[match[0]]
 
 
 def from_dbt(text: str) -> str:
     for character, escaped in _DBT_ESCAPES.items():
         text = text.replace(escaped, character)
     return text
-
-
-_DBT_ESCAPES = {"\r": '{{ "\\r" }}', "{": '{{ "{" }}'}

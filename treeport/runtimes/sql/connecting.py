@@ -1,7 +1,7 @@
 """Choose where the SQL runs: on the user's connection, at their URL, or on an engine of ours."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from typing import Any
 
 from treeport.errors import EngineError, InputError, TreeportError
@@ -32,7 +32,10 @@ _DIALECT_OF_PACKAGE = {
     "chdb": "clickhouse",
     "pyspark": "spark",
 }
-_SERVERS = {"postgres": servers.postgres_server, "mysql": servers.mysql_server}
+_SERVERS: dict[str, Callable[[], AbstractContextManager[str]]] = {
+    "postgres": servers.postgres_server,
+    "mysql": servers.mysql_server,
+}
 _LONGEST_MESSAGE = 500
 
 

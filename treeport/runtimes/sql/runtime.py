@@ -49,11 +49,11 @@ class SqlRuntime(Runtime):
     def admit(self, rows: Rows) -> Rows:
         dialect, model = self._query.dialect, self._model
         linear = {k for tree in model.trees if tree.linear for k in tree.linear.feature.tolist()}
-        columns = []
+        columns: list[Array] = []
         for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
             if feature.is_text:
-                held = [v is None or spelling.holds(dialect, v) for v in column.tolist()]
-                columns.append(np.where(held, column, None))
+                held = [v if v is None or spelling.holds(dialect, v) else None for v in column]
+                columns.append(np.array(held, dtype=object))
             elif index in linear:
                 columns.append(np.clip(column, -_LARGEST_LINEAR_INPUT, _LARGEST_LINEAR_INPUT))
             else:
@@ -129,7 +129,7 @@ class SqlRuntime(Runtime):
         query, columns = self._query, list(zip(*found, strict=True))
         if not query.has_labels:
             return Answers(_numbers(columns))
-        labels = tuple(_labels(column) for column in columns[: query.predictions])
+        labels = tuple(np.array(column, dtype=object) for column in columns[: query.predictions])
         probabilities = columns[query.predictions :]
         return Answers(_numbers(probabilities) if probabilities else None, labels)
 
@@ -146,9 +146,3 @@ def _numbers(columns: Sequence[Sequence[Any]]) -> Array:
         raise EngineError(
             f"The SQL gives something other than numbers ({error}). Export the model again."
         ) from error
-
-
-def _labels(column: Sequence[Any]) -> Array:
-    labels = np.empty(len(column), dtype=object)
-    labels[:] = column
-    return labels

@@ -8,15 +8,18 @@ SQLSERVER = Dialect(
     is_tested=False,
     quotes="[]",
     string="N'{}'",
-    character="NCHAR({})",
-    concatenation=("({})", " + "),
+    character="CHAR({})",
+    concatenation=("CONCAT({})", ", "),
     # Every collation ignores trailing spaces, so each value gets a last character that is not one.
-    text_input="(CAST({} AS NVARCHAR(MAX)) + N'|') COLLATE Latin1_General_100_BIN2",
+    text_input=(
+        "(CASE WHEN {0} IS NOT NULL THEN CONCAT(CAST({0} AS NVARCHAR(MAX)), N'|') END)"
+        " COLLATE Latin1_General_100_BIN2"
+    ),
     text_suffix="|",
     holds_nan=False,
     booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
     number_input="CAST({} AS DOUBLE PRECISION)",
-    truncate="CAST({} AS INT)",
+    truncate="FLOOR(ABS({}))",
     log="LOG",
     # CASE nests 10 deep (error 125). A label, a linear leaf and a coded input add their own.
     nesting=5,
@@ -27,6 +30,7 @@ SQLSERVER = Dialect(
     # 65,536 network packets of the default 4 KB.
     most_bytes=2**28,
     most_name_length=128,
+    most_case_nesting=10,
     # Error 8632.
     most_expression_items=65_535,
 )

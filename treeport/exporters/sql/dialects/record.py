@@ -25,6 +25,7 @@ class Dialect:
     # Names and text.
     quotes: str = '""'
     names_ignore_case: bool = True
+    significant_name_bytes: int | None = None
     string: str = "'{}'"
     escape: str | None = None
     """One character inside a string or a name, by its code, where a backslash escapes."""
@@ -87,6 +88,10 @@ class Dialect:
     trees_in_columns: bool = False
     looks_up_leaves: bool = False
     """Even a tree with one score gives a leaf's number, for `lookup`."""
+    long_expression: str = "{}"
+    """Around an expression of more than a few thousand characters."""
+    partial_sum: str = "{0}"
+    """How a sum reads the stage before it, where no `fence` keeps the two apart."""
     fence: str = ""
     """Ends a stage, so that the planner cannot copy its expressions to each of their uses."""
     joins_laterally: bool = False
@@ -102,5 +107,6 @@ class Dialect:
     most_name_length: int | None = None
     most_expression_items: int | None = None
     """Names and constants in one expression."""
+    most_case_nesting: int | None = None
     most_case_arguments: int | None = None
     settings: tuple[Setting, ...] = ()

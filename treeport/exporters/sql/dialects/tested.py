@@ -47,6 +47,8 @@ POSTGRES = Dialect(
     name="postgres",
     title="PostgreSQL",
     names_ignore_case=False,
+    # The rest of a longer name is silently dropped.
+    significant_name_bytes=63,
     # A backslash is plain only while standard_conforming_strings is on.
     escaped="\\",
     holds_nul=False,
@@ -142,8 +144,8 @@ CLICKHOUSE = Dialect(
         Setting("SET max_query_size = {size}", "the default is 256 KiB", from_bytes=2**18),
         Setting(
             "SET max_ast_elements = {size}, max_expanded_ast_elements = {size}",
-            "the defaults allow about 10,000 nodes",
-            from_bytes=2**18,
+            "the default of 50,000 may be too few",
+            from_bytes=2**17,
         ),
     ),
 )
@@ -164,6 +166,9 @@ SPARK = Dialect(
     lookup="element_at(array({values}), {index})",
     # The analyser recurses over a sum, on the JVM's default stack.
     terms=200,
-    trees_in_columns=True,
+    # The optimiser merges two stages unless the second reads the first twice.
+    partial_sum="NANVL({0}, {0})",
+    # A lambda is interpreted. Generating and compiling Java for the trees takes far longer.
+    long_expression="transform(array(0), treeport_unused -> {})[0]",
     binder="subquery",
 )
