@@ -2,6 +2,7 @@ import csv
 import io
 import re
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -160,3 +161,18 @@ def test_another_encoding_is_an_option_that_the_error_names(tmp_path):
     path.write_bytes(shared_file("data/watermelon_2.0.csv").read_text("utf-8").encode("gbk"))
     assert "--encoding gbk" in train(path, "--target", "好瓜", status=2).stderr
     assert "纹理" in train(path, "--target", "好瓜", "--drop", "编号", "--encoding", "gbk").stdout
+
+
+@pytest.mark.parametrize("rows", [1, 2, 4])
+def test_a_tiny_table_can_be_pruned_and_scored(rows, tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{k},c{k % 2}\n" for k in range(rows)))
+    output = train(tmp_path / "t.csv", "--target=y", "--pruning=post").stdout
+    assert ("Cross-validated accuracy" in output) == (rows > 1)
+
+
+def test_parquet_columns_of_dates_and_lists(tmp_path):
+    table = {"day": pd.date_range("2020", periods=2), "tags": [[1], []], "y": ["a", "b"]}
+    pd.DataFrame(table).to_parquet(path := tmp_path / "t.parquet")
+    assert '"day" holds dates' in train(path, "--target=y", status=2).stderr
+    assert "one label in each row" in train(path, "--target=tags", status=2).stderr
+    assert "tags" in train(path, "--target=y", "--drop=day", "--algorithm=id3").stdout

@@ -64,7 +64,7 @@ SAVED = {
     "spaces": as_text().replace(",1,", ", 1 ,").replace(",size", ", size").replace("e,1e", "e ,1e"),
     "repeated header": as_text([*ROWS[:4], ROWS[0], *ROWS[4:]]),
     "other missing": as_text().replace(",,", ",n/a,"),
-    "wide digits": as_text().replace("1234", "１２３４"),
+    "wide digits": as_text().replace("1234.5", "１２３４．５"),
 }
 
 

@@ -201,7 +201,9 @@ def _with_answers(table: Table, target: str) -> Table:
 
 def _is_whole(column: Column) -> bool:
     values = column.values
-    return values.dtype.kind != "f" or bool(((abs(values) < 2**53) & (values % 1 == 0)).all())
+    return values.dtype.kind != "f" or bool(
+        ((abs(values) < 2**53) & (values == np.trunc(values))).all()
+    )
 
 
 def _learner(

@@ -215,14 +215,12 @@ def spread_by_target(examples: Examples) -> Ints:
 
 
 def _hold_out(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
-    is_held = np.empty(len(examples), dtype=bool)
+    if len(examples) == 1:
+        return examples, examples  # There will be no split to judge.
     quotas = np.floor(np.arange(len(examples) + 1) * fraction)
+    quotas[-1] = max(quotas[-1], 1)
+    is_held = np.empty(len(examples), dtype=bool)
     is_held[spread_by_target(examples)] = np.diff(quotas) > 0
-    if not is_held.any():
-        raise InputError(
-            f"With n_samples={len(examples)}, there are too few rows to hold {fraction:.0%} out "
-            "for pruning. Give validation rows, or raise validation_fraction."
-        )
     return examples.take(~is_held), examples.take(is_held)
 
 

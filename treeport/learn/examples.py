@@ -200,7 +200,12 @@ def _positions(table: Table, chosen: Sequence[Any] | None) -> set[int]:
 
 def _classes(column: Column) -> tuple[Target, Ints]:
     labels = column.values.tolist()
-    distinct = set(labels)
+    try:
+        distinct = set(labels)
+    except TypeError as error:
+        raise InputError(
+            f'The target "{column.name}" must hold one label in each row ({error}).'
+        ) from error
     if any(label is None or label != label or label in (np.inf, -np.inf) for label in distinct):
         raise InputError(
             f'The target "{column.name}" is missing (NaN) or an infinity in some rows. '

@@ -17,9 +17,11 @@ _ID_NAME = re.compile(r"(^|[\W_])(?i:id|no|index|key)\.?$|[a-z](Id|ID)$|编号|�
 
 
 def suspicions(column: Column) -> Iterator[str]:
-    present = [value for value in column.values.tolist() if value is not None and value == value]
+    # As text, since a Parquet column can hold lists, which a set cannot.
+    values = column.texts() if column.values.dtype == object else column.values
+    present = [value for value in values.tolist() if value is not None and value == value]
     distinct, name = set(present), column.name
-    texts = sorted(map(str, distinct)) if column.holds_text else []
+    texts = sorted(distinct) if column.holds_text else []
     if word := _word_among_numbers(texts):
         yield (
             f'Column "{name}" is read as categories, because {word!r} is not a plain number. '

@@ -30,9 +30,9 @@ def _numeral(decimal: str, group: str) -> re.Pattern[str]:
     return re.compile(rf"[-+−]?(?:{digits}|(?ai:inf|infinity))")
 
 
-_NUMERAL = {".": _numeral(".", ","), ",": _numeral(",", ".")}
+_NUMERAL = {".": _numeral(".．", ","), ",": _numeral(",", ".")}
 _TO_PYTHON = {
-    ".": str.maketrans("−", "-", "," + _SPACES),
+    ".": str.maketrans("−．", "-.", "," + _SPACES),
     ",": str.maketrans("−,", "-.", "." + _SPACES),
 }
 
