@@ -13,7 +13,8 @@ from treeport.exporters.c.options import COptions
 from treeport.exporters.c.self_test import add_self_test
 from treeport.ir import Model, Rows
 from treeport.roundtrip.probes import probe_rows
-from treeport.runtimes.c.devices import DeviceRuntime, find_device
+from treeport.runtimes.c.devices import find_device
+from treeport.runtimes.c.devices.runtime import DeviceRuntime
 from treeport.runtimes.c.interface import Interface
 
 _MOST_PROBES = 5_000

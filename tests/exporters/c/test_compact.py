@@ -89,12 +89,11 @@ def test_ties_of_a_fitted_forest_go_as_in_scikit_learn():
 
 
 def test_the_recount_holds_the_smallest_and_largest_counts():
-    total = 2**15 - 1
-    shares = [np.array([k, total - k]) / total for k in (1, 2, 3, total // 2)]
-    leaves = [shares, shares, [share[::-1] for share in shares], [share[::-1] for share in shares]]
+    total = 32_749  # The largest prime that a leaf can total.
+    shares = [np.array([k, total - k]) / total for k in (1, 2, 10_007, total // 2)]
+    leaves = [shares] * 5 + [[share[::-1] for share in shares]] * 5
     model = firmware.choice_forest(leaves, (Target((0, 1), 2),))
-    model = replace(model, trees=model.trees * 2, divisor=8)
-    X = list(itertools.product(range(4), repeat=4))
+    X = [row + row[::-1] for row in itertools.product(range(4), repeat=5)]  # Each is a tie.
     export = compact(model, "int8")
     assert firmware.rounding_decides(model, X).any()
     np.testing.assert_array_equal(firmware.answers_of(export, X)[0].labels[0], model.predict(X))

@@ -69,7 +69,8 @@ def pack_fixed(model: Model, trees: Sequence[Tree], ranks: dict[int, Array]) -> 
         np.pad(np.searchsorted(ordered, tree.value[tree.is_leaf]), ((0, 0), (0, width - 1)))
         for tree, ordered in zip(lookups, ranks.values(), strict=True)
     ]
-    distinct, index = np.unique(np.vstack(looked_up + stored), axis=0, return_inverse=True)
+    contents: Array = np.vstack([*looked_up, *stored])
+    distinct, index = np.unique(contents, axis=0, return_inverse=True)
     shape = pack_shape(trees, index.ravel(), np.full(len(distinct), width * width_of(distinct)))
     tables = [Table("value", "The values of each leaf", distinct[shape.contents].ravel())]
     if width < model.score_count:
