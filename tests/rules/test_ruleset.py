@@ -70,7 +70,9 @@ def test_a_notebook_shows_a_small_tree_as_a_picture_and_a_table():
 
 
 def test_a_notebook_shows_a_summarys_fidelity():
-    assert "not the model" in penguin_summary()._repr_html_()
+    shown = penguin_summary()._repr_html_()
+    assert "not the model" in shown
+    assert "RandomForestClassifier" in shown
 
 
 def test_a_notebook_shows_little_of_a_large_model():

@@ -18,7 +18,7 @@ from treeport.ir import Model, Rows
 from treeport.rules.evidence import judges_outcomes
 from treeport.rules.labelled import labelled
 from treeport.rules.rule import answers_directly
-from treeport.rules.ruleset import Findings, RuleSet
+from treeport.rules.ruleset import Findings, RuleSet, Summarised
 from treeport.tables.table import Column
 
 
@@ -94,7 +94,7 @@ def extract_rules(
         rules = _every_rule(source, model, rows, outcomes)
         if max_rules is None or len(rules) <= max_rules:
             return rules
-    if isinstance(source, RuleSet) and source._held_out_rows is not None:
+    if isinstance(source, RuleSet) and source._summarised:
         raise InputError(
             "These rules are a summary already, and a summary of them could not be measured "
             "against the model. Pass the model itself."
@@ -107,8 +107,8 @@ def extract_rules(
     from treeport.rules.summary import summarise
 
     summary = summarise(model, rows, int(max_rules))
-    findings = Findings.of(summary.model, rows, outcomes)
-    return RuleSet(findings, fidelity=summary.fidelity, held_out_rows=summary.held_out_rows)
+    summarised = Summarised(model.origin, summary.fidelity, summary.held_out_rows)
+    return RuleSet(Findings.of(summary.model, rows, outcomes), summarised)
 
 
 def _read(source: Any, data: Any, target: Any) -> tuple[Model, Rows | None, Column | None]:
@@ -130,8 +130,7 @@ def _every_rule(source: Any, model: Model, rows: Rows | None, outcomes: Column |
         return RuleSet(Findings.of(model, rows, outcomes))
     if rows is None:
         return source
-    findings = Findings.of(model, rows, outcomes)
-    return RuleSet(findings, fidelity=source.fidelity, held_out_rows=source._held_out_rows)
+    return RuleSet(Findings.of(model, rows, outcomes), source._summarised)
 
 
 def _advice(model: Model, outcomes: Column | None) -> Iterator[str]:

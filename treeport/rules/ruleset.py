@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from treeport import passes
 from treeport.arrays import Array, Floats
-from treeport.ir import Model, Rows
+from treeport.ir import Model, Origin, Rows
 from treeport.rules.evidence import Tallies, data_tallies, training_tallies
 from treeport.rules.rule import Rule, list_rules
 from treeport.rules.thresholds import Thresholds
@@ -48,19 +48,27 @@ class Findings:
         return tuple(list_rules(self.model))
 
 
+class Summarised(NamedTuple):
+    """The model that a summary stands for, and how closely."""
+
+    origin: Origin
+    fidelity: float
+    held_out_rows: int
+
+
 class RuleSet:
     """Rules that predict, print themselves and export like any model. See `extract_rules`."""
 
-    def __init__(
-        self, findings: Findings, *, fidelity: float = 1.0, held_out_rows: int | None = None
-    ) -> None:
-        self._findings = findings
-        self._held_out_rows = held_out_rows
-        self.fidelity = fidelity
+    def __init__(self, findings: Findings, summarised: Summarised | None = None) -> None:
+        self._findings, self._summarised = findings, summarised
+
+    @property
+    def fidelity(self) -> float:
         """The share of rows on which the rules give the model's label, or R² for regression.
 
         A summary's is measured on rows that it was not fitted on. A full set's is 1.0.
         """
+        return self._summarised.fidelity if self._summarised else 1.0
 
     def __len__(self) -> int:
         return len(self._findings.rules)

@@ -55,7 +55,7 @@ class Sheet:
         selection: Selection = Selection(),  # noqa: B008  (frozen)
     ) -> None:
         self.findings, self.model = rules._findings, rules._findings.model
-        self.fidelity, self.held_out_rows = rules.fidelity, rules._held_out_rows
+        self.fidelity, self.summarised = rules.fidelity, rules._summarised
         self.say, self.exact, self.selection = wording, exact, selection
         gaps: frozenset[int] = frozenset()
         unseen: frozenset[int] = frozenset()
@@ -104,7 +104,7 @@ class Sheet:
 
     @property
     def is_summary(self) -> bool:
-        return self.held_out_rows is not None
+        return self.summarised is not None
 
     @property
     def title(self) -> str:
@@ -117,10 +117,10 @@ class Sheet:
     @property
     def caveat(self) -> str:
         """A summary's fidelity, which no format omits. A saved summary has it in its note."""
-        if self.held_out_rows is None:
+        if self.summarised is None:
             return " ".join(self.model.origin.note.split()) if is_ordered(self.model) else ""
         key = "label_fidelity" if self.model.is_classifier else "value_fidelity"
-        rows = figures.count(self.held_out_rows)
+        rows = figures.count(self.summarised.held_out_rows)
         return self.say(key, fidelity=figures.percent(self.fidelity), rows=rows)
 
     @property
@@ -132,7 +132,8 @@ class Sheet:
             shape = say("ensemble", trees=figures.count(len(self.model.trees)), count=count)
         else:
             shape = say("partition", count=count) if self.entries[1:] else say("only_rule")
-        sentences = [say("source", source=" ".join(str(self.model.origin).split())), shape]
+        origin = (self.summarised or self.model).origin
+        sentences = [say("source", source=" ".join(str(origin).split())), shape]
         if len(self.listed) < len(self.entries):
             sentences.append(say("selection", shown=figures.count(len(self.listed)), count=count))
         return sentences
