@@ -104,6 +104,7 @@ NUMERIC_STEPS = {
     "log_then_impute": lambda: chain(function(np.log), imputer(), preprocessing.StandardScaler()),
     "impute_then_sqrt": lambda: chain(imputer(), function(np.sqrt, validate=True)),
     "falling": lambda: function(lambda x: 3 - np.log10(np.clip(x, 0, 60) + 1) / 7),
+    "fillna": lambda: function(lambda frame: frame.fillna(25)),
     "distance": lambda: function(lambda x: abs(x - 40)),
     "square": lambda: chain(preprocessing.StandardScaler(), function(lambda x: x**2)),
     "weighted_union": lambda: FeatureUnion(
@@ -283,6 +284,12 @@ def test_text_gaps_are_read_as_training_spelled_them(gap, is_imputed):
     fill = [imputer(missing_values=gap, strategy="most_frequent")] * is_imputed
     encode = chain(*fill, one_hot(handle_unknown="ignore"))
     assert_folds(chain(columns((encode, ["plan"])), tree()).fit(X, score), X)
+
+
+def test_an_indicator_over_text_and_over_a_column_without_gaps():
+    X, score = customers()
+    prepare = columns((impute.MissingIndicator(), ["age", "floor", "plan"]))
+    assert_folds(chain(prepare, tree()).fit(X, score), X, data=X)
 
 
 def test_a_column_that_was_empty_in_training_is_dropped():

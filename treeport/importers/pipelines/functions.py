@@ -95,6 +95,10 @@ class _StandIn(NDArrayOperatorsMixin):
             raise TypeError("only a cast to a float keeps NaN")
         return self._then("astype", lambda x: x.astype(dtype))
 
+    def fillna(self, value: float) -> "_StandIn":
+        fill = float(value)
+        return self._then("fillna", lambda x: np.where(np.isnan(x), fill, x).astype(x.dtype))
+
     def toarray(self) -> "_StandIn":
         return self
 
