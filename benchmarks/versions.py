@@ -34,7 +34,7 @@ OLD_STACK = ["numpy<2", "pandas==2.2.*", "scipy<1.14"]
 ENVIRONMENTS = {
     "xgboost-1.0": ("3.11", ["xgboost==1.0.*"], ["numpy<2"]),
     "xgboost-1.3": ("3.11", ["xgboost==1.3.*"], ["numpy<2"]),
-    "xgboost-1.5": ("3.11", ["xgboost==1.5.*"], ["numpy<2"]),
+    "xgboost-1.5": ("3.11", ["xgboost==1.5.*"], ["numpy<2", "setuptools<80"]),
     "oldest": (
         "3.11",
         ["scikit-learn==1.4.*", "xgboost==1.7.*", "lightgbm==3.3.*", "catboost==1.2"],

@@ -109,6 +109,3 @@ class Fields:
         if not ((np.abs(numbers) <= 2**53) & (numbers == np.trunc(numbers))).all():
             raise self._wrong(key, "a list of whole numbers")
         return numbers.astype(np.int64)
-
-
-damaged = invalid
