@@ -145,11 +145,12 @@ def _terms(program: Program, columns: Stage, part: _Part, case: str) -> Iterator
 
 
 def _sum(dialect: Dialect, terms: Sequence[str], *, is_whole: bool = False) -> str:
-    pattern = dialect.continued_sum if is_whole else None
-    if pattern is None:
-        return "\n+ ".join(terms)
     size = dialect.terms
+    if not is_whole or dialect.sum_table is None or len(terms) <= size:
+        return "\n+ ".join(terms)
     total, *runs = ("\n+ ".join(terms[k : k + size]) for k in range(0, len(terms), size))
-    for run in runs:
-        total = pattern.format(first=total, rest=run)
-    return total
+    tables = []
+    for number, run in enumerate(runs, start=1):
+        tables.append(f"{dialect.sum_table.format(total)} AS treeport_{number}")
+        total = f"treeport_{number}.treeport_sum\n+ {run}"
+    return f"(SELECT {total}\nFROM {', '.join(tables)})"

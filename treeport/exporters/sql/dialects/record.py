@@ -73,8 +73,8 @@ class Dialect:
     log: str = "LN"
     lookup: str | None = None
     """Item `{index}`, from 1, of the constant array `{values}`."""
-    continued_sum: str | None = None
-    """`{first} + {rest}` without deepening the sum `{first}`, where there is no `binder`."""
+    sum_table: str | None = None
+    """Where there is no `binder`: a table of one row, with a sum so far as `treeport_sum`."""
 
     # The shape of the query.
     nesting: int = 32

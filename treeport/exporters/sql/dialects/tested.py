@@ -93,10 +93,7 @@ MYSQL = Dialect(
     text_input="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
     truncate="TRUNCATE({}, 0)",
     # MariaDB has no lateral subquery, but JSON_TABLE can read the outer row.
-    continued_sum=(
-        "(SELECT treeport_sum\n+ {rest}\nFROM JSON_TABLE(JSON_ARRAY({first}),"
-        " '$[0]' COLUMNS (treeport_sum DOUBLE PATH '$')) AS so_far)"
-    ),
+    sum_table="JSON_TABLE(JSON_ARRAY({}), '$[0]' COLUMNS (treeport_sum DOUBLE PATH '$'))",
     # The default thread stack holds about 590 terms.
     terms=300,
     fence="LIMIT 18446744073709551615",
@@ -168,7 +165,7 @@ SPARK = Dialect(
     terms=200,
     # The optimiser merges two stages unless the second reads the first twice.
     partial_sum="NANVL({0}, {0})",
-    # A lambda is interpreted. Generating and compiling Java for the trees takes far longer.
+    # A lambda is interpreted. Generating and compiling Java for 100 trees takes about a minute.
     long_expression="transform(array(0), treeport_unused -> {})[0]",
     binder="subquery",
 )
