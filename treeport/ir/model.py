@@ -1,6 +1,7 @@
 """A whole model: its inputs, its trees, and how their leaves become a prediction."""
 
 import math
+import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -12,7 +13,7 @@ import numpy as np
 
 from treeport import limits
 from treeport.arrays import Array, Floats
-from treeport.errors import InputError
+from treeport.errors import InputError, TreeportWarning
 from treeport.files import PathLike
 from treeport.ir import predictor
 from treeport.ir.feature import Feature, Value
@@ -273,6 +274,17 @@ class Model(Frozen):
 
     def read(self, table: Any) -> Rows:
         """The model's inputs from an array, a list of rows or a frame."""
+        if (
+            hasattr(table, "toarray")
+            and self.origin.library == "XGBoost"
+            and not any(feature.is_missing(np.zeros(1))[0] for feature in self.features)
+        ):
+            warnings.warn(
+                "The entries that a sparse matrix leaves out are read as 0, but XGBoost takes them "
+                "as missing. To get its answers, convert the model with missing=0.",
+                TreeportWarning,
+                stacklevel=3,
+            )
         return read_rows(table, self.features, by_position_too=not self.has_feature_names)
 
     def encode(self, rows: Rows) -> Floats:

@@ -1,5 +1,7 @@
 """What goes into a model and what comes out, in the form that every engine is compared in."""
 
+import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +9,12 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array, Floats
+from treeport.errors import TreeportWarning
 from treeport.ir.feature import Feature, Value
 from treeport.tables.frames import as_table
+from treeport.tables.table import Column
+
+_CODE = re.compile(r"-?\d+(\.0)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +79,25 @@ def read_rows(source: Any, features: Sequence[Feature], *, by_position_too: bool
     columns = as_table(source).select(names, by_position_too=by_position_too)
     return Rows(
         tuple(
-            column.texts() if feature.is_text else column.numbers()
+            _categories(feature, column) if feature.is_text else column.numbers()
             for feature, column in zip(features, columns, strict=True)
         )
     )
+
+
+def _categories(feature: Feature, column: Column) -> Array:
+    """Codes given in place of a text feature's values would all pass for unseen categories."""
+    texts, known = column.texts(), feature.categories or ()
+    if (
+        len(known) > 1
+        and all(text is None or _CODE.fullmatch(text) for text in texts)
+        and any(texts)
+        and not any(_CODE.fullmatch(str(category)) for category in known)
+    ):
+        warnings.warn(
+            f'Column "{column.name}" holds only whole numbers, and each counts as an unseen '
+            f"category. If they are codes, give the values instead, such as {known[0]!r}.",
+            TreeportWarning,
+            stacklevel=2,
+        )
+    return texts

@@ -85,7 +85,16 @@ def _from_mapping(mapping: Mapping[Any, Any]) -> Table:
     return Table(columns)
 
 
+def _with_its_names(row: Any) -> Any:
+    """A pandas series or a database's row as a mapping, unless its names are only positions."""
+    if isinstance(row, Mapping) or not hasattr(row, "keys") or getattr(row, "ndim", 1) != 1:
+        return row
+    names = list(row.keys())
+    return list(row) if names == list(range(len(names))) else dict(zip(names, row, strict=True))
+
+
 def _from_rows(rows: Sequence[Any]) -> Table:
+    rows = [row if type(row) in (list, tuple, dict) else _with_its_names(row) for row in rows]
     if rows and all(isinstance(row, Mapping) for row in rows):
         names = dict.fromkeys(name for row in rows for name in row)
         return _from_mapping({name: [row.get(name) for row in rows] for name in names})

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -85,10 +86,15 @@ class Table:
         """The columns for these features: by name if the table has names, else in order."""
         if not self.names and not self.row_count:
             return [Column(name, np.empty(0)) for name in names]
-        unnamed = (
-            by_position_too and len(self.names) == len(names) and set(names) != set(self.names)
-        )
-        if self.has_names and not unnamed:
+        unnamed = by_position_too and self._names_tell_nothing(names)
+        if self.has_names and not (unnamed and len(self.names) == len(names)):
+            if unnamed and are_placeholders(names):
+                raise InputError(
+                    f"The model has no names for its {len(names)} features, so it cannot pick them "
+                    f"from the data's {len(self.names)} columns: {_listed(self.names)}. Give only "
+                    "its columns, in training order, or name them with feature_names= "
+                    "(--feature-names)."
+                )
             return [self.column_at(position) for position in self.positions(names)]
         if len(self.names) != len(names):
             raise InputError(
@@ -96,6 +102,13 @@ class Table:
                 f" Give them in this order: {_listed(names)}."
             )
         return [replace(column, name=n) for column, n in zip(self.columns(), names, strict=True)]
+
+    def _names_tell_nothing(self, names: Sequence[str]) -> bool:
+        """Some name is absent, and none shows that the columns are in another order."""
+        place = {loosely(name): position for position, name in enumerate(self.names)}
+        found = [place.get(loosely(name)) for name in names]
+        is_in_order = all(position in (None, k) for k, position in enumerate(found))
+        return None in found and (is_in_order or are_placeholders(names))
 
     def positions(self, names: Sequence[str]) -> list[int]:
         """Where each name is. Failing an exact match, letter case and spacing may differ."""
@@ -118,6 +131,11 @@ class Table:
                 + f"Its columns are: {_listed(self.names)}. Add or rename the column."
             )
         return [matches[0] for matches in found]
+
+
+def are_placeholders(names: Sequence[object]) -> bool:
+    """Whether these are the names that a library or an importer makes up from positions."""
+    return all(re.fullmatch(rf"(x|f|Column_|feature_)?{k}", str(n)) for k, n in enumerate(names))
 
 
 def loosely(name: str) -> str:
