@@ -1,6 +1,6 @@
 """`convert` and `load`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -11,6 +11,9 @@ from treeport.importers.options import ImportOptions
 from treeport.importers.registry import import_source
 from treeport.ir import Model
 from treeport.tables.frames import as_table
+
+# A mapping would give its keys alone, and a set has no order.
+_NO_LISTS = (str, Mapping, set, frozenset)
 
 
 def convert(
@@ -71,8 +74,11 @@ def import_options(
     lists = {"feature_names": feature_names, "class_names": class_names}
     lists |= {f"categories[{key!r}]": values for key, values in (categories or {}).items()}
     for name, values in lists.items():
-        if values is not None and (isinstance(values, str) or not hasattr(values, "__len__")):
-            raise InputError(f"{name} must be a list, not {values!r}.")
+        if values is not None and (isinstance(values, _NO_LISTS) or not hasattr(values, "__len__")):
+            raise InputError(f"{name} must be a list, in order, not {values!r}.")
+    for key, values in (categories or {}).items():
+        if values is None or not all(isinstance(value, Hashable) for value in values):
+            raise InputError(f"categories[{key!r}] must be a list of values, not {values!r}.")
     return ImportOptions(
         feature_names=None if feature_names is None else [str(name) for name in feature_names],
         class_names=None if class_names is None else list(class_names),

@@ -91,7 +91,7 @@ def _read_json(document: Any, content: bytes, options: ImportOptions) -> Opened:
             "details that predictions need: write the file with save_model instead."
         )
     if document.get("format") == file.FORMAT:
-        return Opened(file.from_document(document))
+        return Opened(options.adopt(file.from_document(document)))
     # A nested dict has one key, which may be any feature's name.
     keys = document if len(document) > 1 else ()
     name = next((name for key, name in _IMPORTER_OF_JSON_KEY.items() if key in keys), "dicts")

@@ -1,12 +1,12 @@
 """What a user can tell an importer that the source does not know."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from treeport.errors import InputError
 from treeport.ir import Model
-from treeport.tables.table import Column, Table
+from treeport.tables.table import Table, loosely
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,15 @@ class ImportOptions:
                     f"The model has {count} features, but feature_names has "
                     f"{len(self.feature_names)}. Give one name for each, in training order."
                 )
-            return list(self.feature_names)
+            names, own = list(self.feature_names), [str(name) for name in stored or ()]
+            new, old = ([*map(loosely, spelt)] for spelt in (names, own))
+            if new != old and set(new) == set(old):
+                raise InputError(
+                    "feature_names renames the features in order, but these are the model's own "
+                    "names in another order, so each would read the wrong column. Leave it out. "
+                    f"The order is: {', '.join(own)}."
+                )
+            return names
         if stored is not None:
             return [str(name) for name in stored]
         if self.data is not None and self.data.has_names and len(self.data.names) == count:
@@ -41,11 +49,22 @@ class ImportOptions:
     def given_categories(self, position: int, name: str) -> Sequence[Any] | None:
         return self.categories.get(name, self.categories.get(position))
 
-    def sample(self, names: Sequence[str]) -> list[Column] | None:
-        """The columns of `data` for these features."""
-        if self.data is None:
-            return None
-        return self.data.select(names, by_position_too=self.feature_names is not None)
+    def adopt(self, model: Model) -> Model:
+        """In place of an importer, for a source that is a Model already."""
+        count, stored = (
+            len(model.features),
+            model.feature_names if model.has_feature_names else None,
+        )
+        if self.missing is not None:
+            raise _too_late("missing=")
+        if self.has_names(count, stored):
+            model = _with_feature_names(model, self.names(count, stored, ""))
+        for position, feature in enumerate(model.features):
+            given = self.given_categories(position, feature.name)
+            held = list(feature.categories or ()) if feature.is_named else []
+            if given is not None and not set(given) <= set(held):
+                raise _too_late(f'categories= for "{feature.name}"')
+        return model
 
     def finish(self, model: Model) -> Model:
         """Apply the names, which mean the same for every source, and check the categories' keys."""
@@ -53,8 +72,7 @@ class ImportOptions:
             raise InputError("missing= is for XGBoost models alone. Leave it out.")
         names = self.names(len(model.features), model.feature_names, "")
         if self.feature_names is not None:
-            features = [replace(f, name=n) for f, n in zip(model.features, names, strict=True)]
-            model = replace(model, features=tuple(features), has_feature_names=True)
+            model = _with_feature_names(model, names)
         known = {*names, *range(len(names))}
         if unknown := [key for key in self.categories if key not in known]:
             raise InputError(
@@ -64,13 +82,26 @@ class ImportOptions:
         return model if self.class_names is None else _with_class_names(model, self.class_names)
 
 
+def _too_late(option: str) -> InputError:
+    return InputError(
+        f"{option} cannot change a model that treeport has already converted or trained. "
+        "Leave it out, or give it with the estimator or file that the model came from."
+    )
+
+
+def _with_feature_names(model: Model, names: Sequence[str]) -> Model:
+    if model.has_feature_names and model.feature_names == names:
+        return model
+    features = [replace(f, name=n) for f, n in zip(model.features, names, strict=True)]
+    return replace(model, features=tuple(features), has_feature_names=True)
+
+
 def _with_class_names(model: Model, class_names: Sequence[Any]) -> Model:
     if not model.is_classifier:
         raise InputError("A regression model has no classes. Leave class_names out.")
     per_target = [class_names] if len(model.targets) == 1 else class_names
     counts = [target.output_count for target in model.targets]
-    given = [0 if isinstance(n, str | int | float) else len(set(n)) for n in per_target]
-    if given != counts:
+    if list(map(_count_of_labels, per_target)) != counts:
         wanted = " and ".join(map(str, counts))
         raise InputError(
             f"The model has {wanted} classes. Give class_names one distinct name for each, "
@@ -78,3 +109,10 @@ def _with_class_names(model: Model, class_names: Sequence[Any]) -> Model:
         )
     targets = [replace(t, classes=tuple(n)) for t, n in zip(model.targets, per_target, strict=True)]
     return replace(model, targets=tuple(targets))
+
+
+def _count_of_labels(names: object) -> int:
+    """How many distinct labels, or 0 for anything but a list of them."""
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return 0
+    return len(set(names)) if all(isinstance(name, Hashable) for name in names) else 0

@@ -33,10 +33,9 @@ def carries_model(source: object) -> bool:
 def import_source(source: Any, options: ImportOptions) -> Model:
     """The Model of any source. The caller applies `options.finish` once, to the outermost."""
     if isinstance(source, Model):
-        return source
+        return options.adopt(source)
     if carries_model(source):
-        model: Model = source._treeport_model()
-        return model
+        return options.adopt(source._treeport_model())
     if isinstance(source, Mapping):
         module = "treeport.importers.dicts"
     elif library := library_of(source):
@@ -47,5 +46,5 @@ def import_source(source: Any, options: ImportOptions) -> Model:
             "scikit-learn, XGBoost, LightGBM, CatBoost or treeport, an ONNX model or a nested "
             "dict. To read a file, use treeport.load(path)."
         )
-    model = importlib.import_module(module).convert(source, options)
+    model: Model = importlib.import_module(module).convert(source, options)
     return model
