@@ -56,3 +56,9 @@ def test_a_float32_sum_that_drifts_is_told_from_a_wrong_export(export_error, is_
     library, export = (Answers(np.array([[v]])) for v in (1.0, 1 + 200 * step + export_error))
     result = compare(model, model.read([[0]]), library, export)
     assert (result.wrong[0], len(result.notes)) == (is_wrong, 0 if is_wrong else 1)
+
+
+def test_a_tie_that_the_source_does_not_see_excuses_nothing():
+    tied = constant([0.5, 0.5], Target(("a", "b"), 2))
+    source = Answers(np.array([[0.1, 0.9]]), (np.array(["b"]),))
+    assert compare(tied, tied.read([[0]]), source, Answers(None, (np.array(["a"]),))).wrong[0]

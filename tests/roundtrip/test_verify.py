@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris, load_wine
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.tree import DecisionTreeRegressor
 
 import treeport
 from tests.support import assert_verifies
+from treeport.ir import Feature, LinearLeaf, Model, TreeDraft
 
 X, Y = load_iris(return_X_y=True, as_frame=True)
 
@@ -93,3 +95,51 @@ def test_rows_that_the_library_refuses_are_counted_and_still_checked():
 def test_the_wrong_thing_to_compare_is_refused(forest, make, message):
     with pytest.raises(treeport.TreeportError, match=message):
         treeport.verify(*make(forest))
+
+
+def test_a_source_with_other_labels_is_a_mismatch(forest):
+    relabelled = copy.deepcopy(forest).fit(X, Y + 10)
+    report = treeport.verify(treeport.to_python(forest), relabelled)
+    assert report.mismatches == report.rows
+    assert "not a class of the model" in str(report)
+
+
+def test_classes_that_are_matched_by_position_are_named_in_the_report(forest):
+    export = treeport.to_python(treeport.convert(forest, class_names=["x", "y", "z"]))
+    assert "[0, 1, 2] were taken to be ['x', 'y', 'z']" in str(assert_verifies(export, forest))
+
+
+def test_a_classifier_is_not_the_regressor_on_the_same_columns(forest):
+    assert not treeport.verify(treeport.to_python(forest), DecisionTreeRegressor().fit(X, Y))
+
+
+def test_a_saved_export_may_spell_the_names_with_underscores(forest, tmp_path):
+    names = [name.replace(" ", "_") for name in X]
+    treeport.to_python(treeport.convert(forest, feature_names=names)).save(tmp_path / "m.py")
+    assert_verifies(tmp_path / "m.py", forest, data=X)
+
+
+def test_rows_that_an_integer_type_cannot_hold_are_counted(forest):
+    data = X.round()[:5].copy()
+    data.iloc[:3, 1] = [2.5, 1000, np.nan]
+    report = str(assert_verifies(treeport.to_c(forest, input_type="int8"), data=data))
+    assert "1 of your rows were left out" in report
+    assert '2 of your rows hold a value that is no int8, most often in "sepal width' in report
+
+
+def test_an_export_that_answers_text_for_a_number_is_refused(tmp_path):
+    tree = DecisionTreeRegressor(max_depth=1).fit(X, Y)
+    (tmp_path / "m.py").write_text(f"{treeport.to_python(tree)}\npredict = lambda row: 'high'\n")
+    with pytest.raises(treeport.TreeportError, match="not rows of numbers"):
+        treeport.verify(tmp_path / "m.py", tree)
+
+
+def test_a_probe_at_a_huge_threshold_does_not_hide_errors_in_linear_leaves():
+    def model(intercept):
+        draft = TreeDraft()
+        draft.split_numeric(0, 0, 1e300, 1)  # As LightGBM writes "is present".
+        draft.values, draft.linear = {1: 0, 2: 0}, {1: LinearLeaf(intercept, [(0, 2.0)])}
+        return Model((Feature("x"),), (draft.finish(),))
+
+    assert assert_verifies(treeport.to_python(model(1))).tolerance < 1e-9
+    assert not treeport.verify(treeport.to_python(model(1)), model(1.001))

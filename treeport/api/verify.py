@@ -47,7 +47,7 @@ def verify(
         export,
         model,
         export.original if original is None else original_of(original),
-        data=None if data is None else model.read(data),
+        read_data=lambda _: data,
         options=RunOptions(connection=connection, device=device),
         also_probing=also_probing,
     )
@@ -60,6 +60,8 @@ def _models(export: Export, original: Any, data: Any) -> tuple[Model, list[Model
         if exported is None:
             raise InputError("A saved export does not hold its model. Pass it as original.")
         return exported, []
+    if isinstance(original, Model):
+        return original, []
     if exported is None or original_of(original) is None:
         return convert(original, data=data), []
     # The export's model knows the options that it was converted with, so it leads if it can.
@@ -68,6 +70,11 @@ def _models(export: Export, original: Any, data: Any) -> tuple[Model, list[Model
         return exported, []
     names, their_names = exported.feature_names, theirs.feature_names
     if len(names) != len(their_names) or (names != their_names and set(names) == set(their_names)):
+        return theirs, []
+    # An export made straight from an estimator was given no names, so none may be assumed.
+    are_named = exported.has_feature_names and theirs.has_feature_names
+    is_renamed = exported.classes != theirs.classes or (are_named and names != their_names)
+    if _shape(exported) != _shape(theirs) or (is_renamed and export.original is not None):
         return theirs, []
     kinds = [[(f.is_text, f.is_named) for f in model.features] for model in (exported, theirs)]
     return exported, [theirs] if kinds[0] == kinds[1] and _differ(exported, theirs) else []
@@ -85,9 +92,19 @@ def _convert_plainly(original: Any) -> Model | None:
         return None
 
 
+def _shape(model: Model) -> list[tuple[bool, int]]:
+    return [(target.classes is None, target.output_count) for target in model.targets]
+
+
 def _differ(first: Model, second: Model) -> bool:
-    return len(first.trees) != len(second.trees) or not all(
-        np.array_equal(ours.threshold, theirs.threshold)
-        and np.array_equal(ours.category_code, theirs.category_code)
-        for ours, theirs in zip(first.trees, second.trees, strict=True)
+    """Whether their probes would."""
+    categories = [[feature.categories for feature in model.features] for model in (first, second)]
+    return (
+        categories[0] != categories[1]
+        or len(first.trees) != len(second.trees)
+        or not all(
+            np.array_equal(getattr(ours, name), getattr(theirs, name))
+            for ours, theirs in zip(first.trees, second.trees, strict=True)
+            for name in ("feature", "threshold", "category_code")
+        )
     )

@@ -71,9 +71,7 @@ def check(export: Export, opened: Opened, model_file: ModelFile, options: RunOpt
         original = None if opened.load_original is None else opened.load_original()
     except TreeportError as error:
         notes.append(str(error))
-    table = model_file.rows(model)
-    data = None if table is None else model.read(table)
-    report = check_export(export, model, original, data=data, options=options)
+    report = check_export(export, model, original, read_data=model_file.rows, options=options)
     return replace(report, notes=(*report.notes, *notes))
 
 

@@ -1,7 +1,7 @@
 """Run an export and its source on the same rows, and report."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,16 @@ from treeport.importers.options import ImportOptions
 from treeport.ir import Answers, Model, Rows
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.progress import track
-from treeport.roundtrip.comparison import compare
+from treeport.roundtrip.comparison import class_indices, compare
 from treeport.roundtrip.expected import Expected, expected_answers
+from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.registry import oracle_of
 from treeport.roundtrip.probes import probe_rows
 from treeport.roundtrip.probes.domains import in_type
 from treeport.roundtrip.report import Mismatch, Report
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.registry import open_runtime
+from treeport.tables.table import are_placeholders, loosely
 
 _EXAMPLES_SHOWN = 3
 _NO_ORIGINAL = (
@@ -33,25 +35,24 @@ def check_export(
     model: Model,
     original: object | None,
     *,
-    data: Rows | None,
+    read_data: Callable[[Model], Any],
     options: RunOptions,
     also_probing: Sequence[Model] = (),
 ) -> Report:
+    """`read_data` gives the user's rows for a model, whose names may come from the export."""
     if export.target != "sql" and (options.connection is not None or options.dialect):
         raise InputError(f"A {export.target} export needs no database. Leave that option out.")
     if export.target != "c" and options.device:
         raise InputError(f"A {export.target} export does not run on a device. Leave it out.")
-    model = _named_like(export, model)
+    named = _named_like(export, model)
+    reader, model = model if model.has_feature_names else named, named
+    data = None if (table := read_data(reader)) is None else reader.read(table)
     runtime = open_runtime(export, model, options)
     probes = probe_rows(model, runtime.input_type, runtime.most_rows)
     more = [probe_rows(other, runtime.input_type, runtime.most_rows).rows for other in also_probing]
     notes: list[str] = []
     if data is not None:
-        more.append(_in_input_type(model, data, runtime.input_type))
-        if left_out := len(data) - len(more[-1]):
-            notes.append(
-                f"{left_out:,} of your rows were left out: integers have no missing value."
-            )
+        more.append(_in_input_type(model, data, runtime.input_type, notes))
     rows = runtime.admit(Rows.concatenate([probes.rows, *more]))
     if not len(rows):
         raise InputError("This export can take none of the rows. Pass some that it can, as data.")
@@ -66,6 +67,7 @@ def check_export(
     actual = runtime.run(rows)
     next(stages)
     comparison = compare(model, rows, expected.answers, actual, runtime.tolerance)
+    notes += _on_labels(model, oracle, actual)
     covered, leaves = probes.leaves_covered(model, rows)
     next(stages, None)
     shown = np.flatnonzero(comparison.wrong)[:_EXAMPLES_SHOWN].tolist()
@@ -92,19 +94,51 @@ def _named_like(export: Export, model: Model) -> Model:
     names = export.settings.get("features")
     if not isinstance(names, list) or len(names) != len(model.features):
         return model
-    are_placeholders = all(re.fullmatch(rf"(x|f|Column_)?{k}", str(n)) for k, n in enumerate(names))
     if set(map(str, names)) == set(model.feature_names):
         return model
-    if model.has_feature_names and not are_placeholders:
+    is_respelt = [loosely(str(name)) for name in names] == [*map(loosely, model.feature_names)]
+    if model.has_feature_names and not (is_respelt or are_placeholders(names)):
         return model
-    return ImportOptions(feature_names=[str(name) for name in names]).finish(model)
+    renamed = ImportOptions(feature_names=[str(name) for name in names]).finish(model)
+    return replace(renamed, has_feature_names=not are_placeholders(names))
 
 
-def _in_input_type(model: Model, rows: Rows, input_type: str) -> Rows:
-    if input_type not in FLOAT_TYPES:
-        rows = rows.take(~np.isnan(model.encode(rows)).any(axis=1))
+def _in_input_type(model: Model, rows: Rows, input_type: str, notes: list[str]) -> Rows:
+    """The user's rows as the export can take them. What an integer type costs goes in `notes`."""
+    is_integer = input_type not in FLOAT_TYPES
+    if is_integer and (has_gap := np.isnan(model.encode(rows)).any(axis=1)).any():
+        notes.append(
+            f"{has_gap.sum():,} of your rows were left out: integers have no missing value."
+        )
+        rows = rows.take(~has_gap)
     pairs = zip(model.features, rows.columns, strict=True)
-    return Rows(tuple(c if f.is_named else in_type(c, input_type) for f, c in pairs))
+    typed = Rows(tuple(c if f.is_named else in_type(c, input_type) for f, c in pairs))
+    changed = np.array([a != b for a, b in zip(rows.columns, typed.columns, strict=True)])
+    if is_integer and changed.any():
+        name = model.feature_names[changed.sum(axis=1).argmax()]
+        notes.append(
+            f"{changed.any(axis=0).sum():,} of your rows hold a value that is no {input_type}, "
+            f'most often in "{name}". Both sides got the nearest one, so this does not show what '
+            "the rounding costs."
+        )
+    return typed
+
+
+def _on_labels(model: Model, oracle: Oracle | None, actual: Answers) -> list[str]:
+    """Say where classes were matched by position, and where their names alone may be at fault."""
+    notes = []
+    ours = [list(target.classes or ()) for target in model.targets]
+    for theirs, classes in zip(() if oracle is None else oracle.classes or (), ours, strict=False):
+        if list(theirs) != classes:
+            notes.append(f"The source's classes {list(theirs)} were taken to be {classes}.")
+    for labels, target in zip(actual.labels or (), model.targets, strict=False):
+        strange = np.asarray(labels)[class_indices(target, labels) < 0][:1].tolist()
+        if target.classes and strange:
+            notes.append(
+                f"The export answers {strange[0]!r}, which is not a class of the model. If it was "
+                "made with other names for the classes, give those as class_names (--class-names)."
+            )
+    return notes
 
 
 def _mismatch(model: Model, rows: Rows, expected: Answers, actual: Answers, row: int) -> Mismatch:

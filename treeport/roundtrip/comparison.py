@@ -10,6 +10,9 @@ from treeport.ir.predictor import Router
 
 _FLOAT64_TOLERANCE = 1e-12
 _FLOAT32_TOLERANCE = 2e-6
+_HUGE = 1e30
+# How many tolerances the source's outputs may be from the Model's, for a tie in one to be in both.
+_TIE_SLACK = 100
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ def compare(
     assert expected.outputs is not None
     own = _FLOAT32_TOLERANCE if model.origin.adds_in_float32 else _FLOAT64_TOLERANCE
     share = max(own, least_tolerance)
-    largest = float(np.abs(expected.outputs[np.isfinite(expected.outputs)]).max(initial=0))
+    sizes = np.where(np.isfinite(expected.outputs), np.abs(expected.outputs), 0).max(axis=1)
+    largest = float(sizes[~_inflates_a_linear_leaf(model, rows)].max(initial=0))
     tolerance = share * largest
     wrong, near_tie = np.zeros(len(rows), dtype=bool), np.zeros(len(rows), dtype=bool)
     if not _same_shape(model, len(rows), actual):
@@ -50,7 +54,7 @@ def compare(
         wrong[differ[~close]] = True
         if target.link.kind is LinkKind.STEP:
             errors[differ[close], model.output_slices[k]] = 0  # Its outputs flip with its label.
-    beyond = np.flatnonzero((errors > tolerance).any(axis=1))
+    beyond = np.flatnonzero(errors.max(axis=1) > share * np.maximum(largest, sizes))
     notes = () if actual.outputs is not None else (_LABELS_ONLY,)
     if model.origin.adds_in_float32 and model.is_additive and actual.outputs is not None:
         exact, drifted = _both_sums(model, rows.take(beyond))
@@ -60,7 +64,8 @@ def compare(
         notes = (_DRIFT.format(is_drift.sum()),) if is_drift.any() else ()
         beyond = beyond[~is_drift]
     wrong[beyond] = True
-    return Comparison(wrong, near_tie & ~wrong, float(errors.max(initial=0)), tolerance, notes)
+    largest_error = float(errors[wrong | (sizes <= largest)].max(initial=0))
+    return Comparison(wrong, near_tie & ~wrong, largest_error, tolerance, notes)
 
 
 _LABELS_ONLY = (
@@ -71,6 +76,15 @@ _DRIFT = (
     "On {:,} rows the source's own float32 sum drifts past the tolerance. There, the same leaves "
     "give the source's answer when added in float32, and the export's when added in float64."
 )
+
+
+def _inflates_a_linear_leaf(model: Model, rows: Rows) -> Bools:
+    """Such a row's output would set a tolerance that hides every error, so it gets its own."""
+    read = {k for tree in model.trees if tree.linear for k in tree.linear.feature.tolist()}
+    inflates = np.zeros(len(rows), dtype=bool)
+    for column in read & set(range(len(model.features))):
+        inflates |= np.abs(rows.columns[column]) > _HUGE
+    return inflates
 
 
 def _both_sums(model: Model, rows: Rows) -> tuple[Floats, Floats]:
@@ -120,5 +134,9 @@ def _is_near_tie(
         is_exact = outputs[rows, classes[0]] == outputs[rows, classes[1]]
         if target.link.kind is not LinkKind.IDENTITY or model.origin.adds_in_float32:
             is_exact &= gap == 0  # Rounding in the source can make equals of unequal scores.
-    close: Bools = gap < share * np.maximum(1, np.abs(scores).max(axis=1))
+    allowed = share * np.maximum(1, np.abs(scores).max(axis=1))
+    close: Bools = gap < allowed
+    if target.link.kind is not LinkKind.STEP:
+        # The scores are the Model's. A tie there excuses nothing if the source sees none.
+        close &= _errors(outputs, target.outputs(scores)).max(axis=1) <= _TIE_SLACK * allowed
     return close & ~is_exact

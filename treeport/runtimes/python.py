@@ -49,7 +49,13 @@ class PythonRuntime(Runtime):
                     "Check that it is whole, and was made from this model."
                 )
             predictions, probabilities = json.loads((folder / "answers.json").read_bytes())
-        if probabilities is None:
-            return Answers(np.array(predictions, dtype=np.float64).reshape(len(rows), -1))
-        labels = np.array(predictions, dtype=object).reshape(len(rows), -1)
-        return Answers(np.array(probabilities, dtype=np.float64), tuple(labels.T))
+        try:
+            if probabilities is None:
+                return Answers(np.array(predictions, dtype=np.float64).reshape(len(rows), -1))
+            labels = np.array(predictions, dtype=object).reshape(len(rows), -1)
+            return Answers(np.array(probabilities, dtype=np.float64), tuple(labels.T))
+        except (TypeError, ValueError) as error:
+            raise EngineError(
+                f"The Python export's answers are not rows of numbers ({error}). "
+                "Check what predict and predict_proba return."
+            ) from error
