@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import joblib
@@ -110,3 +112,35 @@ def test_a_missing_compiler_is_named(run, forest, monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.delenv("CC", raising=False)
     assert "compiler" in run("export forest.treeport.json -o m.c --verify", status=2).stderr
+
+
+def test_the_exports_names_pick_the_columns_for_a_model_that_has_none(run, forest, penguins):
+    names = ",".join(forest.feature_names_in_)
+    forest.fit(penguins.iloc[:, 2:6].to_numpy(), penguins.species)
+    treeport.convert(forest).save("unnamed.treeport.json")
+    run(f"export unnamed.treeport.json --feature-names {names} -o m.py")
+    run("verify unnamed.treeport.json m.py --data penguins.csv")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("export forest.treeport.json --data absent.csv", "absent.csv"),
+        ("export forest.treeport.json --layout compact", "Choose the target with --to or -o"),
+        ("predict forest.treeport.json penguins.csv --language zh", "Add --explain"),
+        ("predict forest.treeport.json penguins.csv -o out.csv.gz", "Cannot write .gz"),
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_refused(run, forest, line, message):
+    assert message in run(line, status=2).stderr
+
+
+def test_help_lists_no_argument_among_the_flags(run):
+    assert not {"MODEL", "EXPORT"} & set(map(str.strip, run("verify --help").stdout.splitlines()))
+
+
+def test_python_is_the_same_when_a_notebook_has_added_builtins():
+    export = "import treeport; print(treeport.to_python({'display': {'a': 1, 'b': 2}}), end='')"
+    code = f"import builtins; builtins.display = lambda: None; {export}"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout == str(treeport.to_python({"display": {"a": 1, "b": 2}}))

@@ -41,6 +41,8 @@ class ModelFile:
         return [path for path in (self.path, self.categories, self.data) if path is not None]
 
     def open(self) -> Opened:
+        if self.data is not None and not self.data.exists():  # It may never be read.
+            raise InputError(f"Cannot read {self.data}: there is no such file. Check the path.")
         sample = None if self.data is None else _LateTable(self.data, self.table_options)
         categories = None if self.categories is None else read_json(self.categories)
         options = import_options(

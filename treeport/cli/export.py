@@ -78,7 +78,7 @@ def command(
     target = _target(to, output, given)
     exporter = getattr(treeport, f"to_{target}")
     signature = inspect.signature(exporter)
-    _check_flags(context, target, signature, given)
+    _check_flags(context, target, signature, given, is_chosen=bool(to or output))
     opened = model_file.open()
     if target == "rules":
         given = _rules_keywords(output) | given
@@ -115,11 +115,17 @@ def _target(to: str | None, output: Path | None, given: dict[str, Any]) -> str:
 
 
 def _check_flags(
-    context: click.Context, target: str, signature: inspect.Signature, given: dict[str, Any]
+    context: click.Context,
+    target: str,
+    signature: inspect.Signature,
+    given: dict[str, Any],
+    *,
+    is_chosen: bool,
 ) -> None:
     for flag in context.command.params:
         if flag.name in given and flag.name not in signature.parameters:
-            raise InputError(f"{flag.opts[0]} does not apply to the {target} target. Leave it out.")
+            fix = "Leave it out." if is_chosen else "Choose the target with --to or -o."
+            raise InputError(f"{flag.opts[0]} does not apply to the {target} target. {fix}")
     if target == "sql" and "dialect" not in given:
         raise InputError("SQL differs between engines. Name yours, as in: --dialect postgres")
 

@@ -34,7 +34,7 @@ _TREE_VISITS_WORTH_COMPILING = 5_000_000
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column. Repeatable.")
 @click.option("--explain", is_flag=True, help="Add a column with the reasons, in a sentence.")
 @click.option(
-    "--language", type=click.Choice(["en", "zh"]), default="en", help="The language of the reasons."
+    "--language", type=click.Choice(["en", "zh"]), help="The language of the reasons. [default: en]"
 )
 def command(
     model_file: ModelFile,
@@ -43,7 +43,7 @@ def command(
     probabilities: bool,
     keep: tuple[str, ...],
     explain: bool,
-    language: str,
+    language: str | None,
 ) -> None:
     """Score the rows of DATA with MODEL, and write a `prediction` column.
 
@@ -53,6 +53,8 @@ def command(
     treeport predict model.txt customers.csv --keep id --probabilities -o scores.csv
     """
     refuse_overwriting([output], [*model_file.inputs, rows_path])
+    if language and not explain:
+        raise InputError("--language is that of the reasons. Add --explain.")
     model = model_file.open().model
     if probabilities:
         model.require_classifier()
@@ -60,7 +62,7 @@ def command(
     # A kept column goes out as it came in: "007" is not 7.
     keywords["text_columns"] |= {name: () for name in keep if name not in model.feature_names}
     tables = track(read_batches(rows_path, **keywords), "Scoring")
-    batches = _scored(model, tables, keep, probabilities, language if explain else None)
+    batches = _scored(model, tables, keep, probabilities, (language or "en") if explain else None)
     with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as stream:
         write_batches(stream, batches, "" if output is None else output.suffix)
     if output is not None:

@@ -26,7 +26,7 @@ class SectionedCommand(click.Command):
         titles = ["Options", *self._title_of.values()]
         sections: dict[str, list[tuple[str, str]]] = {title: [] for title in titles}
         for flag in self.get_params(ctx):
-            if record := flag.get_help_record(ctx):
+            if isinstance(flag, click.Option) and (record := flag.get_help_record(ctx)):
                 sections[self._title_of.get(flag.name, "Options")].append(record)
         for title, records in sections.items():
             if records:

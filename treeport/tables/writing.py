@@ -16,7 +16,7 @@ def write_batches(stream: BinaryIO, batches: Iterable[Mapping[str, Array]], suff
     match suffix.lower():
         case ".parquet" | ".pq":
             _write_parquet(stream, batches)
-        case ".xlsx" | ".xls" | ".ods" | ".json":
+        case ".xlsx" | ".xls" | ".ods" | ".json" | ".gz" | ".zip" | ".feather" | ".arrow":
             raise InputError(f"Cannot write {suffix}. End the name in .csv, .tsv or .parquet.")
         case other:
             _write_delimited(stream, batches, "\t" if other == ".tsv" else ",")

@@ -11,8 +11,10 @@ from typing import NamedTuple
 from treeport.ir import Feature, Link, LinkKind, Model, Tree
 from treeport.ir.walk import Condition
 
+# Notebooks and `site` add to `builtins`, and the code must not depend on where it was made.
+_BUILTINS = {n for n, v in vars(builtins).items() if getattr(v, "__module__", "") == "builtins"}
 # The generated module's private names start with "_", which no variable's does.
-_RESERVED = {*keyword.kwlist, *dir(builtins), "math", "row", "FEATURES", "CLASSES"}
+_RESERVED = {*keyword.kwlist, *_BUILTINS, "open", "math", "row", "FEATURES", "CLASSES"}
 _LONGEST_NAME = 40
 
 
