@@ -88,7 +88,8 @@ class Frame:
         """The bytes of stack that the frame takes for each row of a block."""
         model = self.model
         columns = len(model.columns) + len(model.derived) if model.derived else 0
-        return 8 * (model.score_count + len(model.tree_weights) + columns)
+        # A median keeps each tree's answer and its place in the order.
+        return 8 * (model.score_count + columns) + 12 * len(model.tree_weights)
 
     @property
     def has_linear_leaves(self) -> bool:

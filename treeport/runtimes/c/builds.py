@@ -19,6 +19,7 @@ from treeport.runtimes.c.toolchain import compiler_version, find_compiler, run_t
 CACHE_BYTES = 2**30
 """Past this, the builds that were used longest ago are deleted."""
 
+# Before version 12, GCC vectorises no loop at -O2.
 _FLAGS = ("-std=c99", "-O2", "-ftree-vectorize", "-fPIC", "-shared")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -61,8 +62,10 @@ def build(export: CExport) -> bytes:
 def _cache_folder() -> Path:
     if chosen := os.environ.get("TREEPORT_CACHE"):
         return Path(chosen)
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(home) / "treeport"
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "treeport"
+    except RuntimeError:  # A container's user may have no home. Nothing can be kept under this.
+        return Path(os.devnull)
 
 
 def _cached(entry: Path) -> bytes | None:

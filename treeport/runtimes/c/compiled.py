@@ -26,7 +26,7 @@ class CompiledModel:
 
     def __init__(self, model: Model, export: CExport, threads: int | None) -> None:
         self.feature_names, self.classes = model.feature_names, model.classes
-        self.input_type: str = export.settings["input_type"]
+        self._input_type: str = export.settings["input_type"]
         self.kernel: str = export.settings["kernel"]
         """The kernel that the model's shape chose."""
         self._threads = threads
@@ -57,7 +57,7 @@ class CompiledModel:
 
     def __repr__(self) -> str:
         task = "classifier" if self._labels else "regressor"
-        return f"<treeport compiled {task}: kernel={self.kernel}, input_type={self.input_type}>"
+        return f"<treeport compiled {task}: kernel={self.kernel}, input_type={self._input_type}>"
 
     def predict(self, X: Any) -> Array:
         """A label or a value for each row; with several targets, a column for each."""
@@ -79,7 +79,9 @@ class CompiledModel:
         return scores[:, 0] if self._score_count == 1 else scores
 
     def _run(self, entry_point: str, X: Any, width: int, dtype: type[np.generic]) -> Array:
-        feed = Feed(X, self._features, self.input_type, by_position_too=not self._has_feature_names)
+        feed = Feed(
+            X, self._features, self._input_type, by_position_too=not self._has_feature_names
+        )
         out = np.empty((feed.row_count, width), dtype)
         function = getattr(self._library, f"model_{entry_point}_batch")
         pointer = ctypes.c_void_p

@@ -31,8 +31,8 @@ class Feed:
 
     def _numbers(self, feature: Feature, column: Any) -> Array:
         if not feature.is_named:
-            column = as_column(column, feature.name)
-            return column.values if column.values.dtype.kind in "biuf" else column.numbers()
+            read = as_column(column, feature.name)
+            return read.values if read.values.dtype.kind in "biuf" else read.numbers()
         distinct, positions = _factorized(column, feature.name)
         codes = feature.encode(distinct.texts() if feature.is_text else distinct.numbers())
         codes[codes == UNSEEN] = unseen_code(self._input_type)

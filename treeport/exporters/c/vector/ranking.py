@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from treeport.arrays import Floats, Ints
 from treeport.exporters.c.vector.tables import Table, starts, unsigned
@@ -90,7 +91,7 @@ class RankingTables:
         self.scales = Table(
             np.array([(r.lowest, r.highest, r.scale) for r in rankings]), float_type
         )
-        searches = [
+        searches: list[ArrayLike] = [
             starts([len(r.cuts) for r in rankings])[:-1],
             starts([len(r.first_ranks) for r in rankings])[:-1]
             - [r.first_bucket for r in rankings],
