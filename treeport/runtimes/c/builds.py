@@ -109,4 +109,4 @@ def unload_with(owner: object, library: ctypes.CDLL) -> None:
         unload = weakref.finalize(
             owner, ctypes.CDLL(None).dlclose, ctypes.c_void_p(library._handle)
         )
-        unload.atexit = False
+        unload.atexit = False  # type: ignore[misc]

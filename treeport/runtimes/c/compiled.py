@@ -30,7 +30,7 @@ class CompiledModel:
         self.kernel: str = export.settings["kernel"]
         """The kernel that the model's shape chose."""
         self._threads = threads
-        self._features, self._has_feature_names = model.features, model.has_feature_names
+        self._features, self._by_position_too = model.features, not model.has_feature_names
         self._labels = [np.array(t.classes) for t in model.targets if t.classes is not None]
         self._score_count, self._output_count = model.score_count, model.output_count
         block_rows: int = export.settings["block_rows"]
@@ -79,9 +79,7 @@ class CompiledModel:
         return scores[:, 0] if self._score_count == 1 else scores
 
     def _run(self, entry_point: str, X: Any, width: int, dtype: type[np.generic]) -> Array:
-        feed = Feed(
-            X, self._features, self._input_type, by_position_too=not self._has_feature_names
-        )
+        feed = Feed(X, self._features, self._input_type, by_position_too=self._by_position_too)
         out = np.empty((feed.row_count, width), dtype)
         function = getattr(self._library, f"model_{entry_point}_batch")
         pointer = ctypes.c_void_p

@@ -46,7 +46,8 @@ class Interface:
                     with np.errstate(over="ignore"):
                         columns[position] = columns[position].astype("f4").astype("f8")
             return Rows(tuple(columns))
-        return rows.take(fits_integers(self._numbers(rows), self.input_type).all(axis=1))
+        fits = fits_integers(self._numbers(rows), self.input_type)
+        return rows.take(np.flatnonzero(fits.all(axis=1)))
 
     def encode(self, rows: Rows) -> Array:
         """A row-major matrix of the input type, for rows that were admitted."""
