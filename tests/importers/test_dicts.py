@@ -181,3 +181,19 @@ def test_a_damaged_pickle_is_read_or_refused(tmp_path_factory, protocol, positio
     except treeport.TreeportError as error:
         outcome = error
     assert isinstance(outcome, treeport.Model) or str(path) in str(outcome)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "on_it"), [("<3", ">=3", "high"), ("< 3", "≥ 3", "high"), ("≤3", ">3", "low")]
+)
+def test_a_threshold_may_be_written_with_other_signs(low, high, on_it):
+    model = treeport.convert({"x": {low: "low", high: "high"}})
+    rows = [[np.nextafter(3, 0)], [3], [np.nextafter(3, 4)]]
+    assert model.predict(rows).tolist() == ["low", on_it, "high"]
+
+
+@pytest.mark.parametrize("key", ["(missing)", None])
+def test_a_threshold_may_have_a_branch_for_gaps(key, load):
+    model = treeport.convert({"x": {"<= 3": "low", "> 3": "high", key: "gap"}})
+    for same in (model, load(json.dumps(treeport.to_dict(model)).encode())):
+        assert same.predict([[3], [np.inf], [None]]).tolist() == ["low", "high", "gap"]

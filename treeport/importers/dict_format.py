@@ -16,7 +16,8 @@ MISSING_KEY = "(missing)"
 OTHER_KEY = "(other)"
 """Names the branch of unseen values, where no category takes that branch."""
 
-_COMPARISON = re.compile(r"(<=|>) ?([-+]?(?:[\d.]++(?:e[-+]?\d++)?|inf))", re.ASCII | re.I)
+_COMPARISON = re.compile(r"([<>]=?|[≤≥]) ?([-+]?(?:[\d.]++(?:e[-+]?\d++)?|inf))", re.ASCII | re.I)
+_SIGNS = {"≤": "<=", "≥": ">="}
 _SHAPE = "A tree is {feature: {value: subtree or label}}."
 # A subtree that several splits share is copied for each. This much growth is always allowed.
 _FREE_NODES = 200_000
@@ -35,16 +36,23 @@ class Comparison(NamedTuple):
 
 
 def comparison_of(keys: Collection[object]) -> Comparison | None:
-    """What the keys of a split say, if they are the two sides of one threshold."""
-    found = [_COMPARISON.fullmatch(key) if isinstance(key, str) else None for key in keys]
-    sides = {match[1]: match for match in found if match}
-    if len(keys) != 2 or len(sides) != 2:
+    """What the keys of a split say, if they are the two sides of one threshold, and any gap."""
+    present = [key for key in keys if not is_missing_key(key)]
+    if len(present) != 2:
         return None
+    found = [_COMPARISON.fullmatch(key) if isinstance(key, str) else None for key in present]
+    sides = {_SIGNS.get(match[1], match[1]): match for match in found if match}
     try:
         [threshold] = {float(match[2]) for match in sides.values()}
     except ValueError:
         return None
-    return Comparison(threshold, sides["<="][0], sides[">"][0]) if threshold > -math.inf else None
+    if threshold == -math.inf:
+        return None
+    if sides.keys() == {"<=", ">"}:
+        return Comparison(threshold, sides["<="][0], sides[">"][0])
+    if sides.keys() == {"<", ">="}:
+        return Comparison(math.nextafter(threshold, -math.inf), sides["<"][0], sides[">="][0])
+    return None
 
 
 def is_missing_key(key: object) -> bool:
@@ -81,10 +89,11 @@ def distinct_splits(root: Mapping[Any, Any]) -> list[Mapping[Any, Any]]:
         feature, branches = open_split(split)
         below = {id(b): b for b in branches.values() if isinstance(b, Mapping)}
         if is_leaving:
-            leaves = sum(not isinstance(branch, Mapping) for branch in branches.values())
+            inner = [id(b) for b in branches.values() if isinstance(b, Mapping)]
             # Categories that share a subtree share one child, but a threshold's sides cannot.
-            copies = 2 if len(below) == 1 and not leaves and comparison_of(branches) else 1
-            size = 1 + leaves + copies * sum(sizes[key] for key in below)
+            is_copied = len(inner) > len(below) and comparison_of(branches)
+            size = 1 + len(branches) - len(inner)
+            size += sum(sizes[key] for key in (inner if is_copied else below))
             sizes[id(split)] = min(size, limits.NODES.most + 1)
             continue
         if id(split) in sizes:

@@ -1,6 +1,7 @@
 """Nested-dict trees, from memory, JSON files and pickles. `dict_format.py` has the format."""
 
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from treeport.arrays import Floats
 from treeport.errors import InputError, InvalidModelError, UnsupportedError
 from treeport.importers.dict_format import (
     OTHER_KEY,
+    Comparison,
     comparison_of,
     distinct_splits,
     is_missing_key,
@@ -152,11 +154,20 @@ def _lay_out(
         if tested.feature.is_categorical:
             pending += _split_by_value(draft, node, tested, branches)
         elif comparison := comparison_of(branches):
-            threshold, at_most, above = comparison
-            missing_child = int(next(iter(branches)) == above)
-            left, right = draft.split_numeric(node, tested.position, threshold, missing_child)
-            pending += [(left, branches[at_most]), (right, branches[above])]
+            pending += _split_at_threshold(draft, node, tested, branches, comparison)
     return draft, labels
+
+
+def _split_at_threshold(
+    draft: TreeDraft, node: int, tested: _Input, branches: Mapping[Any, Any], sides: Comparison
+) -> list[tuple[int, Any]]:
+    placed = []
+    if gaps := [key for key in branches if is_missing_key(key)]:
+        node, absent = draft.split_numeric(node, tested.position, math.inf, 1)
+        placed.append((absent, branches[gaps[-1]]))
+    missing_child = int(next(iter(branches)) == sides.above)
+    left, right = draft.split_numeric(node, tested.position, sides.threshold, missing_child)
+    return [*placed, (left, branches[sides.at_most]), (right, branches[sides.above])]
 
 
 def _split_by_value(
