@@ -226,3 +226,8 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(name, tmp_path):
         (tmp_path / name).write_text("a,b\n1,2\n")
     with pytest.raises(treeport.TreeportError, match="Cannot"):
         read_table(tmp_path / name)
+
+
+def test_a_category_spelt_like_a_total_is_data_on_the_last_line_too(tmp_path):
+    (tmp_path / "t.csv").write_text("pooling,n\nmax,1\nsum,2\nmax,3\nsum,4\n")
+    assert read_table(tmp_path / "t.csv").column("n").values.tolist() == [1, 2, 3, 4]

@@ -57,17 +57,20 @@ class Body:
     def _without_footer(self, rows: Iterator[Row]) -> Iterator[Row]:
         """Totals and notes are held back, and count as data if more data follows."""
         held: list[Row] = []
+        labels_of_data: set[str] = set()
         for row in rows:
-            if len(held) < _MOST_FOOTER_ROWS and self._could_be_footer(row[1]):
+            is_held = len(held) < _MOST_FOOTER_ROWS and self._could_be_footer(row[1])
+            if is_held and _label(row) not in labels_of_data:
                 held.append(row)
                 continue
             if held:
+                # A category such as "sum" is data on the last line too.
+                labels_of_data.update(t for t in map(_label, held) if t.lower() in _TOTALS)
                 yield from held
                 held.clear()
             yield row
         if held:
-            line, cells = held[0]
-            label = cells[indent(cells)]
+            line, label = held[0][0], _label(held[0])
             warn(self.path, f"Left out line {line} ({label!r:.40}) and on, as a total or a note.")
 
     def _could_be_footer(self, cells: list[str]) -> bool:
@@ -86,6 +89,10 @@ class Body:
                 f"{self.width - self.margin} columns. Put quotes around a value that holds the "
                 "separator, or set --separator or --skip-rows."
             )
+
+
+def _label(row: Row) -> str:
+    return row[1][indent(row[1])]
 
 
 def warn(path: Path, message: str) -> None:
