@@ -32,7 +32,9 @@ def test_the_shorter_list_of_categories_is_printed_and_a_note_places_new_values(
     model = split_colours([0, 1, 2])
     assert conditions(model) == ["colour is not black", "colour is black"]
     export = treeport.to_rules(model)
-    assert "none of red, green, blue, black, the conditions on it hold in rule 2" in str(export)
+    assert "new (none of red, green, blue, black), the conditions on it hold in rule 2" in " ".join(
+        str(export).split()
+    )
     assert_verifies(export, data=[["purple"]])
 
 

@@ -58,6 +58,8 @@ def is_turned(column: Feature, allowed: CodeSet) -> bool:
 
 
 def turned_columns(model: Model, rules: Iterable[Rule]) -> frozenset[int]:
+    if not any(column.is_categorical for column in model.columns):
+        return frozenset()
     return frozenset(
         index
         for rule in rules

@@ -74,19 +74,24 @@ def _missing_and_unseen(sheet: Sheet) -> Iterator[str]:
     entries = [entry for section in sheet.lookups for entry in section.entries] + sheet.entries
     for entry in entries if phrasing.gaps_in_notes or phrasing.unseen_in_notes else ():
         for clause in entry.clauses:
-            allowed = entry.rule.region[clause.column]
             if clause.missing and clause.column in phrasing.gaps_in_notes:
                 missing[clause.column].append(entry.rule.id)
-            if isinstance(allowed, CodeSet) and allowed.unseen:
-                unseen[clause.column].append(entry.rule.id)
+            if clause.column in phrasing.unseen_in_notes:
+                allowed = entry.rule.region[clause.column]
+                if isinstance(allowed, CodeSet) and allowed.unseen:
+                    unseen[clause.column].append(entry.rule.id)
     if sheet.model.used_columns:
         yield say("missing_marked")
-    for index in sorted(missing):
-        yield say("missing_in", name=phrasing.name(index), rules=_rules(say, missing[index]))
-    for index in sorted(phrasing.unseen_in_notes):
-        values = say.listed(map(say.text, sheet.model.columns[index].categories or ()))
-        rules = _rules(say, unseen[index])
-        yield say("other_in", name=phrasing.name(index), values=values, rules=rules)
+    for index in sorted({*missing, *phrasing.unseen_in_notes}):
+        name, gap_rules = phrasing.name(index), missing.get(index)
+        has_unseen = index in phrasing.unseen_in_notes
+        are_alike = has_unseen and gap_rules == unseen[index]
+        if gap_rules and not are_alike:
+            yield say("missing_in", name=name, rules=_rules(say, gap_rules))
+        if has_unseen:
+            values = say.listed(map(say.text, sheet.model.columns[index].categories or ()))
+            key = "missing_or_other_in" if are_alike else "other_in"
+            yield say(key, name=name, values=values, rules=_rules(say, unseen[index]))
 
 
 def _rules(say: Wording, ids: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain
 from typing import Any
 
 from rich.cells import cell_len
@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from treeport.exporters.export import settings_line
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules.notes import notes
-from treeport.exporters.rules.sheet import Entry, Section, Sheet
+from treeport.exporters.rules.sheet import Section, Sheet
 from treeport.files import PathLike
 
 _PAGE_WIDTH = 100
@@ -42,33 +42,43 @@ def _context(sheet: Sheet) -> dict[str, Any]:
 
 
 def _table(sheet: Sheet, section: Section) -> Iterator[str]:
-    keys = ["rule", "if", "then", *section.figures]
-    lines = [[sheet.say(key) for key in keys]]
-    spaced = any(entry.conditions[1:] for entry in section.entries)
-    for entry in section.entries:
-        if spaced and lines[1:]:
-            lines.append([])
-        first, *others = _condition_lines(sheet, entry)
-        evidence = [sheet.figure(entry, key) for key in section.figures]
-        lines.append([entry.rule.id, first, entry.outcome.words, *evidence])
-        lines += (["", line] for line in others)
-    widths = [max(map(_width, column)) for column in zip_longest(*lines, fillvalue="")]
-    lines.insert(1, ["-" * width for width in widths])
-    for cells in lines:
-        padded = (
-            cell + " " * (width - _width(cell))
-            if key in _LEFT_ALIGNED
-            else " " * (width - _width(cell)) + cell
-            for key, cell, width in zip(keys, cells, widths, strict=False)
-        )
-        yield "  ".join(padded).rstrip()
-
-
-def _condition_lines(sheet: Sheet, entry: Entry) -> Iterator[str]:
+    keys, entries = ["rule", "if", "then", *section.figures], section.entries
     joiner = sheet.say("and") + " "
-    for position, condition in enumerate(entry.conditions):
-        line = joiner + condition if position else condition
-        yield from _wrapped(line, _CONDITION_WIDTH, " " * _width(joiner))
+    hanging = " " * _width(joiner)
+    # Most lines of a large table are conditions that many rules share, so each is laid out once.
+    opening = {
+        text: _wrapped(text, _CONDITION_WIDTH, hanging)
+        for text in {entry.conditions[0] for entry in entries}
+    }
+    joined = {
+        text: _wrapped(joiner + text, _CONDITION_WIDTH, hanging)
+        for text in {text for entry in entries for text in entry.conditions[1:]}
+    }
+    cells = [
+        [entry.rule.id for entry in entries],
+        [opening[entry.conditions[0]][0] for entry in entries],
+        [entry.outcome.words for entry in entries],
+        *([sheet.figure(entry, key) for entry in entries] for key in section.figures),
+    ]
+    columns = [[sheet.say(key), *column] for key, column in zip(keys, cells, strict=True)]
+    widths = [max(map(_width, set(column))) for column in columns]
+    widths[1] = max(widths[1], 0, *map(_width, chain(*opening.values(), *joined.values())))
+    padded = map(_padded, keys, columns, widths)
+    heading, *rows = ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+    yield from (heading, "  ".join("-" * width for width in widths))
+    margin = " " * (widths[0] + 2)
+    indented = {text: [margin + line for line in lines] for text, lines in joined.items()}
+    for position, (entry, row) in enumerate(zip(entries, rows, strict=True)):
+        first, *others = entry.conditions
+        yield from ("", row) if joined and position else (row,)
+        yield from (margin + line for line in opening[first][1:])
+        yield from chain.from_iterable(map(indented.__getitem__, others))
+
+
+def _padded(key: str, column: list[str], width: int) -> Iterator[str]:
+    justify = str.ljust if key in _LEFT_ALIGNED else str.rjust
+    padded = {cell: justify(cell, width + len(cell) - _width(cell)) for cell in set(column)}
+    return map(padded.__getitem__, column)
 
 
 def _wrapped(text: str, width: int, indent: str) -> list[str]:

@@ -1,6 +1,7 @@
 """One model's names, numbers and conditions, in one language."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 
 from treeport.errors import InputError
 from treeport.exporters.rules.wording import Wording
@@ -42,7 +43,7 @@ class Phrasing:
         self._names = [self._shown(column.name) for column in model.columns]
         if len(set(self._names)) < len(self._names):
             raise InputError("display_names gives two columns the same name. Give each its own.")
-        self._said: dict[tuple[int, Allowed], tuple[Clause, str] | None] = {}
+        self._said = cache(self._clause)
 
     def text(self, value: Value) -> str:
         return self.wording.text(value)
@@ -69,7 +70,7 @@ class Phrasing:
 
     def clauses(self, region: Region) -> list[tuple[Clause, str]]:
         """Each condition, with its words."""
-        return [said for entry in region.items() if (said := self._clause(entry))]
+        return list(filter(None, map(self._said, region.items())))
 
     def conditions(self, region: Region) -> list[str]:
         return [words for _, words in self.clauses(region)]
@@ -81,11 +82,9 @@ class Phrasing:
         return self.text(self._display_names.get(name, name))
 
     def _clause(self, entry: tuple[int, Allowed]) -> tuple[Clause, str] | None:
-        if entry not in self._said:
-            shortest = entry[0] in self.unseen_in_notes
-            found = clause(self.model, self.thresholds, *entry, shortest=shortest)
-            self._said[entry] = None if found is None else (found, self._words(found))
-        return self._said[entry]
+        shortest = entry[0] in self.unseen_in_notes
+        found = clause(self.model, self.thresholds, *entry, shortest=shortest)
+        return None if found is None else (found, self._words(found))
 
     def _words(self, found: Clause) -> str:
         say, name = self.wording, self.name(found.column)

@@ -47,11 +47,11 @@ class _Parser:
         }
         self._missing_in = {
             self._column(note["name"]): self._ids(note["rules"])
-            for note in self._notes("missing_in")
+            for note in self._notes("missing_or_other_in", "missing_in")
         }
         self._other_in = {
             column: (self._values(column, note["values"]), self._ids(note["rules"]))
-            for note in self._notes("other_in")
+            for note in self._notes("missing_or_other_in", "other_in")
             for column in [self._column(note["name"])]
         }
         self._tests: dict[str, Test] = {}
