@@ -147,7 +147,7 @@ def test_columns_that_were_probably_mistyped_are_pointed_out(values, message, tm
         ("weather_nominal.csv", "--target play --max-depth 0", "at least 1"),
         ("weather_nominal.csv", "--target play -o tree.sql", "--dialect"),
         ("weather_nominal.csv", "--target play -o tree.pkl", ".treeport.json"),
-        ("weather_nominal.csv", "--target play --task regression", "must hold numbers"),
+        ("weather_nominal.csv", "--target play --task regression", "holds text"),
         ("iris.csv", "--target sepalwidth --algorithm id3", "holds amounts"),
         ("lenses.txt", "--target lenses", "no header"),
     ],
@@ -176,3 +176,53 @@ def test_parquet_columns_of_dates_and_lists(tmp_path):
     assert '"day" holds dates' in train(path, "--target=y", status=2).stderr
     assert "one label in each row" in train(path, "--target=tags", status=2).stderr
     assert "tags" in train(path, "--target=y", "--drop=day", "--algorithm=id3").stdout
+
+
+def test_rules_are_worded_for_the_table_and_still_verify(tmp_path):
+    arguments = ["--target", "Survived", "--algorithm", "cart", "--max-depth", 3, "--folds", 0]
+    arguments += [f"--drop={name}" for name in ("PassengerId", "Name", "Ticket", "Cabin")]
+    paths = [tmp_path / "tree.treeport.json", tmp_path / "rules.txt"]
+    for path in paths:
+        train("titanic.csv", *arguments, "-o", path)
+    text = paths[1].read_text()
+    assert "Pclass is at most 2\n" in text
+    assert "Age is more than 6.5 (or missing)" in text
+    assert "If Sex is missing or new (none of female, male), the conditions" in text
+    assert "rows that the model was trained on" in text
+    assert CliRunner().invoke(main, ["verify", *map(str, paths)]).exit_code == 0
+
+
+def test_id3_says_when_it_takes_amounts_for_categories():
+    arguments = ["weather_numeric.csv", "--target", "play", "--algorithm", "id3", "--folds", 0]
+    assert '"temperature" as 12 categories' in train(*arguments).stderr
+    result = train(*arguments, "--categorical", "outlook")
+    assert "humidity is at most 77" in result.stdout
+    assert not result.stderr
+
+
+def test_a_value_spelt_first_does_not_make_a_header(tmp_path):
+    rows = tmp_path / "seats.csv"
+    rows.write_text("yes,first,40\nyes,first,31\nno,third,22\nno,third,50\n")
+    assert "of 4 rows" in train(rows, "--target", "first", "-o", tmp_path / "m.json").stdout
+    arguments = ["rules", tmp_path / "m.json", "--data", rows, "--target", "first"]
+    assert "counted on 4 rows" in CliRunner().invoke(main, list(map(str, arguments))).stdout
+
+
+def test_the_working_does_not_obey_codes_in_the_text(tmp_path):
+    (tmp_path / "t.csv").write_text('kind,y\n"a\nb",\x1b[31mno\nc,yes\n')
+    arguments = ["--target", "y", "--algorithm", "id3", "--show-gains"]
+    shown = train(tmp_path / "t.csv", *arguments).stdout
+    assert r"kind = a\nb: 1 row (\x1b[31mno 1)" in shown
+
+
+def test_a_language_without_rules_is_refused(tmp_path):
+    arguments = ["--language", "zh", "-o", tmp_path / "m.py"]
+    assert "holds none" in train("iris.csv", "--target", "class", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize(("mark", "flag"), [(" ", "space"), ("，", "，")])
+def test_a_rare_separator_is_asked_for(mark, flag, tmp_path):
+    rows = tmp_path / "rows.txt"
+    rows.write_text("色泽,好瓜\n青绿,是\n乌黑,否\n".replace(",", mark), encoding="utf-8")
+    assert "--separator" in train(rows, "--target", "好瓜", status=2).stderr
+    assert "of 2 rows" in train(rows, "--target", "好瓜", "--separator", flag).stdout

@@ -1,3 +1,4 @@
+from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
@@ -109,3 +110,36 @@ def test_a_very_deep_tree_needs_no_recursion():
     tree = treeport.CARTClassifier(ccp_alpha=1e-12).fit(x, y)
     assert tree.get_depth() > 1100
     assert (treeport.convert(treeport.to_dict(tree)).predict(x) == y).all()
+
+
+@pytest.mark.parametrize("task", PAIRS)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_split_differs_from_scikit_learns_only_at_an_exact_tie(task, seed):
+    """Distinct values still tie where few rows remain, or a cut takes one row off."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(600, 5)).astype(np.float32).astype(np.float64)
+    y = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(size=len(X))
+    y = y if task == "amounts" else (y > 0).astype(int)
+    [ours] = PAIRS[task][0](max_depth=6).fit(X, y).model_.trees
+    theirs = PAIRS[task][1](max_depth=6, random_state=0).fit(X, y).tree_
+
+    def merit(rows, goes_left):
+        """For 0 and 1 as for amounts, the impurity falls as this rises."""
+        parts = (y[rows[side]].tolist() for side in (goes_left, ~goes_left))
+        return sum(sum(map(Fraction, part)) ** 2 / len(part) for part in parts)
+
+    pending, alike = [(0, 0, np.arange(len(X)))], 0
+    while pending:
+        a, b, rows = pending.pop()
+        assert ours.is_leaf[a] == (theirs.children_left[b] < 0)
+        if ours.is_leaf[a]:
+            continue
+        left = X[rows, ours.feature[a]] <= ours.threshold[a]
+        assert merit(rows, left) == merit(rows, X[rows, theirs.feature[b]] <= theirs.threshold[b])
+        if (ours.feature[a], ours.threshold[a]) == (theirs.feature[b], theirs.threshold[b]):
+            alike += 1
+            below = (theirs.children_left[b], theirs.children_right[b])
+            pending += zip(ours.children(a), below, (rows[left], rows[~left]), strict=True)
+        else:
+            assert ours.feature[a] < theirs.feature[b]
+    assert alike > 15

@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import treeport
 from tests.zoo.learned import FISH, orchard
 from treeport import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+from treeport.errors import TreeportWarning
 
 KINDS = [ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor]
 TABLE, SWEETNESS = orchard()
@@ -176,3 +177,23 @@ def test_bad_input_names_its_cause(tree, arguments, message):
 def test_an_unfitted_tree_cannot_be_exported():
     with pytest.raises(treeport.TreeportError, match="not fitted"):
         treeport.to_python(CARTClassifier())
+
+
+@pytest.mark.parametrize(
+    ("values", "warning"),
+    [([f"{k}.5" for k in range(9)] + ["nan"], "numbers as text"), ([*"yn?yn"] * 2, 'holds "\\?"')],
+)
+def test_cells_that_were_left_as_text_get_a_warning(values, warning, recwarn):
+    X, y = {"a": values}, [0, 1] * 5
+    with pytest.warns(TreeportWarning, match=warning):
+        treeport.C45Classifier().fit(X, y)
+    with pytest.warns(TreeportWarning, match=warning):
+        treeport.information_gain(values, y)
+    treeport.C45Classifier(categorical_features=["a"]).fit(X, y)
+    assert not recwarn
+
+
+@pytest.mark.parametrize("threshold", ["3", float("nan")])
+def test_a_threshold_must_be_a_number(threshold):
+    with pytest.raises(treeport.TreeportError, match="threshold must be a number"):
+        treeport.information_gain([1.0, 4.0], [0, 1], threshold=threshold)

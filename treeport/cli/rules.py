@@ -15,6 +15,7 @@ from treeport.cli.common import (
     refuse_overwriting,
 )
 from treeport.cli.flags.rules import FLAGS
+from treeport.cli.flags.tables import target_name
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import InputError
 
@@ -54,6 +55,8 @@ def command(
         raise InputError("A workbook is not text. Name a file for it, as in: -o rules.xlsx")
     model = model_file.open().model
     data = model_file.rows(model)
+    if data is not None and target is not None:
+        target = target_name(data, target)
     if max_rules is None:
         export = to_rules(model, data=data, target=target, **given)
     else:

@@ -1,7 +1,6 @@
 """`treeport train`."""
 
 import dataclasses
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,21 @@ import click
 import numpy as np
 
 import treeport
+from treeport.api.rules import format_of_path, to_rules
 from treeport.cli.common import FILE, deliver, output_flag, print_result, refuse_overwriting, tell
-from treeport.cli.flags.tables import table_flags
+from treeport.cli.flags.tables import ENDS, table_flags, target_name
 from treeport.cli.flags.training import FLAGS
 from treeport.cli.sections import SectionedCommand
-from treeport.errors import InputError, TreeportWarning
+from treeport.errors import InputError
 from treeport.exporters.export import Export
+from treeport.exporters.rules.choices import LANGUAGES
 from treeport.ir import Model
 from treeport.learn import algorithms
 from treeport.learn.examples import Examples
 from treeport.learn.scoring import cross_validate
-from treeport.learn.suspects import suspicions
+from treeport.learn.suspects import amounts_as_categories, suspicions, warn_of
 from treeport.learn.working import show_working
+from treeport.rules.ruleset import Findings, RuleSet
 from treeport.runtimes.registry import target_of_suffix
 from treeport.tables.files import read_table
 from treeport.tables.table import Column, Table
@@ -71,7 +73,9 @@ _MOST_NUMBERED_CLASSES = 20
     "[default: print the rules]"
 )
 @click.option("--dialect", metavar="NAME", help="With -o FILE.sql: the SQL dialect.")
-@click.option("--language", metavar="en|zh", help="The language of the rules. [default: en]")
+@click.option(
+    "--language", type=click.Choice(LANGUAGES), help="The language of the rules. [default: en]"
+)
 @table_flags
 def command(
     data: Path,
@@ -101,9 +105,10 @@ def command(
     if folds == 1:
         raise InputError("Cross-validation needs at least 2 folds. Give --folds 0 to skip it.")
     exporter = _exporter(output, dialect, language)
-    named = [target, *drop, *categorical]
+    # Among values, "first" is no sign of a header.
+    named = [name for name in (target, *drop, *categorical) if name not in ENDS]
     table = read_table(data, expected_columns=named, **table_options)
-    inputs, answers, weights = _columns(table, _target_name(table, target), weight, drop)
+    inputs, answers, weights = _columns(table, target_name(table, target), weight, drop)
     learner = _learner(algorithm, task, answers, options)
     if categorical:
         names = [table.column(name).name for name in categorical]
@@ -111,6 +116,8 @@ def command(
     if not learner._is_regression and not _is_whole(answers):
         answers = Column(answers.name, answers.texts())
     examples = algorithms.prepare(learner, inputs, answers, weights)
+    if learner._integers_are_categories and not categorical:
+        warn_of(amounts_as_categories(examples))
     held_out = None
     if validation is not None:
         held_out = _validation_rows(validation, examples, table, table_options)
@@ -120,7 +127,7 @@ def command(
 
     model = algorithms.learn(learner, examples, held_out, print_working if show_gains else None)
     if exporter is not None:
-        deliver(exporter(model), output, [data, validation])
+        deliver(exporter(model, inputs), output, [data, validation])
     elif output is not None:
         model.save(output)
         tell(f"Wrote {output}")
@@ -130,12 +137,14 @@ def command(
 
 def _exporter(
     output: Path | None, dialect: str | None, language: str | None
-) -> Callable[[Model], Export] | None:
+) -> Callable[[Model, Table], Export] | None:
     """What makes the output, or None if that is the model itself."""
     target = "rules" if output is None else target_of_suffix(output)
     is_model = output is not None and output.name.lower().removesuffix(".gz").endswith(".json")
     if (target == "sql") != (dialect is not None):
         raise InputError("Give -o FILE.sql and --dialect together, as in: --dialect postgres")
+    if language is not None and (is_model or target != "rules"):
+        raise InputError(f"--language is that of rules, but {output} holds none. Leave it out.")
     if is_model:
         return None
     if target is None:
@@ -143,25 +152,16 @@ def _exporter(
             f"The name {output} does not tell what to write. End it in .treeport.json for the "
             "model, in .txt, .md or .html for rules, or in .sql, .py, .c or .onnx."
         )
-    keywords = {"dialect": dialect} if target == "sql" else {}
-    if target == "rules":
-        from treeport.api.rules import format_of_path
+    if target != "rules":
+        keywords = {"dialect": dialect} if target == "sql" else {}
+        return lambda model, _: getattr(treeport, f"to_{target}")(model, **keywords)
+    layout = "text" if output is None else format_of_path(output)
 
-        keywords = {"format": format_of_path(output) if output else "text"}
-        keywords["language"] = language or "en"
-    return lambda model: getattr(treeport, f"to_{target}")(model, **keywords)
+    def rules(model: Model, inputs: Table) -> Export:
+        findings = Findings.of_training(model, model.read(inputs))
+        return to_rules(RuleSet(findings), format=layout, language=language or "en")
 
-
-def _target_name(table: Table, target: str) -> str:
-    if target in ("first", "last") and target not in table.names:
-        return table.names[0 if target == "first" else -1]
-    if not table.has_names and target not in table.names:
-        raise InputError(
-            f'The table seems to have no header, so it has no column "{target}". Its columns are '
-            f"x0 to {table.names[-1]}. Give one of those, or --target last, or name them with "
-            "--column-names. If the first row is a header, add --header."
-        )
-    return table.column(target).name
+    return rules
 
 
 def _columns(
@@ -179,8 +179,7 @@ def _columns(
     columns = [table.column_at(k) for k in range(len(table.names)) if k not in unused]
     answers = table.column(target)
     checked = [*columns, answers] if answers.holds_text else columns
-    for message in (message for column in checked for message in suspicions(column)):
-        warnings.warn(message, TreeportWarning, stacklevel=1)
+    warn_of(message for column in checked for message in suspicions(column))
     weights = None if weight is None else table.column(weight)
     return Table(columns, has_names=has_names), answers, weights
 
@@ -213,6 +212,11 @@ def _learner(
     if task is None and answers.values.dtype.kind in "iuf":
         is_many = len(np.unique(answers.values)) > _MOST_NUMBERED_CLASSES
         is_regression = not _is_whole(answers) or (is_many and name in (None, "cart"))
+    if is_regression and answers.holds_text:
+        raise InputError(
+            f'Regression predicts amounts, but "{answers.name}" holds text. '
+            "Leave out --task if it holds classes, or correct the values that are not numbers."
+        )
     if is_regression and name not in (None, "cart"):
         raise InputError(
             f'{name} predicts classes, but "{answers.name}" holds amounts. '

@@ -12,8 +12,10 @@ from treeport.arrays import Array, Floats
 from treeport.errors import InputError, TreeportError
 from treeport.ir import Model
 from treeport.learn import algorithms, sklearn_bases
+from treeport.learn.examples import chosen_positions
 from treeport.learn.pruning import cost_complexity_path
 from treeport.learn.scoring import r_squared
+from treeport.learn.suspects import unread_cells, warn_of
 from treeport.tables.frames import as_column, as_table
 from treeport.tables.table import Column, Table
 
@@ -33,6 +35,7 @@ class _TreeEstimator(sklearn_bases.BaseEstimator, algorithms.Algorithm):
         """
         table, answers = _table(X), self._answers(y)
         examples = algorithms.prepare(self, table, answers, _weights(sample_weight))
+        warn_of(unread_cells(examples, chosen_positions(table, self.categorical_features)))
         if (X_val is None) != (y_val is None):
             raise InputError("Give both X_val and y_val, or neither.")
         validation = None if X_val is None else examples.like(_table(X_val), self._answers(y_val))

@@ -110,7 +110,7 @@ def encode_examples(
     row_weights = None if weights is None else _weights(table, weights)
     # A row without weight must leave no trace, not even a category or a threshold.
     kept = slice(None) if row_weights is None else row_weights > 0
-    chosen = _positions(table, categorical)
+    chosen = chosen_positions(table, categorical)
     features, matrix = [], np.empty((len(table.names), len(encoded[kept])))
     for position in range(len(table.names)):
         column = table.column_at(position)
@@ -179,7 +179,7 @@ def _refuse_complex(column: Column) -> None:
         raise InputError(f'Complex data not supported: split "{column.name}" into real columns.')
 
 
-def _positions(table: Table, chosen: Sequence[Any] | None) -> set[int]:
+def chosen_positions(table: Table, chosen: Sequence[Any] | None) -> set[int]:
     if chosen is None:
         return set()
     if isinstance(chosen, str) or not hasattr(chosen, "__iter__"):

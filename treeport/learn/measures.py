@@ -1,15 +1,18 @@
 """The textbook's measures for one column, computed by the same code that grows the trees."""
 
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from treeport.errors import InputError
 from treeport.learn.criteria import ENTROPY, GINI
 from treeport.learn.examples import encode_examples
 from treeport.learn.grower import candidate_splits
 from treeport.learn.nodes import Sample, Split
 from treeport.learn.search import Search
+from treeport.learn.suspects import unread_cells, warn_of
 from treeport.tables.frames import as_column
 from treeport.tables.table import Column, Table
 
@@ -46,9 +49,12 @@ def gain_ratio(
 def _split(values: Any, labels: Any, threshold: float | None, sample_weight: Any) -> Split:
     column = as_column(values, "values")
     if threshold is not None:
+        if not isinstance(threshold, Real) or threshold != threshold:
+            raise InputError(f"threshold must be a number, not {threshold!r}.")
         numbers = column.numbers()
         column = Column(column.name, np.where(np.isnan(numbers), np.nan, numbers > threshold))
     sample = _sample(column, labels, sample_weight)
+    warn_of(unread_cells(sample.examples))
     search = Search(ENTROPY, "multiway", min_samples_leaf=1, shares_missing=True)
     splits = candidate_splits(sample, search, search.tie(sample.impurity(ENTROPY)))
     return splits[0] if splits else Split(feature=0, gain=0.0)

@@ -2,18 +2,54 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from treeport.learn.examples import holds_integers
-from treeport.tables.cells import is_typed
+from treeport.errors import TreeportWarning
+from treeport.learn.examples import Examples, holds_integers
+from treeport.tables.cells import is_missing, is_typed
 from treeport.tables.table import Column
 
 _LEAST_ROWS = 8
 _NEARLY_ALL = 0.9
 _FEW = 0.15
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|no|index|key)\.?$|[a-z](Id|ID)$|编号|序号")
+
+
+def warn_of(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, TreeportWarning, stacklevel=3)
+
+
+def unread_cells(examples: Examples, declared: Iterable[int] = ()) -> Iterator[str]:
+    """Text that a table file's reader would have turned into numbers or gaps."""
+    for position in sorted(set(examples.categorical).difference(declared)):
+        feature = examples.features[position]
+        texts = [value for value in feature.categories or () if isinstance(value, str)]
+        if len(texts) >= _LEAST_ROWS and all(is_typed(t) or is_missing(t) for t in texts):
+            yield (
+                f'Column "{feature.name}" holds numbers as text, so they are read as {len(texts):,}'
+                " categories. Convert them to numbers, or name the column in a tree's"
+                " categorical_features."
+            )
+        elif "?" in texts:
+            yield (
+                f'Column "{feature.name}" holds "?", which is read as a category. If it marks a '
+                "missing value, replace it with None or NaN."
+            )
+
+
+def amounts_as_categories(examples: Examples) -> Iterator[str]:
+    """For ID3, which takes any whole numbers for categories. A row id has its own warning."""
+    for feature in examples.features:
+        count = feature.category_count if feature.is_categorical and not feature.is_text else 0
+        if _LEAST_ROWS <= count < len(examples):
+            yield (
+                f'ID3 reads the whole numbers of "{feature.name}" as {count:,} categories. To cut '
+                "it at thresholds, use --algorithm c45, or name the real ones with --categorical."
+            )
 
 
 def suspicions(column: Column) -> Iterator[str]:

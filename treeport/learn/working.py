@@ -26,7 +26,7 @@ def show_working(examples: Examples, grower: Grower, visits: Sequence[Visit]) ->
         lines += _candidate_lines(visit, examples, grower)
         if visit.candidates and (passed_over := _passed_over(visit, ancestors, examples)):
             lines.append(f"    no usable split on {', '.join(passed_over)}")
-        blocks.append("\n".join(lines))
+        blocks.append("\n".join(map(_printable, lines)))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -90,3 +90,12 @@ def _condition(feature: Feature, split: Split, branch: int) -> str:
 
 def _count(weight: float) -> str:
     return f"{weight:.3f}".rstrip("0").removesuffix(".")
+
+
+def _printable(line: str) -> str:
+    """A line break or a terminal code in the user's text is shown, not obeyed."""
+    return (
+        line
+        if line.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+    )

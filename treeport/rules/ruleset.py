@@ -43,6 +43,12 @@ class Findings:
         tallies = data_tallies(model, rows, outcomes)
         return Findings(model, Thresholds.short(model, rows), tallies, gaps)
 
+    @staticmethod
+    def of_training(model: Model, rows: Rows) -> "Findings":
+        """Worded for the rows that a model learnt from, with the learner's own weighted counts."""
+        findings = Findings.of(model, rows, None)
+        return replace(findings, tallies=training_tallies(findings.model))
+
     @cached_property
     def rules(self) -> tuple[Rule, ...]:
         return tuple(list_rules(self.model))

@@ -6,6 +6,11 @@ from typing import Any
 
 import click
 
+from treeport.errors import InputError
+from treeport.tables.table import Table, loosely
+
+ENDS = {"first": 0, "last": -1}
+"""What --target may say in place of a column's name."""
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 _FLAGS = {
@@ -63,3 +68,21 @@ def table_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     for flag in reversed(_FLAGS.values()):
         decorated = flag(decorated)
     return decorated
+
+
+def target_name(table: Table, target: str) -> str:
+    """The column that --target means."""
+    if target in ENDS and target not in table.names:
+        return table.names[ENDS[target]]
+    if len(table.names) == 1 and loosely(target) != loosely(table.names[0]):
+        raise InputError(
+            f'The table has no column "{target}": it was read as one column, "{table.names[0]}". '
+            "If there are more, name what stands between them, as in: --separator space"
+        )
+    if not table.has_names and target not in table.names:
+        raise InputError(
+            f'The table seems to have no header, so it has no column "{target}". Its columns are '
+            f"x0 to {table.names[-1]}. Give one of those, or --target last, or name them with "
+            "--column-names. If the first row is a header, add --header."
+        )
+    return table.column(target).name
