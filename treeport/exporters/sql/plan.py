@@ -66,7 +66,8 @@ def plan_query(model: Model, options: SqlOptions) -> Plan:
         if model.aggregation is Aggregation.WEIGHTED_MEDIAN:
             scores = [weighted_median(program, model, writer, can_stage=can_stage)]
         else:
-            scores = add_trees(program, model, writer, inputs, can_stage=can_stage)
+            stages_sums = can_stage and bool(options.table or not dialect.ordered_sum)
+            scores = add_trees(program, model, writer, inputs, can_stage=stages_sums)
         results = _score_answers(program, model, scores, options.probabilities)
     if options.rule_ids:
         results += _rule_ids(dialect, model, writer, ids)

@@ -146,6 +146,8 @@ def _terms(program: Program, columns: Stage, part: _Part, case: str) -> Iterator
 
 def _sum(dialect: Dialect, terms: Sequence[str], *, is_whole: bool = False) -> str:
     size = dialect.terms
+    if is_whole and dialect.ordered_sum and len(terms) > size:
+        return dialect.ordered_sum.format(",\n".join(terms))
     if not is_whole or dialect.sum_table is None or len(terms) <= size:
         return "\n+ ".join(terms)
     total, *runs = ("\n+ ".join(terms[k : k + size]) for k in range(0, len(terms), size))

@@ -73,6 +73,8 @@ class Dialect:
     log: str = "LN"
     lookup: str | None = None
     """Item `{index}`, from 1, of the constant array `{values}`."""
+    ordered_sum: str | None = None
+    """For a bare expression: the sum of a list of any length, first to last."""
     sum_table: str | None = None
     """Where there is no `binder`: a table of one row, with a sum so far as `treeport_sum`."""
 

@@ -163,6 +163,8 @@ SPARK = Dialect(
     lookup="element_at(array({values}), {index})",
     # The analyser recurses over a sum, on the JVM's default stack.
     terms=200,
+    # Partial sums fail inside a scalar subquery here.
+    ordered_sum="aggregate(array({}), 0e0, (treeport_a, treeport_b) -> treeport_a + treeport_b)",
     # The optimiser merges two stages unless the second reads the first twice.
     partial_sum="NANVL({0}, {0})",
     # A lambda is interpreted. Generating and compiling Java for 100 trees takes about a minute.
