@@ -44,7 +44,8 @@ ENVIRONMENTS = {
     "xgboost-3.0": ("3.11", ["xgboost-cpu==3.0.*"], ["scikit-learn<1.8", "pandas<3"]),
     "xgboost-3.1": ("3.11", ["xgboost-cpu==3.1.*"], ["scikit-learn", "pandas<3"]),
     "xgboost-3.3": ("3.12", ["xgboost-cpu==3.3.*"], ["scikit-learn", "pandas"]),
-    "newest": ("3.12", ["scikit-learn", "xgboost-cpu==3.4.*", "lightgbm", "catboost"], ["pandas"]),
+    "xgboost-3.4": ("3.12", ["xgboost-cpu==3.4.*"], ["scikit-learn", "pandas"]),
+    "newest": ("3.12", ["scikit-learn", "xgboost-cpu", "lightgbm", "catboost"], ["pandas"]),
 }
 # The package of each requirement, and its modules in tests/zoo.
 LIBRARIES = {

@@ -127,8 +127,8 @@ def test_a_tiny_base_score_is_clamped_from_3_2(tmp_path):
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
-    with pytest.raises(treeport.TreeportError, match=r"XGBoost 3\.5\.0"):
-        reopened(document_of(zoo.booster(X, SIGNAL)), tmp_path, [3, 5, 0])
+    with pytest.raises(treeport.TreeportError, match=r"XGBoost 3\.6\.0"):
+        reopened(document_of(zoo.booster(X, SIGNAL)), tmp_path, [3, 6, 0])
 
 
 def test_several_expectiles_are_refused_by_name(tmp_path):

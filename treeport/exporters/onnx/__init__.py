@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import onnx
 
 from treeport import __version__
-from treeport.errors import InputError, UnsupportedError
+from treeport.errors import EngineError, InputError, UnsupportedError
 from treeport.exporters.export import Export, settings_line
 from treeport.exporters.onnx import syntax
 from treeport.exporters.onnx.graph import Graph
@@ -51,6 +51,11 @@ class OnnxExport(Export):
         try:
             content: bytes = onnx.parser.parse_model(self.text).SerializeToString()
             onnx.checker.check_model(content)
+        except IndexError as error:  # What older parsers raise on a subnormal number.
+            raise EngineError(
+                f"This model holds a number below 2e-308, which onnx {onnx.__version__} cannot "
+                'parse. Upgrade it: pip install "onnx>=1.24"'
+            ) from error
         except (onnx.parser.ParseError, onnx.checker.ValidationError, ValueError) as error:
             raise InputError(
                 f"The export's text is not a valid ONNX model: {str(error)[:400]}\n"

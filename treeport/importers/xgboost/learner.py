@@ -16,7 +16,7 @@ from treeport.ir.frozen import check, invalid
 
 Version: TypeAlias = tuple[int, ...]
 
-_OLDEST, _NEWEST = (1, 0), (3, 4)
+_OLDEST, _NEWEST = (1, 0), (3, 5)
 
 
 class Learner:
@@ -30,7 +30,7 @@ class Learner:
             # Minor releases have moved tree weights and changed outputs, with no other sign.
             raise UnsupportedError(
                 f"The model was saved by XGBoost {self.version_text}, and treeport knows the "
-                "formats of 1.0 to 3.4. Update treeport, or train with one of those releases."
+                "formats of 1.0 to 3.5. Update treeport, or train with one of those releases."
             )
         self.fields = self.root.child("learner")
         self.attributes = self.fields.optional_child("attributes")
