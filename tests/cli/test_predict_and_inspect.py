@@ -81,3 +81,11 @@ def test_inspect_lists_kinds_and_unused_features(run):
 def test_every_command_has_help(run, command):
     assert command in run("--help").stdout
     assert "Options:" in run(f"{command} --help").stdout
+
+
+@pytest.mark.parametrize(("target", "rows"), [("last", "a,p\nb,q\n"), ("first", "p,a\nq,b\n")])
+def test_a_model_scores_the_headerless_table_that_it_was_trained_on(run, tmp_path, target, rows):
+    (tmp_path / "t.csv").write_text(rows * 3)
+    run(f"train t.csv --no-header --target {target} --folds 0 -o m.treeport.json")
+    printed = run("predict m.treeport.json t.csv --no-header").stdout
+    assert printed.split() == ["prediction", *"pqpqpq"]

@@ -57,3 +57,8 @@ def test_a_sparse_matrix_for_xgboost_is_warned_of_unless_zero_is_missing():
         treeport.convert(booster).predict(X)
     answers = treeport.convert(booster, missing=0).predict(X)
     np.testing.assert_allclose(answers, booster.predict(X), rtol=2e-6)
+
+
+def test_booleans_in_place_of_text_are_warned_of():
+    with pytest.warns(treeport.TreeportWarning, match="booleans.*'TRUE'"):
+        treeport.convert({"windy": {"TRUE": "no", "FALSE": "yes"}}).predict([[True]])

@@ -285,7 +285,12 @@ class Model(Frozen):
                 TreeportWarning,
                 stacklevel=3,
             )
-        return read_rows(table, self.features, by_position_too=not self.has_feature_names)
+        return read_rows(
+            table,
+            self.features,
+            by_position_too=not self.has_feature_names,
+            target_name=self.targets[0].name,
+        )
 
     def encode(self, rows: Rows) -> Floats:
         """A column-major matrix with a column of numbers or codes for each of `columns`."""

@@ -12,9 +12,12 @@ from treeport.arrays import Array, Floats
 from treeport.errors import TreeportWarning
 from treeport.ir.feature import Feature, Value
 from treeport.tables.frames import as_table
-from treeport.tables.table import Column
+from treeport.tables.table import Column, Table
 
-_CODE = re.compile(r"-?\d+(\.0)?")
+_NOT_TEXT = {
+    "whole numbers, perhaps codes": re.compile(r"-?\d+(\.0)?"),
+    "booleans": re.compile("True|False"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ class Rows:
 def _typed(feature: Feature, column: Array) -> list[Value | None]:
     values = [None if value != value else value for value in column.tolist()]
     if feature.is_named and not feature.is_text:
-        typed = {category: category for category in feature.categories or ()}
+        typed: dict[Any, Value] = {category: category for category in feature.categories or ()}
         return [typed.get(value, value) for value in values]
     return values
 
@@ -72,11 +75,21 @@ class Answers:
         return np.column_stack([c.astype(object) if mixed else c for c in self.labels])
 
 
-def read_rows(source: Any, features: Sequence[Feature], *, by_position_too: bool = False) -> Rows:
+def read_rows(
+    source: Any,
+    features: Sequence[Feature],
+    *,
+    by_position_too: bool = False,
+    target_name: str | None = None,
+) -> Rows:
     if isinstance(source, Rows):
         return source
     names = [feature.name for feature in features]
-    columns = as_table(source).select(names, by_position_too=by_position_too)
+    table = as_table(source)
+    if not table.has_names and {*names, target_name} <= set(table.names):
+        # Like the table that it was trained on. Even without a header, its columns are known.
+        table = Table([table.column(name) for name in names])
+    columns = table.select(names, by_position_too=by_position_too)
     return Rows(
         tuple(
             _categories(feature, column) if feature.is_text else column.numbers()
@@ -86,18 +99,20 @@ def read_rows(source: Any, features: Sequence[Feature], *, by_position_too: bool
 
 
 def _categories(feature: Feature, column: Column) -> Array:
-    """Codes given in place of a text feature's values would all pass for unseen categories."""
     texts, known = column.texts(), feature.categories or ()
-    if (
-        len(known) > 1
-        and all(text is None or _CODE.fullmatch(text) for text in texts)
-        and any(texts)
-        and not any(_CODE.fullmatch(str(category)) for category in known)
-    ):
+    if len(known) > 1 and any(texts) and (kind := _mistaken_kind(texts, known)):
         warnings.warn(
-            f'Column "{column.name}" holds only whole numbers, and each counts as an unseen '
-            f"category. If they are codes, give the values instead, such as {known[0]!r}.",
+            f'Column "{column.name}" holds only {kind}, and each counts as an unseen category. '
+            f"Give the model's own text, such as {known[0]!r}.",
             TreeportWarning,
             stacklevel=2,
         )
     return texts
+
+
+def _mistaken_kind(texts: Array, known: Sequence[Value]) -> str | None:
+    """What a column holds in place of a text feature's values, if it holds none of that kind."""
+    for kind, spelling in _NOT_TEXT.items():
+        if all(text is None or spelling.fullmatch(text) for text in texts):
+            return None if any(spelling.fullmatch(str(value)) for value in known) else kind
+    return None

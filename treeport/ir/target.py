@@ -53,7 +53,7 @@ class Link(Frozen):
                 return 1 / (1 + np.exp(-z))
             case LinkKind.SOFTMAX:
                 powers: Floats = np.exp(z - z.max(axis=1, keepdims=True))
-                return powers / powers.sum(axis=1, keepdims=True)
+                return np.asarray(powers / powers.sum(axis=1, keepdims=True))
             case LinkKind.EXP:
                 return np.exp(z)
             case LinkKind.SOFTPLUS:

@@ -106,7 +106,7 @@ def _named_like(export: Export, model: Model) -> Model:
 def _in_input_type(model: Model, rows: Rows, input_type: str, notes: list[str]) -> Rows:
     """The user's rows as the export can take them. What an integer type costs goes in `notes`."""
     is_integer = input_type not in FLOAT_TYPES
-    if is_integer and (has_gap := np.isnan(model.encode(rows)).any(axis=1)).any():
+    if is_integer and (has_gap := np.asarray(np.isnan(model.encode(rows)).any(axis=1))).any():
         notes.append(
             f"{has_gap.sum():,} of your rows were left out: integers have no missing value."
         )

@@ -139,4 +139,5 @@ def _is_near_tie(
     if target.link.kind is not LinkKind.STEP:
         # The scores are the Model's. A tie there excuses nothing if the source sees none.
         close &= _errors(outputs, target.outputs(scores)).max(axis=1) <= _TIE_SLACK * allowed
-    return close & ~is_exact
+    close &= ~is_exact
+    return close

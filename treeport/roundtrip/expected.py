@@ -69,7 +69,7 @@ def _ask(
             if level < 2:
                 # First by the kinds of odd value in a row, then by their columns too.
                 keys = odd.any(axis=2) if level == 0 else odd.reshape(len(where), -1)
-                pending += [(where[group], level + 1) for group in _groups(keys)]
+                pending += [(where[group], level + 1) for group in _groups(np.asarray(keys))]
     return parts, reason
 
 

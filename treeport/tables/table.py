@@ -42,8 +42,8 @@ class Column:
         except (TypeError, ValueError, OverflowError):
             raise InputError(
                 f'Column "{self.name}" must hold numbers, but row {row + 1} holds {value!r}. '
-                "Correct the value, or leave it empty if it is missing. If the column is a "
-                "category that the model knows only by code, name its values with categories=."
+                "Correct the value, or leave it empty if it is missing. If an imported model knows "
+                "the column's categories only by code, name them with convert(categories=)."
             ) from None
 
     def texts(self) -> Array:

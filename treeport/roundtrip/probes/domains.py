@@ -146,7 +146,8 @@ class NamedDomain(Domain):
         is_text, count = self.feature.is_text, self.feature.category_count
         table = [*(self.feature.categories or ()), None, *reversed(self._strangers)]
         lookup = np.array(table, dtype=object if is_text else np.float64)
-        return lookup[np.where(np.isnan(values), count, values).astype(int)]
+        column: Array = lookup[np.where(np.isnan(values), count, values).astype(int)]
+        return column
 
 
 def _strangers(feature: Feature) -> list[Any]:
@@ -168,7 +169,7 @@ class CodeDomain(Domain):
         codes = self._spelt(feature, input_type, near[near < count])
         super().__init__(feature, input_type, codes if len(codes) else np.zeros(1))
         self.codes: list[float] = codes.tolist()
-        self._number_of = dict(
+        self._number_of: dict[int, float] = dict(
             zip(feature.encode(codes).astype(int).tolist(), self.codes, strict=True)
         )
         self._bits = sum(1 << code for code in self._number_of)
