@@ -2,8 +2,10 @@ import copy
 
 import numpy as np
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris, load_wine
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import treeport
@@ -143,3 +145,19 @@ def test_a_probe_at_a_huge_threshold_does_not_hide_errors_in_linear_leaves():
 
     assert assert_verifies(treeport.to_python(model(1))).tolerance < 1e-9
     assert not treeport.verify(treeport.to_python(model(1)), model(1.001))
+
+
+def test_a_renamed_pipeline_that_drops_columns_compares_with_itself():
+    steps = make_column_transformer(("passthrough", [0, 2])), RandomForestClassifier(2)
+    pipeline = make_pipeline(*steps).fit(X, Y)
+    model = treeport.convert(pipeline, feature_names=list("abcd"))
+    assert_verifies(treeport.to_python(model), pipeline)
+
+
+def test_missing_reaches_the_booster_at_the_end_of_a_pipeline():
+    from xgboost import XGBRegressor
+
+    fitted = XGBRegressor(n_estimators=3, missing=3.0).fit(X.to_numpy(), X.iloc[:, 1] == 3)
+    forgetful = copy.deepcopy(fitted).set_params(missing=np.nan)
+    model = treeport.convert(make_pipeline("passthrough", forgetful), missing=3.0)
+    np.testing.assert_allclose(model.predict(X.to_numpy()), fitted.predict(X.to_numpy()), 2e-6)

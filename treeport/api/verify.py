@@ -69,6 +69,8 @@ def _models(export: Export, original: Any, data: Any) -> tuple[Model, list[Model
     if theirs is None:
         return exported, []
     names, their_names = exported.feature_names, theirs.feature_names
+    if len(names) == getattr(original, "n_features_in_", None) != len(their_names):
+        return exported, []  # Given feature_names, a Pipeline keeps the columns that it drops.
     if len(names) != len(their_names) or (names != their_names and set(names) == set(their_names)):
         return theirs, []
     # An export made straight from an estimator was given no names, so none may be assumed.

@@ -5,37 +5,37 @@ import click
 from treeport.exporters.c.options import FORMS, LAYOUTS
 
 FLAGS = [
-    click.Option(["--name"], help="C: the prefix of every name in the export. [default: model]"),
+    click.Option(["--name"], help="The prefix of every name in the export. [default: model]"),
     click.Option(
         ["--layout"],
         type=click.Choice(LAYOUTS),
-        help="C: branches reads well, vector is the fastest, compact is the smallest. "
+        help="Of the layouts, branches reads well, vector is the fastest, compact is the smallest. "
         "[default: auto]",
     ),
     click.Option(
         ["--form"],
         type=click.Choice(FORMS),
-        help="C: a .c and .h pair, a single header, or an Arduino library folder. [default: pair]",
+        help="A .c and .h pair, a single header, or an Arduino library folder. [default: pair]",
     ),
     click.Option(
-        ["--self-test"], is_flag=True, help="C: add a function that checks a few rows on the board."
+        ["--self-test"], is_flag=True, help="Add a function that checks a few rows on the board."
     ),
     click.Option(
         ["--flash-budget"],
         type=int,
         metavar="BYTES",
-        help="C, compact: fail unless the model fits, and say by how much it misses.",
+        help="Fail unless the model fits, and say by how much it misses.",
     ),
     click.Option(
         ["--leaf-bits"],
         type=int,
         metavar="N",
-        help="C, compact: round leaves to N bits. The loss is measured and printed.",
+        help="For compact: round leaves to N bits. The loss is measured and printed.",
     ),
     click.Option(
         ["--max-trees"],
         type=int,
         metavar="N",
-        help="C: keep the first N trees. The loss is measured and printed.",
+        help="Keep the first N trees. The loss is measured and printed.",
     ),
 ]

@@ -38,6 +38,7 @@ def import_last_step(
     inner = ImportOptions(
         categories=_categories(pipeline, flow, options, is_told),
         data=_transformed(pipeline, flow, sample) if sample and is_told else None,
+        missing=options.missing,
     )
     model = import_source(last, inner)
     if len(model.features) != len(flow.output.signals):
