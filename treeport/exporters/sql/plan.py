@@ -67,7 +67,8 @@ def plan_query(model: Model, options: SqlOptions) -> Plan:
             scores = [weighted_median(program, model, writer, can_stage=can_stage)]
         else:
             stages_sums = can_stage and bool(options.table or not dialect.ordered_sum)
-            scores = add_trees(program, model, writer, inputs, can_stage=stages_sums)
+            walks = dialect.walks_trees and bool(options.table)
+            scores = add_trees(program, model, writer, inputs, can_stage=stages_sums, walks=walks)
         results = _score_answers(program, model, scores, options.probabilities)
     if options.rule_ids:
         results += _rule_ids(dialect, model, writer, ids)

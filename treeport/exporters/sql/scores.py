@@ -41,6 +41,7 @@ def add_trees(
     inputs: Mapping[int, Input],
     *,
     can_stage: bool,
+    walks: bool,
 ) -> list[str]:
     """A reference to each raw score. Without `can_stage`, each sum must be one expression."""
     dialect = program.dialect

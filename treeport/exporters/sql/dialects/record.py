@@ -90,6 +90,8 @@ class Dialect:
     trees_in_columns: bool = False
     looks_up_leaves: bool = False
     """Even a tree with one score gives a leaf's number, for `lookup`."""
+    walks_trees: bool = False
+    """In a SELECT, bushy numeric trees are constant arrays that rows step through."""
     long_expression: str = "{}"
     """Around an expression of more than a few thousand characters."""
     partial_sum: str = "{0}"

@@ -136,6 +136,8 @@ CLICKHOUSE = Dialect(
     terms=200,
     # Each arm fills a whole column, and a leaf's number is an eighth the size of its value.
     looks_up_leaves=True,
+    # Planning costs more per operator than running it on 100,000 rows, and an array is one literal.
+    walks_trees=True,
     binder="lambda",
     settings=(
         Setting("SET max_query_size = {size}", "the default is 256 KiB", from_bytes=2**18),
