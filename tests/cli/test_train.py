@@ -186,7 +186,7 @@ def test_rules_are_worded_for_the_table_and_still_verify(tmp_path):
         train("titanic.csv", *arguments, "-o", path)
     text = paths[1].read_text()
     assert "Pclass is at most 2\n" in text
-    assert "Age is more than 6.5 (or missing)" in text
+    assert "Age is more than 6.5 (or is missing)" in text
     assert "If Sex is missing or new (none of female, male), the conditions" in text
     assert "rows that the model was trained on" in text
     assert CliRunner().invoke(main, ["verify", *map(str, paths)]).exit_code == 0

@@ -41,7 +41,7 @@ def test_the_shorter_list_of_categories_is_printed_and_a_note_places_new_values(
 def test_exact_rules_each_stand_alone():
     assert conditions(split_colours([0, 1, 2]), exact=True) == [
         "colour is one of red, green, blue",
-        "colour is not one of red, green, blue (or missing)",
+        "colour is not one of red, green, blue (or is missing)",
     ]
 
 
@@ -52,7 +52,7 @@ def test_booleans_are_never_negated():
 
 def test_missing_values_enter_the_conditions_only_if_the_data_has_some():
     assert conditions(steps(5.5), data=[[1]])[0] == "age is at most 5"
-    assert conditions(steps(5.5), data=[[1], [None]])[0] == "age is at most 5 (or missing)"
+    assert conditions(steps(5.5), data=[[1], [None]])[0] == "age is at most 5 (or is missing)"
     assert "If age is missing, the conditions on it hold in rule 1" in str(
         treeport.to_rules(steps(5.5), data=[[1]])
     )
@@ -60,5 +60,12 @@ def test_missing_values_enter_the_conditions_only_if_the_data_has_some():
 
 def test_missing_values_enter_the_conditions_if_training_placed_them():
     X, y = [[1], [math.nan], [5], [6], [7], [8]], [0, 0, 1, 1, 1, 1]
-    assert conditions(DecisionTreeClassifier().fit(X, y))[0] == "x0 is at most 3 (or missing)"
+    assert conditions(DecisionTreeClassifier().fit(X, y))[0] == "x0 is at most 3 (or is missing)"
     assert conditions(DecisionTreeClassifier().fit(X[:1] + X[2:], y[1:]))[1] == "x0 is more than 3"
+
+
+def test_a_range_leaves_out_an_end_that_would_need_many_more_digits():
+    model = steps(14.0, 44.99995)
+    assert conditions(model, data=[[0.1234]])[1] == "age is over 14, under 45"
+    assert conditions(model, data=[[3]])[1] == "age is 15 to 44"
+    assert treeport.verify(treeport.to_rules(model, data=[[0.1234]])).ok

@@ -185,6 +185,7 @@ def _class_indices(classes: tuple[object, ...], outcomes: Column) -> Floats:
         if label not in index and text not in index:
             raise InputError(
                 f'The target "{outcomes.name}" holds {label!r}, which is not a class of the model: '
-                f"{', '.join(spelled)}. Leave such rows out, or name the classes with class_names."
+                f"{', '.join(spelled)}. Respell its values, or leave such rows out. "
+                "If class_names renamed the classes, rename them in the target too."
             )
     return np.array([index[label if label in index else text] for label, text in pairs], float)

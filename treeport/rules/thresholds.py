@@ -132,8 +132,19 @@ def _to_decimals(low: float | None, high: float | None, decimals: int) -> Interv
     if low is None or high is None:
         below, above = (None if end is None else _shortest(sides(end)) for end in (low, high))
         return Interval(_opposite(below), above)
-    first, last = sides(low)[1].value, sides(high)[0].value
-    return Interval(Bound(first, True), Bound(last, True)) if first <= last else None
+    (before, first), (last, after) = sides(low), sides(high)
+    if first.value > last.value:
+        return None
+    ends = Bound(first.value, True), last
+    if first.value == last.value:
+        return Interval(*ends)
+    return Interval(_plainer(ends[0], Bound(before.value, False)), _plainer(last, after))
+
+
+def _plainer(inclusive: Bound, exclusive: Bound) -> Bound:
+    """A range reads best as "10 to 20", unless that makes "over 14" into "14.0001 to"."""
+    saved = len(number_text(inclusive.value)) - len(number_text(exclusive.value))
+    return exclusive if saved > 2 else inclusive
 
 
 def _thresholds_by_column(model: Model) -> dict[int, Floats]:
