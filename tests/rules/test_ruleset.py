@@ -1,3 +1,4 @@
+import gc
 import json
 import pickle
 import sqlite3
@@ -80,3 +81,9 @@ def test_a_notebook_shows_little_of_a_large_model():
     shown = notebook_html(random_model(0, trees=300))
     assert "Trees: 300" in shown
     assert len(shown) < 3000
+
+
+def test_garbage_collection_is_back_on_after_rules_are_refused():
+    with pytest.raises(treeport.TreeportError, match="units names"):
+        treeport.to_rules({"a": {0: "no", 1: "yes"}}, units={"b": "kg"})
+    assert gc.isenabled()

@@ -1,6 +1,8 @@
 """`to_rules` and `extract_rules`."""
 
+import gc
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -56,16 +58,17 @@ def to_rules(
             "Choose a format with a table, such as html."
         )
     model, rows, outcomes = _read(source, data, target)
-    sheet = Sheet(
-        _every_rule(source, model, rows, outcomes),
-        wording,
-        layout,
-        exact=exact,
-        display_names=display_names,
-        units=units,
-        selection=selection,
-    )
-    text, content = render(sheet, format, templates)
+    with _collector_paused():
+        sheet = Sheet(
+            _every_rule(source, model, rows, outcomes),
+            wording,
+            layout,
+            exact=exact,
+            display_names=display_names,
+            units=units,
+            selection=selection,
+        )
+        text, content = render(sheet, format, templates)
     return RulesExport(
         text=text,
         content=content,
@@ -109,6 +112,18 @@ def extract_rules(
     summary = summarise(model, rows, int(max_rules))
     summarised = Summarised(model.origin, summary.fidelity, summary.held_out_rows)
     return RuleSet(Findings.of(summary.model, rows, outcomes), summarised)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large tree makes millions of live objects, and rescanning them took a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read(source: Any, data: Any, target: Any) -> tuple[Model, Rows | None, Column | None]:
