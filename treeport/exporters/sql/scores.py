@@ -9,6 +9,7 @@ from treeport.exporters.sql.cases import CaseWriter, Leaves, at_leaves
 from treeport.exporters.sql.dialects import Dialect
 from treeport.exporters.sql.inputs import Input
 from treeport.exporters.sql.program import Program, Stage
+from treeport.exporters.sql.walks import Walker, is_worth_walking
 from treeport.ir import Model, Tree
 
 # Below this size, a copy of the tree for each score is as quick as a lookup, and easier to read.
@@ -25,6 +26,8 @@ class _Part:
     leaves: Leaves
     score: int | None
     """None if the CASE numbers the leaves, and each of the tree's scores looks its value up."""
+    is_walked: bool = False
+    """A `Walker` finds the leaf, and there is no CASE."""
 
     @property
     def scores(self) -> range:
@@ -45,15 +48,24 @@ def add_trees(
 ) -> list[str]:
     """A reference to each raw score. Without `can_stage`, each sum must be one expression."""
     dialect = program.dialect
-    parts = list(_parts(dialect, model, inputs))
-    cases = iter(writer.write([part.leaves for part in parts]))
+    walked = set(
+        filter(is_worth_walking, model.trees if walks and not program.is_for_reading else ())
+    )
+    parts = list(_parts(dialect, model, inputs, walked))
+    cases = iter(writer.write([part.leaves for part in parts if not part.is_walked]))
     zero = spelling.double(dialect, 0.0)
     sums = [[spelling.double(dialect, base)] if base else [] for base in model.base_scores]
     batches = list(_batches(parts, dialect.terms)) if can_stage else [parts]
     for batch in batches:
+        to_walk = [part.leaves[0] for part in batch if part.is_walked]
+        walker = Walker(program, inputs, to_walk) if to_walk else None
         columns = program.stage("trees", "What each tree gives.")
         for part in batch:
-            for score, term in _terms(program, columns, part, next(cases)):
+            if walker and part.is_walked:
+                found = _looked_up(dialect, part, *walker.walk(part.leaves[0], part.tree_number))
+            else:
+                found = _terms(program, columns, part, next(cases))
+            for score, term in found:
                 if term != zero:
                     sums[score].append(term)
         if batch is not batches[-1]:
@@ -75,9 +87,13 @@ def add_trees(
     ]
 
 
-def _parts(dialect: Dialect, model: Model, inputs: Mapping[int, Input]) -> Iterator[_Part]:
+def _parts(
+    dialect: Dialect, model: Model, inputs: Mapping[int, Input], walked: set[Tree]
+) -> Iterator[_Part]:
     for number, tree in enumerate(model.trees, start=1):
-        if tree.linear is not None:
+        if tree in walked:
+            yield _Part(number, (tree, ()), None, is_walked=True)
+        elif tree.linear is not None:
             results = (_linear(dialect, tree, leaf, inputs) for leaf in tree.leaves.tolist())
             yield _Part(number, at_leaves(tree, results), tree.first_score)
         elif _looks_up(dialect, tree):
@@ -133,16 +149,24 @@ def _terms(program: Program, columns: Stage, part: _Part, case: str) -> Iterator
     """Pairs of a score and what to add to it."""
     dialect = program.dialect
     if part.score is None:
-        assert dialect.lookup is not None
         index = program.bind(columns, f"leaf_{part.tree_number}", case)
-        for score, values in zip(part.scores, leaf_values(dialect, part.leaves[0]), strict=True):
-            is_constant = values.count(values[0]) == len(values)
-            lookup = dialect.lookup.format(values=", ".join(values), index=index)
-            yield score, values[0] if is_constant else lookup
+        yield from _looked_up(dialect, part, index, part.leaves[0].leaves.tolist())
     elif dialect.trees_in_columns and case.startswith("CASE"):
         yield part.score, program.bind(columns, f"tree_{part.tree_number}", case)
     else:
         yield part.score, case
+
+
+def _looked_up(
+    dialect: Dialect, part: _Part, index: str, leaves: list[int]
+) -> Iterator[tuple[int, str]]:
+    """The same, for the leaf that `index` picks from `leaves`."""
+    assert dialect.lookup is not None
+    for score, numbers in zip(part.scores, part.leaves[0].value[leaves].T.tolist(), strict=True):
+        values = [spelling.double(dialect, number + 0.0) for number in numbers]
+        is_constant = values.count(values[0]) == len(values)
+        lookup = dialect.lookup.format(values=", ".join(values), index=index)
+        yield score, values[0] if is_constant else lookup
 
 
 def _sum(dialect: Dialect, terms: Sequence[str], *, is_whole: bool = False) -> str:

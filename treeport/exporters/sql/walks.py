@@ -1,0 +1,86 @@
+"""A bushy numeric tree as constant arrays, which all rows step through one level per stage.
+
+The tree is padded to its full depth, and each level is numbered from 1:
+
+    node = 2 * node - (values[columns[node]] <= thresholds[node])
+
+That is a few operators for each level, where a CASE has some for each split.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from treeport.exporters.sql import spelling
+from treeport.exporters.sql.inputs import Input
+from treeport.exporters.sql.program import Program, Stage
+from treeport.ir import Tree
+
+# A step costs as much as this many splits in a CASE.
+_SPLITS_PER_STEP = 3
+_MOST_PADDING = 4
+_DEEPEST = 10
+
+
+def is_worth_walking(tree: Tree) -> bool:
+    leaves = len(tree.leaves)
+    return (
+        tree.linear is None
+        and not tree.is_categorical.any()
+        and tree.depth <= _DEEPEST
+        and leaves > _SPLITS_PER_STEP * tree.depth + 1
+        and 2**tree.depth <= _MOST_PADDING * leaves
+    )
+
+
+class Walker:
+    def __init__(self, program: Program, inputs: Mapping[int, Input], trees: list[Tree]) -> None:
+        """Opens the stages that `trees` need. Whatever reads their leaves must come later."""
+        self._program, self._inputs = program, inputs
+        tested = sorted({key for tree in trees for key in _tested(tree) if key[0] >= 0})
+        self._position = {key: position for position, key in enumerate(tested, start=1)}
+        stage = program.stage("columns", "The columns that the walks test.")
+        self._columns = {key: program.bind(stage, "v", self._column(*key)) for key in tested}
+        stage = program.stage("row", "The same, as one array.")
+        self._row = program.bind(stage, "row_values", f"[{', '.join(self._columns.values())}]")
+        self._stages: list[Stage] = [
+            program.stage("level", f"The node of each tree at depth {depth}, counted from 1.")
+            for depth in range(1, max(tree.depth for tree in trees) + 1)
+        ]
+
+    def _column(self, index: int, missing_child: int) -> str:
+        """NaN fails `<=`, so a split that sends missing values left reads them as -inf."""
+        dialect, x = self._program.dialect, self._inputs[index].tested
+        if missing_child:
+            return x
+        return f"CASE WHEN {dialect.is_missing.format(x)} THEN -{dialect.infinity} ELSE {x} END"
+
+    def walk(self, tree: Tree, number: int) -> tuple[str, list[int]]:
+        """A reference to a row's place on the last level, and the leaf at each such place."""
+        dialect, tested = self._program.dialect, _tested(tree)
+        assert dialect.lookup is not None
+        nodes, place = [0], "1"
+        for stage in self._stages[: tree.depth]:
+            # A leaf above the last level is both its own children, so any test will do for it.
+            splits = [node if tree.feature[node] >= 0 else 0 for node in nodes]
+            positions = [str(self._position[tested[node]]) for node in splits]
+            thresholds = [self._number(float(tree.threshold[node])) for node in splits]
+            if len(nodes) == 1:
+                value, threshold = self._columns[tested[0]], thresholds[0]
+            else:
+                position = dialect.lookup.format(values=", ".join(positions), index=place)
+                value = f"{self._row}[{position}]"
+                threshold = dialect.lookup.format(values=", ".join(thresholds), index=place)
+            step = f"2 * {place} - ({value} <= {threshold})"
+            place = self._program.bind(stage, f"node_{number}", step)
+            nodes = [child for node in nodes for child in tree.children(node) or (node, node)]
+        return place, nodes
+
+    def _number(self, threshold: float) -> str:
+        dialect = self._program.dialect
+        return str(dialect.infinity) if np.isinf(threshold) else spelling.double(dialect, threshold)
+
+
+def _tested(tree: Tree) -> list[tuple[int, int]]:
+    """For each node, its column and its child for a missing value."""
+    return list(zip(tree.feature.tolist(), tree.missing_child.tolist(), strict=True))
