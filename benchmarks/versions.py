@@ -45,7 +45,7 @@ ENVIRONMENTS = {
     "xgboost-3.1": ("3.11", ["xgboost-cpu==3.1.*"], ["scikit-learn", "pandas<3"]),
     "xgboost-3.3": ("3.12", ["xgboost-cpu==3.3.*"], ["scikit-learn", "pandas"]),
     "xgboost-3.4": ("3.12", ["xgboost-cpu==3.4.*"], ["scikit-learn", "pandas"]),
-    "newest": ("3.12", ["scikit-learn", "xgboost-cpu", "lightgbm", "catboost"], ["pandas"]),
+    "newest": ("3.12", ["scikit-learn", "xgboost", "lightgbm", "catboost"], ["pandas"]),
 }
 # The package of each requirement, and its modules in tests/zoo.
 LIBRARIES = {

@@ -91,7 +91,7 @@ def _model(
     return Model(
         features=features,
         trees=tuple(trees),
-        targets=objective.targets(learner.score_count, task),
+        targets=objective.targets(learner.score_count, task, learner.version),
         base_scores=objective.base_margins(learner),
         sorts_outputs=objective.sorts_outputs(learner.score_count, learner.version),
         has_feature_names=has_names,

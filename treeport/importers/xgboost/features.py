@@ -94,7 +94,8 @@ class _Stored:
             self.values = encoding.items("values") or None
             check(all(type(v) is int for v in self.values or ()), "a category is not an integer")
             return
-        offsets, signed = encoding.integers("offsets"), encoding.integers("values")
+        key = "utf8_bytes" if "utf8_bytes" in encoding else "values"  # Renamed in 3.5.
+        offsets, signed = encoding.integers("offsets"), encoding.integers(key)
         if len(offsets) < 2:
             return
         check(

@@ -29,6 +29,7 @@ _BINARY = ("binary:logistic", "binary:hinge")
 _LOGITRAW_TAKES_A_MARGIN = (1, 3, 1)
 _CLAMPS_PROBABILITIES = (3, 2)
 _SORTS_QUANTILES = (3, 4)
+_LOGITRAW_GIVES_PROBABILITIES = (3, 5)
 
 _SMALLEST_PROBABILITY = np.float32(1e-6)
 
@@ -68,10 +69,12 @@ class Objective:
     def sorts_outputs(self, score_count: int, version: Version) -> bool:
         return self.name == "reg:quantileerror" and score_count > 1 and version >= _SORTS_QUANTILES
 
-    def targets(self, score_count: int, task: Task) -> tuple[Target, ...]:
+    def targets(self, score_count: int, task: Task, version: Version) -> tuple[Target, ...]:
         link = Link(self.kind)
         if self.kind is LinkKind.SOFTMAX:
             return (Target(task.classes or tuple(range(score_count)), score_count, link),)
         if task.classes is None and (task.is_regression or self.name not in _BINARY):
             return (Target(link=link),) * score_count
+        if self.name == "binary:logitraw" and version >= _LOGITRAW_GIVES_PROBABILITIES:
+            link = Link(LinkKind.SIGMOID)  # The label still compares the raw score with a half.
         return (Target(task.classes or (0, 1), 1, link, cut_at_half(self.kind)),) * score_count
