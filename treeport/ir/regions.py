@@ -80,12 +80,21 @@ def branches(
     index = int(tree.feature[node])
     column = columns[index]
     allowed = region.get(index) or anything(column)
-    reached = []
-    for child, condition in zip(tree.children(node), conditions(tree, node), strict=True):
-        narrowed = narrow(allowed, condition)
-        if narrowed.missing or has_present_values(narrowed, column):
-            reached.append((child, region | {index: narrowed}))
-    return reached
+    parts: Sequence[Allowed]
+    if isinstance(allowed, Span):  # As `narrow` would, without the cost of two Conditions.
+        (low, high, missing), cut = allowed, float(tree.threshold[node])
+        goes_right = bool(tree.missing_child[node])
+        parts = (
+            Span(low, min(high, cut), missing and not goes_right),
+            Span(max(low, cut), high, missing and goes_right),
+        )
+    else:
+        parts = [narrow(allowed, condition) for condition in conditions(tree, node)]
+    return [
+        (child, region | {index: part})
+        for child, part in enumerate(parts, int(tree.first_child[node]))
+        if part.missing or has_present_values(part, column)
+    ]
 
 
 def regions(tree: Tree, columns: Sequence[Feature]) -> Iterator[tuple[int, Region]]:

@@ -36,7 +36,7 @@ class Shape:
         """`place` turns rows of stored leaf values into rows of raw scores."""
         nodes = [splits.get(number, _LEAF) for number in self.tests]
         is_split = np.array(self.tests) >= 0
-        children = 2 * np.cumsum(is_split)[:, None] + [-1, 0]
+        children = 2 * np.cumsum(is_split, dtype=np.int64)[:, None] + np.array([-1, 0], np.int64)
         leaves = place(self.leaf_values)
         value = np.zeros((len(nodes), leaves.shape[1]))
         value[~is_split] = leaves

@@ -149,4 +149,4 @@ def _pandas_categories(tail: list[str]) -> list[list[Any]]:
         isinstance(lists, list) and all(isinstance(values, list) for values in lists),
         "its pandas_categorical line is damaged",
     )
-    return list(lists)
+    return list(lists or ())

@@ -170,7 +170,8 @@ class TreeReader:
             count = self._features[splits.feature[node]].category_count
             converted[node] = CategorySplit({code: 0 for code in codes if code < count}, 1)
         # An ordered pandas category is split as a number: its code, or NaN if it is unseen.
-        for node in np.flatnonzero(self._is_named[splits.feature] & ~splits.is_categorical):
+        is_ordered = self._is_named[splits.feature] & ~splits.is_categorical
+        for node in np.flatnonzero(is_ordered).tolist():
             check(not np.isnan(splits.threshold[node]), "a threshold is NaN")
             count = self._features[splits.feature[node]].category_count
             children = (np.arange(count) > splits.threshold[node]).astype(np.int64)
