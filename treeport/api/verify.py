@@ -94,8 +94,9 @@ def _convert_plainly(original: Any) -> Model | None:
         return None
 
 
-def _shape(model: Model) -> list[tuple[bool, int]]:
-    return [(target.classes is None, target.output_count) for target in model.targets]
+def _shape(model: Model) -> list[int]:
+    """By scores, not classes: a Booster does not know that its file holds a classifier."""
+    return [target.score_count for target in model.targets]
 
 
 def _differ(first: Model, second: Model) -> bool:
