@@ -22,10 +22,13 @@ def label(dialect: Dialect, target: Target, scores: Sequence[str]) -> str:
         return labels[0]
     if len(labels) == 2:
         return f"CASE WHEN {scores[1]} > {scores[0]} THEN {labels[1]} ELSE {labels[0]} END"
+    highest = spelling.call(dialect, dialect.greatest, scores)
+    if dialect.position and dialect.lookup:
+        winner = dialect.position.format(values=", ".join(scores), value=highest)
+        return dialect.lookup.format(values=", ".join(labels), index=f"\n  {winner}")
     arms = "".join(
         f"\n  WHEN {s} THEN {name}" for s, name in zip(scores, labels[:-1], strict=False)
     )
-    highest = spelling.call(dialect, dialect.greatest, scores)
     return f"CASE {highest}{arms}\n  ELSE {labels[-1]}\nEND"
 
 

@@ -73,6 +73,8 @@ class Dialect:
     log: str = "LN"
     lookup: str | None = None
     """Item `{index}`, from 1, of the constant array `{values}`."""
+    position: str | None = None
+    """Where `{value}` first is in `{values}`, for `lookup`, if `CASE value WHEN` repeats it."""
     ordered_sum: str | None = None
     """For a bare expression: the sum of a list of any length, first to last."""
     sum_table: str | None = None

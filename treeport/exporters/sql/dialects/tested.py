@@ -163,13 +163,15 @@ SPARK = Dialect(
     text_input="CAST({} AS STRING)",
     truncate="CAST({} AS INT)",
     lookup="element_at(array({values}), {index})",
+    position="CAST(array_position(array({values}), {value}) AS INT)",
     # The analyser recurses over a sum, on the JVM's default stack.
     terms=200,
     # Partial sums fail inside a scalar subquery here.
     ordered_sum="aggregate(array({}), 0e0, (treeport_a, treeport_b) -> treeport_a + treeport_b)",
     # The optimiser merges two stages unless the second reads the first twice.
     partial_sum="NANVL({0}, {0})",
-    # A lambda is interpreted. Generating and compiling Java for 100 trees takes about a minute.
-    long_expression="transform(array(0), treeport_unused -> {})[0]",
+    # Compiling 100 trees to Java takes about a minute. Spark interprets zip_with's lambda, though
+    # it compiles those of transform and aggregate.
+    long_expression="zip_with(array(0), array(0), (treeport_i, treeport_j) -> {})[0]",
     binder="subquery",
 )
