@@ -11,6 +11,7 @@ import argparse
 import os
 import pickle
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -93,6 +94,8 @@ def race(run, queries, rounds):
                 failed.add(name)
                 continue
             seconds[name] = min(cpu_seconds() - start, seconds.get(name, np.inf))
+            # A run that is stopped in a slow peer still shows the figures so far.
+            print(f"  (so far: {name} {seconds[name]:.2f} s)", file=sys.stderr, flush=True)
             # orbital keeps its leaves and thresholds in float32.
             np.testing.assert_allclose(float(total), expected, 1e-2 if name == "orbital" else 1e-9)
     return seconds

@@ -78,7 +78,8 @@ def clickhouse(frame, parquet):
 
 @contextmanager
 def spark(frame, parquet):
-    with drivers.spark_session() as session:
+    # The JVM's own defaults, as on a cluster.
+    with drivers.spark_session(java_options="") as session:
         session.read.parquet(str(parquet)).createOrReplaceTempView("scored_rows")
         yield lambda query: session.sql(query).first()
 

@@ -14,6 +14,8 @@ from treeport.runtimes.sql.urls import Address
 _CONNECT_SECONDS = 15
 _MYSQL_OPTIONS = ("unix_socket", "charset", "ssl_ca", "ssl_cert", "ssl_key")
 _CLICKHOUSE_LIMITS = ("max_query_size", "max_ast_elements", "max_expanded_ast_elements")
+# In a JVM that lives for a few queries, the optimising compiler costs more than it saves.
+_SHORT_LIVED_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
 
 
 def connect(address: Address) -> Any:
@@ -75,7 +77,7 @@ def clickhouse_session() -> Iterator[Any]:
 
 
 @contextmanager
-def spark_session() -> Iterator[Any]:
+def spark_session(java_options: str = _SHORT_LIVED_JVM) -> Iterator[Any]:
     """This process's session if it has one, else a local one."""
     pyspark = extras.require("pyspark", "Running SQL on Spark")
     sessions = extras.require("pyspark.sql", "Running SQL on Spark").SparkSession
@@ -88,6 +90,7 @@ def spark_session() -> Iterator[Any]:
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.log.level": "OFF",
+            "spark.driver.extraJavaOptions": java_options,
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.sql.warehouse.dir": folder,
