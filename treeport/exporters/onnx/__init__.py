@@ -30,6 +30,8 @@ _MOST_LEVELS = 5_000
 
 _RENDERER = Renderer(syntax.FILTERS | {"json": lambda value: json.dumps(value, ensure_ascii=False)})
 
+_PARSER_IS_OLD = tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 24)
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class OnnxExport(Export):
@@ -51,12 +53,18 @@ class OnnxExport(Export):
         try:
             content: bytes = onnx.parser.parse_model(self.text).SerializeToString()
             onnx.checker.check_model(content)
-        except IndexError as error:  # What older parsers raise on a subnormal number.
-            raise EngineError(
-                f"This model holds a number below 2e-308, which onnx {onnx.__version__} cannot "
-                'parse. Upgrade it: pip install "onnx>=1.24"'
-            ) from error
-        except (onnx.parser.ParseError, onnx.checker.ValidationError, ValueError) as error:
+        except (
+            onnx.parser.ParseError,
+            onnx.checker.ValidationError,
+            ValueError,
+            IndexError,
+        ) as error:
+            # Older parsers raise IndexError on a subnormal number, and stop at a NUL.
+            if isinstance(error, IndexError) or ("\0" in self.text and _PARSER_IS_OLD):
+                raise EngineError(
+                    "This model holds a number below 2e-308 or a NUL character, which onnx "
+                    f'{onnx.__version__} cannot parse. Upgrade it: pip install "onnx>=1.24"'
+                ) from error
             raise InputError(
                 f"The export's text is not a valid ONNX model: {str(error)[:400]}\n"
                 "If it was edited, or made with your own templates, compare it with a new export."
