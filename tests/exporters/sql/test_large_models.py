@@ -10,7 +10,7 @@ import pytest
 import sqlglot
 
 import treeport
-from tests.databases import DOCUMENTED, on
+from tests.databases import DOCUMENTED, SPARK, on
 from tests.random_models import NUMERIC, deep_model, random_model, random_tree
 from tests.support import assert_verifies
 from treeport.errors import UnsupportedError
@@ -88,6 +88,25 @@ def test_a_forest_divides_last_so_that_ties_break_as_in_the_source(database):
         assert [label for (label,) in database.by_id(str(export))] == expected
         seen.add(tuple(expected))
     assert seen == {("b", "a"), ("a", "a")}
+
+
+def test_the_first_of_several_highest_classes_wins(database):
+    trees = [stump(0, 0.0, [0.25, 0.5, 0.5], [0.5, 0.25, 0.5])] * 2
+    model = Model(NUMERIC, trees, (Target(("a", "b", "c"), 3),))
+    table = database.create({"age": [-1.0, 1.0]})
+    expression = treeport.to_sql(model, dialect=database.dialect)
+    assert database.by_id(f"SELECT id, {expression} FROM {table}") == [("b",), ("a",)]
+
+
+@on(SPARK)
+def test_spark_neither_compiles_a_long_expression_nor_copies_it_for_each_class(database):
+    expression = treeport.to_sql(large("20 classes"), dialect="spark")
+    table = database.create({"age": [0.0], "income": [0.0]})
+    query = f"SELECT {expression} AS prediction FROM {table}"
+    [(plan,)] = database.run(f"EXPLAIN {query}")
+    assert plan.count("greatest(") == 1
+    # A star marks each step that whole-stage code generation compiles.
+    assert plan.splitlines()[1].startswith("Project ")
 
 
 @on("sqlite")
