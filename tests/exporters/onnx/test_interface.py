@@ -7,6 +7,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import skl2onnx
+from packaging.version import Version
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeRegressor
 
@@ -101,9 +102,18 @@ def test_a_category_never_counts_as_missing():
     [("variable", "variable_"), ("", "_"), ("scores", "scores"), ("double", "double"), ("N", "N")],
 )
 def test_a_column_may_have_any_name(name, port):
-    export = treeport.to_onnx(by_category(name, ("a\0b", "a")))
+    export = treeport.to_onnx(by_category(name, ("a b", "a")))
     assert [given.name for given in session(export).get_inputs()] == [port]
     assert_verifies(export)
+
+
+def test_a_nul_in_a_category_is_kept_or_needs_a_newer_onnx():
+    export = treeport.to_onnx(by_category("kind", ("a\0b", "a")))
+    if Version(onnx.__version__) >= Version("1.24"):
+        assert_verifies(export)
+    else:
+        with pytest.raises(treeport.TreeportError, match=r"onnx>=1\.24"):
+            bytes(export)
 
 
 @pytest.mark.parametrize(

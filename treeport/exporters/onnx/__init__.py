@@ -59,7 +59,7 @@ class OnnxExport(Export):
             ValueError,
             IndexError,
         ) as error:
-            # Older parsers raise IndexError on a subnormal number, and stop at a NUL.
+            # Older parsers stop at a NUL, and some C libraries fail them on a subnormal number.
             if isinstance(error, IndexError) or ("\0" in self.text and _PARSER_IS_OLD):
                 raise EngineError(
                     "This model holds a number below 2e-308 or a NUL character, which onnx "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,10 @@ def tensor_type(array: Array) -> str:
 def items(array: Array, indent: int = 6) -> str:
     """The elements, on lines of their own if there are many."""
     texts = list(map(string if array.dtype == object else repr, array.ravel().tolist()))
+    if array.dtype.kind == "f":
+        # Before 1.24, the parser takes a subnormal number only if all its digits are there.
+        for k in np.flatnonzero((array != 0) & (abs(array) < np.finfo(array.dtype).tiny)):
+            texts[k] = f"{Decimal(array.item(k)):e}"
     step = _ITEMS_PER_LINE[array.dtype.kind]
     if len(texts) <= step:
         return ", ".join(texts)
