@@ -23,7 +23,7 @@ _ODD_TOKENS = (
     *(b"1e308", b"1e999", b"-1e999", b"NaN", b"nan", b"inf", b"-inf", b"null", b"true", b""),
     *(b'""', b'"0"', b'"-1"', b'"999999999"', b'"\\ud800"', b"[]", b"[[]]", b"{}", b"[0]"),
 )
-_CATEGORIES = {"catboost": {"colour": ["red", "green", "blue"], "size": ["s", "m", "l"]}}
+_CATEGORIES = {"colour": ["red", "green", "blue"], "size": ["s", "m", "l"]}
 _NESTED = {"a": {"<= 1.5": "no", "> 1.5": {"b": {0: "no", 1: {"c": {"x": "yes", "y": "no"}}}}}}
 
 
@@ -31,7 +31,7 @@ def _table():
     import pandas as pd
 
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({name: rng.choice(v, 300) for name, v in _CATEGORIES["catboost"].items()})
+    X = pd.DataFrame({name: rng.choice(v, 300) for name, v in _CATEGORIES.items()})
     X["x"] = np.where(rng.random(300) < 0.1, np.nan, rng.normal(size=300))
     return X, ((X["colour"] == "red") ^ (X["size"] == "m")).astype(int) + (X["x"] > 0)
 
@@ -58,7 +58,7 @@ def _xgboost(form):
     return [bytes(m.fit(*_with_categories()).get_booster().save_raw(form)) for m in models]
 
 
-def _catboost():
+def _catboost(form):
     import catboost
 
     seeds = []
@@ -70,9 +70,9 @@ def _catboost():
         if model.tree_count_ > 2:  # It takes many rounds before combinations appear.
             model.shrink(200, 197)
         with tempfile.TemporaryDirectory() as folder:
-            model.save_model(f"{folder}/m.json", format="json")
-            seeds.append(json.dumps(json.loads(Path(folder, "m.json").read_bytes())).encode())
-    return seeds
+            model.save_model(f"{folder}/m", format=form)
+            seeds.append(Path(folder, "m").read_bytes())
+    return seeds if form == "cbm" else [json.dumps(json.loads(seed)).encode() for seed in seeds]
 
 
 def _onnx():
@@ -95,7 +95,8 @@ SEEDS = {
     "lightgbm": _lightgbm,
     "xgboost-json": lambda: _xgboost("json"),
     "xgboost-ubj": lambda: _xgboost("ubj"),
-    "catboost": _catboost,
+    "catboost-json": lambda: _catboost("json"),
+    "catboost-cbm": lambda: _catboost("cbm"),
     "onnx": _onnx,
     "dict-json": lambda: [json.dumps(_NESTED).encode()],
     "dict-pickle": lambda: [pickle.dumps(_NESTED, protocol) for protocol in (0, 2, 4)],
@@ -127,7 +128,7 @@ def damage(content, rng):
 def load_and_use(parser, content):
     """The Model, or None if it is refused. Any error but a TreeportError is a finding."""
     with suppress(treeport.TreeportError), warnings.catch_warnings(action="ignore"):
-        options = ImportOptions(categories=_CATEGORIES.get(parser, {}))
+        options = ImportOptions(categories=_CATEGORIES if parser.startswith("catboost") else {})
         model = read_model(content, options).model
         width = len(model.features)
         if width < 1000:
