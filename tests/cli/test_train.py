@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+import sqlite3
 
 import pandas as pd
 import pytest
@@ -120,6 +121,15 @@ def test_the_suffix_picks_what_is_written(output, tmp_path):
     assert "outlook" in (tmp_path / output[0]).read_text()
 
 
+def test_the_sql_scores_a_named_table(tmp_path):
+    flags = ["--dialect", "sqlite", "--table", "days", "-o", tmp_path / "m.sql"]
+    train("weather_nominal.csv", "--target", "play", *flags)
+    days, database = pd.read_csv(shared_file("data/weather_nominal.csv")), sqlite3.connect("")
+    days.to_sql("days", database)
+    scored = pd.read_sql((tmp_path / "m.sql").read_text(), database)
+    assert scored["prediction"].tolist() == days["play"].tolist()
+
+
 def test_row_ids_are_pointed_out():
     warnings = train("titanic.csv", "--target", "Survived", "--folds", 0).stderr
     assert re.findall(r'"(\w+)" looks like a row id', warnings) == ["PassengerId", "Name"]
@@ -146,6 +156,7 @@ def test_columns_that_were_probably_mistyped_are_pointed_out(values, message, tm
         ("weather_nominal.csv", "--target play --ccp-alpha 1", "does not apply to C4.5"),
         ("weather_nominal.csv", "--target play --max-depth 0", "at least 1"),
         ("weather_nominal.csv", "--target play -o tree.sql", "--dialect"),
+        ("weather_nominal.csv", "--target play --table days", "-o FILE.sql"),
         ("weather_nominal.csv", "--target play -o tree.pkl", ".treeport.json"),
         ("weather_nominal.csv", "--target play --task regression", "holds text"),
         ("iris.csv", "--target sepalwidth --algorithm id3", "holds amounts"),

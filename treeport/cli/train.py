@@ -74,6 +74,12 @@ _MOST_NUMBERED_CLASSES = 20
 )
 @click.option("--dialect", metavar="NAME", help="With -o FILE.sql: the SQL dialect.")
 @click.option(
+    "--table",
+    "sql_table",
+    metavar="[SCHEMA.]NAME",
+    help="With -o FILE.sql: the table to score. Without it, the SQL is a bare expression.",
+)
+@click.option(
     "--language", type=click.Choice(LANGUAGES), help="The language of the rules. [default: en]"
 )
 @table_flags
@@ -89,6 +95,7 @@ def command(
     folds: int,
     output: Path | None,
     dialect: str | None,
+    sql_table: str | None,
     language: str | None,
     validation: Path | None,
     table_options: dict[str, Any],
@@ -104,7 +111,7 @@ def command(
     refuse_overwriting([output], [data, validation])
     if folds == 1:
         raise InputError("Cross-validation needs at least 2 folds. Give --folds 0 to skip it.")
-    exporter = _exporter(output, dialect, language)
+    exporter = _exporter(output, dialect, sql_table, language)
     # Among values, "first" is no sign of a header.
     named = [name for name in (target, *drop, *categorical) if name not in ENDS]
     table = read_table(data, expected_columns=named, **table_options)
@@ -136,13 +143,15 @@ def command(
 
 
 def _exporter(
-    output: Path | None, dialect: str | None, language: str | None
+    output: Path | None, dialect: str | None, sql_table: str | None, language: str | None
 ) -> Callable[[Model, Table], Export] | None:
     """What makes the output, or None if that is the model itself."""
     target = "rules" if output is None else target_of_suffix(output)
     is_model = output is not None and output.name.lower().removesuffix(".gz").endswith(".json")
     if (target == "sql") != (dialect is not None):
         raise InputError("Give -o FILE.sql and --dialect together, as in: --dialect postgres")
+    if sql_table is not None and target != "sql":
+        raise InputError("--table names the table that SQL scores. Add -o FILE.sql and --dialect.")
     if language is not None and (is_model or target != "rules"):
         raise InputError(f"--language is that of rules, but {output} holds none. Leave it out.")
     if is_model:
@@ -153,7 +162,7 @@ def _exporter(
             "model, in .txt, .md or .html for rules, or in .sql, .py, .c or .onnx."
         )
     if target != "rules":
-        keywords = {"dialect": dialect} if target == "sql" else {}
+        keywords = {"dialect": dialect, "table": sql_table} if target == "sql" else {}
         return lambda model, _: getattr(treeport, f"to_{target}")(model, **keywords)
     layout = "text" if output is None else format_of_path(output)
 
