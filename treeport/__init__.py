@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from treeport.api.c import to_c as to_c
     from treeport.api.dicts import to_dict as to_dict
     from treeport.api.explain import explain as explain
+    from treeport.api.onnx import register_with_skl2onnx as register_with_skl2onnx
     from treeport.api.onnx import to_onnx as to_onnx
     from treeport.api.python import to_python as to_python
     from treeport.api.rules import extract_rules as extract_rules
@@ -38,7 +39,7 @@ _NAMES_BY_MODULE = {
     "api.c": ("compile", "to_c"),
     "api.dicts": ("to_dict",),
     "api.explain": ("explain",),
-    "api.onnx": ("to_onnx",),
+    "api.onnx": ("register_with_skl2onnx", "to_onnx"),
     "api.python": ("to_python",),
     "api.rules": ("extract_rules", "to_rules"),
     "api.sources": ("convert", "load"),

@@ -10,10 +10,11 @@ import skl2onnx
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import treeport
 from tests.zoo.learned import orchard
@@ -77,12 +78,33 @@ def test_a_search_converts():
     assert_same_classes(search, X)
 
 
-def test_a_vote_among_trees_converts_without_a_zipmap():
-    members = [("a", treeport.CARTClassifier(max_depth=2)), ("b", treeport.C45Classifier())]
-    vote = VotingClassifier(members, voting="soft", flatten_transform=False).fit(X, CLASSES)
-    assert_same_classes(vote, X, options={"zipmap": False})
-    with pytest.raises(treeport.TreeportError, match="zipmap"):
-        skl2onnx.to_onnx(vote, X[:1])
+def vote(*members):
+    treeport.register_with_skl2onnx()
+    named = [(str(number), member) for number, member in enumerate(members)]
+    return VotingClassifier(named, voting="soft", flatten_transform=False).fit(X, CLASSES)
+
+
+def test_a_vote_among_trees_converts_with_or_without_a_zipmap():
+    trees = vote(treeport.CARTClassifier(max_depth=2), treeport.C45Classifier())
+    assert_same_classes(trees, X, options={"zipmap": False})
+    rows = X.astype(np.float32)  # ZipMap takes no doubles.
+    maps = run(skl2onnx.to_onnx(trees, rows[:1]), rows)["output_probability"]
+    np.testing.assert_allclose(pd.DataFrame(maps), trees.predict_proba(rows), atol=1e-7)
+
+
+def test_later_steps_may_use_the_ml_operators_too():
+    treeport.register_with_skl2onnx()
+    rows = X.astype(np.float32)
+    stack = StackingClassifier([("tree", treeport.CARTClassifier(max_depth=2))], cv=2)
+    proto = skl2onnx.to_onnx(stack.fit(rows, CLASSES), rows[:1], options={"zipmap": False})
+    assert run(proto, rows)["label"].tolist() == stack.predict(rows).tolist()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_mix_with_other_trees_is_refused(order):
+    members = [treeport.CARTClassifier(max_depth=2), DecisionTreeClassifier(max_depth=2)][::order]
+    with pytest.raises(treeport.TreeportError, match="one library only"):
+        skl2onnx.to_onnx(vote(*members), X[:1])
 
 
 def test_an_opset_that_is_too_old_is_refused():
@@ -99,7 +121,19 @@ assert "skl2onnx" not in sys.modules
 import skl2onnx
 print(*(o.name for o in skl2onnx.to_onnx(tree, rows, options={"zipmap": False}).graph.output))
 """
-    done = subprocess.run(
-        [sys.executable, "-c", script], capture_output=True, text=True, check=True
-    )
-    assert done.stdout.split() == ["label", "probabilities"]
+    assert words_printed_by(script) == ["label", "probabilities"]
+
+
+def test_registering_covers_every_estimator():
+    script = """
+import skl2onnx, treeport
+treeport.register_with_skl2onnx()
+names = [name for name in treeport.__all__ if name.endswith(("Classifier", "Regressor"))]
+print(*(skl2onnx.get_model_alias(getattr(treeport, name)) for name in names))
+"""
+    assert words_printed_by(script) == ["TreeportTree"] * 4
+
+
+def words_printed_by(script):
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()

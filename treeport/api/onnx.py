@@ -1,9 +1,10 @@
-"""`to_onnx`."""
+"""`to_onnx`, and the bridge to skl2onnx."""
 
 from typing import Any
 
 from treeport.api.sources import convert, original_of
 from treeport.exporters.onnx import OnnxExport, export_onnx
+from treeport.extras import require
 from treeport.files import PathLike
 from treeport.ir.input_types import check_input_type
 
@@ -23,3 +24,14 @@ def to_onnx(
         templates=templates,
         original=original_of(source),
     )
+
+
+def register_with_skl2onnx() -> None:
+    """Let skl2onnx convert treeport's estimators as members of another ensemble, such as a vote.
+
+    Alone, in a Pipeline or in a search, they need no registering.
+    """
+    require("skl2onnx", "Registering with skl2onnx")
+    from treeport.api.skl2onnx_converter import register_estimators
+
+    register_estimators()

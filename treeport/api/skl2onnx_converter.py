@@ -9,6 +9,7 @@ from skl2onnx.common import data_types
 from treeport.errors import UnsupportedError
 from treeport.exporters.onnx import export_onnx
 from treeport.ir import Model
+from treeport.learn.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 
 _ALIAS = "TreeportTree"
 _ML_DOMAIN = "ai.onnx.ml"
@@ -16,11 +17,18 @@ _ML_DOMAIN = "ai.onnx.ml"
 
 def register_and_declare_outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
     """The first call from skl2onnx. Only a registered class may be given options."""
-    options = {"zipmap": [False]}
-    update_registered_converter(
-        type(estimator), _ALIAS, set_shapes, add_graph, parser=_parse, options=options
-    )
+    _register(type(estimator))
     return _declare_outputs(estimator, scope, inputs)
+
+
+def register_estimators() -> None:
+    for kind in (ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor):
+        _register(kind)
+
+
+def _register(kind: type) -> None:
+    options = {"zipmap": [False]}
+    update_registered_converter(kind, _ALIAS, set_shapes, add_graph, parser=_parse, options=options)
 
 
 def _parse(scope: Any, estimator: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
@@ -55,7 +63,7 @@ def add_graph(scope: Any, operator: Any, container: Any) -> None:
     model: Model = operator.raw_operator._treeport_model()
     proto = onnx.load_model_from_string(bytes(export_onnx(model)))
     graph = onnx.compose.add_prefix_graph(proto.graph, scope.get_unique_variable_name("tree") + "_")
-    _require_opsets(scope, container, {opset.domain: opset.version for opset in proto.opset_import})
+    _require_opsets(container, {opset.domain: opset.version for opset in proto.opset_import})
     container.initializers.extend(graph.initializer)
     for node in graph.node:
         node.name = scope.get_unique_operator_name(node.op_type)
@@ -65,19 +73,45 @@ def add_graph(scope: Any, operator: Any, container: Any) -> None:
         _convert(scope, container, own.name, variable.full_name, _element_type(variable))
 
 
-def _require_opsets(scope: Any, container: Any, needed: dict[str, int]) -> None:
+def _require_opsets(container: Any, needed: dict[str, int]) -> None:
     targets = container.target_opset_all
     if any(targets.get(domain, version) < version for domain, version in needed.items()):
         raise UnsupportedError(
             f"treeport's trees need the ONNX opsets {needed}. Raise target_opset, or leave it out."
         )
-    if any("ZipMap" in (operator.type or "") for operator in scope.operators.values()):
-        raise UnsupportedError('treeport\'s trees have no ZipMap. Pass options={"zipmap": False}.')
-    # skl2onnx lets no node ask for ai.onnx.ml above 3, but writes a target that no node asks for.
-    # The operators that it makes itself are the same in the later versions.
-    used = {pair for pair in container.node_domain_version_pair_sets if pair[0] != _ML_DOMAIN}
-    container.node_domain_version_pair_sets = used | {("", needed[""])}
+    if isinstance(container.nodes, _Nodes):
+        return  # An earlier tree of the same ensemble has been here.
+    asked, nodes = _OpsetsAskedFor(), _Nodes()
+    for opset in (*container.node_domain_version_pair_sets, ("", needed[""])):
+        asked.add(opset)
+    for node in container.nodes:
+        nodes.append(node)
+    container.node_domain_version_pair_sets, container.nodes = asked, nodes
     container.target_opset_all = needed | targets
+
+
+class _Nodes(list[onnx.NodeProto]):
+    """Refuses the operators that ai.onnx.ml 5 dropped, before the tree or after."""
+
+    def append(self, node: onnx.NodeProto) -> None:
+        if node.op_type in ("TreeEnsembleClassifier", "TreeEnsembleRegressor"):
+            raise UnsupportedError(
+                f"skl2onnx writes another library's trees as {node.op_type}, which cannot share "
+                "a graph with treeport's TreeEnsemble. Use trees of one library only."
+            )
+        super().append(node)
+
+
+class _OpsetsAskedFor(set[tuple[str, int]]):
+    """Leaves out ai.onnx.ml, whether a node asks for it before the tree or after.
+
+    skl2onnx lets no node ask for a version above 3, but writes a target that no node asks for.
+    Its operators, but for trees, are the same in the later versions.
+    """
+
+    def add(self, opset: tuple[str, int]) -> None:
+        if opset[0] != _ML_DOMAIN:
+            super().add(opset)
 
 
 def _connect_inputs(
