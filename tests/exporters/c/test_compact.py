@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import treeport
 from tests import firmware
+from tests.exporters.c.programs import SANITIZERS, toolchain
 from tests.random_models import NUMERIC, deep_model, models, random_model
 from tests.support import assert_verifies
 from treeport.errors import UnsupportedError
@@ -106,6 +107,17 @@ def test_the_recount_is_left_out_when_no_choice_of_leaves_needs_it():
     export = compact(model)
     assert "recount" not in str(export)
     np.testing.assert_array_equal(firmware.answers_of(export, X)[0].labels[0], model.predict(X))
+
+
+def test_counts_that_end_with_the_last_word_are_read_within_the_tables(tmp_path):
+    mixed = np.append(np.zeros(26), [0.5, 0.5])  # 26 codes of one bit, and two of three.
+    model = firmware.choice_forest([[mixed, *np.eye(28)[:9]]], (Target(tuple(range(28)), 28),))
+    compact(model, "int8").save(tmp_path / "model.c")
+    (tmp_path / "main.c").write_text(
+        '#include "model.h"\n'
+        "int main(void) { const model_input_t row[] = {0}; return model_classify(row) != 26; }\n"
+    )
+    toolchain("gcc", *SANITIZERS).run(tmp_path, ["main.c", "model.c"])
 
 
 def test_equal_sums_of_rounded_leaves_go_to_the_first_class():

@@ -79,6 +79,21 @@ def test_ties_go_as_the_library_has_them_without_floating_point(layout, device):
     assert runtime.measurements["static_ram_bytes"] == 0
 
 
+def test_tables_past_65535_bits_are_read_where_int_has_16():
+    from sklearn.ensemble import RandomForestClassifier
+
+    firmware.require_device("atmega328p")
+    reference, X = firmware.reference_forest("digits")
+    forest = RandomForestClassifier(28, max_depth=8, random_state=0).fit(X, reference.predict(X))
+    export = treeport.to_c(forest, layout="compact", input_type="uint8")
+    counts = pack(export.model, "uint8").sections["counts"]
+    # The table's start and a place in it each fit 16 bits, but their sum does not.
+    assert max(counts.start, len(counts.table.values)) < 2**16
+    assert counts.start + len(counts.table.values) > 2**16 + 1000
+    answers, _ = firmware.answers_of(export, X[:40], "atmega328p")
+    np.testing.assert_allclose(answers.outputs, forest.predict_proba(X[:40]), rtol=0, atol=2e-6)
+
+
 def test_classify_links_no_floating_point_or_library_routine(tmp_path):
     firmware.require_device("cortex-m0")
     for name in ("ir_softmax", "sk_forest"):

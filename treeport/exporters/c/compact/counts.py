@@ -55,10 +55,10 @@ def pack_counts(model: Model, trees: Sequence[Tree], votes: Votes) -> CountLeave
     tables: tuple[Table, ...] = ()
     if len(stored):
         starts = np.cumsum(lengths[stored]) - lengths[stored]
+        # A spare bit, since the C opens a window after each count, the last one too.
+        stream = np.append(_encode(counts[stored]), 0)
         tables = (
-            Table(
-                "counts", "The votes of each leaf, class by class", _encode(counts[stored]), True
-            ),
+            Table("counts", "The votes of each leaf, class by class", stream, is_stream=True),
             Table(
                 "start", f"Where the votes of one leaf in {per_start} start", starts[::per_start]
             ),
