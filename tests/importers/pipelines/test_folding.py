@@ -42,7 +42,8 @@ def with_edges(X):
     """X, and copies of its first rows with each edge value in each column of floats."""
     some = X.iloc[np.arange(4 * len(EDGES)) % 4]
     floats = [name for name in X if X[name].dtype.kind == "f"]
-    edited = [some.assign(**{name: EDGES.repeat(4).astype(X[name].dtype)}) for name in floats]
+    with np.errstate(over="ignore"):  # In float16, the largest become infinities.
+        edited = [some.assign(**{name: EDGES.repeat(4).astype(X[name].dtype)}) for name in floats]
     return pd.concat([X, *edited])
 
 

@@ -2,7 +2,7 @@
 
 1. `flow` follows each raw column through the steps, to the inputs of the last one.
 2. `cells` divides each such input into the cells that the trees tell apart.
-3. `steps` pulls those cells back through each real `transform`, last to first.
+3. `steps` and `numeric_step` pull those cells back through each real `transform`, last to first.
 4. `rewrite` turns each split into a test on the raw column.
 """
 
@@ -13,8 +13,9 @@ from treeport.importers.options import ImportOptions
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import Flow, chain_of, probing
 from treeport.importers.pipelines.last_step import import_last_step, reads_absent_as_missing
+from treeport.importers.pipelines.numeric_step import NumericStep
 from treeport.importers.pipelines.rewrite import Rewriter
-from treeport.importers.pipelines.steps import NumericStep, RefusedStepError
+from treeport.importers.pipelines.steps import RefusedStepError
 from treeport.importers.registry import import_source
 from treeport.importers.sklearn.estimators import stored_names
 from treeport.ir import Model, Origin

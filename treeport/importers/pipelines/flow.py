@@ -10,11 +10,11 @@ import numpy as np
 
 from treeport.arrays import Array
 from treeport.importers.pipelines.functions import Operation, operations_of
+from treeport.importers.pipelines.numeric_step import NumericStep
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal, working_dtype
 from treeport.importers.pipelines.steps import (
     ImputerStep,
     Label,
-    NumericStep,
     RefusedStepError,
     Step,
     dense,

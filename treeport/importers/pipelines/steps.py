@@ -1,4 +1,7 @@
-"""The kinds of step that fold. Each turns lookups on its outputs into lookups on its inputs."""
+"""A step that folds turns lookups on its outputs into lookups on its inputs.
+
+Imputers and encoders do that value by value. For the rest, see `numeric_step`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -8,17 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from treeport.arrays import Array, Bools, Floats, Ints
+from treeport.arrays import Array, Floats, Ints
 from treeport.errors import UnsupportedError
-from treeport.importers.bisection import NumberLine, last_true
 from treeport.importers.pipelines.lookup import Lookup
 from treeport.importers.sklearn.estimators import sklearn
 
 Wanted: TypeAlias = Sequence[tuple[int, Lookup]]
 """Pairs of an output column and a lookup on it."""
-
-# Rounding can make a function waver by an ulp, so this many values around each cut are tried too.
-_NEIGHBOURS = np.arange(-4, 5)
 
 
 class Label(NamedTuple):
@@ -88,118 +87,6 @@ class Step(ABC):
 
 def dense(output: Any) -> Array:
     return np.asarray(output.toarray() if hasattr(output, "toarray") else output)
-
-
-class _Search(NamedTuple):
-    """Cuts on outputs that are crossed between two positions of their inputs."""
-
-    owner: Ints
-    low: Ints
-    high: Ints
-    cut: Floats
-    is_rising: Bools
-
-
-@dataclass(frozen=True, eq=False)
-class NumericStep(Step):
-    """Between its edges, each output only rises, only falls, or is NaN."""
-
-    edges: Callable[[int], Sequence[float] | Floats] = lambda _: ()
-    """For an input column: numbers after which a new piece may start."""
-    needs_positive: bool = False
-
-    @property
-    def _line(self) -> NumberLine:
-        return NumberLine.of(self.usual_row.dtype)
-
-    def refused(self, column: int) -> Lookup:
-        general = super().refused(column)
-        if not self.needs_positive:
-            return general
-        return Lookup.sampled([*general.cuts, 0], lambda x: general.cells_of(x) | (x <= 0))
-
-    def pull_back(self, wanted: Wanted) -> list[Lookup]:
-        line, (first, last) = self._line, self._line.ends
-        outputs = [output for output, _ in wanted]
-        lookups = [lookup.without_points() for _, lookup in wanted]
-        piece_ends = [
-            np.union1d(line.at_or_below(self.edges(int(self.sources[k]))), [last]) for k in outputs
-        ]
-        ends = [
-            np.union1d(edges, np.clip(found[:, None] + _NEIGHBOURS, first, last))
-            for edges, found in zip(
-                piece_ends, self._crossings(outputs, lookups, piece_ends), strict=True
-            )
-        ]
-        # Nothing changes between these positions, so one value shows each interval's cell.
-        results = self._evaluate_each(outputs, [line.values(at) for at in ends])
-        missing = np.full(len(outputs), np.nan)
-        if line.is_float:
-            missing = self._evaluate(np.array(outputs), missing)
-        return [
-            Lookup(
-                line.thresholds(at[:-1]), lookup.cells_of(result), int(lookup.cells_of(at_nan))
-            ).merged()
-            for lookup, at, result, at_nan in zip(lookups, ends, results, missing, strict=True)
-        ]
-
-    def _crossings(
-        self, outputs: list[int], lookups: list[Lookup], piece_ends: list[Ints]
-    ) -> list[Ints]:
-        """For each output, the last position before each place where it passes a cut."""
-        line = self._line
-        piece_starts = [np.append(line.ends[0], ends[:-1] + 1) for ends in piece_ends]
-        at_starts, at_ends = (
-            self._evaluate_each(outputs, [line.values(at) for at in positions])
-            for positions in (piece_starts, piece_ends)
-        )
-        parts = zip(lookups, piece_starts, piece_ends, at_starts, at_ends, strict=True)
-        searches = [_search(owner, *part) for owner, part in enumerate(parts)]
-        search = _Search(*map(np.concatenate, zip(*searches, strict=True)))
-        output = np.array(outputs)[search.owner]
-        rows = _rows_of(self.sources[output])
-
-        def is_before(positions: Ints) -> Bools:
-            results = self._evaluate(output, line.values(positions), rows)
-            return np.asarray((results <= search.cut) == search.is_rising)
-
-        found = last_true(is_before, search.low, search.high)
-        return np.split(found, np.cumsum([len(part.cut) for part in searches])[:-1])
-
-    def _evaluate_each(self, outputs: list[int], values: list[Array]) -> list[Floats]:
-        sizes = [len(part) for part in values]
-        results = self._evaluate(np.repeat(outputs, sizes), np.concatenate(values))
-        return np.split(results, np.cumsum(sizes)[:-1])
-
-    def _evaluate(self, outputs: Ints, values: Array, rows: Ints | None = None) -> Floats:
-        """Each output when its source holds the value beside it, all in one call."""
-        columns = self.sources[outputs]
-        rows = _rows_of(columns) if rows is None else rows
-        matrix = np.tile(self.usual_row, (rows.max() + 1, 1))
-        is_refused = values <= 0 if self.needs_positive else np.zeros(len(values), dtype=bool)
-        matrix[rows, columns] = np.where(is_refused, self.usual_row[columns], values)
-        results = dense(self.transform(matrix))[rows, outputs].astype(np.float64)
-        return np.where(is_refused, -np.inf, results)
-
-
-def _search(
-    owner: int, lookup: Lookup, starts: Ints, ends: Ints, at_starts: Floats, at_ends: Floats
-) -> _Search:
-    # A piece that is NaN has its two bounds past every cut, and so crosses none.
-    first = np.searchsorted(lookup.cuts, np.minimum(at_starts, at_ends))
-    counts = np.searchsorted(lookup.cuts, np.maximum(at_starts, at_ends)) - first
-    piece = np.repeat(np.arange(len(starts)), counts)
-    cut = lookup.cuts[first[piece] + _rows_of(piece)]
-    is_rising = (at_starts < at_ends)[piece]
-    return _Search(np.full(len(piece), owner), starts[piece], ends[piece], cut, is_rising)
-
-
-def _rows_of(columns: Ints) -> Ints:
-    """For each entry, how many earlier ones have the same column."""
-    order = np.argsort(columns, kind="stable")
-    rows = np.empty(len(columns), dtype=np.int64)
-    rows[order] = np.arange(len(columns)) - np.searchsorted(columns[order], columns[order])
-    return rows
 
 
 @dataclass(frozen=True, eq=False)

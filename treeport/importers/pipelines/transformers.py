@@ -7,12 +7,12 @@ import numpy as np
 
 from treeport import extras
 from treeport.arrays import Array, Floats
+from treeport.importers.pipelines.numeric_step import NumericStep
 from treeport.importers.pipelines.signals import Block
 from treeport.importers.pipelines.steps import (
     EncoderStep,
     ImputerStep,
     Label,
-    NumericStep,
     RefusedStepError,
     Step,
 )

@@ -101,5 +101,6 @@ def _fits(feature: Feature, column: Array, cast: Array) -> Bools:
     is_same: Bools = (cast == column) | (np.isnan(cast) & np.isnan(column))
     if feature.is_categorical or feature.input_dtype == "float16":
         return is_same
-    is_near: Bools = (feature.input_dtype == "float32") | (np.abs(cast - column) <= 0.5)
+    with np.errstate(invalid="ignore"):  # An infinity less itself.
+        is_near: Bools = (feature.input_dtype == "float32") | (np.abs(cast - column) <= 0.5)
     return is_same | is_near
