@@ -53,6 +53,14 @@ def sparse_codes():
     return Model(features, [draft.finish(value=np.arange(5.0))])
 
 
+def multiway(count):
+    """One split with a child for each category, in no order."""
+    children = random.Random(0).sample(range(count), count)
+    draft = TreeDraft()
+    draft.split_categorical(0, 0, CategorySplit(dict(enumerate(children)), 3), 5, count)
+    return Model([Feature("shop", range(count))], [draft.finish(value=np.arange(count + 1.0))])
+
+
 def mixed_widths():
     rng = random.Random(0)
     trees = [
@@ -92,6 +100,7 @@ SHAPES = {
     "extreme_thresholds": lambda: balanced(_EXTREMES),
     "several_runs": lambda: random_model(0, features=NUMERIC, trees=269, splits=2),
     "sparse_codes": sparse_codes,
+    "groups_in_two_bytes": lambda: multiway(257),
     "mixed_widths": mixed_widths,
     "float32_thresholds": float32_thresholds,
 }

@@ -8,6 +8,7 @@ import pytest
 import treeport
 from tests import zoo
 from tests.exporters.c.programs import Job, check_together, toolchain
+from tests.exporters.c.shapes import multiway
 from tests.random_models import NUMERIC, random_model
 from tests.support import assert_verifies
 from tests.zoo.synthetic import AWKWARD_TEXTS
@@ -141,6 +142,13 @@ def test_auto_keeps_small_models_and_sensor_inputs_as_branches():
     assert treeport.to_c(random_model(0)).layout == "branches"
     assert treeport.to_c(large, input_type="int16").layout == "branches"
     assert treeport.to_c(large).layout == "vector"
+
+
+@pytest.mark.parametrize("layout", ["vector", "compact"])
+def test_a_multiway_split_takes_space_in_proportion_to_its_categories(layout):
+    small, large = (treeport.to_c(multiway(count), layout=layout) for count in (500, 4000))
+    assert len(large.text) < 10 * len(small.text)
+    assert_verifies(small)
 
 
 def test_the_output_is_deterministic():

@@ -14,9 +14,9 @@ from treeport.exporters.c.compact.keys import Keys
 from treeport.exporters.c.compact.splits import Splits, pack_splits, split_limits
 from treeport.exporters.c.compact.tables import WORD_BITS, Section, lay_out
 from treeport.exporters.c.narrowing import narrow_feature, narrow_trees
+from treeport.exporters.c.two_way import two_way_tree
 from treeport.exporters.c.votes import find_votes
 from treeport.ir import Feature, Model, Tree
-from treeport.passes.binary import binary_tree
 
 
 class MissingRange(NamedTuple):
@@ -48,7 +48,7 @@ def pack(model: Model, input_type: str) -> Packed:
     keys = Keys(input_type, bool(model.derived))
     columns = [narrow_feature(column, input_type) for column in model.columns]
     narrowed = narrow_trees(model.all_trees, columns, input_type, len(model.features))
-    trees = [binary_tree(tree) for tree in narrowed]
+    trees = [two_way_tree(tree) for tree in narrowed]
     ranks = _derived_thresholds(model, trees)
     splits = pack_splits(trees, columns, split_limits(trees, keys, ranks))
     votes = find_votes(model, trees)

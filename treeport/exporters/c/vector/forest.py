@@ -8,8 +8,8 @@ import numpy as np
 from treeport import progress
 from treeport.arrays import Array, Ints
 from treeport.exporters.c.frame import Stage
+from treeport.exporters.c.two_way import two_way_tree
 from treeport.ir import Tree
-from treeport.passes.binary import binary_tree
 
 MISSING = -1
 """Stands for a missing value among the codes of a `CategorySet`."""
@@ -28,7 +28,7 @@ class Forest:
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
         self.trees = _by_score(
-            [binary_tree(tree) for tree in progress.track(stage.trees, "Laying out trees")]
+            [two_way_tree(tree) for tree in progress.track(stage.trees, "Laying out trees")]
         )
         self.width = max(tree.width for tree in self.trees)
         sizes = [tree.node_count for tree in self.trees]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from treeport.arrays import Array
+from treeport.arrays import Array, Ints
 from treeport.exporters.c.vector.forest import Forest
 from treeport.exporters.c.vector.inputs import Inputs
-from treeport.exporters.c.vector.tables import Table, starts
+from treeport.exporters.c.vector.tables import Table
 
 
 class Lanes:
@@ -24,14 +24,33 @@ class Lanes:
             list(inputs.categorical), forest.column
         )
         self.lane = np.select([forest.is_numeric, forest.set_of >= 0], [numeric, categorical])
-        # The first two bits are a numeric split's answers, so that one lookup serves both kinds.
-        first_bits = 2 + starts([inputs.categorical[s.column].group_count for s in forest.sets])
-        set_bits = np.zeros(first_bits[-1] // 32 + 1, dtype=np.uint32)
-        ones = [np.array([1])]
-        ones += [first_bits[k] + np.array(inputs.groups(s), int) for k, s in enumerate(forest.sets)]
-        words, bits = np.divmod(np.concatenate(ones), 32)
-        np.bitwise_or.at(set_bits, words, (1 << bits).astype(np.uint32))
-        self.set_bits = Table(set_bits, "uint32")
+        first_bits, self.set_bits = _lay_out_sets(forest, inputs)
         self.operand: Array = np.where(
             forest.set_of >= 0, first_bits[forest.set_of].astype(inputs.key_type), inputs.keys
         )
+
+
+def _lay_out_sets(forest: Forest, inputs: Inputs) -> tuple[Ints, Table]:
+    """Where each set's bits start, and the bits.
+
+    Sets that differ only by a shift share one pattern, with enough zeros on each side for all.
+    The halves of a multiway split are such sets, and would otherwise take quadratic space.
+    """
+    users: dict[tuple[int, ...], list[tuple[int, int, int]]] = {}
+    for number, members in enumerate(forest.sets):
+        groups = inputs.groups(members)
+        lowest, count = min(groups, default=0), inputs.categorical[members.column].group_count
+        pattern = tuple(group - lowest for group in groups)
+        users.setdefault(pattern, []).append((number, lowest, count - lowest))
+    first_bits = np.zeros(len(forest.sets) + 1, dtype=np.int64)  # The last is for "no set".
+    # The first two bits are a numeric split's answers, so that one lookup serves both kinds.
+    ones, end = [np.array([1])], 2
+    for pattern, sets in users.items():
+        numbers, before, after = np.array(sets).T
+        start = end + before.max()
+        first_bits[numbers], end = start - before, start + after.max()
+        ones.append(start + np.array(pattern, dtype=np.int64))
+    set_bits = np.zeros(end // 32 + 1, dtype=np.uint32)
+    words, bits = np.divmod(np.concatenate(ones), 32)
+    np.bitwise_or.at(set_bits, words, (1 << bits).astype(np.uint32))
+    return first_bits, Table(set_bits, "uint32")
