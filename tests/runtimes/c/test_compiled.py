@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ import pytest
 
 import treeport
 from tests.random_models import NUMERIC, random_model
-from treeport.errors import InputError
+from treeport.errors import InputError, TreeportWarning
+from treeport.ir import Feature, Origin, Target
 from treeport.roundtrip.probes import probe_rows
 from treeport.runtimes.c import builds
 
@@ -106,6 +108,35 @@ def test_any_array_is_read_as_the_model_reads_it(plain, form):
     np.testing.assert_array_equal(plain.predict(rows), PLAIN.predict(rows), strict=True)
 
 
+@pytest.mark.parametrize("table", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+def test_codes_in_place_of_text_get_the_models_warning(mixed, table):
+    rows = table({name: values[:3] for name, values in COLUMNS.items()} | {"colour": [0, 1, 1]})
+    with pytest.warns(TreeportWarning, match='"colour" holds only whole numbers') as caught:
+        found, expected = mixed.predict_raw(rows), MIXED.predict_raw(rows)
+    assert len(caught) == 2
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_bad_category_is_reported_in_its_own_row(mixed):
+    rows = pd.DataFrame(COLUMNS)[:3].assign(floor=["3", "3", "top"])
+    with pytest.raises(InputError, match="row 3 holds 'top'"):
+        mixed.predict(rows)
+
+
+def test_a_sparse_matrix_gets_the_models_warning():
+    from scipy.sparse import csr_matrix
+
+    fast = treeport.compile(replace(PLAIN, origin=Origin("XGBoost")))
+    with pytest.warns(TreeportWarning, match="missing=0"):
+        np.testing.assert_array_equal(fast.predict(csr_matrix(X[:9])), PLAIN.predict(X[:9]))
+
+
+def test_rows_without_a_header_may_still_hold_the_target():
+    model = replace(PLAIN, features=(Feature("x1"), Feature("x2")), targets=(Target(name="x0"),))
+    rows = X[:9].reshape(6, 3)
+    np.testing.assert_array_equal(treeport.compile(model).predict(rows), PLAIN.predict(rows[:, 1:]))
+
+
 def test_rows_in_the_right_form_are_not_copied(plain):
     tracemalloc.start()
     out = plain.predict(X)
@@ -135,6 +166,8 @@ def test_bad_input_is_explained(plain):
         plain.predict(pd.DataFrame({"age": [1.0]}))
     with pytest.raises(InputError, match='"income" must hold numbers'):
         plain.predict(pd.DataFrame({"age": [1.0], "income": ["high"]}))
+    with pytest.raises(InputError, match="its own name"):
+        plain.predict(pd.DataFrame(X[:1], columns=["age", "age"]))
     with pytest.raises(InputError, match="no probabilities"):
         plain.predict_proba(X)
     for threads in (0, 1.5, True, "2"):

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array, Floats
-from treeport.errors import InputError
 from treeport.exporters.c.export import CExport
-from treeport.ir import Answers, Model
+from treeport.ir import Answers, Model, TreeDraft
 from treeport.runtimes.c import builds
 from treeport.runtimes.c.feed import Feed
 
@@ -30,9 +29,8 @@ class CompiledModel:
         self.kernel: str = export.settings["kernel"]
         """The kernel that the model's shape chose."""
         self._threads = threads
-        self._features, self._by_position_too = model.features, not model.has_feature_names
+        self._outline = _without_trees(model)
         self._labels = [np.array(t.classes) for t in model.targets if t.classes is not None]
-        self._score_count, self._output_count = model.score_count, model.output_count
         block_rows: int = export.settings["block_rows"]
         cycles = (export.settings["estimated_cycles"] + 2 * len(model.features)) * block_rows
         self._rows_per_call = max(1, _CYCLES_PER_CALL // cycles) * block_rows
@@ -62,24 +60,26 @@ class CompiledModel:
     def predict(self, X: Any) -> Array:
         """A label or a value for each row; with several targets, a column for each."""
         if not self._labels:
-            return Answers(self._run("score", X, self._output_count, np.float64)).predictions()
+            return Answers(self._outputs(X)).predictions()
         indices = self._run("classify", X, len(self._labels), np.intc)
         labels = tuple(labels[indices[:, k]] for k, labels in enumerate(self._labels))
         return Answers(None, labels).predictions()
 
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities in class order; with several targets, laid end to end."""
-        if not self._labels:
-            raise InputError("A regression model has no probabilities. Ask for its predictions.")
-        return self._run("score", X, self._output_count, np.float64)
+        self._outline.require_classifier()
+        return self._outputs(X)
 
     def predict_raw(self, X: Any) -> Floats:
         """The scores before the link: one per row, or a column per score if there are several."""
-        scores = self._run("raw", X, self._score_count, np.float64)
-        return scores[:, 0] if self._score_count == 1 else scores
+        scores = self._run("raw", X, self._outline.score_count, np.float64)
+        return scores[:, 0] if self._outline.score_count == 1 else scores
+
+    def _outputs(self, X: Any) -> Floats:
+        return self._run("score", X, self._outline.output_count, np.float64)
 
     def _run(self, entry_point: str, X: Any, width: int, dtype: type[np.generic]) -> Array:
-        feed = Feed(X, self._features, self._input_type, by_position_too=self._by_position_too)
+        feed = Feed(X, self._outline, self._input_type)
         out = np.empty((feed.row_count, width), dtype)
         function = getattr(self._library, f"model_{entry_point}_batch")
         pointer = ctypes.c_void_p
@@ -96,6 +96,17 @@ class CompiledModel:
 
         _share(score, range(0, feed.row_count, self._rows_per_call), self._threads)
         return out
+
+
+def _without_trees(model: Model) -> Model:
+    """A model that reads tables as this one does, and is small enough to keep and to pickle."""
+    return Model(
+        model.features,
+        (TreeDraft().finish(value=[0.0]),),
+        model.targets,
+        has_feature_names=model.has_feature_names,
+        origin=model.origin,
+    )
 
 
 def _share(work: Callable[[int], None], jobs: range, threads: int | None) -> None:

@@ -1,6 +1,6 @@
 """A caller's table as the row-major matrix that compiled code reads, a slice at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,24 +8,24 @@ import numpy as np
 from treeport.arrays import Array, Floats
 from treeport.errors import InputError
 from treeport.exporters.c.names import unseen_code
-from treeport.ir import UNSEEN, Feature, Rows
+from treeport.ir import UNSEEN, Feature, Model, Rows
+from treeport.ir.rows import read_rows
 from treeport.runtimes.c.interface import fits_integers
-from treeport.tables.frames import as_column, as_table
+from treeport.tables.frames import as_column
 from treeport.tables.table import Column, Table
 
 
 class Feed:
     """An array that is already in the right form is never copied."""
 
-    def __init__(
-        self, source: Any, features: Sequence[Feature], input_type: str, *, by_position_too: bool
-    ) -> None:
+    def __init__(self, source: Any, model: Model, input_type: str) -> None:
+        features = model.features
         self._features, self._input_type = features, input_type
         self._matrix: Array | None = None
         if _is_number_matrix(source, len(features)) and not any(f.is_named for f in features):
             self._matrix, self.row_count = source, len(source)
             return
-        pairs = zip(features, _select(source, features, by_position_too), strict=True)
+        pairs = zip(features, _select(source, model), strict=True)
         self._columns = [self._numbers(feature, column) for feature, column in pairs]
         self.row_count = len(self._columns[0])
 
@@ -34,7 +34,8 @@ class Feed:
             read = as_column(column, feature.name)
             return read.values if read.values.dtype.kind in "biuf" else read.numbers()
         distinct, positions = _factorized(column, feature.name)
-        codes = feature.encode(distinct.texts() if feature.is_text else distinct.numbers())
+        is_read = isinstance(column, Column)
+        codes = feature.encode(distinct.values if is_read else _read(feature, distinct, column))
         codes[codes == UNSEEN] = unseen_code(self._input_type)
         found: Floats = np.append(codes, np.nan)[positions]
         return found
@@ -68,23 +69,37 @@ def _is_number_matrix(source: Any, width: int) -> bool:
     )
 
 
-def _select(source: Any, features: Sequence[Feature], by_position_too: bool) -> Sequence[Any]:
-    """A `Column` per feature; or from a frame, a series, which its library groups fast."""
-    names = [feature.name for feature in features]
-    if isinstance(source, Rows):
-        return list(map(Column, names, source.columns))
-    table = as_table(source)
-    if isinstance(source, Table) or type(table) is Table:
-        return table.select(names, by_position_too=by_position_too)
-    import narwhals as nw  # Late: slow to import.
-
-    frame = nw.from_native(source)
-    if isinstance(frame, nw.LazyFrame):
-        return table.select(names, by_position_too=by_position_too)
-    positions = Table([Column(name, np.array([k])) for k, name in enumerate(table.names)])
-    chosen = positions.select(names, by_position_too=by_position_too)
+def _select(source: Any, model: Model) -> Sequence[Any]:
+    """From a frame, a series per feature, which its library groups fast. Else a read `Column`."""
+    names = model.feature_names
+    if (frame := _frame(source)) is None:
+        return list(map(Column, names, model.read(source).columns))
     labels = frame.columns
+    positions = Table([Column(str(label), np.array([k])) for k, label in enumerate(labels)])
+    chosen = positions.select(names, by_position_too=not model.has_feature_names)
     return [frame.get_column(labels[int(column.values[0])]) for column in chosen]
+
+
+def _frame(source: Any) -> Any:
+    """None unless the source is a frame in memory, with columns."""
+    if isinstance(source, Rows | Table | np.ndarray | Mapping | list | tuple):
+        return None
+    import narwhals.stable.v2 as nw  # Late: slow to import.
+
+    try:
+        frame = nw.from_native(source, pass_through=True)
+    except nw.exceptions.DuplicateError:  # `Model.read` explains it.
+        return None
+    return frame if isinstance(frame, nw.DataFrame) and frame.columns else None
+
+
+def _read(feature: Feature, distinct: Column, series: Any) -> Array:
+    """A series' distinct values, with the warnings and errors that the whole would get."""
+    try:
+        return read_rows(Table([distinct]), [feature]).columns[0]
+    except InputError:
+        as_column(series, feature.name).numbers()  # Fails too, and names the right row.
+        raise
 
 
 def _factorized(column: Any, name: str) -> tuple[Column, Array | slice]:
