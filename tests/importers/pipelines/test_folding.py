@@ -183,13 +183,36 @@ def test_any_library_can_be_the_last_step(name, sparse_threshold):
         lambda: preprocessing.StandardScaler(with_mean=False),
         lambda: function(lambda x: x.toarray(), accept_sparse=True),
         lambda: feature_selection.VarianceThreshold(0.2),
+        lambda: preprocessing.Binarizer(threshold=0.5),
+        lambda: function(lambda x: (x > 0.5).astype(float) * 3, accept_sparse=True),
     ],
-    ids=["scaled", "made_dense", "selected"],
+    ids=["scaled", "made_dense", "selected", "binarized", "compared"],
 )
 def test_absent_entries_are_followed_through_later_steps(after):
     X, score = customers()
     pipeline = chain(usual_preprocessing(sparse_threshold=1), after(), xgboost())
     assert_folds(pipeline.fit(X, score), X)
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        lambda: imputer(strategy="constant", add_indicator=True),
+        lambda: FeatureUnion([("a", impute.MissingIndicator(features="all")), ("b", imputer())]),
+    ],
+    ids=["imputer", "indicator"],
+)
+def test_a_sparse_indicator_is_absent_where_the_value_is_present(after):
+    X, score = customers()
+    prepare = columns((one_hot(), ["region"]), ("passthrough", NUMBERS), sparse_threshold=1)
+    assert_folds(chain(prepare, after(), xgboost()).fit(X, score), X)
+
+
+def test_a_fill_of_text_is_no_category_of_a_column_of_numbers():
+    X, score = customers()
+    encode = chain(imputer(strategy="constant"), one_hot(handle_unknown="ignore"))
+    model = assert_folds(chain(columns((encode, ["plan", "floor"])), tree()).fit(X, score), X)
+    assert model.features[1].categories == (-5, 10, 1000)
 
 
 @pytest.mark.parametrize(

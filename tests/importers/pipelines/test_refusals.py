@@ -91,6 +91,38 @@ def test_arithmetic_that_can_overflow_is_refused():
         treeport.convert(pipeline, data=X)
 
 
+@pytest.mark.filterwarnings("ignore:Comparing a sparse matrix")
+@pytest.mark.parametrize(
+    ("step", "reason"),
+    [
+        (preprocessing.QuantileTransformer(n_quantiles=9, ignore_implicit_zeros=True), "stored"),
+        # scipy takes NaN to be below 5, and numpy does not.
+        (function(lambda x: (x < 5).astype(float), accept_sparse=True), "operations"),
+    ],
+)
+def test_a_step_that_acts_otherwise_on_a_sparse_matrix(step, reason):
+    X, y = customers()
+    pipeline = chain(usual_preprocessing(sparse_threshold=1), step, small_forest()).fit(X, y)
+    with pytest.raises(treeport.TreeportError, match=reason):
+        treeport.convert(pipeline)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.cut(range(6), 3),
+        pd.date_range("2020", periods=6, unit="ns"),
+        pd.to_timedelta(range(6), "D"),
+    ],
+    ids=["intervals", "dates", "durations"],
+)
+def test_categories_that_no_export_can_take(values):
+    X = pd.DataFrame({"band": values})
+    pipeline = chain(preprocessing.OneHotEncoder(), small_forest()).fit(X, range(6))
+    with pytest.raises(treeport.TreeportError, match='"band" are of type'):
+        treeport.convert(pipeline)
+
+
 def test_none_and_nan_cannot_be_told_apart():
     X = pd.DataFrame({"plan": ["a", None, np.nan] * 9}, dtype=object)
     pipeline = chain(preprocessing.OneHotEncoder(), small_forest()).fit(X, [0, 1, 2] * 9)

@@ -24,8 +24,8 @@ from treeport.importers.sklearn.estimators import is_a, require_fitted, sklearn
 
 CONTAINERS = ("ColumnTransformer", "FeatureUnion")
 
-# Ordinary numbers, on which a function's traced operations must agree with the function itself.
-_TRIAL_VALUES = (-70.5, -1, 0, 0.25, 1, 3, 100)
+# On these, a function's traced operations must agree with the function itself.
+_TRIAL_VALUES = (-70.5, -1, 0, 0.25, 1, 3, 100, np.nan)
 
 
 @contextmanager
@@ -91,7 +91,7 @@ class Flow:
             return replace(stored, is_frame=is_frame).take(transformer.get_support(indices=True))
         return self._apply(step_of(label, transformer, block), block)
 
-    def _apply(self, step: Step, block: Block) -> Block:
+    def _apply(self, step: Step, block: Block, *, stays_sparse: bool = False) -> Block:
         self.steps.append((step, block))
         for signal in block.signals:
             signal.raw.is_read = True
@@ -105,10 +105,10 @@ class Flow:
         if isinstance(step, ImputerStep) and step.copy_count and block.common_dtype.kind != "f":
             dtype = _dtype_of(step, block.common_dtype)
         signals = [
-            replace(block.signals[k], dtype=dtype, path=(*block.signals[k].path, (step, output)))
+            block.signals[k].after(step, output, dtype)
             for output, k in enumerate(step.sources.tolist())
         ]
-        is_frame, is_sparse = hasattr(sample, "columns"), hasattr(sample, "toarray")
+        is_frame, is_sparse = hasattr(sample, "columns"), stays_sparse or hasattr(sample, "toarray")
         return Block(tuple(signals)).stored(is_frame=is_frame, is_sparse=is_sparse)
 
     def _side_by_side(self, name: str, union: Any, block: Block) -> Block:
@@ -169,10 +169,11 @@ class Flow:
                 usual_row,
                 np.arange(len(positions)),
                 lambda _: operation.edges,
+                is_comparison=operation.is_comparison,
             )
-            computed = self._apply(step, block.take(positions)).signals
-            for position, signal in zip(positions, computed, strict=True):
-                signals[position] = replace(signal, sparse_from=signals[position].sparse_from)
+            computed = self._apply(step, block.take(positions), stays_sparse=block.is_sparse)
+            for position, signal in zip(positions, computed.signals, strict=True):
+                signals[position] = signal
         return replace(block, signals=tuple(signals))
 
 

@@ -16,6 +16,8 @@ from treeport.arrays import Array
 
 _AROUND_ZERO = (-5e-324, 0.0)
 
+_COMPARISONS = ("greater", "greater_equal", "less", "less_equal")
+
 # By ufunc: the numbers after which it turns, or its domain starts.
 _EDGES: dict[str, tuple[float, ...]] = {
     **dict.fromkeys(("log", "log2", "log10", "sqrt", "square", "absolute", "fabs"), _AROUND_ZERO),
@@ -25,7 +27,7 @@ _EDGES: dict[str, tuple[float, ...]] = {
     "isnan": (),
     # These take a constant too.
     **dict.fromkeys(("add", "subtract", "multiply", "divide", "maximum", "minimum"), ()),
-    **dict.fromkeys(("fmax", "fmin", "greater", "greater_equal", "less", "less_equal"), ()),
+    **dict.fromkeys(("fmax", "fmin", *_COMPARISONS), ()),
     "power": _AROUND_ZERO,
 }
 
@@ -34,6 +36,10 @@ class Operation(NamedTuple):
     name: str
     apply: Callable[[Array], Array]
     edges: tuple[float, ...] = ()
+
+    @property
+    def is_comparison(self) -> bool:
+        return self.name in _COMPARISONS
 
 
 def operations_of(transformer: Any) -> tuple[Operation, ...] | None:

@@ -32,6 +32,10 @@ class NumericStep(Step):
     edges: Callable[[int], Sequence[float] | Floats] = lambda _: ()
     """For an input column: numbers after which a new piece may start."""
     needs_positive: bool = False
+    is_comparison: bool = False
+
+    def drops_zeros(self, output: int) -> bool:
+        return self.is_comparison
 
     @property
     def _line(self) -> NumberLine:

@@ -45,7 +45,11 @@ class RawColumn:
 
     @property
     def known_values(self) -> list[Any]:
-        return [value for value in self.categories | self.fallbacks if value is not None]
+        values = [value for value in self.categories | self.fallbacks if value is not None]
+        if self.categories and not any(isinstance(value, str) for value in self.categories):
+            # An imputer may have a fill of text for it, but a column of numbers holds none.
+            return [value for value in values if not isinstance(value, str)]
+        return values
 
     @property
     def missing_is_none(self) -> bool:
@@ -61,6 +65,12 @@ class Signal:
     """The steps that made it, in order, each with the output taken."""
     sparse_from: int | None = None
     """If it is in a sparse matrix: how many of those steps came before its zeros were dropped."""
+
+    def after(self, step: Step, output: int, dtype: np.dtype[Any]) -> "Signal":
+        """The step's output that depends on it."""
+        path = (*self.path, (step, output))
+        is_dropped_anew = self.sparse_from is not None and step.drops_zeros(output)
+        return Signal(self.raw, dtype, path, len(path) if is_dropped_anew else self.sparse_from)
 
     @property
     def is_raw(self) -> bool:

@@ -62,6 +62,10 @@ class Step(ABC):
     def pull_back(self, wanted: Wanted) -> list[Lookup]:
         """For each pair, the lookup on the output's source that gives the same cells."""
 
+    def drops_zeros(self, output: int) -> bool:
+        """Whether it leaves every zero of this output out of a sparse matrix, stored or not."""
+        return False
+
     def refused(self, column: int) -> Lookup:
         """Cell 1 for the values of an input on which the library raises an error."""
         missing, infinite = self._refuses_missing_and_infinite
@@ -109,6 +113,9 @@ class ImputerStep(Step):
             # With any other marker the library refuses NaN, which is then free to mean the same.
             pulled.append(Lookup(present.cuts, present.cells, filled, points))
         return pulled
+
+    def drops_zeros(self, output: int) -> bool:
+        return output >= self.copy_count
 
     @property
     def markers(self) -> list[object]:

@@ -91,6 +91,10 @@ def _numeric(
     )
 
 
+def _binarizer(label: Label, transformer: Any, block: Block) -> Step:
+    return _numeric(label, transformer, block, is_comparison=True)
+
+
 def _power(label: Label, transformer: Any, block: Block) -> Step:
     is_box_cox = transformer.method == "box-cox"
     return _numeric(label, transformer, block, edges=lambda _: [0.0], needs_positive=is_box_cox)
@@ -102,6 +106,12 @@ def _quantiles(label: Label, transformer: Any, block: Block) -> Step:
             label,
             "its rounding errors put some neighbouring numbers out of order",
             'Use output_distribution="uniform"',
+        )
+    if block.is_sparse:
+        raise RefusedStepError(
+            label,
+            "in a sparse matrix it ranks a stored zero, but not an absent one",
+            "Make its input dense, as sparse_threshold=0 does",
         )
     return _numeric(label, transformer, block)
 
@@ -122,7 +132,7 @@ def _imputer(label: Label, transformer: Any, block: Block) -> Step:
     marker = np.nan if type(marker).__name__ == "NAType" else marker
     if is_a(transformer, "MissingIndicator"):
         fills, copied, flagged = [], [], transformer.features_
-        takes_text = block.common_dtype == np.float64
+        takes_text = block.common_dtype == np.float64 and not block.is_sparse
     else:
         fills = transformer.statistics_.tolist()
         # A column that was empty in training has no fill, and is dropped.
@@ -149,8 +159,19 @@ def _imputer(label: Label, transformer: Any, block: Block) -> Step:
 
 
 def _encoder(label: Label, transformer: Any, block: Block) -> Step:
-    categories = [values.tolist() for values in transformer.categories_]
+    # As plain objects, dates in nanoseconds would pass for integers.
+    categories = [
+        list(values) if values.dtype.kind in "mM" else values.tolist()
+        for values in transformer.categories_
+    ]
     for signal, values in zip(block.signals, categories, strict=True):
+        if odd := [value for value in values if not _is_plain(value)]:
+            raise RefusedStepError(
+                label,
+                f'the categories of "{signal.raw.name}" are of type {type(odd[0]).__name__}, '
+                "and an export takes only text, numbers and booleans",
+                "Convert the column to text and train again",
+            )
         if signal.is_raw:
             signal.raw.add_categories(values)
     is_one_hot = is_a(transformer, "OneHotEncoder")
@@ -170,8 +191,12 @@ def _encoder(label: Label, transformer: Any, block: Block) -> Step:
     )
 
 
+def _is_plain(value: object) -> bool:
+    return value is None or isinstance(value, str | int) or np.asarray(value).dtype.kind in "biuf"
+
+
 READERS: dict[str, Callable[[Label, Any, Block], Step]] = {
-    "Binarizer": _numeric,
+    "Binarizer": _binarizer,
     "KBinsDiscretizer": _bins,
     "MaxAbsScaler": _numeric,
     "MinMaxScaler": _numeric,
