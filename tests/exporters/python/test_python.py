@@ -1,5 +1,6 @@
 import ast
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -75,6 +76,22 @@ def test_a_row_may_be_a_mapping_a_sequence_or_a_series():
         predict([1])
     with pytest.raises(KeyError, match="a_b"):
         predict({"0": 1})
+
+
+def test_a_boolean_reads_as_one_and_may_come_as_any_number():
+    model = treeport.convert({"windy": {True: "stay", False: "go"}})
+    export = treeport.to_python(model)
+    assert re.search("if windy is (True|False):", str(export))
+    assert not re.search("[=!]= (True|False)", str(export))
+    for value in (True, False, np.True_, np.False_, 1, 0, 1.0, -0.0, 2, None, math.nan, pd.NA):
+        assert run(export)["predict"]([value]) == model.predict([[value]])[0]
+
+
+def test_a_numpy_number_finds_its_text_category():
+    model = treeport.convert({"zone": {"north": "a", "7": "b", "south": "a"}})
+    predict = run(treeport.to_python(model))["predict"]
+    for value in (np.float32(7), np.int8(7), 7.0, np.str_("7")):
+        assert predict([value]) == model.predict([[value]])[0] == "b"
 
 
 def test_a_float32_input_is_compared_as_the_number_it_holds():

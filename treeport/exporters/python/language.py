@@ -85,6 +85,8 @@ def expression(condition: Condition, variables: Sequence[Variable]) -> str:
         if not members:
             return f"{name} is None" if is_in else f"{name} is not None"
         members.append("None")
+    if len(members) == 1 and feature.is_boolean:
+        return f"{name} {'is' if is_in else 'is not'} {members[0]}"
     if len(members) == 1:
         return f"{name} {'==' if is_in else '!='} {members[0]}"
     return f"{name} {operator} {{{', '.join(members)}}}" if members else str(not is_in)
