@@ -1,5 +1,6 @@
 """`verify` compiles and runs the files as they are on disk."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -70,10 +71,18 @@ def test_a_damaged_file_is_explained(model, saved, old, new, error, message):
         treeport.verify(saved, model)
 
 
+def test_a_compiler_may_be_named_by_a_relative_path(model, saved, monkeypatch, tmp_path):
+    (tmp_path / "our-gcc").symlink_to(shutil.which("gcc"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CC", "./our-gcc")
+    assert_verifies(saved, model)
+
+
 def test_a_missing_compiler_is_explained(model, saved, monkeypatch, tmp_path):
-    monkeypatch.setenv("CC", "no-such-compiler")
-    with pytest.raises(EngineError, match="Correct or unset CC"):
-        treeport.verify(saved, model)
+    for command in ("no-such-compiler", '"gcc'):
+        monkeypatch.setenv("CC", command)
+        with pytest.raises(EngineError, match="Correct or unset CC"):
+            treeport.verify(saved, model)
     monkeypatch.delenv("CC")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(EngineError, match="Install GCC or Clang"):

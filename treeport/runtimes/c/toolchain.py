@@ -16,12 +16,16 @@ _LINES_SHOWN = 12
 
 def find_compiler() -> tuple[str, ...]:
     """The command in $CC, or else the first usual compiler on the PATH."""
-    if chosen := shlex.split(os.environ.get("CC", "")):
-        if shutil.which(chosen[0]) is None:
+    try:
+        chosen = shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise EngineError(f"CC is not a command: {error}. Correct or unset CC.") from error
+    if chosen:
+        if (path := shutil.which(chosen[0])) is None:
             raise EngineError(
                 f"CC names the C compiler {chosen[0]}, which was not found. Correct or unset CC."
             )
-        return tuple(chosen)
+        return (str(Path(path).absolute()), *chosen[1:])  # It is run in another folder.
     for name in _COMPILERS:
         if path := shutil.which(name):
             return (path,)
