@@ -137,6 +137,22 @@ def test_a_single_header_can_be_included_twice_and_half_used(tmp_path):
     assert_verifies(tmp_path / "model.h", model)
 
 
+@pytest.mark.parametrize("form", ["pair", "header"])
+def test_two_models_of_one_name_cannot_be_included_together(form, tmp_path):
+    for seed in (0, 1):
+        treeport.to_c(random_model(seed), form=form).save(tmp_path / f"v{seed}.h")
+    (tmp_path / "main.cpp").write_text('#include "v0.h"\n#include "v1.h"\n')
+    command = ["g++", "-fsyntax-only", "main.cpp"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode
+    assert b"Another export named model" in done.stderr
+
+
+def test_a_single_header_is_not_saved_as_a_source_file(tmp_path):
+    with pytest.raises(InputError, match=r"End the name in \.h"):
+        treeport.to_c(random_model(0), form="header").save(tmp_path / "model.c")
+
+
 def test_auto_keeps_small_models_and_sensor_inputs_as_branches():
     large = random_model(0, features=NUMERIC, trees=60, splits=40)
     assert treeport.to_c(random_model(0)).layout == "branches"

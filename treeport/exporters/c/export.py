@@ -1,9 +1,13 @@
 """A model as a `.c` and `.h` pair, or as one header."""
 
 import re
+import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
+
+import numpy as np
 
 from treeport.errors import InputError
 from treeport.exporters.c import syntax
@@ -33,6 +37,11 @@ class CExport(Export):
         return str(self.settings["layout"])
 
     def files(self, path: Path) -> dict[Path, bytes]:
+        if not self.header and path.suffix.lower() == ".c":
+            raise InputError(
+                f"A single header cannot be saved as {path.name}: its functions are static, so "
+                "nothing could link to them. End the name in .h."
+            )
         if not self.header or (path.exists() and not path.is_file()):
             return {path: self.text.encode()}
         header = path.with_suffix(".h")
@@ -63,6 +72,7 @@ def render_c(frame: Frame, layout: str, plan: Plan) -> CExport:
         "names": Names(model, options.input_type),
         "api": "static inline " if is_single else "",
         "settings_line": settings_line(settings),
+        "fingerprint": _fingerprint(model, settings),
         **plan.context,
     }
     header = RENDERER.render(plan.header, options.templates, **context)
@@ -74,6 +84,16 @@ def render_c(frame: Frame, layout: str, plan: Plan) -> CExport:
         model=model,
         notes=plan.notes,
     )
+
+
+def _fingerprint(model: Model, settings: Mapping[str, Any]) -> str:
+    """Tells two exports of one name apart, where an include guard would drop the second."""
+    digest = zlib.crc32(f"{settings_line(settings)}{model.base_scores}".encode())
+    for tree in model.all_trees:
+        splits = tree.feature, tree.threshold, tree.missing_child, tree.category_code
+        for array in (*splits, tree.category_child, np.nan_to_num(tree.value[tree.is_leaf])):
+            digest = zlib.crc32(array.tobytes(), digest)
+    return f"{digest:#010x}"
 
 
 def _settings(frame: Frame, layout: str) -> dict[str, Any]:
