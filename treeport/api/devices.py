@@ -14,11 +14,14 @@ from treeport.exporters.c.self_test import add_self_test
 from treeport.ir import Model, Rows
 from treeport.roundtrip.probes import probe_rows
 from treeport.runtimes.c.devices import find_device
+from treeport.runtimes.c.devices.atmega328p import ATmega328P
+from treeport.runtimes.c.devices.device import Device
 from treeport.runtimes.c.devices.runtime import DeviceRuntime
 from treeport.runtimes.c.interface import Interface
 
 _MOST_PROBES = 5_000
 _MOST_LEAF_BITS = 32
+_LOSSY_WAYS = "max_trees or leaf_bits, which are lossy"
 
 
 def export_for_device(model: Model, options: COptions) -> CExport:
@@ -93,11 +96,24 @@ def _rows_for_loss(model: Model, options: COptions) -> tuple[Rows, str]:
     return rows, "rows of your data"
 
 
+def _check_tables_compile(plan: Plan, device: Device, budget: int) -> None:
+    """Tables that no AVR array holds cannot be measured, so their miss is told from the bound."""
+    footprint = plan.context.get("footprint")
+    if isinstance(device, ATmega328P) and footprint and footprint.avr_excess_bytes:
+        flash = footprint.table_bytes + footprint.code_bytes.avr
+        budget = min(budget, device.flash_bytes)
+        raise InputError(
+            f"The export takes up to {flash:,} bytes of flash on the {device.title}, which is "
+            f"{flash - budget:,} over {budget:,}. Make it smaller with {_LOSSY_WAYS}."
+        )
+
+
 def _size_notes(export: CExport, frame: Frame, plan: Plan) -> tuple[str, ...]:
     """Measure the flash if a device is named, and hold it to the budget."""
     options = frame.options
     if options.device is not None:
         device = find_device(options.device)
+        _check_tables_compile(plan, device, options.flash_budget or device.flash_bytes)
         runtime = DeviceRuntime(export, frame.model, device)
         flash = runtime.size().flash
         size = f"{runtime.entry.function} takes {flash:,} bytes of flash on the {device.title}"
@@ -109,11 +125,7 @@ def _size_notes(export: CExport, frame: Frame, plan: Plan) -> tuple[str, ...]:
         return ()
     if flash <= budget:
         return (f"{size}, which leaves {budget - flash:,} of {budget:,}.",)
-    ways = (
-        "max_trees or leaf_bits, which are lossy"
-        if export.layout == "compact"
-        else 'layout="compact"'
-    )
+    ways = _LOSSY_WAYS if export.layout == "compact" else 'layout="compact"'
     miss = f"{size}, which is {flash - budget:,} over {budget:,}. Make it smaller with {ways}."
     if options.flash_budget is None:  # The core also comes in chips with more flash.
         return (miss,)

@@ -7,6 +7,7 @@ import pytest
 
 import treeport
 from tests import firmware, zoo
+from tests.exporters.c.shapes import balanced
 from tests.random_models import NUMERIC, random_model
 from tests.support import ROOT, assert_verifies
 from treeport.errors import EngineError, InputError
@@ -174,6 +175,23 @@ def test_a_model_beyond_the_ram_is_told_so():
     export = treeport.to_c(random_model(0, features=WIDE), layout="compact", input_type="float32")
     with pytest.raises(EngineError, match="bytes of RAM"):
         treeport.verify(export, device="atmega328p")
+
+
+def test_tables_beyond_an_avr_array_are_told_by_how_much():
+    firmware.require_device("atmega328p")
+    model = balanced(np.random.default_rng(0).normal(size=9000))
+    options = {"layout": "compact", "input_type": "float32"}
+    with pytest.raises(InputError, match=r"is [\d,]+ over 30,000.*max_trees"):
+        treeport.to_c(model, device="atmega328p", flash_budget=30_000, **options)
+    with pytest.raises(EngineError, match=r"\d+ bytes too large for an array on AVR"):
+        firmware.answers_of(treeport.to_c(model, **options), [[0]], "atmega328p")
+
+
+def test_the_vector_layout_is_named_when_its_stack_is_beyond_the_ram():
+    firmware.require_device("cortex-m0")
+    export = treeport.to_c(random_model(0, trees=20, splits=30), layout="vector")
+    with pytest.raises(EngineError, match=r'bytes of RAM.*layout="compact"'):
+        treeport.verify(export, device="cortex-m0")
 
 
 def test_a_crash_on_the_device_is_an_error():

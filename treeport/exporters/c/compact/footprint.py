@@ -41,6 +41,7 @@ _CODE_OF_PART = {
     "median": Bytes(5_500, 0),
     "median weight": Bytes(8, 0),
 }
+_LARGEST_AVR_ARRAY = 2**15 - 1
 _CALL_FRAMES = 168
 _SOFT_FLOAT_FRAMES = 64
 _RECOUNT_FRAMES = 40
@@ -58,6 +59,11 @@ class Footprint:
     @property
     def most_flash_bytes(self) -> int:
         return self.table_bytes + max(self.code_bytes)
+
+    @property
+    def avr_excess_bytes(self) -> int:
+        """By how much the tables pass the largest array that an AVR compiler takes."""
+        return max(self.table_bytes - _LARGEST_AVR_ARRAY, 0)
 
 
 def estimate_footprint(model: Model, packed: Packed) -> Footprint:

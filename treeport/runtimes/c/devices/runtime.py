@@ -117,10 +117,14 @@ class DeviceRuntime(Runtime):
         usage = "".join(path.read_text() for path in folder.glob("*.su"))
         frame = max(map(int, re.findall(r"\t(\d+)\t", usage)), default=0)
         if (needed := whole.ram + frame + _STACK_MARGIN) > device.ram_bytes:
+            way = (
+                'layout="compact" or "branches"'
+                if self._export.layout == "vector"
+                else "a narrower input_type, or fewer features or classes"
+            )
             raise EngineError(
                 f"A row, its outputs and the export's stack need about {needed:,} bytes of RAM, "
-                f"and the {device.title} has {device.ram_bytes:,}. Use a narrower input_type, or "
-                "fewer features or classes."
+                f"and the {device.title} has {device.ram_bytes:,}. Use {way}."
             )
 
     def _report(self, size: Size, results: Array) -> None:
