@@ -6,6 +6,7 @@ from typing import Any
 
 from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
+from treeport.importers.overrides import refuse_overrides
 from treeport.ir import Model
 
 # By the package that defines the object's class, or a base of it. Each module has
@@ -34,6 +35,7 @@ def import_source(source: Any, options: ImportOptions) -> Model:
     """The Model of any source. The caller applies `options.finish` once, to the outermost."""
     if isinstance(source, Model):
         return options.adopt(source)
+    refuse_overrides(source)
     if carries_model(source):
         return options.adopt(source._treeport_model())
     if isinstance(source, Mapping):

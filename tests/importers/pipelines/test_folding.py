@@ -358,6 +358,28 @@ def test_narrow_types_are_followed(dtype):
     assert_folds(chain(prepare, lightgbm()).fit(X, score), X, data=X)
 
 
+@pytest.mark.parametrize(
+    ("prepare", "dtype"),
+    [
+        (lambda: columns(("passthrough", [1])), "float32"),
+        (lambda: imputer(strategy="most_frequent"), "float32"),
+        (lambda: columns((codes(), [0]), remainder="passthrough"), "float32"),
+        (lambda: columns((one_hot(), [0]), remainder="passthrough"), "float64"),
+        (lambda: columns(("passthrough", [1])).set_output(transform="pandas"), "float64"),
+    ],
+    ids=["chosen", "imputed", "beside_codes", "beside_floats", "in_a_frame"],
+)
+@pytest.mark.parametrize("is_frame", [True, False])
+def test_lightgbm_rounds_a_matrix_of_integers(prepare, dtype, is_frame):
+    X = pd.DataFrame({"shop": np.arange(400) % 2, "time": 1_700_000_000 + np.arange(400)})
+    X = X if is_frame else X.to_numpy()
+    pipeline = chain(prepare(), lightgbm()).fit(X, np.arange(400) // 50 % 2)
+    model = treeport.convert(pipeline, data=X)
+    assert model.features[-1].input_dtype == dtype
+    np.testing.assert_allclose(model.predict(X), pipeline.predict(X), rtol=0, atol=1e-12)
+    assert_verifies(treeport.to_python(model), pipeline, data=X)
+
+
 def test_columns_of_different_precision():
     X, score = customers()
     X = X.astype({"age": "float32"})

@@ -12,7 +12,11 @@ from typing import Any
 from treeport.importers.options import ImportOptions
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import Flow, chain_of, probing
-from treeport.importers.pipelines.last_step import import_last_step, reads_absent_as_missing
+from treeport.importers.pipelines.last_step import (
+    import_last_step,
+    reads_absent_as_missing,
+    with_integers_rounded,
+)
 from treeport.importers.pipelines.numeric_step import NumericStep
 from treeport.importers.pipelines.rewrite import Rewriter
 from treeport.importers.pipelines.steps import RefusedStepError
@@ -35,6 +39,7 @@ def convert(pipeline: Any, options: ImportOptions) -> Model:
 def _folded(pipeline: Any, options: ImportOptions) -> Model:
     with probing():
         flow, sample = inputs.follow_sample(pipeline, options)
+        flow = with_integers_rounded(pipeline, flow, sample)
         inner = import_last_step(pipeline, flow, sample, options)
         stored = stored_names(inputs.first_step(pipeline))
         # Rows that are given by position have a place for every column, dropped or not.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array
+from treeport.importers.overrides import overridden_method
 from treeport.importers.pipelines.functions import Operation, operations_of
 from treeport.importers.pipelines.numeric_step import NumericStep
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal, working_dtype
@@ -19,7 +20,7 @@ from treeport.importers.pipelines.steps import (
     Step,
     dense,
 )
-from treeport.importers.pipelines.transformers import step_of, transform_of
+from treeport.importers.pipelines.transformers import step_of, transform_of, unfoldable
 from treeport.importers.sklearn.estimators import is_a, require_fitted, sklearn
 
 CONTAINERS = ("ColumnTransformer", "FeatureUnion")
@@ -44,7 +45,7 @@ def chain_of(pipeline: Any, prefix: str = "") -> list[tuple[str, Any]]:
     """Its steps that act at prediction, by name, with any Pipeline among them laid flat."""
     chain = []
     for name, step in pipeline.steps:
-        if is_a(step, "Pipeline"):
+        if is_a(step, "Pipeline") and not overridden_method(step):
             chain += chain_of(step, f"{prefix}{name}__")
         # imbalanced-learn's samplers act only in training.
         elif not (step is None or isinstance(step, str) or hasattr(step, "fit_resample")):
@@ -74,13 +75,15 @@ class Flow:
     def _through(self, name: str, transformer: Any, block: Block) -> Block:
         if isinstance(transformer, str):  # "passthrough"
             return block
+        label = Label.of(name, transformer)
+        if overridden_method(transformer):
+            raise unfoldable(label, transformer)
         if is_a(transformer, "FrozenEstimator"):
             return self._through(name, transformer.estimator, block)
         if is_a(transformer, "Pipeline"):
             return self._chain(chain_of(transformer, f"{name}__"), block)
         if is_a(transformer, *CONTAINERS):
             return self._side_by_side(name, transformer, block)
-        label = Label.of(name, transformer)
         if is_a(transformer, "FunctionTransformer"):
             return self._function(label, transformer, block)
         if is_a(transformer, "SelectorMixin"):

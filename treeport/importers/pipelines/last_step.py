@@ -8,9 +8,10 @@ import numpy as np
 from treeport import extras
 from treeport.errors import InputError, UnsupportedError
 from treeport.importers.options import ImportOptions
+from treeport.importers.overrides import refuse_overrides
 from treeport.importers.pipelines.flow import Flow, chain_of
-from treeport.importers.pipelines.inputs import library_column, pipeline_input
-from treeport.importers.pipelines.steps import EncoderStep
+from treeport.importers.pipelines.inputs import follow, library_column, pipeline_input
+from treeport.importers.pipelines.steps import EncoderStep, dense
 from treeport.importers.registry import import_source, library_of
 from treeport.importers.sklearn.estimators import is_a
 from treeport.importers.sklearn.wrappers import unwrapped
@@ -28,6 +29,7 @@ def import_last_step(
 ) -> Model:
     """Its Model, with one feature for each signal that the flow ends in."""
     name, last = chain_of(pipeline)[-1]
+    refuse_overrides(last)
     if is_a(last_estimator(pipeline), "Pipeline"):
         raise UnsupportedError(
             f'Cannot export step "{name}" ({type(last).__name__}): it wraps a Pipeline of its own. '
@@ -56,6 +58,29 @@ def import_last_step(
 def reads_absent_as_missing(pipeline: Any, flow: Flow) -> bool:
     """XGBoost takes an entry that a sparse matrix leaves out as missing, and the others as 0."""
     return flow.output.is_sparse and library_of(last_estimator(pipeline)) == "xgboost"
+
+
+def with_integers_rounded(pipeline: Any, flow: Flow, sample: dict[int, Column]) -> Flow:
+    """LightGBM casts a matrix of integers to float32, so columns that reach it in one are that."""
+    passed = {signal.raw for signal in flow.output.signals if signal.is_raw}
+    if (
+        library_of(last_estimator(pipeline)) != "lightgbm"
+        or flow.output.is_frame
+        or not (sample and passed)
+        or any(sample[column.position].values.dtype.kind not in "biu" for column in passed)
+    ):
+        return flow
+    row = {k: library_column(flow.raw[k], column.values[:1]) for k, column in sample.items()}
+    as_given = [
+        replace(c, dtype=row[c.position].dtype) if c.position in row else c for c in flow.raw
+    ]
+    is_frame = flow.is_frame or len({values.dtype for values in row.values()}) > 1
+    table = pipeline_input(pipeline, Flow(as_given, is_frame), row)
+    if dense(_through_steps(pipeline, table)).dtype.kind not in "iu":
+        return flow
+    rounded = {column for column in passed if column.dtype == np.float64}
+    dtypes = [np.dtype(np.float32) if column in rounded else column.dtype for column in flow.raw]
+    return follow(pipeline, [column.name for column in flow.raw], dtypes)
 
 
 def _categories(
@@ -98,7 +123,11 @@ def _transformed(pipeline: Any, flow: Flow, sample: dict[int, Column]) -> Table 
             columns[position] = pandas.Categorical(
                 column.values, column.categories, column.is_ordered
             )
-    table = pipeline_input(pipeline, flow, columns)
+    table = _through_steps(pipeline, pipeline_input(pipeline, flow, columns))
+    return Table(as_table(table).columns(), has_names=False)
+
+
+def _through_steps(pipeline: Any, table: Any) -> Any:
     for name, step in chain_of(pipeline)[:-1]:
         try:
             table = step.transform(table)
@@ -107,5 +136,4 @@ def _transformed(pipeline: Any, flow: Flow, sample: dict[int, Column]) -> Table 
                 f'Step "{name}" cannot transform the rows given as data: {error}. '
                 "Give rows like those that the pipeline was fitted on."
             ) from error
-    columns_by_position = as_table(table).columns()
-    return Table(columns_by_position, has_names=False)
+    return table

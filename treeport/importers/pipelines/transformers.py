@@ -38,7 +38,7 @@ _TYPED_ATTRIBUTES = ("_fit_dtype", "data_min_", "center_", "max_abs_", "lambdas_
 def step_of(label: Label, transformer: Any, block: Block) -> Step:
     """The transformer as it acts on `block`. What it shows about the raw columns is noted there."""
     kind = next((name for name in class_names_of(transformer) if name in READERS), None)
-    if kind is None or not type(transformer).transform.__module__.startswith("sklearn."):
+    if kind is None:
         raise unfoldable(label, transformer)
     require_fitted(transformer)
     if _was_fitted_on_float32(transformer):

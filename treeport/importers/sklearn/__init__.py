@@ -44,6 +44,7 @@ _WAY_ROUND = {
     "CalibratedClassifierCV": "Export the classifier inside it, and calibrate its outputs.",
     "OneVsRestClassifier": "Trees handle many classes themselves: train one without the wrapper.",
     "OneVsOneClassifier": "Trees handle many classes themselves: train one without the wrapper.",
+    "RFE": "Convert make_pipeline(rfe, rfe.estimator_), which predicts the same.",
     "StackingClassifier": _MEMBERS,
     "StackingRegressor": _MEMBERS,
     "VotingClassifier": _MEMBERS,

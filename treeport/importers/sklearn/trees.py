@@ -8,6 +8,7 @@ import numpy as np
 from treeport import progress
 from treeport.arrays import Floats, Ints
 from treeport.errors import UnsupportedError
+from treeport.importers.overrides import refuse_overrides
 from treeport.importers.sklearn.estimators import is_a
 from treeport.ir import Statistics, Tree, build_tree, floats
 from treeport.ir.frozen import check
@@ -23,6 +24,7 @@ def members(ensemble: Any) -> Iterable[Any]:
                 f"Cannot convert a {type(ensemble).__name__} of {type(member).__name__} "
                 "estimators. Train it with a decision tree as its `estimator`."
             )
+        refuse_overrides(member)
     return progress.track(ensemble.estimators_, "Reading trees")
 
 
