@@ -70,6 +70,23 @@ def test_a_file_is_run_as_it_is_on_disk(tmp_path):
         treeport.verify(path, MODEL)
 
 
+@on("postgres", "mysql", "duckdb")
+def test_a_deployment_scripts_other_statements_are_not_run(database, tmp_path):
+    path, table = tmp_path / "deploy.sql", database.create({"x": [1.0]})
+    export = export_for(database.dialect)
+    path.write_text(
+        f"DROP TABLE {table}; COMMIT; -- it's old; make it again\n"
+        f"CREATE TABLE {table} AS\n{export};\nGRANT SELECT ON {table} TO public; -- done"
+    )
+    report = assert_verifies(path, MODEL, connection=database.connection)
+    assert "Only the statement that scores was run" in str(report)
+    for script in (f"INSERT INTO {table}\n{export}", f"{export};\nSELECT 1"):
+        path.write_text(script)
+        with pytest.raises(InputError, match="must hold one SELECT"):
+            treeport.verify(path, MODEL, connection=database.connection)
+    assert database.run(f"SELECT x FROM {table}") == [(1.0,)]
+
+
 def test_the_command_line_exports_and_verifies_with_every_flag(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     MODEL.save("m.treeport.json")

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from treeport.errors import InputError
@@ -15,6 +16,7 @@ ROW_NUMBER = "treeport_row"
 
 _DBT_SOURCE = r'\{\{\s*(?:ref|source)\((?:"(?:[^"\\]|\\.)*"|[^")])*\)\s*\}\}'
 _DBT_CONFIG = re.compile(r"^\{\{\s*config\(.*?\)\s*\}\}", re.MULTILINE | re.DOTALL)
+_COMMENTS = re.compile(r"(?:\s+|--[^\n]*|/\*.*?\*/)*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Query:
     predictions: int
     probabilities: int
     has_labels: bool
+    other_statements: int
+    """How many the file holds besides `text`, such as a DROP or a GRANT. They are never run."""
 
     def reading(self, rows: str) -> str:
         """The query with the subquery `rows` for its table, and ROW_NUMBER as its first column."""
@@ -36,9 +40,9 @@ class Query:
             return f"SELECT {ROW_NUMBER},\n{self.text}\nAS prediction FROM {source}"
         pieces: list[str] = []
         position, has_source = 0, False
-        text = _DBT_CONFIG.sub("", self.text) if self.form == "dbt" else self.text
+        text = self.text
         for token in _tokens(self.dialect).finditer(text):
-            if token["view"]:
+            if token["create"]:
                 replacement = ""
             elif token["select"] and not (has_source and self.dialect.joins_laterally):
                 replacement = f"SELECT {ROW_NUMBER},"
@@ -50,7 +54,7 @@ class Query:
             position = token.end()
         if not has_source:
             raise InputError("The SQL reads no table, though its header says so. Export it again.")
-        aimed = "".join([*pieces, text[position:]]).rstrip().removesuffix(";")
+        aimed = "".join([*pieces, text[position:]])
         return (spelling.from_dbt(aimed) if self.form == "dbt" else aimed).replace("\0", source)
 
 
@@ -62,10 +66,37 @@ def _tokens(dialect: Dialect) -> re.Pattern[str]:
     name = rf"{part}(?:\.{part})*"
     return re.compile(
         rf"--[^\n]*|/\*.*?\*/|{string}|{quoted}"
-        rf"|(?P<view>\bCREATE\s+(?:\w+\s+){{0,3}}VIEW\s+(?:IF\s+NOT\s+EXISTS\s+)?{name}\s+AS\b)"
+        rf"|(?P<create>\bCREATE\s+(?:\w+\s+){{0,3}}(?:VIEW|TABLE)\s+"
+        rf"(?:IF\s+NOT\s+EXISTS\s+)?{name}\s+AS\b)|(?P<end>;)"
         rf"|(?P<select>\bSELECT\b)|(?P<source>\bFROM\s+(?:{_DBT_SOURCE}|{name}))",
         re.IGNORECASE | re.DOTALL,
     )
+
+
+def _statements(text: str, dialect: Dialect) -> list[str]:
+    """Each without its opening comments and its semicolon."""
+    ends = [token.start() for token in _tokens(dialect).finditer(text) if token["end"]]
+    pieces = [text[start + 1 : end] for start, end in pairwise([-1, *ends, len(text)])]
+    return [rest for piece in pieces if (rest := _COMMENTS.sub("", piece, count=1).rstrip())]
+
+
+def _scoring_statement(statements: list[str], dialect: Dialect, form: str) -> str:
+    """The one to run. A deployed script's other statements could change the user's database."""
+
+    def scores(statement: str) -> bool:
+        if form == "expression":
+            return len(statements) == 1 or statement.startswith("(")
+        token = _tokens(dialect).match(statement)
+        return bool(re.match(r"(?i)(?:WITH|SELECT)\b", statement) or (token and token["create"]))
+
+    found = list(filter(scores, statements))
+    if len(found) != 1:
+        wanted = "expression" if form == "expression" else "SELECT, CREATE VIEW or CREATE TABLE AS"
+        raise InputError(
+            f"The SQL must hold one {wanted} to verify, but it holds {len(found)}. "
+            "Nothing was run. Verify the export that it came from."
+        )
+    return found[0]
 
 
 def query_of(export: Export, model: Model, dialect_name: str | None) -> Query:
@@ -77,10 +108,14 @@ def query_of(export: Export, model: Model, dialect_name: str | None) -> Query:
         )
     try:
         names = [settings["features"][index] for index in settings["reads"]]
+        dialect, form = dialect_named(settings["dialect"]), settings["form"]
+        text = _DBT_CONFIG.sub("", export.text) if form == "dbt" else export.text
+        statements = _statements(text, dialect)
         return Query(
-            text=export.text,
-            dialect=dialect_named(settings["dialect"]),
-            form=settings["form"],
+            text=_scoring_statement(statements, dialect, form),
+            other_statements=len(statements) - 1,
+            dialect=dialect,
+            form=form,
             columns={
                 str(settings["columns"].get(name, name)): _index(name, settings["features"], model)
                 for name in names

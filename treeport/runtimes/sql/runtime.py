@@ -76,12 +76,13 @@ class SqlRuntime(Runtime):
             for column in columns
         ]
         with connected(self._connection, query.dialect) as engine:
-            self.engine, self.notes = engine.name(), engine.notes
+            notes = engine.notes + (_NOT_RUN,) * bool(query.other_statements)
+            self.engine, self.notes = engine.name(), notes
             found = self._fetch(engine, cells, [c.dtype == object for c in columns], rows, again)
         for row, with_nan in zip(again, found[len(rows) :], strict=True):
             if repr(with_nan) != repr(found[row]):
                 found[row] = (None,) * len(with_nan)
-                self.notes = (*engine.notes, _NULL_IS_NOT_NAN)
+                self.notes = (*notes, _NULL_IS_NOT_NAN)
         return self._answers(found[: len(rows)])
 
     def _fetch(
@@ -134,6 +135,7 @@ class SqlRuntime(Runtime):
         return Answers(_numbers(probabilities) if probabilities else None, labels)
 
 
+_NOT_RUN = "Only the statement that scores was run, and not the others in the file."
 _NULL_IS_NOT_NAN = (
     "Some rows get one answer with NULL and another with NaN. They count as having no answer."
 )
