@@ -9,6 +9,7 @@ from treeport import progress
 from treeport.arrays import Floats, Ints
 from treeport.ir import Aggregation, Model, Tree
 from treeport.ir.regions import Region, regions
+from treeport.ir.walk import Condition, conditions
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,16 @@ def node_scores(model: Model, tree: Tree, nodes: Ints) -> Floats:
     scores = np.tile(model.base_scores, (len(nodes), 1))
     scores[:, tree.scores] += tree.value[nodes]
     return scores / model.divisor
+
+
+def conditions_to(tree: Tree, node: int) -> list[Condition]:
+    """The conditions on the way to a node, from the root down."""
+    steps = []
+    while node:
+        parent = int(np.searchsorted(tree.first_child, node, side="right")) - 1
+        steps.append(conditions(tree, parent)[node - tree.first_child[parent]])
+        node = parent
+    return steps[::-1]
 
 
 def leaf_regions(tree: Tree, model: Model) -> list[tuple[int, Region]]:

@@ -1,6 +1,7 @@
 """What people deploy: expressions, SELECTs, views and dbt models, and the options of each."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -13,8 +14,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treeport
 from tests import zoo
-from tests.databases import on
+from tests.databases import QUICK_ENGINES, on
 from tests.random_models import NUMERIC, random_model
+from tests.rules.models import penguin_summary
 from tests.support import ROOT, assert_verifies
 from tests.zoo.synthetic import AWKWARD_TEXTS
 from treeport.errors import InputError, UnsupportedError
@@ -159,11 +161,49 @@ def test_a_small_tree_reads_as_indented_cases():
     assert "  CASE\n    WHEN x_age <= 1.5000000596046448e0 THEN 'young'\n    ELSE 'old'\n" in text
 
 
+@on(*QUICK_ENGINES)
+def test_a_summary_is_one_case_with_an_arm_for_each_rule(database):
+    summary = penguin_summary()
+    export = treeport.to_sql(summary, dialect=database.dialect, table="t", probabilities=True)
+    answer = re.search(r"\n  CASE\n.*? AS .prediction", str(export), re.DOTALL)[0]
+    assert (answer.count("CASE"), answer.count("WHEN")) == (1, len(summary) - 1)
+    assert_verifies(export, connection=database.connection)
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_no_text_in_a_comment_can_mean_anything_to_a_client(dialect):
     text = str(treeport.to_sql(zoo.get("ir_awkward_text").model, dialect=dialect, table="t"))
     comments = [line for line in text.splitlines() if line.lstrip().startswith("-- ")]
     assert not {*"';%$?\\&{"} & {*"".join(c for c in comments if "treeport-settings" not in c)}
+
+
+def test_the_header_stays_readable():
+    frame = pd.DataFrame({"Owner's rent (€, %)": [1, 2]})
+    tree = treeport.C45Classifier().fit(pd.concat([frame] * 4), ["didn't", "did"] * 4)
+    lines = str(treeport.to_sql(tree, dialect="duckdb")).splitlines()
+    assert lines[0].count("treeport") == 1
+    assert "--   Owner\u2019s rent (€, \uff05): number" in lines
+    assert "--   prediction: one of did, didn\u2019t" in lines
+
+
+@pytest.mark.parametrize(
+    ("dialect", "labels", "problem"),
+    [
+        ("duckdb", ["a", "A", "b"], 'both "proba_a" and "proba_A"'),
+        ("postgres", ["b", "a" * 60, "a" * 61], "cannot tell apart"),
+        ("bigquery", ["0.5", "1.0", "1.5"], 'does not allow "." in the name'),
+    ],
+)
+def test_names_that_no_view_can_have_are_refused_there_and_noted_in_a_select(
+    forest, dialect, labels, problem
+):
+    options = {"dialect": dialect, "table": "t", "probabilities": True}
+    assert treeport.to_sql(forest, **options).notes == ()
+    model = treeport.convert(forest, class_names=labels)
+    [note] = treeport.to_sql(model, **options).notes
+    assert problem in note
+    with pytest.raises(InputError, match=problem):
+        treeport.to_sql(model, view="v", **options)
 
 
 def test_a_users_template_overrides_one_block(forest, tmp_path):
@@ -185,8 +225,9 @@ def test_a_users_template_overrides_one_block(forest, tmp_path):
         ({"table": None, "keep": ["id"]}, "keep=.*table="),
         ({"table": "a..b"}, "not a name for the table"),
         ({"table": 3}, "table must be a name"),
+        ({"keep": "*"}, "List the columns"),
         ({"keep": [1]}, "keep must be a name"),
-        ({"keep": ["prediction"]}, 'both "prediction" and "prediction"'),
+        ({"keep": ["prediction"]}, 'two columns named "prediction"'),
         ({"keep": ["Prediction"], "view": "v"}, 'both "Prediction" and "prediction"'),
         ({"columns": {"beak": "b"}}, '"beak", which is not a feature'),
         ({"columns": ["b"]}, "columns must be a mapping"),

@@ -10,13 +10,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from treeport import progress
+from treeport.exporters.sql import spelling
 from treeport.exporters.sql.inputs import Input
 from treeport.exporters.sql.program import Program
 from treeport.exporters.sql.rendering import Templates
 from treeport.ir import Tree
 from treeport.ir.walk import conditions
+from treeport.rules.rule import conditions_to
 
 _SEPARATOR = "\f"
+# A chain of ANDs counts towards the engines' limits on the depth of an expression.
+_MOST_JOINED = 32
 
 
 class Step(NamedTuple):
@@ -41,7 +45,7 @@ Leaves = tuple[Tree, Sequence[str | None]]
 
 class CaseWriter:
     def __init__(self, program: Program, templates: Templates, inputs: Mapping[int, Input]) -> None:
-        self._nesting = program.dialect.nesting
+        self._dialect = program.dialect
         self._is_indented = program.is_for_reading
         self._templates = templates
         self._inputs = inputs
@@ -55,11 +59,40 @@ class CaseWriter:
             for (tree, _), merged in zip(progress.track(trees, "Writing SQL"), results, strict=True)
             if merged[0] is None
         )
+        cases = self._rendered(streams)
+        return [merged[0] or next(cases) for merged in results]
+
+    def first_match(self, trees: Sequence[Leaves]) -> str:
+        """The result of the first tree that gives one other than NULL."""
+        arms = [self._only_arm(*leaves) for leaves in trees]
+        if None in arms:
+            *cases, last = self.write(trees)
+            matching = [case for case in cases if case != "NULL"]
+            return spelling.call(self._dialect, "COALESCE", [*matching, last], ",\n")
+        steps = []
+        for arm in filter(None, arms):
+            steps.append(arm)
+            if arm.kind == "else":
+                break
+        if steps[0].kind == "else":
+            return steps[0].result
+        self.most_arms = max(self.most_arms, len(steps))
+        return next(self._rendered([[Step("case", 0), *steps, Step("end", 0)]]))
+
+    def _only_arm(self, tree: Tree, results: Sequence[str | None]) -> Step | None:
+        """A tree that is one short rule, as one arm."""
+        leaves = [leaf for leaf in tree.leaves.tolist() if results[leaf] != "NULL"]
+        if len(leaves) != 1 or tree.depth > _MOST_JOINED:
+            return None
+        tests = [self._inputs[step.feature].test(step) for step in conditions_to(tree, leaves[0])]
+        joiner = "\n    AND " if self._is_indented else " AND "
+        return Step("when" if tests else "else", 0, joiner.join(tests), results[leaves[0]] or "")
+
+    def _rendered(self, streams: Iterable[Iterable[Step]]) -> Iterator[str]:
         text = self._templates.render(
             "cases", trees=streams, is_indented=self._is_indented, separator=_SEPARATOR
         )
-        cases = iter(text.split(_SEPARATOR))
-        return [merged[0] or next(cases).strip() for merged in results]
+        return map(str.strip, text.split(_SEPARATOR))
 
     def _steps(self, tree: Tree, results: Sequence[str | None]) -> Iterator[Step]:
         needs = _nesting_needs(tree, results)
@@ -85,7 +118,7 @@ class CaseWriter:
         if (result := results[node]) is not None:
             yield Step("when" if repeated else "else", depth, " AND ".join(repeated), result)
             return
-        children, room = tree.children(node), self._nesting - depth - 1
+        children, room = tree.children(node), self._dialect.nesting - depth - 1
         last = children[tree.missing_child[node]]
         if any(needs[child] > room for child in children if child != last):
             last = max(children, key=needs.__getitem__)

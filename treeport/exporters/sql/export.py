@@ -57,6 +57,7 @@ def export_sql(model: Model, options: SqlOptions, original: object | None) -> Sq
         text = render(needed)
     limits.check_size(dialect, len(text.encode()))
     notes = tuple(f"Set first: {statement} ({reason})." for statement, reason in needed)
+    notes += tuple(limits.unstorable_names(plan, options))
     return SqlExport(text=text, settings=settings, model=model, original=original, notes=notes)
 
 

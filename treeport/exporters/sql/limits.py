@@ -11,6 +11,7 @@ from treeport.exporters.sql.plan import Plan
 
 _SMALLER = "Train a smaller model, or score it outside the database with the C or Python export."
 _NARROWER = "Ask for fewer columns (keep, probabilities, rule_ids), or train a smaller model."
+_RENAME = "Change keep= (--keep), output_name= (--output-name) or class_names= (--class-names)."
 # Far more than any engine parses in a useful time.
 _MOST_INLINED_BYTES = 2**27
 _ITEM = re.compile(r"\[(?:[^]]|]])*]|N?'(?:[^']|'')*'|\b(?:CASE|END|[a-z_]\w*)|\d[\d.e+-]*")
@@ -34,20 +35,36 @@ def check_plan(plan: Plan, options: SqlOptions) -> None:
             "Map one of the features to another with columns= (--column)."
         )
     given = [*options.keep, *plan.names.all]
-    # A plain SELECT may give two columns whose names only look alike. A view or a table cannot.
+    if clash := _clash(given, None):
+        raise InputError(f'The result would have two columns named "{clash[0]}". {_RENAME}')
     is_stored = bool(options.view or options.dbt)
-    if clash := _clash(given, dialect if is_stored else None):
-        raise InputError(
-            f'The result would have both "{clash[0]}" and "{clash[1]}", which {dialect.title} '
-            "cannot tell apart. Change keep= (--keep), output_name= (--output-name) "
-            "or the class names."
-        )
+    if is_stored and (problems := unstorable_names(plan, options)):
+        raise InputError(problems[0])
     for name in [*read, *(given if options.table else ())]:
         unit = f"characters for the name {name!r}"
         fix = "Shorten it with columns=, output_name= or the class names."
         _check(dialect, len(name), dialect.most_name_length, unit, fix)
     if is_stored:
         _check(dialect, len(given), dialect.most_view_columns, "columns in a view", _NARROWER)
+
+
+def unstorable_names(plan: Plan, options: SqlOptions) -> list[str]:
+    """Why the result cannot be a view or a table. A plain SELECT can still be read by position."""
+    dialect, problems = options.dialect, []
+    given = [*options.keep, *plan.names.all] if options.table else []
+    if clash := _clash(given, dialect):
+        problems.append(
+            f'The result has both "{clash[0]}" and "{clash[1]}", which {dialect.title} cannot '
+            f"tell apart in a view, a table or a subquery. {_RENAME}"
+        )
+    forbidden = [(name, c) for name in given for c in name if c in dialect.not_in_column_names]
+    if forbidden:
+        name, character = forbidden[0]
+        problems.append(
+            f'{dialect.title} does not allow "{character}" in the name of a column, as in '
+            f'"{name}". {_RENAME}'
+        )
+    return problems
 
 
 def _clash(names: Sequence[str], dialect: Dialect | None) -> tuple[str, str] | None:

@@ -45,6 +45,11 @@ def checked_options(model: Model, **given: Any) -> SqlOptions:
         model.require_classifier()
     if not options.table:
         _check_bare(model, options)
+    if "*" in options.keep:
+        raise InputError(
+            'keep= (--keep) takes names, and "*" is none. List the columns, or keep the key '
+            "and join the result to the table."
+        )
     if options.dbt and options.view:
         raise InputError("dbt makes the view itself. Leave out view= (--view).")
     if options.dbt and len(options.table) > 2:

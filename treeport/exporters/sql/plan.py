@@ -71,7 +71,7 @@ def plan_query(model: Model, options: SqlOptions) -> Plan:
             scores = add_trees(program, model, writer, inputs, can_stage=stages_sums, walks=walks)
         results = _score_answers(program, model, scores, options.probabilities)
     if options.rule_ids:
-        results += _rule_ids(dialect, model, writer, ids)
+        results += _rule_ids(model, writer, ids)
     return Plan(model, program, names, results, writer.most_arms)
 
 
@@ -122,20 +122,15 @@ def _leaf_answers(
                 for c in columns
             ]
         )
-    cases = writer.write([leaves for output in zip(*by_tree, strict=True) for leaves in output])
-    count = len(model.trees)
-    return [_first_match(dialect, cases[k : k + count]) for k in range(0, len(cases), count)]
+    if len(by_tree) == 1:
+        return writer.write(by_tree[0])
+    return [writer.first_match(output) for output in zip(*by_tree, strict=True)]
 
 
 def _output(dialect: Dialect, value: float) -> str:
     if math.isfinite(value):
         return spelling.double(dialect, value)
     return f"{'-' * (value < 0)}{dialect.infinity}" if dialect.infinity else "NULL"
-
-
-def _first_match(dialect: Dialect, cases: Sequence[str]) -> str:
-    matching = [case for case in cases[:-1] if case != "NULL"]
-    return spelling.call(dialect, "COALESCE", [*matching, cases[-1]], ",\n")
 
 
 def _score_answers(
@@ -150,12 +145,10 @@ def _score_answers(
     return labels + (links.ascending(program, outputs) if model.sorts_outputs else outputs)
 
 
-def _rule_ids(dialect: Dialect, model: Model, writer: CaseWriter, ids: Sequence[Ints]) -> list[str]:
-    cases = writer.write(
-        [
-            at_leaves(tree, (str(number or "NULL") for number in numbers[tree.leaves].tolist()))
-            for tree, numbers in zip(model.trees, ids, strict=True)
-        ]
-    )
+def _rule_ids(model: Model, writer: CaseWriter, ids: Sequence[Ints]) -> list[str]:
+    trees = [
+        at_leaves(tree, (str(number or "NULL") for number in numbers[tree.leaves].tolist()))
+        for tree, numbers in zip(model.trees, ids, strict=True)
+    ]
     is_list = model.aggregation is Aggregation.FIRST_MATCH
-    return [_first_match(dialect, cases)] if is_list else cases
+    return [writer.first_match(trees)] if is_list else writer.write(trees)

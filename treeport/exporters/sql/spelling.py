@@ -13,8 +13,9 @@ LINE_BREAK_IN_NAME = "\x01"
 """Stands in until the text is laid out, so that indenting cannot change a name."""
 
 _CONTROL = r"\x00-\x1f\x7f"
-# Anything else can mean something to a driver, a client or dbt, even inside a comment.
-_UNSAFE_IN_COMMENT = re.compile(r"[^\w .,()<>=+/\[\]-]")
+# These can mean something to a driver, a client or dbt, even inside a comment. Their full-width
+# forms read the same, and mean nothing.
+_LOOK_ALIKES = {ord(c): chr(ord(c) + 0xFEE0) for c in '!"#$%&*:;?@\\^`{|}~'} | {ord("'"): "\u2019"}
 
 
 def identifier(dialect: Dialect, name: str) -> str:
@@ -129,7 +130,8 @@ def total(dialect: Dialect, terms: Sequence[str]) -> str:
 
 
 def comment(text: object) -> str:
-    return _UNSAFE_IN_COMMENT.sub(lambda match: f"<U+{ord(match[0]):04X}>", str(text))
+    line = "".join(c if c.isprintable() else f"<U+{ord(c):04X}>" for c in str(text))
+    return line.translate(_LOOK_ALIKES)
 
 
 _DBT_ESCAPES = {"\r": '{{ "\\r" }}', "{": '{{ "{" }}'}

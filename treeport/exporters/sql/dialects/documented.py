@@ -40,6 +40,7 @@ BIGQUERY = Dialect(
     title="BigQuery",
     is_tested=False,
     quotes="``",
+    not_in_column_names='!"$()*,./;?@[\\]^`{}~',
     # A doubled quote is not an escape here.
     escape="\\x{:02x}",
     escapes_names=True,

@@ -26,6 +26,8 @@ class Dialect:
     quotes: str = '""'
     names_ignore_case: bool = True
     significant_name_bytes: int | None = None
+    not_in_column_names: str = ""
+    """Characters that the name of a table's or a view's column cannot hold, even in quotes."""
     string: str = "'{}'"
     escape: str | None = None
     """One character inside a string or a name, by its code, where a backslash escapes."""
