@@ -1,9 +1,13 @@
 import math
 
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import treeport
-from tests.rules.models import conditions, penguin_pipeline, steps
+from tests.rules.models import conditions, penguin_pipeline, penguins, steps
 from tests.support import assert_verifies
 from treeport.ir import CategorySplit, Feature, Model, TreeDraft
 
@@ -62,6 +66,24 @@ def test_missing_values_enter_the_conditions_if_training_placed_them():
     X, y = [[1], [math.nan], [5], [6], [7], [8]], [0, 0, 1, 1, 1, 1]
     assert conditions(DecisionTreeClassifier().fit(X, y))[0] == "x0 is at most 3 (or is missing)"
     assert conditions(DecisionTreeClassifier().fit(X[:1] + X[2:], y[1:]))[1] == "x0 is more than 3"
+
+
+def test_missing_values_that_a_pipeline_only_fills_in_go_to_the_notes():
+    prepare = make_column_transformer(
+        (SimpleImputer(), ["bill_length_mm", "flipper_length_mm"]), (OneHotEncoder(), ["island"])
+    )
+    pipeline = make_pipeline(prepare, DecisionTreeClassifier(max_depth=3, random_state=0))
+    export = treeport.to_rules(pipeline.fit(penguins(), penguins()["species"]))
+    assert "(or is missing)" not in str(export)
+    assert "If bill_length_mm is missing, the conditions on it hold in rules 3-5" in str(export)
+    assert_verifies(export)
+
+
+def test_missing_values_that_a_pipeline_sets_apart_stay_in_the_conditions():
+    pipeline = make_pipeline(SimpleImputer(add_indicator=True), DecisionTreeClassifier())
+    pipeline.fit([[1], [math.nan], [2], [3]], [0, 1, 0, 0])
+    assert sorted(conditions(pipeline)) == ["x0 is missing", "x0 is present"]
+    assert "If x0 is missing" not in str(treeport.to_rules(pipeline))
 
 
 def test_a_range_leaves_out_an_end_that_would_need_many_more_digits():

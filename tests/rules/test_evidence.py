@@ -1,4 +1,5 @@
 import json
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treeport
 from tests.rules.models import MEASURES, penguin_pipeline, penguin_summary, penguins, steps
-from treeport.rules.evidence import training_tallies, wilson_interval
+from treeport.ir import Aggregation, Feature, Model, TreeDraft
+from treeport.rules.evidence import data_tallies, training_tallies, wilson_interval
 from treeport.rules.importance import importance
 
 
@@ -98,6 +100,20 @@ def test_importance_without_impurities_is_the_variance_that_each_column_explains
     measure, shares = importance(model, training_tallies(model))
     assert measure == "variance"
     assert shares == pytest.approx(fitted.feature_importances_)
+
+
+def test_a_lists_importance_favours_the_rule_that_moves_the_answer_over_a_broad_one():
+    def rule(column, answer):
+        draft = TreeDraft()
+        draft.split_numeric(0, column, 0.5, 0)
+        return draft.finish(value=[math.nan, math.nan, answer])
+
+    trees = [rule(0, 90.0), rule(1, 0.0), TreeDraft().finish(value=[0.0])]
+    model = Model((Feature("rare"), Feature("broad")), trees, aggregation=Aggregation.FIRST_MATCH)
+    rows = model.read([[1, 0], *[[0, 1]] * 8, [0, 0]])
+    parts = np.array([(90 - 9) ** 2, 8 * 9**2])
+    shares = importance(model, data_tallies(model, rows, None)).shares
+    assert shares == pytest.approx(parts / parts.sum())
 
 
 def test_an_ensembles_rules_have_coverage_in_each_tree():

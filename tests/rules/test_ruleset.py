@@ -1,10 +1,15 @@
 import gc
 import json
 import pickle
+import re
 import sqlite3
 import xml.dom.minidom
+from collections import Counter
 
+import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBRegressor
 
 import treeport
 from tests.random_models import random_model
@@ -22,6 +27,15 @@ def test_one_trees_full_set_is_the_tree():
     assert rules.predict_proba(table) == pytest.approx(pipeline.predict_proba(table))
     assert str(rules) == str(treeport.to_rules(pipeline))
     assert repr(rules) == "<treeport RuleSet: rules=5, fidelity=1.0>"
+
+
+@pytest.mark.parametrize("source", [penguin_pipeline, penguin_summary])
+def test_a_rule_set_yields_its_rules(source):
+    rules = treeport.extract_rules(source(), data=penguins(), target="species")
+    table = pd.DataFrame(rules)
+    assert table["id"].tolist() == [str(number + 1) for number in range(len(rules))]
+    decided = table.groupby("prediction")["rows"].sum().to_dict()
+    assert decided == Counter(rules.predict(penguins()).tolist())
 
 
 def test_a_tree_within_the_limit_is_not_summarised():
@@ -46,6 +60,10 @@ def test_every_format_prints_a_summarys_fidelity(format, language):
 def test_a_summary_saved_as_a_model_still_warns():
     model = treeport.convert(penguin_summary())
     assert model.origin.note in " ".join(str(treeport.to_rules(model)).split())
+    # Its leaves hold how often the model agrees, and not the model's own probabilities.
+    assert "Agreement" in str(treeport.to_rules(model))
+    assert "Fidelity to the model" not in str(treeport.to_rules(model, format="html"))
+    assert "不是模型本身" in str(treeport.explain(model, penguins().iloc[0], language="zh"))
 
 
 @pytest.mark.parametrize("source", [penguin_pipeline, penguin_summary])
@@ -60,6 +78,35 @@ def test_rules_keep_their_ids_in_sql(source):
     ids = [str(row[position]) for row in cursor]
     connection.close()
     assert {rule["id"]: rule["rows"] for rule in rules} == {k: ids.count(k) for k in set(ids)}
+
+
+def early_stopped():
+    X, y = [[k] for k in range(40)], [k % 2 for k in range(40)]
+    booster = XGBRegressor(n_estimators=5, early_stopping_rounds=1, n_jobs=1)
+    return booster.fit(X, y, eval_set=[(X, y[::-1])], verbose=False)
+
+
+def saved_regression_summary():
+    X = pd.DataFrame({"x": range(50)})
+    tree = DecisionTreeRegressor().fit(X, X.x)
+    return treeport.convert(treeport.extract_rules(tree, data=X, max_rules=2))
+
+
+@pytest.mark.parametrize(
+    ("source", "chinese"),
+    [
+        (penguin_pipeline, "预处理已并入规则"),
+        (early_stopped, "提前停止选用了 2 棵树中的前 1 棵"),
+        (lambda: {"a": {0: "no", 1: "yes"}}, "走第一个分支"),
+        (lambda: treeport.convert(penguin_summary()), "它与模型的一致率为"),
+        (saved_regression_summary, "它解释了模型输出方差的"),
+    ],
+)
+def test_chinese_rules_hold_no_english_from_the_models_origin(source, chinese):
+    export = treeport.to_rules(source(), language="zh")
+    assert chinese in " ".join(str(export).split())
+    assert not re.search(r"\b[a-z]+ [a-z]+\b", str(export))
+    assert_verifies(export)
 
 
 def test_a_notebook_shows_a_small_tree_as_a_picture_and_a_table():

@@ -8,6 +8,7 @@ import numpy as np
 from treeport.arrays import Floats
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules.phrasing import Phrasing
+from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.wording import load_wording
 from treeport.files import PathLike
 from treeport.ir import Model, Rows, Value
@@ -98,8 +99,9 @@ class Narrator:
 
     def _render(self, accounts: list[Account], **context: object) -> str:
         name = f"explain/{self._language}.txt.j2"
+        note = reworded(self._wording, self._model.origin.note)
         return _RENDERER.render(
-            name, self._templates, model=self._model, accounts=accounts, **context
+            name, self._templates, model=self._model, note=note, accounts=accounts, **context
         )
 
     def _outcomes(

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.ir import Feature, Model
-from treeport.ir.regions import Allowed, CodeSet, Span, anything, has_present_values
+from treeport.ir.regions import Allowed, CodeSet, Span, anything, has_present_values, narrow
+from treeport.ir.walk import conditions
 from treeport.rules.rule import Rule
 from treeport.rules.thresholds import Interval, Thresholds
 
@@ -78,4 +79,17 @@ def columns_with_learned_gaps(model: Model) -> frozenset[int]:
             heaviest = np.maximum.reduceat(samples, tree.first_child[splits])
             chosen |= samples[(tree.first_child + tree.missing_child)[splits]] < heaviest
         learned.update(tree.feature[splits[chosen]].tolist())
+    if "Pipeline" in model.origin.estimator:
+        # An imputer or an encoder gives them another value's place, whatever training saw.
+        learned -= _columns_with_stand_ins(model, learned)
     return frozenset(learned)
+
+
+def _columns_with_stand_ins(model: Model, columns: set[int]) -> set[int]:
+    """Those in which some one value goes the way of a missing value at every split."""
+    alike = {k: anything(model.columns[k]) for k in columns if not model.columns[k].missing_range}
+    for tree in model.trees:
+        for node in np.flatnonzero(np.isin(tree.feature, list(alike))).tolist():
+            taken = conditions(tree, node)[tree.missing_child[node]]
+            alike[taken.feature] = narrow(alike[taken.feature], taken)
+    return {k for k, values in alike.items() if has_present_values(values, model.columns[k])}

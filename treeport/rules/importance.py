@@ -9,7 +9,7 @@ from treeport.ir import Model, Tree
 from treeport.rules.evidence import Tallies, summed_upwards
 from treeport.rules.rule import is_ordered
 
-Measure: TypeAlias = Literal["impurity", "variance", "coverage", "splits"]
+Measure: TypeAlias = Literal["impurity", "variance", "rules", "splits"]
 
 
 class Importance(NamedTuple):
@@ -32,9 +32,9 @@ def _by_node(model: Model, tallies: Tallies | None) -> tuple[Measure, list[Float
         return "impurity", drops
     if tallies is None:
         return "splits", [np.ones(tree.node_count) for tree in model.trees]
-    pairs = zip(model.trees, (tally.rows for tally in tallies.by_tree), strict=True)
+    pairs = list(zip(model.trees, (tally.rows for tally in tallies.by_tree), strict=True))
     if is_ordered(model):
-        return "coverage", [_rows_decided(tree, rows) for tree, rows in pairs]
+        return "rules", _shared_by_conditions(pairs)
     return "variance", [_variance_explained(tree, rows) for tree, rows in pairs]
 
 
@@ -47,8 +47,26 @@ def _impurity_drops(tree: Tree) -> Floats | None:
     return drops.clip(0) if np.isfinite(drops).all() else None
 
 
-def _rows_decided(tree: Tree, rows: Floats) -> Floats:
-    return summed_upwards(tree, rows * (tree.is_leaf & ~np.isnan(tree.value[:, 0])))
+def _shared_by_conditions(pairs: list[tuple[Tree, Floats]]) -> list[Floats]:
+    """Each rule's part in the variance of a list's answers, shared equally among its columns."""
+    rules = [
+        (position, leaf, rows[leaf], tree.value[leaf])
+        for position, (tree, rows) in enumerate(pairs)
+        for leaf in tree.leaves.tolist()
+        if not np.isnan(tree.value[leaf, 0])
+    ]
+    total = sum(rows for _, _, rows, _ in rules) or 1.0
+    usual = sum(rows * answer for _, _, rows, answer in rules) / total
+    amounts = [np.zeros(tree.node_count) for tree, _ in pairs]
+    for position, leaf, rows, answer in rules:
+        tree, node, splits = pairs[position][0], leaf, {}
+        parent = tree.parent
+        while node:
+            node = int(parent[node])
+            splits[tree.feature[node]] = node  # The two ends of a range are one condition.
+        for split in splits.values():
+            amounts[position][split] += rows * ((answer - usual) ** 2).sum() / len(splits)
+    return amounts
 
 
 def _variance_explained(tree: Tree, rows: Floats) -> Floats:

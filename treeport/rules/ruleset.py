@@ -1,5 +1,7 @@
 """A model's rules, or a short summary of them, with the evidence on each."""
 
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,6 +15,9 @@ from treeport.rules.evidence import Tallies, data_tallies, training_tallies
 from treeport.rules.rule import Rule, list_rules
 from treeport.rules.thresholds import Thresholds
 from treeport.tables.table import Column
+
+SUMMARY = "rule summary"
+"""The estimator in a summary's origin."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +83,12 @@ class RuleSet:
 
     def __len__(self) -> int:
         return len(self._findings.rules)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Each rule as the json format has it: "id", "if", "then", "conditions" and evidence."""
+        from treeport.api.rules import to_rules
+
+        return iter(json.loads(str(to_rules(self, format="json")))["rules"])
 
     def __repr__(self) -> str:
         fidelity = np.format_float_positional(self.fidelity, precision=3, trim="0")

@@ -55,6 +55,11 @@ def test_one_tree_is_explained_by_its_merged_path():
     assert explanation.sentence == "Predicts 3 because age is over 30, up to 45 and job is cook."
 
 
+def test_a_path_names_a_known_category_as_the_rules_do():
+    assert treeport.explain(one_tree(), [40, "pilot"]).path[1] == "job is pilot"
+    assert treeport.explain(one_tree(), [40, "nurse"]).path[1] == "job is not cook"
+
+
 def test_a_path_says_that_a_value_was_missing():
     assert treeport.explain(one_tree(), [None, None]).path == ("age is missing", "job is missing")
 

@@ -25,7 +25,7 @@ def json_document(sheet: Sheet, _templates: PathLike | None) -> str:
         "source": str(model.origin),
         "note": sheet.caveat,
         # A summary that was saved as a model keeps its fidelity only in the note.
-        "fidelity": None if sheet.caveat and not sheet.is_summary else _number(sheet.fidelity),
+        "fidelity": None if sheet.caveat and not sheet.summarised else _number(sheet.fidelity),
         "held_out_rows": sheet.summarised and sheet.summarised.held_out_rows,
         "decided_by": "one_rule" if is_one_rule else model.aggregation.value,
         "features": [_feature(sheet, index) for index in range(len(model.features))],

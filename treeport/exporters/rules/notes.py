@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from treeport.exporters.rules import figures
+from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.wording import Wording
 from treeport.ir import Coding
@@ -38,7 +39,7 @@ def _evidence(sheet: Sheet) -> Iterator[str]:
 def _answers(sheet: Sheet) -> Iterator[str]:
     say, outcomes = sheet.say, sheet.outcomes
     if sheet.model.origin.note and not sheet.caveat:
-        yield " ".join(sheet.model.origin.note.split())
+        yield reworded(say, sheet.model.origin.note)
     if sheet.model.derived:
         yield say("lookups")
     if not outcomes.are_answers:

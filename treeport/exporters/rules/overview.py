@@ -32,7 +32,7 @@ def headline_figures(sheet: Sheet) -> list[tuple[str, str]]:
     pairs.append((say("column_count"), figures.count(used)))
     if tallies:
         pairs.append((say("rows"), figures.count(tallies.row_count)))
-    if sheet.is_summary:
+    if sheet.summarised:
         pairs.append((say("fidelity"), figures.percent(sheet.fidelity)))
     if tallies and "confidence" in sheet.figures and not tallies.is_weighted:
         known = [tallies.by_tree[e.rule.tree].known[e.rule.leaf] for e in sheet.entries]

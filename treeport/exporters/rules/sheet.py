@@ -13,12 +13,13 @@ from treeport.exporters.rules import figures
 from treeport.exporters.rules.choices import Format
 from treeport.exporters.rules.outcomes import Outcome, Outcomes
 from treeport.exporters.rules.phrasing import Phrasing
+from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.wording import Wording
 from treeport.rules.clauses import Clause, columns_with_learned_gaps, turned_columns
 from treeport.rules.evidence import Evidence
 from treeport.rules.rule import Rule, answers_directly, is_ordered, leaf_regions
-from treeport.rules.ruleset import RuleSet
+from treeport.rules.ruleset import SUMMARY, RuleSet
 from treeport.rules.thresholds import Thresholds, number_text
 
 
@@ -104,7 +105,8 @@ class Sheet:
 
     @property
     def is_summary(self) -> bool:
-        return self.summarised is not None
+        """True also if it was saved as a model, and so has lost `summarised`."""
+        return self.model.origin.estimator == SUMMARY
 
     @property
     def title(self) -> str:
@@ -118,7 +120,7 @@ class Sheet:
     def caveat(self) -> str:
         """A summary's fidelity, which no format omits. A saved summary has it in its note."""
         if self.summarised is None:
-            return " ".join(self.model.origin.note.split()) if is_ordered(self.model) else ""
+            return reworded(self.say, self.model.origin.note) if is_ordered(self.model) else ""
         key = "label_fidelity" if self.model.is_classifier else "value_fidelity"
         rows = figures.count(self.summarised.held_out_rows)
         return self.say(key, fidelity=figures.percent(self.fidelity), rows=rows)
@@ -133,7 +135,7 @@ class Sheet:
         else:
             shape = say("partition", count=count) if self.entries[1:] else say("only_rule")
         origin = (self.summarised or self.model).origin
-        sentences = [say("source", source=" ".join(str(origin).split())), shape]
+        sentences = [say("source", source=reworded(say, origin)), shape]
         if len(self.listed) < len(self.entries):
             sentences.append(say("selection", shown=figures.count(len(self.listed)), count=count))
         return sentences

@@ -9,7 +9,8 @@ from treeport.arrays import Floats
 from treeport.ir import Aggregation, Model, Rows, Tree
 from treeport.ir.predictor import Router
 from treeport.ir.regions import Allowed, CodeSet, Region, Span, anything, narrow
-from treeport.ir.walk import conditions
+from treeport.rules.clauses import is_turned
+from treeport.rules.rule import conditions_to
 
 
 class Path(NamedTuple):
@@ -43,13 +44,8 @@ def paths(model: Model, rows: Rows) -> list[Path]:
 
 
 def _region(model: Model, tree: Tree, leaf: int) -> Region:
-    steps, node = [], leaf
-    while node:
-        parent = int(np.searchsorted(tree.first_child, node, side="right")) - 1
-        steps.append(conditions(tree, parent)[node - tree.first_child[parent]])
-        node = parent
     region: Region = {}
-    for step in reversed(steps):
+    for step in conditions_to(tree, leaf):
         allowed = region.get(step.feature) or anything(model.columns[step.feature])
         region[step.feature] = narrow(allowed, step)
     return region
@@ -58,5 +54,8 @@ def _region(model: Model, tree: Tree, leaf: int) -> Region:
 def _as_met(model: Model, column: int, allowed: Allowed, row: Floats) -> Allowed:
     feature, value = model.columns[column], row[column]
     if not (math.isnan(value) if feature.is_categorical else feature.is_missing(value)):
+        if isinstance(allowed, CodeSet) and value >= 0 and is_turned(feature, allowed):
+            # The row's value is known, so the shorter list is true of it, as in the rules.
+            allowed = allowed._replace(unseen=not allowed.unseen)
         return allowed._replace(missing=False)
     return CodeSet(0, unseen=False) if feature.is_categorical else Span(math.inf, math.inf)

@@ -8,6 +8,7 @@ import numpy as np
 from treeport.arrays import Floats
 from treeport.errors import InputError
 from treeport.ir import Aggregation, Model, Origin, Rows
+from treeport.rules.ruleset import SUMMARY
 from treeport.rules.summary import sample
 from treeport.rules.summary.goals import goal_of
 from treeport.rules.summary.grid import Grid
@@ -42,7 +43,7 @@ def summarise(model: Model, rows: Rows, max_rules: int) -> Summary:
     unseen = rows.take(held_out)
     wanted = goal_of(model, _checked(model, model.raw_scores(unseen)))
     fidelity = wanted.fidelity(goal_of(summary, summary.raw_scores(unseen)))
-    origin = Origin(estimator="rule summary", note=_note(model, summary, fidelity, len(unseen)))
+    origin = Origin(estimator=SUMMARY, note=_note(model, summary, fidelity, len(unseen)))
     return Summary(replace(summary, origin=origin), fidelity, len(unseen))
 
 

@@ -1,0 +1,45 @@
+"""A model's origin in the reader's language.
+
+A model file holds it as English text. So each phrase is found by its English wording, as gettext
+does, and any other text stays as it is.
+"""
+
+import re
+from functools import cache
+from string import Formatter
+
+from treeport.exporters.rules.wording import Wording
+
+# Whole sentences come first, because they may hold the names that follow.
+_KEYS = (
+    "saved_summary",
+    "saved_agreement",
+    "saved_variance",
+    "saved_no_variance",
+    "folded",
+    "early_stopping",
+    "first_branch",
+    "in_pipeline",
+    "rule_summary",
+    "nested_dict",
+)
+
+
+def reworded(say: Wording, origin_or_note: object) -> str:
+    """On one line."""
+    text = " ".join(str(origin_or_note).split())
+    for key in _KEYS:
+        if found := _english(key).search(text):
+            text = text[: found.start()] + say(key, **found.groupdict()) + text[found.end() :]
+    return text
+
+
+@cache
+def _english(key: str) -> re.Pattern[str]:
+    parts = Formatter().parse(Wording("en").phrases[key])
+    return re.compile(
+        "".join(
+            re.escape(literal) + (f"(?P<{slot}>.{{1,200}}?)" if slot else "")
+            for literal, slot, _, _ in parts
+        )
+    )
