@@ -1,10 +1,15 @@
+import joblib
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from sklearn.datasets import load_iris
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import treeport
+from treeport.cli.main import main
 
 X, Y = load_iris(return_X_y=True, as_frame=True)
 NAMED = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X, Y)
@@ -55,3 +60,18 @@ def test_the_models_own_names_in_another_order_are_refused(source):
 def test_names_that_are_not_a_flat_list_in_order_are_refused(option):
     with pytest.raises(treeport.TreeportError, match=next(iter(option))):
         treeport.convert(UNNAMED, **option)
+
+
+@pytest.mark.parametrize("extra", [{}, {"target": Y}], ids=["alone", "among_others"])
+@pytest.mark.parametrize(
+    "source", [UNNAMED, make_pipeline(StandardScaler().fit(X.values), UNNAMED)]
+)
+def test_a_saved_export_gives_the_order_of_the_columns(source, extra, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    treeport.to_python(treeport.convert(source, data=X)).save("m.py")
+    rows = X.iloc[:, ::-1].assign(**extra)
+    assert treeport.verify("m.py", source, data=rows).ok
+    rows.to_csv("rows.csv", index=False)
+    joblib.dump(source, "m.joblib")
+    result = CliRunner().invoke(main, "verify m.joblib m.py --trust-pickle --data rows.csv")
+    assert result.exit_code == 0, result.output

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from treeport.api.sources import convert, original_of
+from treeport.api.sources import convert, import_options, original_of
 from treeport.errors import InputError, TreeportError
 from treeport.exporters.export import Export
 from treeport.files import PathLike
-from treeport.importers.registry import library_of
+from treeport.importers.registry import import_source, library_of
 from treeport.ir import Model
 from treeport.roundtrip.check import check_export
 from treeport.roundtrip.report import Report
@@ -63,7 +63,8 @@ def _models(export: Export, original: Any, data: Any) -> tuple[Model, list[Model
     if isinstance(original, Model):
         return original, []
     if exported is None or original_of(original) is None:
-        return convert(original, data=data), []
+        options = import_options(None, None, None, data, None).for_export(export.settings)
+        return import_source(original, options), []
     # The export's model knows the options that it was converted with, so it leads if it can.
     theirs = _convert_plainly(original)
     if theirs is None:

@@ -3,7 +3,7 @@
 import functools
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,14 +40,14 @@ class ModelFile:
     def inputs(self) -> list[Path]:
         return [path for path in (self.path, self.categories, self.data) if path is not None]
 
-    def open(self) -> Opened:
+    def open(self, export_settings: Mapping[str, Any] | None = None) -> Opened:
         if self.data is not None and not self.data.exists():  # It may never be read.
             raise InputError(f"Cannot read {self.data}: there is no such file. Check the path.")
         sample = None if self.data is None else _LateTable(self.data, self.table_options)
         categories = None if self.categories is None else read_json(self.categories)
         options = import_options(
             self.feature_names, self.class_names, categories, sample, self.xgboost_missing
-        )
+        ).for_export(export_settings or {})
         return open_file(self.path, options, trust_pickle=self.trust_pickle)
 
     def table_keywords(self, model: Model) -> dict[str, Any]:

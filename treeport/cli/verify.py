@@ -59,7 +59,7 @@ def command(
     """
     export = read_export(export_path)
     options = RunOptions(connection=connect, dialect=dialect, device=device)
-    report = check(export, model_file.open(), model_file, options)
+    report = check(export, model_file.open(export.settings), model_file, options)
     print_result(json.dumps(_strict(report.to_dict()), indent=2) if as_json else str(report))
     click.get_current_context().exit(0 if report.ok else 1)
 

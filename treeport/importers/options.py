@@ -18,6 +18,13 @@ class ImportOptions:
     data: Table | None = None
     missing: float | None = None
     """XGBoost's `missing=`, which its files and Boosters do not keep."""
+    export_names: Sequence[str] = ()
+    """The features of a saved export that the source is to be compared with."""
+
+    def for_export(self, settings: Mapping[str, Any]) -> "ImportOptions":
+        """For comparing with a saved export, whose header has these settings."""
+        names = settings.get("features")
+        return replace(self, export_names=list(map(str, names)) if isinstance(names, list) else ())
 
     def names(self, count: int, stored: Sequence[object] | None, placeholder: str) -> list[str]:
         """The user's names, else the source's, else the sample's, else `placeholder.format(k)`."""
@@ -38,8 +45,11 @@ class ImportOptions:
             return names
         if stored is not None:
             return [str(name) for name in stored]
-        if self.data is not None and self.data.has_names and len(self.data.names) == count:
-            return list(self.data.names)
+        if self.data is not None and self.data.has_names:
+            # The export knows the training order, which the sample's columns may not keep.
+            for order in (self.export_names, self.data.names):
+                if len(order) == count and set(order) <= set(self.data.names):
+                    return list(order)
         return [placeholder.format(position) for position in range(count)]
 
     def has_names(self, count: int, stored: Sequence[object] | None) -> bool:
