@@ -106,6 +106,7 @@ NUMERIC_STEPS = {
     "impute_then_sqrt": lambda: chain(imputer(), function(np.sqrt, validate=True)),
     "falling": lambda: function(lambda x: 3 - np.log10(np.clip(x, 0, 60) + 1) / 7),
     "fillna": lambda: function(lambda frame: frame.fillna(25)),
+    "rounded": lambda: function(lambda frame: np.round(np.nan_to_num(frame) / 7, 1)),
     "distance": lambda: function(lambda x: abs(x - 40)),
     "square": lambda: chain(preprocessing.StandardScaler(), function(lambda x: x**2)),
     "weighted_union": lambda: FeatureUnion(
@@ -273,6 +274,8 @@ def test_categories_option_reaches_catboost_through_an_imputer():
     X, score = customers()
     prepare = columns((imputer(strategy="constant"), ["plan"]), ("passthrough", NUMBERS))
     pipeline = chain(prepare, catboost(cat_features=[0])).fit(X, score)
+    with pytest.raises(treeport.TreeportError, match=r"categories=\{'plan'"):
+        treeport.convert(pipeline)
     assert_folds(pipeline, X, categories={"plan": list(X.plan.dropna().unique())})
 
 
@@ -386,6 +389,13 @@ def test_columns_of_different_precision():
     prepare = columns((preprocessing.StandardScaler(), NUMBERS), (function(np.log1p), NUMBERS))
     model = assert_folds(chain(prepare, lightgbm()).fit(X, score), X, data=X)
     assert [feature.input_dtype for feature in model.features] == ["float32", "float64"]
+
+
+def test_a_function_that_makes_an_array_computes_in_the_widest_type():
+    X, score = customers()
+    X = X[NUMBERS].astype({"income": "float32"})
+    pipeline = chain(function(lambda frame: np.nan_to_num(frame) + 1e7), lightgbm())
+    assert_folds(pipeline.fit(X, score), X, data=X)
 
 
 def test_without_data_the_type_is_float64_unless_a_step_shows_float32():

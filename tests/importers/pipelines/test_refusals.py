@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import KNNImputer
 from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_union
 
 import treeport
 from tests.sklearn_data import customers, numbers
@@ -42,6 +42,7 @@ class Reversing(preprocessing.StandardScaler):
         (Homemade(), "cannot show"),
         (Reversing(), "cannot show"),
         (preprocessing.QuantileTransformer(n_quantiles=9, output_distribution="normal"), "order"),
+        (make_union(preprocessing.MinMaxScaler(copy=False), function(np.tanh)), "overwrite"),
         (function(np.sin), "its sin"),
         (function(lambda x: x - x.mean()), "operations"),
         (function(lambda x: x[:, ::-1]), "operations"),
@@ -121,6 +122,13 @@ def test_categories_that_no_export_can_take(values):
     pipeline = chain(preprocessing.OneHotEncoder(), small_forest()).fit(X, range(6))
     with pytest.raises(treeport.TreeportError, match='"band" are of type'):
         treeport.convert(pipeline)
+
+
+def test_a_fill_of_text_is_not_read_as_a_number():
+    X, y = customers()
+    steps = function(lambda frame: frame.fillna("0")), preprocessing.OneHotEncoder()
+    with pytest.raises(treeport.TreeportError, match="operations"):
+        treeport.convert(chain(*steps, small_forest()).fit(X[["plan"]], y))
 
 
 def test_none_and_nan_cannot_be_told_apart():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import xgboost
+from scipy import sparse
 from sklearn.datasets import load_diabetes
 
 import treeport
@@ -139,3 +140,14 @@ def test_node_weights_give_the_baseline_of_xgboosts_shap_values():
 def test_what_has_no_trees_is_refused(make, message):
     with pytest.raises(treeport.TreeportError, match=message):
         treeport.convert(make())
+
+
+def test_an_estimator_that_was_trained_on_a_sparse_matrix_is_verified_on_one():
+    rows = sparse.csr_matrix(np.where(np.abs(X) < 0.5, 0, X))
+    estimator = xgboost.XGBClassifier(n_estimators=3, max_depth=3, n_jobs=1).fit(rows, BINARY)
+    model = treeport.convert(estimator, missing=0)
+    assert np.array_equal(model.predict(rows), estimator.predict(rows))
+    assert not np.array_equal(estimator.predict(rows.toarray()), estimator.predict(rows))
+    report = treeport.verify(treeport.to_python(model), estimator)
+    assert report.ok
+    assert "sparse" in report.compared_with

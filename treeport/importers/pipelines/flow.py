@@ -120,6 +120,7 @@ class Flow:
             columns = union._transformer_to_input_indices
             branches = [(n, t, block.take(columns[n])) for n, t, _ in union.transformers_]
         else:
+            _refuse_work_in_place(name, union)
             branches = [(n, t, block) for n, t in union.transformer_list]
         parts = []
         for branch, transformer, taken in branches:
@@ -150,6 +151,8 @@ class Flow:
             )
         block = block.stored(is_frame=block.is_frame, is_sparse=hasattr(sample, "toarray"))
         for operation in operations:
+            if not operation.keeps_frame:
+                block = block.stored(is_frame=False, is_sparse=block.is_sparse)
             block = self._operate(label, operation, block)
         is_frame = hasattr(sample, "columns")
         return block.stored(is_frame=is_frame, is_sparse=block.is_sparse)
@@ -178,6 +181,16 @@ class Flow:
             for position, signal in zip(positions, computed.signals, strict=True):
                 signals[position] = signal
         return replace(block, signals=tuple(signals))
+
+
+def _refuse_work_in_place(name: str, union: Any) -> None:
+    for key, value in union.get_params().items():
+        if key.endswith("__copy") and value is False:
+            raise RefusedStepError(
+                Label.of(name, union),
+                f"with {key}=False, one branch may overwrite the input of the next",
+                "Train with copy=True",
+            )
 
 
 def _dtype_of(step: Step, given: np.dtype[Any]) -> np.dtype[Any]:

@@ -4,6 +4,7 @@ The stand-in allows only operations on each number alone that rise or fall betwe
 """
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
@@ -40,6 +41,11 @@ class Operation(NamedTuple):
     @property
     def is_comparison(self) -> bool:
         return self.name in _COMPARISONS
+
+    @property
+    def keeps_frame(self) -> bool:
+        """Otherwise it first joins a frame's columns into one array, of one type."""
+        return self.name != "nan_to_num"
 
 
 def operations_of(transformer: Any) -> tuple[Operation, ...] | None:
@@ -85,6 +91,10 @@ class _StandIn(NDArrayOperatorsMixin):
         raise TypeError("the stand-in holds no values")
 
     def __array_function__(self, function: Any, _: object, args: Any, kwargs: Any) -> Any:
+        if function in (np.round, np.around):
+            return self.round(*args[1:], **kwargs)
+        if function is np.nan_to_num and len(args) == 1 and kwargs.keys() <= {"nan"}:
+            return self._then("nan_to_num", lambda x: np.nan_to_num(x, **kwargs))
         if function is not np.clip:
             return NotImplemented
         return self.clip(*args[1:], **{k.removeprefix("a_"): v for k, v in kwargs.items()})
@@ -96,12 +106,18 @@ class _StandIn(NDArrayOperatorsMixin):
         raised = self if low is None else np.maximum(self, low)
         return raised if high is None else np.minimum(raised, high)
 
+    def round(self, decimals: int = 0) -> "_StandIn":
+        places = operator.index(decimals)
+        return self._then("round", lambda x: np.round(x, places))
+
     def astype(self, dtype: Any) -> "_StandIn":
         if np.dtype(dtype).kind != "f":
             raise TypeError("only a cast to a float keeps NaN")
         return self._then("astype", lambda x: x.astype(dtype))
 
-    def fillna(self, value: float) -> "_StandIn":
+    def fillna(self, value: object) -> "_StandIn":
+        if not isinstance(value, Real):
+            raise TypeError("only a number keeps the column numeric")
         fill = float(value)
         return self._then("fillna", lambda x: np.where(np.isnan(x), fill, x).astype(x.dtype))
 

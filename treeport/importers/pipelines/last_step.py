@@ -1,5 +1,6 @@
 """The estimator at the end of a pipeline, which may come from any library."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +39,7 @@ def import_last_step(
     # scikit-learn's estimators store all that they know. Others may need to be told categories.
     is_told = library_of(last_estimator(pipeline)) != "sklearn" and not flow.output.is_sparse
     inner = ImportOptions(
+        feature_names=_raw_names(flow) if is_told else None,
         categories=_categories(pipeline, flow, options, is_told),
         data=_transformed(pipeline, flow, sample) if sample and is_told else None,
         missing=options.missing,
@@ -81,6 +83,13 @@ def with_integers_rounded(pipeline: Any, flow: Flow, sample: dict[int, Column]) 
     rounded = {column for column in passed if column.dtype == np.float64}
     dtypes = [np.dtype(np.float32) if column in rounded else column.dtype for column in flow.raw]
     return follow(pipeline, [column.name for column in flow.raw], dtypes)
+
+
+def _raw_names(flow: Flow) -> list[str]:
+    """For the last step's inputs, so that its messages and statistics name the user's columns."""
+    names = [signal.raw.name for signal in flow.output.signals]
+    uses = Counter(names)
+    return [name if uses[name] == 1 else f"{name} (input {k})" for k, name in enumerate(names)]
 
 
 def _categories(

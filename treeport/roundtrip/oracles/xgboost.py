@@ -21,17 +21,24 @@ def oracle(original: Any, model: Model) -> Oracle:
 
     has_labels = isinstance(original, xgboost.XGBClassifier)
     if isinstance(original, xgboost.Booster):
+        booster, is_sparse = original, False
         predict = partial(_booster_predict, original, _missing_value(model))
     else:
-        predict = partial(original.predict, validate_features=False)
+        booster, predict = (
+            original.get_booster(),
+            partial(original.predict, validate_features=False),
+        )
+        # To an estimator that does not say so itself, missing=0 means that it is fed sparse rows.
+        is_sparse = _missing_value(model) == 0 and (
+            original.missing is None or math.isnan(original.missing)
+        )
     # Where the trees split the codes as numbers, an unseen name has no code but NaN.
-    kinds = (
-        original if isinstance(original, xgboost.Booster) else original.get_booster()
-    ).feature_types
-    unseen = [_UNSEEN_CODE if kind == "c" else math.nan for kind in kinds or ()]
+    unseen = [_UNSEEN_CODE if kind == "c" else math.nan for kind in booster.feature_types or ()]
 
     def answer(rows: Rows) -> Answers:
         matrix = code_matrix(rows, model.features, unseen)
+        if is_sparse:
+            matrix = _without_zeros(matrix)
         predicted = np.asarray(predict(matrix))
         if has_labels:
             return _classifier_answers(
@@ -43,7 +50,14 @@ def oracle(original: Any, model: Model) -> Oracle:
             return Answers(Link(LinkKind.SOFTMAX).apply(margins), (predicted.astype(np.int64),))
         return from_outputs(predicted, model)
 
-    return Oracle(f"XGBoost {xgboost.__version__}", answer, classes=class_lists(model))
+    name = f"XGBoost {xgboost.__version__}" + " (fed a sparse matrix)" * is_sparse
+    return Oracle(name, answer, classes=class_lists(model))
+
+
+def _without_zeros(matrix: Floats) -> Any:
+    from scipy import sparse  # It comes with XGBoost.
+
+    return sparse.csr_matrix(matrix.astype(np.float32))
 
 
 def _booster_predict(
