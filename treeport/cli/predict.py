@@ -31,7 +31,9 @@ _TREE_VISITS_WORTH_COMPILING = 5_000_000
 @click.argument("rows_path", metavar="DATA", type=FILE)
 @output_flag("Where to write: .csv, .tsv or .parquet. [default: CSV on standard output]")
 @click.option("--probabilities", is_flag=True, help="Add a proba_<label> column per class.")
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column. Repeatable.")
+@click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Copy this column, as text. Repeatable."
+)
 @click.option("--explain", is_flag=True, help="Add a column with the reasons, in a sentence.")
 @click.option(
     "--language", type=click.Choice(["en", "zh"]), help="The language of the reasons. [default: en]"
