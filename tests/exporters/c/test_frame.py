@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import treeport
-from tests import zoo
+from tests import firmware, zoo
 from tests.exporters.c.programs import Job, check_together, toolchain
 from tests.exporters.c.shapes import multiway
 from tests.random_models import NUMERIC, random_model
@@ -103,6 +103,7 @@ def test_literals_are_exact(tmp_path):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only"])
 def test_fast_math_is_a_compile_error(compiler, flag, tmp_path):
+    firmware.require(compiler)
     treeport.to_c(random_model(0), layout="vector").save(tmp_path / "model.c")
     command = [compiler, flag, "-fsyntax-only", "model.c"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
@@ -139,6 +140,7 @@ def test_a_single_header_can_be_included_twice_and_half_used(tmp_path):
 
 @pytest.mark.parametrize("form", ["pair", "header"])
 def test_two_models_of_one_name_cannot_be_included_together(form, tmp_path):
+    firmware.require("g++")
     for seed in (0, 1):
         treeport.to_c(random_model(seed), form=form).save(tmp_path / f"v{seed}.h")
     (tmp_path / "main.cpp").write_text('#include "v0.h"\n#include "v1.h"\n')
