@@ -199,6 +199,12 @@ class Tree(Frozen):
         return tuple(levels)
 
     @property
+    def node_depths(self) -> Ints:
+        """The number of splits above each node."""
+        sizes = [level.stop - level.start for level in self.levels]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    @property
     def depth(self) -> int:
         """The number of splits on the longest path."""
         return len(self.levels) - 1

@@ -109,9 +109,7 @@ def _positions(tree: Tree, tested: Tested) -> Ints:
     columns = np.maximum(tree.feature, 0)
     if not len(tree.category_code):
         return tested.position[columns]
-    sizes = [level.stop - level.start for level in tree.levels]
-    is_odd = np.repeat(np.arange(len(sizes)) % 2, sizes)
-    return np.where(is_odd, tested.twin[columns], tested.position[columns])
+    return np.where(tree.node_depths % 2, tested.twin[columns], tested.position[columns])
 
 
 def _members(tree: Tree, is_split: Bools) -> tuple[Bools, Floats]:

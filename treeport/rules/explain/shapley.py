@@ -63,7 +63,7 @@ class _Grove:
     """Several trees as one, level by level. Below the roots, nodes come in pairs of siblings."""
 
     def __init__(self, trees: list[Tree], weights: list[Floats]) -> None:
-        depth = np.concatenate([_depths(tree) for tree in trees])
+        depth = np.concatenate([tree.node_depths for tree in trees])
         order = np.argsort(depth, kind="stable")
 
         def joined(arrays: Sequence[Ints | Floats]) -> Array:
@@ -154,10 +154,6 @@ class _Grove:
             is_listed = self._listed[np.searchsorted(self._listed, keys)] == keys
             right[sets] = is_listed != self._other_child[sets, None]
         return np.where(np.isnan(x), self._missing_child[:, None] == 1, right)
-
-
-def _depths(tree: Tree) -> Ints:
-    return np.repeat(np.arange(len(tree.levels)), [s.stop - s.start for s in tree.levels])
 
 
 def _listed_keys(trees: list[Tree], number: Ints) -> Ints:

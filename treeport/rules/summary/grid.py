@@ -145,9 +145,8 @@ def _axes(model: Model, matrix: Floats) -> list[_Axis]:
 
 def _node_weights(tree: Tree) -> Floats:
     """A rough measure of how much each split matters: more near the root of a strong tree."""
-    sizes = [level.stop - level.start for level in tree.levels]
     spread = np.nan_to_num(tree.value[tree.leaves]).std(axis=0).sum()
-    weights: Floats = np.repeat(0.5 ** np.arange(len(sizes)), sizes) * spread
+    weights: Floats = 0.5**tree.node_depths * spread
     return weights
 
 
