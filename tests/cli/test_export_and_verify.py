@@ -114,6 +114,15 @@ def test_a_missing_compiler_is_named(run, forest, monkeypatch):
     assert "compiler" in run("export forest.treeport.json -o m.c --verify", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("flag", "target"),
+    [("--layout compact", "c"), ("--form header", "c"), ("--format markdown", "rules")],
+)
+def test_a_flag_of_one_target_chooses_it(run, forest, flag, target):
+    line = f"export forest.treeport.json {flag}"
+    assert run(line).stdout == run(f"{line} --to {target}").stdout
+
+
 def test_the_exports_names_pick_the_columns_for_a_model_that_has_none(run, forest, penguins):
     names = ",".join(forest.feature_names_in_)
     forest.fit(penguins.iloc[:, 2:6].to_numpy(), penguins.species)
@@ -126,7 +135,7 @@ def test_the_exports_names_pick_the_columns_for_a_model_that_has_none(run, fores
     ("line", "message"),
     [
         ("export forest.treeport.json --data absent.csv", "absent.csv"),
-        ("export forest.treeport.json --layout compact", "Choose the target with --to or -o"),
+        ("export forest.treeport.json --input-type float32", "Choose the target with --to or -o"),
         ("predict forest.treeport.json penguins.csv --language zh", "Add --explain"),
         ("predict forest.treeport.json penguins.csv -o out.csv.gz", "Cannot write .gz"),
     ],

@@ -25,6 +25,8 @@ from treeport.ir.input_types import INPUT_TYPES
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.registry import TARGETS, target_of_suffix
 
+_TELLING_FLAGS = {"dialect": "sql", "form": "c", "layout": "c", "device": "c", "format": "rules"}
+
 
 @click.command(
     cls=SectionedCommand, sections={"SQL": sql.FLAGS, "C": c.FLAGS, "Rules": rules.FLAGS}
@@ -101,13 +103,14 @@ def _names_a_model_file(path: Path) -> bool:
 
 
 def _target(to: str | None, output: Path | None, given: dict[str, Any]) -> str:
-    if to is None and output is None:
-        return "sql" if "dialect" in given else "python"
     by_suffix = None if output is None else target_of_suffix(output)
     if to is not None and by_suffix not in (None, "rules", to):
         raise InputError(f"--to {to} does not fit the name {output}. Change one of them.")
-    if target := to or by_suffix:
+    by_flags = next((target for flag, target in _TELLING_FLAGS.items() if flag in given), None)
+    if target := to or by_suffix or by_flags:
         return target
+    if output is None:
+        return "python"
     raise InputError(
         f"The name {output} does not tell the target. End it in .py, .sql, .c, .onnx, .txt, .md "
         "or .html, or add --to."
