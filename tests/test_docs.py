@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.firmware import require_device
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,6 +35,8 @@ def snippets(page):
 
 @pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
 def test_a_pages_snippets_run_in_order(page, tmp_path):
+    for device in re.findall(r"--device (\S+)", " ".join(code for _, code in snippets(page))):
+        require_device(device)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     done = subprocess.run(

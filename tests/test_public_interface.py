@@ -20,7 +20,7 @@ MEMBERS = {
     treeport.Export: "save notes",
     treeport.Report: "ok rows mismatches near_ties examples max_error tolerance leaf_coverage "
     "leaves_covered leaves sampled target engine compared_with notes measurements to_dict",
-    treeport.RuleSet: "predict predict_proba __len__",
+    treeport.RuleSet: "predict predict_proba fidelity __iter__ __len__",
     CompiledModel: "predict predict_proba predict_raw",
     Explanation: "prediction sentence path contributions baseline",
     treeport.ID3Classifier: f"__init__ {ESTIMATOR} predict_proba",
