@@ -1,9 +1,12 @@
 import io
 import json
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests import zoo
@@ -50,6 +53,27 @@ def test_kept_text_stays_text(run, tmp_path):
     (tmp_path / "rows.csv").write_text("id,age\n007,1\n=1+1,2\n")
     lines = run("predict m.treeport.json rows.csv --keep id").stdout.splitlines()
     assert [line.split(",")[0] for line in lines] == ["id", "007", "'=1+1"]
+
+
+@pytest.mark.parametrize("length", [0, 3])
+def test_kept_columns_keep_their_types_from_parquet_to_parquet(run, monkeypatch, length):
+    zoo.get("ir_one_feature").model.save("m.treeport.json")
+    rows = pa.table(
+        {
+            "id": [None, 2**53 + 1, 7],
+            "age": pa.array([1, 2, 3], pa.float32()),
+            "seen": pa.array([1, None, 3], pa.timestamp("ns", "UTC")),
+            "price": [Decimal("1.50"), None, Decimal("0.25")],
+            "kind": pa.array(["a", "b", "a"]).dictionary_encode(),
+        }
+    )[:length]
+    pq.write_table(rows, "rows.parquet")
+    monkeypatch.setattr(predict, "read_batches", partial(predict.read_batches, batch_cells=1))
+    keep = " ".join(f"--keep {name}" for name in rows.column_names)
+    run(f"predict m.treeport.json rows.parquet {keep} -o out.parquet")
+    kept = pq.read_table("out.parquet").drop_columns("prediction")
+    assert kept.schema == rows.schema
+    assert kept.to_pylist() == rows.to_pylist()
 
 
 def test_a_missing_column_is_named_and_the_old_output_stays(run, forest, penguins, tmp_path):

@@ -20,7 +20,7 @@ from treeport.ir import Model, Rows
 from treeport.progress import track
 from treeport.tables.files import read_batches
 from treeport.tables.table import Table
-from treeport.tables.writing import write_batches
+from treeport.tables.writing import is_parquet, write_batches
 
 # About the work that the plain predictor does in the time that a C build takes.
 _TREE_VISITS_WORTH_COMPILING = 5_000_000
@@ -31,9 +31,7 @@ _TREE_VISITS_WORTH_COMPILING = 5_000_000
 @click.argument("rows_path", metavar="DATA", type=FILE)
 @output_flag("Where to write: .csv, .tsv or .parquet. [default: CSV on standard output]")
 @click.option("--probabilities", is_flag=True, help="Add a proba_<label> column per class.")
-@click.option(
-    "--keep", multiple=True, metavar="COLUMN", help="Copy this column, as text. Repeatable."
-)
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column. Repeatable.")
 @click.option("--explain", is_flag=True, help="Add a column with the reasons, in a sentence.")
 @click.option(
     "--language", type=click.Choice(["en", "zh"]), help="The language of the reasons. [default: en]"
@@ -64,9 +62,11 @@ def command(
     # A kept column goes out as it came in: "007" is not 7.
     keywords["text_columns"] |= {name: () for name in keep if name not in model.feature_names}
     tables = track(read_batches(rows_path, **keywords), "Scoring")
-    batches = _scored(model, tables, keep, probabilities, (language or "en") if explain else None)
+    suffix = "" if output is None else output.suffix
+    language = (language or "en") if explain else None
+    batches = _scored(model, tables, keep, probabilities, language, keeps_types=is_parquet(suffix))
     with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as stream:
-        write_batches(stream, batches, "" if output is None else output.suffix)
+        write_batches(stream, batches, suffix)
     if output is not None:
         tell(f"Wrote {output}")
 
@@ -77,6 +77,8 @@ def _scored(
     keep: Sequence[str],
     probabilities: bool,
     language: str | None,
+    *,
+    keeps_types: bool,
 ) -> Iterator[dict[str, Array]]:
     scorer: Any = model
     visits = 0
@@ -91,7 +93,8 @@ def _scored(
             columns["explanation"] = np.array(explain_rows(model, rows, language=language), object)
         if clash := set(keep) & set(columns):
             raise InputError(f'Cannot keep "{clash.pop()}": an output has that name. Rename it.')
-        yield {name: table.column(name).texts() for name in keep} | columns
+        kept = (table.typed_column(n) if keeps_types else table.column(n).texts() for n in keep)
+        yield dict(zip(keep, kept, strict=True)) | columns
 
 
 def _answers(model: Model, scorer: Any, rows: Rows, probabilities: bool) -> dict[str, Array]:

@@ -136,6 +136,9 @@ class _FrameTable(Table):
     def column_at(self, position: int) -> Column:
         return _from_series(self._frame.get_column(self._labels[position]), self.names[position])
 
+    def typed_column(self, name: str) -> Any:
+        return self._frame.get_column(self._labels[self.positions([name])[0]]).to_native()
+
 
 def _from_series(series: Any, name: str) -> Column:
     import narwhals.stable.v2 as nw  # Late: slow to import.

@@ -82,6 +82,10 @@ class Table:
     def column(self, name: str) -> Column:
         return self.column_at(self.positions([name])[0])
 
+    def typed_column(self, name: str) -> Any:
+        """The column as its data frame holds it. Without a frame there is no type, so as text."""
+        return self.column(name).texts()
+
     def select(self, names: Sequence[str], *, by_position_too: bool = False) -> list[Column]:
         """The columns for these features: by name if the table has names, else in order."""
         if not self.names and not self.row_count:

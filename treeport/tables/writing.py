@@ -6,15 +6,22 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from treeport.arrays import Array
 from treeport.errors import InputError
 from treeport.extras import require
 from treeport.tables.spreadsheet import as_text_cell
 
 
+def is_parquet(suffix: str) -> bool:
+    return suffix.lower() in (".parquet", ".pq")
+
+
 def write_batches(stream: BinaryIO, batches: Iterable[Mapping[str, Array]], suffix: str) -> None:
+    """For Parquet, a column may also be pyarrow's, and then keeps its type."""
     match suffix.lower():
-        case ".parquet" | ".pq":
+        case other if is_parquet(other):
             _write_parquet(stream, batches)
         case ".xlsx" | ".xls" | ".ods" | ".json" | ".gz" | ".zip" | ".feather" | ".arrow":
             raise InputError(f"Cannot write {suffix}. End the name in .csv, .tsv or .parquet.")
@@ -49,9 +56,13 @@ def _write_parquet(stream: BinaryIO, batches: Iterable[Mapping[str, Array]]) -> 
         for batch in batches:
             table = arrow.table(
                 {
-                    name: arrow.array(column, arrow.string() if column.dtype == object else None)
+                    name: arrow.array(column, arrow.string()) if _holds_objects(column) else column
                     for name, column in batch.items()
                 }
             )
             writer = writer or stack.enter_context(parquet.ParquetWriter(stream, table.schema))
             writer.write_table(table)
+
+
+def _holds_objects(column: object) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype == object
