@@ -139,7 +139,10 @@ def test_row_ids_are_pointed_out():
     ("values", "message"),
     [
         ([*range(10, 30), "2o"], "'2o' is not a plain number"),
-        ([f"${amount}" for amount in range(10)] * 2, "'$0' is not a plain number"),
+        ([*range(10), *(f"${amount}" for amount in range(10))], "'$0' is not a plain number"),
+        ([f"{amount} kg" for amount in range(10)] * 2, "have a unit, as in '0 kg'"),
+        ([f"2024-01-{day}" for day in range(10, 20)] * 2, "holds dates"),
+        ([f"{day}/1/24" for day in range(1, 21)], "holds dates"),
         (["male", "MALE", "female"] * 4, "both 'MALE' and 'male'"),
     ],
 )
@@ -237,3 +240,16 @@ def test_a_rare_separator_is_asked_for(mark, flag, tmp_path):
     rows.write_text("色泽,好瓜\n青绿,是\n乌黑,否\n".replace(",", mark), encoding="utf-8")
     assert "--separator" in train(rows, "--target", "好瓜", status=2).stderr
     assert "of 2 rows" in train(rows, "--target", "好瓜", "--separator", flag).stdout
+
+
+def test_percentages_and_money_train_and_score_as_the_numbers_behind_them(run):
+    rows = [(k / 1000, k % 7 * 400, "yes" if k > 11 and k % 7 > 2 else "no") for k in range(40)]
+    plain, shown = (pd.DataFrame(rows, columns=["rate", "fee", "y"]) for _ in range(2))
+    shown["rate"], shown["fee"] = shown.rate.map("{:.1%}".format), shown.fee.map("${:,.2f}".format)
+    plain.to_csv("plain.csv", index=False)
+    shown.to_csv("shown.csv", index=False)
+    rules = run("train shown.csv --target y").stdout
+    assert "rate is at most 0.011" in rules
+    assert rules == run("train plain.csv --target y").stdout
+    run("train plain.csv --target y -o m.treeport.json")
+    assert run("predict m.treeport.json shown.csv").stdout.split()[1:] == plain.y.tolist()

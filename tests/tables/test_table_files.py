@@ -77,6 +77,8 @@ def test_the_table_is_the_same_however_it_was_saved(way, read):
     ("rows", "message"),
     [
         ([*ROWS, ["Total", 9.5, 21, ""]], "line 9 .*Total"),
+        ([*ROWS, ["Total (6 rows)", 9.5, 21, ""], ["Average", 2, 3.5, ""]], "line 9 .*Total"),
+        ([*ROWS, ["", "Total:", 21, ""]], "line 9 .*Total"),
         ([*ROWS, [], ["Source: a survey", "", "", ""], ["end"]], "line 10"),
         ([ROWS[0], ["", "cm", "pieces", ""], *ROWS[1:]], "line 2, which seems to give units"),
     ],
@@ -231,3 +233,60 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(name, tmp_path):
 def test_a_category_spelt_like_a_total_is_data_on_the_last_line_too(tmp_path):
     (tmp_path / "t.csv").write_text("pooling,n\nmax,1\nsum,2\nmax,3\nsum,4\n")
     assert read_table(tmp_path / "t.csv").column("n").values.tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "text", ["k,n,m\naverage,1,1\nb,2,2\naverage,3,\n", "k,n,m\na,1,1\nb,2,2\nTotal Recall,3,\n"]
+)
+def test_a_last_row_with_a_gap_is_not_a_total_for_its_label_alone(text, read):
+    assert read(text)["n"] == [1, 2, 3]
+
+
+def test_totals_that_are_read_as_data_are_pointed_out(read):
+    with pytest.warns(treeport.TreeportWarning, match="Line 3 .*North Total.* subtotal"):
+        read("k,n,m\nNorth,1,a\nNorth Total,1,\nSouth,2,b\n")
+    with pytest.warns(treeport.TreeportWarning, match='last value of "n" is the sum'):
+        read("k,n\n" + "".join(f"a,{n}.1\n" for n in range(10)) + ",46\n")
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$1,200.50", "-$3", "($4.00)", "$ 5", "NA"], [1200.5, -3, -4, 5, None]),
+        (["1.200,50 €", "-3,00\u00a0€"], [1200.5, -3]),
+        (["$1", "€2"], ["$1", "€2"]),
+        (["$1", "2"], ["$1", "2"]),
+        (["$", "$$", "$$$"], ["$", "$$", "$$$"]),
+        (["<5%", "10%"], ["<5%", "10%"]),
+    ],
+)
+def test_cells_that_share_a_currency_sign_are_numbers(cells, expected, read):
+    text = as_text([["a", "b"], *([cell, "x"] for cell in cells)], separator="\t")
+    assert read(text, reads_amounts=True, header=True)["a"] == expected
+
+
+def test_percentages_are_fractions_unless_the_model_takes_text(read):
+    text = "a,b\n1.1%,x\n,x\n-50 %,x\n"
+    with pytest.warns(treeport.TreeportWarning, match="12% is 0.12"):
+        assert read(text, number_columns=["a"])["a"] == [0.011, None, -0.5]
+    assert read(text, text_columns=["a"])["a"] == read(text)["a"] == ["1.1%", None, "-50 %"]
+    with pytest.raises(treeport.TreeportError, match=r"line 5 .* holds 'lots'"):
+        read(text + "lots,x\n", number_columns=["a"])
+
+
+def test_another_spelling_of_a_models_category_stays_as_typed_with_a_warning(read):
+    with pytest.warns(treeport.TreeportWarning, match="'EAST', which is new .* knows 'East'"):
+        assert read("a,b\nEAST,1\nUp,2\n", text_columns={"a": ["East"]})["a"] == ["EAST", "Up"]
+
+
+def test_formulas_without_saved_values_are_pointed_out(tmp_path):
+    save_workbook(tmp_path / "t.xlsx", sums=[["a", "b", "c"], [1, "=A2", 3], [2, "=A3", 4]])
+    with pytest.warns(treeport.TreeportWarning, match='"b" is empty. If it holds formulas'):
+        read_table(tmp_path / "t.xlsx")
+    assert len(read_table(tmp_path / "t.xlsx", number_columns=["a"])) == 2
+
+
+def test_a_cell_beside_a_workbooks_table_is_named(tmp_path):
+    save_workbook(tmp_path / "t.xlsx", fruit=[*ROWS[:2], [*ROWS[2], None, "check"], *ROWS[3:]])
+    with pytest.raises(treeport.TreeportError, match=r"Row 3 .* 'check' beside the table"):
+        read_table(tmp_path / "t.xlsx")

@@ -114,6 +114,7 @@ def command(
     exporter = _exporter(output, dialect, sql_table, language)
     # Among values, "first" is no sign of a header.
     named = [name for name in (target, *drop, *categorical) if name not in ENDS]
+    table_options = {"reads_amounts": True, **table_options}
     table = read_table(data, expected_columns=named, **table_options)
     inputs, answers, weights = _columns(table, target_name(table, target), weight, drop)
     learner = _learner(algorithm, task, answers, options)

@@ -1,7 +1,6 @@
 """Columns that would mislead a learner, and that their owner probably did not mean to give."""
 
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 
@@ -9,13 +8,16 @@ import numpy as np
 
 from treeport.errors import TreeportWarning
 from treeport.learn.examples import Examples, holds_integers
-from treeport.tables.cells import is_missing, is_typed
+from treeport.tables.amounts import find_amounts
+from treeport.tables.cells import is_missing, is_typed, spelling_key
 from treeport.tables.table import Column
 
 _LEAST_ROWS = 8
 _NEARLY_ALL = 0.9
 _FEW = 0.15
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|no|index|key)\.?$|[a-z](Id|ID)$|编号|序号")
+_DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d{1,4}([ T].+)?")
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?P<unit>[^\d\s.,]+)")
 
 
 def warn_of(messages: Iterable[str]) -> None:
@@ -58,7 +60,17 @@ def suspicions(column: Column) -> Iterator[str]:
     present = [value for value in values.tolist() if value is not None and value == value]
     distinct, name = set(present), column.name
     texts = sorted(distinct) if column.holds_text else []
-    if word := _word_among_numbers(texts):
+    if len(texts) >= _LEAST_ROWS and all(map(_DATE.fullmatch, texts)):
+        yield (
+            f'Column "{name}" holds dates, which are read as {len(texts):,} categories with no '
+            f'order. Turn them into numbers, such as an age in days, or add --drop "{name}".'
+        )
+    elif _share_a_unit(texts):
+        yield (
+            f'Column "{name}" is read as categories, because its numbers have a unit, as in '
+            f"{texts[0]!r}. If they are amounts, move the unit to the column's name."
+        )
+    elif word := _word_among_numbers(texts):
         yield (
             f'Column "{name}" is read as categories, because {word!r} is not a plain number. '
             "Correct the column, or name that value with --missing."
@@ -77,17 +89,22 @@ def suspicions(column: Column) -> Iterator[str]:
 
 
 def _word_among_numbers(texts: list[str]) -> str | None:
-    """A typo among numbers, or an amount that is written with its sign, as in $5 or 12%."""
+    """A typo among numbers, or one of several amounts whose signs differ, as in $5, €5 and 5."""
     words = [text for text in texts if not is_typed(text)]
-    others = [word for word in words if not is_typed(word.strip("$€£¥￥%"))]
-    is_mostly_numbers = len(texts) >= _LEAST_ROWS and len(others) <= _FEW * len(texts)
-    return (others or words)[0] if words and is_mostly_numbers else None
+    if len(texts) < _LEAST_ROWS or len(words) > _FEW * len(texts):
+        return None
+    return next(iter(words or [text for text in texts if find_amounts([text])]), None)
+
+
+def _share_a_unit(texts: list[str]) -> bool:
+    units = {found and found["unit"] for found in map(_WITH_UNIT.fullmatch, texts)}
+    return len(texts) >= _LEAST_ROWS and len(units) == 1 and None not in units
 
 
 def _two_spellings(texts: list[str]) -> tuple[str, str] | None:
     first_spelling: dict[str, str] = {}
     for text in texts:
-        key = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+        key = spelling_key(text)
         if first_spelling.setdefault(key, text) != text:
             return first_spelling[key], text
     return None

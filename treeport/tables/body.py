@@ -1,5 +1,6 @@
 """The rows under a table's header, less those that are not data."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from treeport.errors import InputError, TreeportWarning
 from treeport.tables.sources import Row
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计"}
+# These can be ordinary values, so they only count before numbers, in a row with gaps.
+_STATISTICS = {"average", "avg", "mean", "count", "平均"}
+_WORDY_TOTAL = re.compile(r"((.+ |sub-?)?totals?|小计)( \(.*\))?")
 _MOST_FOOTER_ROWS = 20
 
 
@@ -57,42 +61,84 @@ class Body:
     def _without_footer(self, rows: Iterator[Row]) -> Iterator[Row]:
         """Totals and notes are held back, and count as data if more data follows."""
         held: list[Row] = []
+        # A category such as "sum" is data on the last line too.
         labels_of_data: set[str] = set()
+        has_warned = False
         for row in rows:
-            is_held = len(held) < _MOST_FOOTER_ROWS and self._could_be_footer(row[1])
-            if is_held and _label(row) not in labels_of_data:
+            label = _label(row[1])
+            is_held = len(held) < _MOST_FOOTER_ROWS and self._could_be_footer(row[1], label)
+            if is_held and label not in labels_of_data:
                 held.append(row)
                 continue
             if held:
-                # A category such as "sum" is data on the last line too.
-                labels_of_data.update(t for t in map(_label, held) if t.lower() in _TOTALS)
+                labels_of_data |= {_label(cells) for _, cells in held} & (_TOTALS | _STATISTICS)
+                has_warned = has_warned or self._warn_of_subtotal(held)
                 yield from held
                 held.clear()
+            if label in _STATISTICS:
+                labels_of_data.add(label)
             yield row
         if held:
-            line, label = held[0][0], _label(held[0])
-            warn(self.path, f"Left out line {line} ({label!r:.40}) and on, as a total or a note.")
+            warn(self.path, f"Left out line {_cited(held[0])} and on, as a total or a note.")
 
-    def _could_be_footer(self, cells: list[str]) -> bool:
-        label = cells[min(self.margin, len(cells) - 1)].strip()
+    def _could_be_footer(self, cells: list[str], label: str) -> bool:
         if self.width - self.margin < 2:
             return False
-        if label.rstrip(":").lower() in _TOTALS:
+        first = cells[min(self.margin, len(cells) - 1)].strip()
+        if first and label in _TOTALS:
             return True
-        is_note = len(cells) == 1 or (" " in label and self.width - self.margin > 2)
-        return is_note and not label[:1].isdigit() and filled_count(cells) == 1
+        is_named = (first and label in _STATISTICS) or label in _TOTALS or _is_wordy_total(label)
+        if is_named and self._has_only_figures(cells):
+            return True
+        is_note = len(cells) == 1 or (" " in first and self.width - self.margin > 2)
+        return is_note and not first[:1].isdigit() and filled_count(cells) == 1
+
+    def _has_only_figures(self, cells: list[str]) -> bool:
+        """Whether the row has gaps, and no word after its label."""
+        has_gaps = filled_count(cells) < self.width - self.margin
+        return has_gaps and not any(map(str.isalpha, "".join(cells[indent(cells) + 1 :])))
+
+    def _warn_of_subtotal(self, rows: list[Row]) -> bool:
+        for row in rows:
+            if _is_wordy_total(_label(row[1])) and self._has_only_figures(row[1]):
+                warn(
+                    self.path,
+                    f"Line {_cited(row)} is read as data, since more follows. "
+                    "If it is a subtotal, delete such lines.",
+                )
+                return True
+        return False
 
     def _check_fit(self, line: int, cells: list[str]) -> None:
-        if extent(cells) > self.width or indent(cells) < self.margin:
+        if extent(cells) <= self.width and indent(cells) >= self.margin:
+            return
+        if not self.is_delimited:
+            stray = cells[extent(cells) - 1 if extent(cells) > self.width else indent(cells)]
             raise InputError(
-                f"Line {line} of {self.path} has {extent(cells)} values, but the table has "
-                f"{self.width - self.margin} columns. Put quotes around a value that holds the "
-                "separator, or set --separator or --skip-rows."
+                f"Row {line} of {self.path} has {stray!r:.40} beside the table, under no column's "
+                "name. Move it to another sheet, or name its column."
             )
+        raise InputError(
+            f"Line {line} of {self.path} has {extent(cells)} values, but the table has "
+            f"{self.width - self.margin} columns. Put quotes around a value that holds the "
+            "separator, or set --separator or --skip-rows."
+        )
 
 
-def _label(row: Row) -> str:
-    return row[1][indent(row[1])]
+def _label(cells: list[str]) -> str:
+    """The first filled cell, as the sets of labels spell it."""
+    first = cells[0].strip() or next(filter(None, map(str.strip, cells)), "")
+    return first.rstrip(":").lower()
+
+
+def _is_wordy_total(label: str) -> bool:
+    """As in "Subtotal", "North Total" or "Total (80 rows)"."""
+    return ("total" in label or "计" in label) and _WORDY_TOTAL.fullmatch(label) is not None
+
+
+def _cited(row: Row) -> str:
+    line, cells = row
+    return f"{line} ({cells[indent(cells)]!r:.40})"
 
 
 def warn(path: Path, message: str) -> None:

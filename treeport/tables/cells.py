@@ -1,14 +1,18 @@
 """Columns of text cells, as numbers, booleans or text."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
 from treeport.arrays import Array
 from treeport.errors import InputError
+from treeport.tables.amounts import Amounts, find_amounts
+from treeport.tables.body import warn
 from treeport.tables.options import TableOptions
 
 _MISSING = frozenset(
@@ -42,9 +46,16 @@ def is_missing(cell: str) -> bool:
 
 
 def is_typed(cell: str) -> bool:
-    """Whether a cell could be a number or a boolean."""
+    """Whether a cell could be a number, an amount or a boolean."""
     cell = cell.strip()
+    if amounts := find_amounts([cell]):
+        cell = amounts.bare[cell]
     return cell.lower() in _BOOLEANS or any(n.fullmatch(cell) for n in _NUMERAL.values())
+
+
+def spelling_key(text: str) -> str:
+    """The same for spellings that a person would take for one value."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 @dataclass(eq=False)
@@ -75,8 +86,13 @@ class Typist:
         self._missing, self._missing_number = given or _MISSING, given or _MISSING_NUMBER
         # A workbook's own numbers arrive with a point.
         self._marks_shown = {"."} if separator is None else set()
+        self._is_first_batch = True
+        self._columns_warned_of: set[str] = set()
 
     def read(self, columns: Sequence[Cells], lines: Sequence[int]) -> list[Array]:
+        if self._separator is None and self._is_first_batch and len(lines) > 1:
+            self._warn_of_empty(columns)
+        self._is_first_batch = False
         values = {column: self._plain_numbers(column) for column in columns}
         # The marks come first, since any column may settle what "1,234" means in another.
         marks = {c: self._possible_marks(c) for c in columns if values[c] is None}
@@ -85,6 +101,17 @@ class Typist:
             self._values(column, marks[column], lines) if plain is None else plain
             for column, plain in values.items()
         ]
+
+    def _warn_of_empty(self, columns: Sequence[Cells]) -> None:
+        """A program that writes a workbook leaves its formulas without values."""
+        for column in columns:
+            is_read = column.role is not None or not self._options.is_for_a_model
+            if is_read and not any(chunk.strip("\0") for chunk in column.chunks):
+                self._warn_once(
+                    column.name,
+                    "is empty. If it holds formulas, open the workbook and save it, which stores "
+                    "their values.",
+                )
 
     def _plain_numbers(self, column: Cells) -> Array | None:
         """A short cut for the commonest column: numbers as programs write them, beyond doubt."""
@@ -106,18 +133,31 @@ class Typist:
         if column.role in self._options.text_columns:
             return []
         present = set(map(str.strip, column.unpack())) - self._missing_number
+        if amounts := self._amounts(column, present):
+            present = set(amounts.bare.values())
         marks = self._options.decimal or ".,"
         return [mark for mark in marks if all(map(_NUMERAL[mark].fullmatch, present))]
+
+    def _amounts(self, column: Cells, present: set[str]) -> Amounts | None:
+        is_wanted = self._options.reads_amounts or column.role in self._options.number_columns
+        return find_amounts(present) if is_wanted else None
 
     def _values(self, column: Cells, marks: list[str], lines: Sequence[int]) -> Array:
         cells = column.unpack()
         if column.role in self._options.text_columns:
-            return self._texts(cells, self._options.known_categories(column.role))
+            known = self._options.known_categories(column.role)
+            texts = self._texts(cells, known)
+            self._warn_of_respelling(column.name, texts, known)
+            return texts
         cells = list(map(str.strip, cells))
         needs_numbers = column.role in self._options.number_columns
+        present = set(cells) - self._missing_number
+        if marks and (amounts := self._amounts(column, present)):
+            bare = [amounts.bare.get(cell, cell) for cell in cells]
+            numbers = self._numbers(bare, self._choose_mark(marks, column.name, bare, lines))
+            return self._fractions(column.name, numbers) if amounts.are_percentages else numbers
         if marks and (needs_numbers or not _holds_codes("\0".join(cells))):
             return self._numbers(cells, self._choose_mark(marks, column.name, cells, lines))
-        present = set(cells) - self._missing_number
         if all(cell.lower() in _BOOLEANS for cell in present):
             return np.array([_BOOLEANS.get(cell.lower()) for cell in cells])
         if needs_numbers:
@@ -135,6 +175,27 @@ class Typist:
             for cell in set(cells)
         }
         return np.fromiter(map(meaning.get, cells), dtype=object, count=len(cells))
+
+    def _warn_of_respelling(self, name: str, texts: Array, known: Collection[object]) -> None:
+        """The value stays as typed, since the model and its exports would take it so."""
+        spellings = {spelling_key(value): value for value in known if isinstance(value, str)}
+        for text in sorted(set(texts) - {None, *known}) if spellings else ():
+            if (meant := spellings.get(spelling_key(text))) is not None:
+                self._warn_once(
+                    name,
+                    f"holds {text!r}, which is new to the model: it knows {meant!r}. "
+                    "If they are one, spell them alike.",
+                )
+
+    def _fractions(self, name: str, percentages: Array) -> Array:
+        self._warn_once(name, "is read as a spreadsheet holds percentages: 12% is 0.12.")
+        # Division would miss the float that a workbook holds: 1.1 / 100 is not 0.011.
+        return np.array([float(Decimal(repr(p)).scaleb(-2)) for p in percentages.tolist()])
+
+    def _warn_once(self, name: str, message: str) -> None:
+        if name not in self._columns_warned_of:
+            self._columns_warned_of.add(name)
+            warn(self._path, f'Column "{name}" {message}')
 
     def _numbers(self, cells: list[str], mark: str) -> Array:
         missing = self._missing_number
@@ -166,7 +227,8 @@ class Typist:
             [k for k, c in enumerate(cells) if not (c in self._missing_number or numeral(c))]
             for numeral in (_NUMERAL[mark].fullmatch for mark in self._options.decimal or ".,")
         )
-        row = min(misfits, key=len)[0]
+        rows = min(misfits, key=len)
+        row = next((k for k in rows if not is_typed(cells[k])), rows[0])
         return InputError(
             f'Column "{name}" must hold numbers, but line {lines[row]} of {self._path} holds '
             f"{cells[row]!r}. Correct the value, or name it with --missing if it stands for a "

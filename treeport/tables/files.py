@@ -1,13 +1,17 @@
 """Read a CSV, TSV, xlsx or Parquet file as a `Table`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
 from treeport.errors import InputError
 from treeport.extras import require
 from treeport.files import PathLike
+from treeport.tables.body import warn
 from treeport.tables.cells import Cells, Typist
 from treeport.tables.frames import as_table
 from treeport.tables.layout import Layout, find_layout
@@ -17,11 +21,18 @@ from treeport.tables.table import Column, Table, loosely
 
 _BATCH_CELLS = 500_000
 _CHUNK_CELLS = 20_000
+_LEAST_ROWS_SUMMED = 8
 
 
 def read_table(path: PathLike, **keywords: Unpack[TableKeywords]) -> Table:
     """The whole file. The format goes by the name's ending; `TableOptions` has the keywords."""
     [table] = _read(Path(path), TableOptions(**keywords), batch_cells=None)
+    if summed := next(filter(_ends_in_its_sum, table.columns()), None):
+        warn(
+            Path(path),
+            f'The last value of "{summed.name}" is the sum of those above it, and is read as '
+            "data. If that row holds totals, delete it.",
+        )
     return table
 
 
@@ -33,6 +44,17 @@ def read_batches(
     A column that the keywords do not mention may have a different type in each.
     """
     return _read(Path(path), TableOptions(**keywords), batch_cells)
+
+
+def _ends_in_its_sum(column: Column) -> bool:
+    if column.values.dtype.kind not in "iuf" or len(column.values) < _LEAST_ROWS_SUMMED:
+        return False
+    above, last = column.values[:-1], float(column.values[-1])
+    if not (np.isfinite(last) and last) or (np.abs(above) >= abs(last)).any():
+        return False
+    with np.errstate(over="ignore"):
+        # The cells may be rounded for display, and their total apart from them.
+        return math.isclose(np.nansum(above, dtype=np.float64), last, rel_tol=1e-4)
 
 
 def _read(path: Path, options: TableOptions, batch_cells: int | None) -> Iterator[Table]:

@@ -54,7 +54,7 @@ def find_layout(source: Source, path: Path, options: TableOptions) -> Layout:
         width,
         header,
         is_delimited=source.separator is not None,
-        reports_blank_rows=bool(options.number_columns or options.text_columns),
+        reports_blank_rows=options.is_for_a_model,
     )
     names = _names(header, width - margin, path, options)
     return Layout(names, has_header or options.column_names is not None, body.read(rest))

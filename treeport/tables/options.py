@@ -14,6 +14,7 @@ class TableKeywords(TypedDict, total=False):
     expected_columns: Sequence[str]
     number_columns: Collection[str]
     text_columns: Collection[str] | Mapping[str, Collection[object]]
+    reads_amounts: bool
     encoding: str
     separator: str | None
     decimal: str | None
@@ -35,6 +36,8 @@ class TableOptions:
     text_columns: Collection[str] | Mapping[str, Collection[object]] = ()
     """Columns to keep as typed ("007", "TRUE"). As a mapping, it gives each one's known
     categories, and those are never taken for missing values ("NA")."""
+    reads_amounts: bool = False
+    """Whether "12%" and "$5" are numbers in any column, not only in `number_columns`."""
     encoding: str = "utf-8"
     separator: str | None = None
     decimal: str | None = None
@@ -59,6 +62,10 @@ class TableOptions:
             )
         if self.decimal not in (None, ".", ","):
             raise InputError(f"The decimal mark cannot be {self.decimal!r}. Give '.' or ','.")
+
+    @property
+    def is_for_a_model(self) -> bool:
+        return bool(self.number_columns or self.text_columns)
 
     def known_categories(self, name: str | None) -> Collection[object]:
         is_listed = isinstance(self.text_columns, Mapping) and name in self.text_columns
