@@ -8,6 +8,8 @@ from collections import Counter
 
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
@@ -134,3 +136,21 @@ def test_garbage_collection_is_back_on_after_rules_are_refused():
     with pytest.raises(treeport.TreeportError, match="units names"):
         treeport.to_rules({"a": {0: "no", 1: "yes"}}, units={"b": "kg"})
     assert gc.isenabled()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "ending"), [("float64", "."), ("float32", ", at the precision of float32.")]
+)
+def test_a_pipelines_note_is_in_plain_words(dtype, ending):
+    X = pd.DataFrame({"x": range(9)}, dtype=dtype)
+    pipeline = make_pipeline(StandardScaler(), DecisionTreeRegressor(max_depth=1)).fit(X, X.x)
+    export = treeport.to_rules(pipeline, data=X)
+    assert f"include scaling and other preparation{ending}" in " ".join(str(export).split())
+
+
+@pytest.mark.parametrize(("first", "is_noted"), [(None, True), (0, False)])
+def test_counts_with_fractions_are_explained(first, is_noted):
+    X = pd.DataFrame({"x": [first, *range(1, 10)]})
+    export = treeport.to_rules(treeport.C45Classifier().fit(X, ["a"] * 5 + ["b"] * 5))
+    assert ("counts have fractions" in str(export)) == is_noted
+    assert_verifies(export)

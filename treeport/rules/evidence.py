@@ -61,6 +61,11 @@ class Tallies:
         first = self.by_tree[0]
         return first.classes is not None and not np.allclose(first.classes.sum(axis=1), first.known)
 
+    @property
+    def has_shared_rows(self) -> bool:
+        rows = self.by_tree[0].rows
+        return not np.allclose(rows, np.round(rows), rtol=0)
+
     @cached_property
     def class_shares(self) -> Floats | None:
         classes = self.by_tree[0].classes
@@ -167,7 +172,7 @@ def summed_upwards(tree: Tree, totals: Floats) -> Floats:
 def _truth(model: Model, outcomes: Column) -> Floats:
     """Each row's true value or class index, and NaN where it is missing."""
     classes = model.targets[0].classes
-    truth = _class_indices(classes, outcomes) if classes else outcomes.numbers()
+    truth = _true_classes(classes, outcomes) if classes else outcomes.numbers()
     if np.isnan(truth).all() or np.isinf(truth).any():
         raise InputError(
             f'The target "{outcomes.name}" is empty or holds an infinity. Correct it, or '
@@ -176,16 +181,22 @@ def _truth(model: Model, outcomes: Column) -> Floats:
     return truth
 
 
-def _class_indices(classes: tuple[object, ...], outcomes: Column) -> Floats:
+def _true_classes(classes: tuple[object, ...], outcomes: Column) -> Floats:
+    indices = class_indices(classes, outcomes)
+    if None in indices:
+        label = outcomes.values.tolist()[indices.index(None)]
+        raise InputError(
+            f'The target "{outcomes.name}" holds {label!r}, which is not a class of the model: '
+            f"{', '.join(map(str, classes))}. Respell its values, leave such rows out, or name the "
+            "classes as the target does, with class_names (--class-names)."
+        )
+    return np.array(indices, dtype=np.float64)
+
+
+def class_indices(classes: tuple[object, ...], outcomes: Column) -> list[float | None]:
+    """Each row's place in `classes`: NaN if it is missing, and None if it is none of them."""
     # A table file has no types, so its labels may match the classes only as text.
     spelled = Column(outcomes.name, np.array(classes, dtype=object)).texts().tolist()
     index = {key: k for keys in (spelled, classes) for k, key in enumerate(keys)} | {None: math.nan}
-    pairs = list(zip(outcomes.values.tolist(), outcomes.texts().tolist(), strict=True))
-    for label, text in pairs:
-        if label not in index and text not in index:
-            raise InputError(
-                f'The target "{outcomes.name}" holds {label!r}, which is not a class of the model: '
-                f"{', '.join(spelled)}. Respell its values, or leave such rows out. "
-                "If class_names renamed the classes, rename them in the target too."
-            )
-    return np.array([index[label if label in index else text] for label, text in pairs], float)
+    pairs = zip(outcomes.values.tolist(), outcomes.texts().tolist(), strict=True)
+    return [index.get(label, index.get(text)) for label, text in pairs]

@@ -29,6 +29,8 @@ def _evidence(sheet: Sheet) -> Iterator[str]:
     if tallies := sheet.findings.tallies:
         rows = figures.count(tallies.row_count)
         yield say("on_data" if tallies.from_data else "on_training", rows=rows)
+        if tallies.has_shared_rows:
+            yield say("shared_rows")
     for key in ("coverage", "confidence", "mean", "probability", "agreement"):
         if key in sheet.figures:
             yield say(f"about_{key}")

@@ -17,12 +17,18 @@ _KEYS = (
     "saved_variance",
     "saved_no_variance",
     "folded",
+    "folded_types",
     "early_stopping",
     "first_branch",
     "in_pipeline",
     "rule_summary",
     "nested_dict",
 )
+# A model words these for programmers, who read them in the headers of its code.
+_STORED = {
+    "folded": "Preprocessing is folded in, as it computes on float64 columns.",
+    "folded_types": "Preprocessing is folded in, as it computes on {types} columns.",
+}
 
 
 def reworded(say: Wording, origin_or_note: object) -> str:
@@ -36,7 +42,7 @@ def reworded(say: Wording, origin_or_note: object) -> str:
 
 @cache
 def _english(key: str) -> re.Pattern[str]:
-    parts = Formatter().parse(Wording("en").phrases[key])
+    parts = Formatter().parse(_STORED.get(key) or Wording("en").phrases[key])
     return re.compile(
         "".join(
             re.escape(literal) + (f"(?P<{slot}>.{{1,200}}?)" if slot else "")
