@@ -1,6 +1,9 @@
+import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from xgboost import XGBClassifier
 
 import treeport
 
@@ -65,3 +68,50 @@ def test_an_ensemble_is_listed_with_advice_or_summarised(run, forest):
 )
 def test_bad_flags_are_refused(run, tree, flags, message):
     assert message in " ".join(run(f"rules tree.treeport.json {flags}", status=2).stderr.split())
+
+
+@pytest.fixture
+def confidences(run, tmp_path):
+    """Of the summary rules of a booster whose class 1 is x >= 20, given the target's values."""
+    X = pd.DataFrame({"x": range(40)})
+    XGBClassifier(n_estimators=3, n_jobs=1).fit(X, X.x >= 20).save_model(tmp_path / "b.json")
+
+    def of_target(low, high, flags, status=0, kind="csv"):
+        rows = X.assign(y=[None] + [low] * 19 + [high] * 20)
+        getattr(rows, f"to_{kind}")(f"d.{kind}", index=False)
+        line = f"rules b.json --data d.{kind} --target y --max-rules 2 --format json {flags}"
+        result = run(line, status)
+        if status:
+            return result.stderr
+        assert '1 of 40 rows lack "y"' in result.stderr
+        return {r["prediction"]: round(r["confidence"]) for r in json.loads(result.stdout)["rules"]}
+
+    return of_target
+
+
+def test_the_target_may_hold_the_labels_that_class_names_replaced(confidences):
+    assert confidences(0, 1, "--class-names stay,churn") == {"stay": 1, "churn": 1}
+    assert confidences(1, 0, "--class-names stay,churn", kind="parquet") == {"stay": 0, "churn": 0}
+    assert confidences("stay", "churn", "--class-names stay,churn") == {"stay": 1, "churn": 1}
+    assert confidences(1, 0, "--class-names 1,0") == {"1": 1, "0": 1}
+
+
+def test_no_mapping_between_labels_is_guessed(confidences):
+    assert "--class-names" in confidences("stay", "churn", "", status=2)
+    assert "holds 'no'" in confidences("no", "yes", "--class-names stay,churn", status=2)
+    assert "not a class" in confidences(1, 2, "--class-names stay,churn", status=2)
+
+
+@pytest.mark.parametrize(
+    ("learner", "labels", "cells", "figure", "expected"),
+    [
+        (treeport.CARTClassifier, ["EU", "NA"], ["EU", "NA"], "confidence", [1, 1]),
+        (treeport.CARTRegressor, [5.0, 7.0], ["$5", "$8"], "mean", [5, 8]),
+    ],
+)
+def test_the_target_is_read_as_the_model_predicts_it(run, learner, labels, cells, figure, expected):
+    X = pd.DataFrame({"x": [1, 2]})
+    treeport.convert(learner().fit(X, labels)).save("m.treeport.json")
+    X.assign(y=cells).to_csv("d.csv", index=False)
+    printed = run("rules m.treeport.json --data d.csv --target y --format json").stdout
+    assert [rule[figure] for rule in json.loads(printed)["rules"]] == expected

@@ -15,7 +15,7 @@ from treeport.cli.common import (
     refuse_overwriting,
 )
 from treeport.cli.flags.rules import FLAGS
-from treeport.cli.flags.tables import target_name
+from treeport.cli.outcomes import labelled_rows
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import InputError
 
@@ -54,9 +54,7 @@ def command(
     if output is None and given.get("format") == "xlsx":
         raise InputError("A workbook is not text. Name a file for it, as in: -o rules.xlsx")
     model = model_file.open().model
-    data = model_file.rows(model)
-    if data is not None and target is not None:
-        target = target_name(data, target)
+    data, target = labelled_rows(model_file, model, target)
     if max_rules is None:
         export = to_rules(model, data=data, target=target, **given)
     else:
