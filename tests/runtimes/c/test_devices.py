@@ -155,11 +155,19 @@ def test_float64_inputs_do_not_compile_where_double_has_32_bits(layout):
         treeport.verify(treeport.to_c(random_model(0), layout=layout), device="atmega328p")
 
 
-def test_derived_numbers_as_branches_do_not_compile_where_double_has_32_bits():
+@pytest.mark.parametrize(
+    ("name", "layout", "cause"),
+    [
+        ("ir_derived", "branches", "derived numbers.*compact layout"),
+        ("ir_weighted_median", "branches", "weighted median's weights"),
+        ("ir_weighted_median", "compact", "weighted median's weights"),
+        ("ir_one_feature", "vector", "int is too narrow.*compact or branches"),
+    ],
+)
+def test_what_narrow_types_would_change_does_not_compile_on_avr(name, layout, cause):
     firmware.require_device("atmega328p")
-    model = zoo.get("ir_derived").model
-    with pytest.raises(EngineError, match="compact layout"):
-        treeport.to_c(model, layout="branches", input_type="float32", device="atmega328p")
+    with pytest.raises(EngineError, match=cause):
+        treeport.to_c(zoo.get(name).model, layout=layout, input_type="float32", device="atmega328p")
 
 
 def test_a_model_beyond_the_flash_is_told_so():
