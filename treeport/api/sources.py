@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from treeport.errors import InputError
 from treeport.files import PathLike
 from treeport.importers.opened import Opened
@@ -84,6 +86,9 @@ def import_options(
         class_names=None if class_names is None else list(class_names),
         categories={key: list(values) for key, values in (categories or {}).items()},
         data=None if data is None else as_table(data),
+        data_as_given=data,
+        may_be_integer_array=data is None
+        or (isinstance(data, np.ndarray) and data.dtype.kind in "iu"),
         missing=None if missing is None else float(missing),
     )
 

@@ -16,6 +16,10 @@ class ImportOptions:
     categories: Mapping[Any, Sequence[Any]] = field(default_factory=dict)
     """By feature name or position: the values in code order."""
     data: Table | None = None
+    data_as_given: Any = None
+    """The frame or array that `data` was read from."""
+    may_be_integer_array: bool = True
+    """False if something shows that the model is not given its rows as one array of integers."""
     missing: float | None = None
     """XGBoost's `missing=`, which its files and Boosters do not keep."""
     export_names: Sequence[str] = ()

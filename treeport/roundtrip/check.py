@@ -13,7 +13,7 @@ from treeport.ir import Answers, Model, Rows
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.progress import track
 from treeport.roundtrip.comparison import class_indices, compare
-from treeport.roundtrip.expected import Expected, expected_answers
+from treeport.roundtrip.expected import Expected, expected_answers, with_table_as_given
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.registry import oracle_of
 from treeport.roundtrip.probes import probe_rows
@@ -27,6 +27,11 @@ _EXAMPLES_SHOWN = 3
 _NO_ORIGINAL = (
     "No source estimator was at hand, so this compares the export with treeport's own model "
     "(the IR). It does not check the import."
+)
+_AS_GIVEN = (
+    "{:,} of your rows differ only when the source gets your table as it is, so its column types "
+    "or its kind of missing value change the answer. Export treeport.convert(source, data=rows), "
+    "or give the source float64 columns, with missing values as in training."
 )
 
 
@@ -67,6 +72,16 @@ def check_export(
     actual = runtime.run(rows)
     next(stages)
     comparison = compare(model, rows, expected.answers, actual, runtime.tolerance)
+    if (
+        oracle is not None
+        and data is not None
+        and _ends_with(rows, data)
+        and (given := with_table_as_given(expected, oracle, model, table, data))
+    ):
+        theirs = compare(model, rows, given, actual, runtime.tolerance)
+        if not comparison.wrong.any() and theirs.wrong.any():
+            notes.append(_AS_GIVEN.format(theirs.wrong.sum()))
+            comparison, expected = theirs, replace(expected, answers=given)
     notes += _on_labels(model, oracle, actual)
     covered, leaves = probes.leaves_covered(model, rows)
     next(stages, None)
@@ -86,6 +101,14 @@ def check_export(
         examples=tuple(_mismatch(model, rows, expected.answers, actual, row) for row in shown),
         notes=(*notes, *expected.notes, *comparison.notes, *runtime.notes),
         measurements=runtime.measurements or {},
+    )
+
+
+def _ends_with(rows: Rows, data: Rows) -> bool:
+    """Whether the user's rows reached the export as they are: none rounded, and none left out."""
+    return 0 < len(data) <= len(rows) and all(
+        np.array_equal(ours[-len(data) :], theirs, equal_nan=theirs.dtype != object)
+        for ours, theirs in zip(rows.columns, data.columns, strict=True)
     )
 
 

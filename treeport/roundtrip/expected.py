@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,34 @@ def expected_answers(oracle: Oracle, model: Model, rows: Rows) -> Expected:
         "so those were compared with treeport's own predictor."
     )
     return Expected(_in_row_order(parts), (note,))
+
+
+def with_table_as_given(
+    expected: Expected, oracle: Oracle, model: Model, table: Any, data: Rows
+) -> Answers | None:
+    """`expected`, whose last rows are `data`, with the library's answers for the table itself."""
+    if oracle.answer_as_given is None:
+        return None
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            given = oracle.answer_as_given(table)
+        except Exception:  # It refuses some row, or the table's shape. Each has its own errors.
+            return None
+        accepted = np.ones(len(data), bool) if oracle.accepts is None else oracle.accepts(data)
+    assert expected.answers.outputs is not None
+    if given is None or given.outputs is None or len(given.outputs) != len(data):
+        return None
+    count = len(expected.answers.outputs)
+    asked = np.flatnonzero(accepted) + count - len(data)
+    rest = np.setdiff1d(np.arange(count), asked)
+    theirs = _taken(_in_model_terms(oracle, model, given), np.flatnonzero(accepted))
+    return _in_row_order([(rest, _taken(expected.answers, rest)), (asked, theirs)])
+
+
+def _taken(answers: Answers, which: Ints) -> Answers:
+    outputs = None if answers.outputs is None else answers.outputs[which]
+    return Answers(outputs, answers.labels and tuple(labels[which] for labels in answers.labels))
 
 
 def _ask(

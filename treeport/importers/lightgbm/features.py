@@ -1,17 +1,19 @@
 """The inputs of a LightGBM model: their names, their kinds and their categories."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from treeport import limits
+from treeport.errors import TreeportWarning
 from treeport.importers.lightgbm.pandas_categories import TrainingColumn, pair_with_columns
 from treeport.importers.lightgbm.text import ModelText
 from treeport.importers.lightgbm.trees import ZERO, MissingType, Splits
 from treeport.importers.options import ImportOptions
 from treeport.importers.vocabulary import check_covers_codes
-from treeport.ir import Coding, Feature
+from treeport.ir import Coding, Feature, floats
 from treeport.ir.frozen import check
 
 
@@ -45,7 +47,25 @@ def read_features(
         else:
             zero = (-ZERO, ZERO) if use.zero_is_missing[position] else None
             features.append(Feature(name, missing_range=zero))
+    if real_names is None and options.may_be_integer_array:
+        _warn_of_rounded_integers(names, infos, use)
     return tuple(features), options.has_names(count, real_names)
+
+
+def _warn_of_rounded_integers(names: Sequence[str], infos: Sequence[str], use: "_Use") -> None:
+    """LightGBM casts an array of integers to float32, which leaves its mark on their range."""
+    for position in np.flatnonzero(use.is_split_high).tolist():
+        ends = [float(word) for word in infos[position].strip("[]").split(":") if word != "none"]
+        if ends and all(end.is_integer() and floats.round32(end) == end for end in ends):
+            warnings.warn(
+                f'"{names[position]}" is split above 2^24, and may have been trained as integers '
+                "in an array, which LightGBM rounds to float32. The export reads integers in "
+                "full. To get the same answers, give LightGBM floats, or round the export's "
+                "input to float32. For a Pipeline, pass data=.",
+                TreeportWarning,
+                stacklevel=2,
+            )
+            return
 
 
 def _real_names(stored: list[str], options: ImportOptions) -> list[str] | None:
@@ -65,6 +85,7 @@ class _Use:
     def __init__(self, splits: Sequence[Splits], count: int) -> None:
         self.as_category, self.as_number, zero_defaults, nan_differs = np.zeros((4, count), bool)
         self.code_counts = [0] * count
+        self.is_split_high = np.zeros(count, bool)
         for tree in splits:
             feature, numeric = tree.feature, ~tree.is_categorical
             check(
@@ -72,6 +93,8 @@ class _Use:
                 "a split reads a feature that does not exist",
             )
             self.as_category[feature[~numeric]] = self.as_number[feature[numeric]] = True
+            size = np.abs(tree.threshold)  # A split of missing from present is at 1e300 or inf.
+            self.is_split_high[feature[numeric & (size > 2**24) & (size < 2**64)]] = True
             zero_defaults[feature[numeric & (tree.missing_type == MissingType.ZERO)]] = True
             nan_differs[feature[numeric & (tree.missing_child != tree.zero_child)]] = True
             for node, codes in tree.left_codes.items():

@@ -12,6 +12,7 @@ from typing import Any
 from treeport.importers.options import ImportOptions
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import Flow, chain_of, probing
+from treeport.importers.pipelines.input_types import with_observed_types
 from treeport.importers.pipelines.last_step import (
     import_last_step,
     reads_absent_as_missing,
@@ -40,6 +41,7 @@ def _folded(pipeline: Any, options: ImportOptions) -> Model:
     with probing():
         flow, sample = inputs.follow_sample(pipeline, options)
         flow = with_integers_rounded(pipeline, flow, sample)
+        flow = with_observed_types(pipeline, flow, sample, options.data_as_given)
         inner = import_last_step(pipeline, flow, sample, options)
         stored = stored_names(inputs.first_step(pipeline))
         # Rows that are given by position have a place for every column, dropped or not.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array
+from treeport.errors import TreeportWarning
 from treeport.importers.overrides import overridden_method
 from treeport.importers.pipelines.functions import Operation, operations_of
 from treeport.importers.pipelines.numeric_step import NumericStep
@@ -31,14 +32,17 @@ _TRIAL_VALUES = (-70.5, -1, 0, 0.25, 1, 3, 100, np.nan)
 
 @contextmanager
 def probing() -> Iterator[None]:
-    """Let steps compute on infinities and NaN, quietly."""
+    """Let steps compute on infinities and NaN, quietly. Only treeport's own warnings get out."""
     with (
         sklearn().config_context(assume_finite=True),
         np.errstate(all="ignore"),
-        warnings.catch_warnings(),
+        warnings.catch_warnings(record=True) as ours,
     ):
         warnings.simplefilter("ignore")
+        warnings.simplefilter("always", TreeportWarning)
         yield
+    for warning in ours:
+        warnings.warn(warning.message, stacklevel=3)
 
 
 def chain_of(pipeline: Any, prefix: str = "") -> list[tuple[str, Any]]:
@@ -133,7 +137,10 @@ class Flow:
             parts.append(part)
         is_sparse = getattr(union, "sparse_output_", any(part.is_sparse for part in parts))
         joined = Block(tuple(signal for part in parts for signal in part.signals))
-        return joined.stored(is_frame=_gives_frames(union), is_sparse=bool(is_sparse))
+        is_frame = _gives_frames(union)
+        if not (is_frame or is_sparse) and any(part.stacks_as_objects for part in parts):
+            return Block(tuple(replace(signal, dtype=np.dtype(float)) for signal in joined.signals))
+        return joined.stored(is_frame=is_frame, is_sparse=bool(is_sparse))
 
     def _function(self, label: Label, transformer: Any, block: Block) -> Block:
         if transformer.validate:

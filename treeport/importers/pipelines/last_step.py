@@ -15,6 +15,7 @@ from treeport.importers.pipelines.inputs import follow, library_column, pipeline
 from treeport.importers.pipelines.steps import EncoderStep, dense
 from treeport.importers.registry import import_source, library_of
 from treeport.importers.sklearn.estimators import is_a
+from treeport.importers.sklearn.histogram import gaps_in_training
 from treeport.importers.sklearn.wrappers import unwrapped
 from treeport.ir import Model
 from treeport.tables.frames import as_table
@@ -42,6 +43,8 @@ def import_last_step(
         feature_names=_raw_names(flow) if is_told else None,
         categories=_categories(pipeline, flow, options, is_told),
         data=_transformed(pipeline, flow, sample) if sample and is_told else None,
+        # With a sample, `with_integers_rounded` has settled it.
+        may_be_integer_array=not sample and all(s.is_raw for s in flow.output.signals),
         missing=options.missing,
     )
     model = import_source(last, inner)
@@ -50,11 +53,22 @@ def import_last_step(
             f'Step "{name}" takes {len(model.features)} columns, but the steps before it give '
             f"{len(flow.output.signals)}. Fit the Pipeline as a whole."
         )
+    for k in inputs_with_none(pipeline):
+        if (signal := flow.output.signals[k]).path:
+            raise UnsupportedError(
+                f'In column "{signal.raw.name}", None passed an imputer in training, and step '
+                f'"{name}" took it for a category. Replace None with NaN, and train again.'
+            )
     if flow.output.is_sparse and is_a(last_estimator(pipeline), "IsolationForest"):
         # It accepts NaN in a sparse matrix, but then only compares it, and so goes right.
         trees = [replace(tree, missing_child=(~tree.is_leaf).astype(int)) for tree in model.trees]
         return replace(model, trees=tuple(trees))
     return model
+
+
+def inputs_with_none(pipeline: Any) -> list[int]:
+    """Those in which the last step itself knows None as a category."""
+    return [k for k, seen in gaps_in_training(last_estimator(pipeline)).items() if "None" in seen]
 
 
 def reads_absent_as_missing(pipeline: Any, flow: Flow) -> bool:
@@ -78,11 +92,19 @@ def with_integers_rounded(pipeline: Any, flow: Flow, sample: dict[int, Column]) 
     ]
     is_frame = flow.is_frame or len({values.dtype for values in row.values()}) > 1
     table = pipeline_input(pipeline, Flow(as_given, is_frame), row)
-    if dense(_through_steps(pipeline, table)).dtype.kind not in "iu":
+    if dense(through_steps(pipeline, table)).dtype.kind not in "iu":
         return flow
     rounded = {column for column in passed if column.dtype == np.float64}
     dtypes = [np.dtype(np.float32) if column in rounded else column.dtype for column in flow.raw]
     return follow(pipeline, [column.name for column in flow.raw], dtypes)
+
+
+def as_last_step_reads(pipeline: Any, table: Any) -> list[Column]:
+    """The columns of what the steps gave, after LightGBM's cast of a matrix of integers."""
+    is_integers = isinstance(table, np.ndarray) and table.dtype.kind in "iu"
+    if is_integers and library_of(last_estimator(pipeline)) == "lightgbm":
+        table = table.astype(np.float32)
+    return as_table(table).columns()
 
 
 def _raw_names(flow: Flow) -> list[str]:
@@ -132,15 +154,15 @@ def _transformed(pipeline: Any, flow: Flow, sample: dict[int, Column]) -> Table 
             columns[position] = pandas.Categorical(
                 column.values, column.categories, column.is_ordered
             )
-    table = _through_steps(pipeline, pipeline_input(pipeline, flow, columns))
+    table = through_steps(pipeline, pipeline_input(pipeline, flow, columns))
     return Table(as_table(table).columns(), has_names=False)
 
 
-def _through_steps(pipeline: Any, table: Any) -> Any:
+def through_steps(pipeline: Any, table: Any) -> Any:
     for name, step in chain_of(pipeline)[:-1]:
         try:
             table = step.transform(table)
-        except (TypeError, ValueError) as error:
+        except (IndexError, KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f'Step "{name}" cannot transform the rows given as data: {error}. '
                 "Give rows like those that the pipeline was fitted on."

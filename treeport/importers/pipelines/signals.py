@@ -90,6 +90,11 @@ class Block:
     def common_dtype(self) -> np.dtype[Any]:
         return working_dtype(np.result_type(*{signal.dtype for signal in self.signals}))
 
+    @property
+    def stacks_as_objects(self) -> bool:
+        """pandas finds no other common type for booleans and numbers."""
+        return self.is_frame and len({signal.dtype.kind == "b" for signal in self.signals}) > 1
+
     def take(self, positions: Iterable[int]) -> "Block":
         return replace(self, signals=tuple(self.signals[k] for k in positions))
 

@@ -140,9 +140,8 @@ def _imputer(label: Label, transformer: Any, block: Block) -> Step:
         copied = [k for k, fill in enumerate(fills) if fill == fill or keeps_all]
         flagged = transformer.indicator_.features_ if transformer.add_indicator else []
         takes_text = transformer._fit_dtype.kind == "O"
-    dtype = object if takes_text else np.result_type(block.common_dtype, np.float32)
-    if dtype == np.float32 and block.common_dtype.kind != "f":
-        dtype = np.float64
+    as_float = block.common_dtype if block.common_dtype.kind == "f" else np.dtype(float)
+    dtype = object if takes_text else as_float
     step = ImputerStep(
         label,
         transform_of(transformer, block),

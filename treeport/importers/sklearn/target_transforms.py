@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from treeport.errors import UnsupportedError
+from treeport.importers.overrides import refuse_overrides
 from treeport.importers.sklearn.estimators import is_a
 from treeport.ir import Link, LinkKind, Model
 
@@ -22,6 +23,8 @@ def undo_transform(transformer: Any, model: Model) -> Model:
     steps = (
         [step for _, step in transformer.steps] if is_a(transformer, "Pipeline") else [transformer]
     )
+    for step in (transformer, *steps):
+        refuse_overrides(step, ("inverse_transform",))
     links = [target.link for target in model.targets]
     for step in reversed(steps):
         links = [_undo(step, link, column, model) for column, link in enumerate(links)]

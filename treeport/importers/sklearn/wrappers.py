@@ -113,6 +113,8 @@ def _with_threshold(
     elif _cuts_probability(estimator):
         cut = _probability_cut(target, threshold, positive)
     else:
+        if model.origin.library == "LightGBM":
+            threshold /= model.divisor  # Its raw score for a random forest is a sum, not a mean.
         cut = Cut(threshold, inclusive=True) if positive else Cut(-threshold)
     return replace(model, targets=(replace(target, cut=cut),))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from treeport.arrays import Bools
 from treeport.ir import Answers, Rows
@@ -23,3 +24,5 @@ class Oracle:
     """False for rows that the library is known to refuse, or to misread without an error."""
     classes: tuple[tuple[object, ...], ...] | None = None
     """The library's labels for each target, in class order, since `class_names` may rename them."""
+    answer_as_given: Callable[[Any], Answers | None] | None = None
+    """For the user's own frame or array, if its types can change the answers. It may raise."""

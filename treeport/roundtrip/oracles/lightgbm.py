@@ -29,6 +29,13 @@ def oracle(original: Any, model: Model) -> Oracle:
             table = category_frame(rows, model.features, booster.feature_name())
         else:
             table = code_matrix(rows, model.features)
+        return predict(table)
+
+    def answer_as_given(source: Any) -> Answers | None:
+        """It casts an array of integers to float32, but reads those of a frame in full."""
+        return predict(source) if isinstance(source, np.ndarray) and not named else None
+
+    def predict(table: Any) -> Answers:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             warnings.filterwarnings("ignore", "Constructing a Categorical")
@@ -39,4 +46,4 @@ def oracle(original: Any, model: Model) -> Oracle:
             return from_outputs(original.predict(table), model)
 
     classes = (tuple(original.classes_.tolist()),) if has_labels else class_lists(model)
-    return Oracle(f"LightGBM {lightgbm.__version__}", answer, classes=classes)
+    return Oracle(f"LightGBM {lightgbm.__version__}", answer, None, classes, answer_as_given)

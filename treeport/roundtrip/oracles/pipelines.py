@@ -9,7 +9,7 @@ from treeport.arrays import Array, Bools
 from treeport.errors import InputError
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import probing
-from treeport.importers.pipelines.last_step import last_estimator
+from treeport.importers.pipelines.last_step import inputs_with_none, last_estimator
 from treeport.importers.pipelines.refusals import refused_by_flow
 from treeport.importers.registry import library_of
 from treeport.importers.sklearn.estimators import stored_names
@@ -22,6 +22,9 @@ class PipelineFeed:
         first = inputs.first_step(pipeline)
         names = stored_names(first) or [f"x{k}" for k in range(first.n_features_in_)]
         self._positions = _positions(model, names)
+        has_all = len(model.features) == len(names)
+        self.names = model.feature_names if has_all else names
+        """Of the columns that the pipeline takes, as the user's table has them."""
         dtypes = [np.dtype(float)] * len(names)
         for position, feature in zip(self._positions, model.features, strict=True):
             dtypes[position] = np.dtype(feature.input_dtype)
@@ -29,6 +32,8 @@ class PipelineFeed:
             self._flow = inputs.follow(pipeline, names, dtypes)
             self._refused = refused_by_flow(self._flow, last_estimator(pipeline))
         self._passed = {s.raw.position for s in self._flow.output.signals if not s.path}
+        signals = self._flow.output.signals
+        self._with_none = {signals[k].raw.position for k in inputs_with_none(pipeline)}
 
     def accepts(self, rows: Rows) -> Bools:
         accepted = np.ones(len(rows), dtype=bool)
@@ -66,6 +71,8 @@ class PipelineFeed:
     def _column(self, position: int, feature: Feature, column: Array) -> Any:
         if feature.is_named and position in self._passed:
             [values] = Rows((column,)).values([feature])
+            if position in self._with_none:
+                return np.array(values, dtype=object)
             return extras.require("pandas", "A Pipeline that takes categories").Categorical(values)
         if feature.is_text:
             return inputs.library_column(self._flow.raw[position], column)

@@ -6,11 +6,12 @@ import numpy as np
 
 from treeport import extras
 from treeport.arrays import Bools
+from treeport.importers.as_given import as_given
 from treeport.importers.pipelines.last_step import last_estimator
 from treeport.importers.pipelines.refusals import refused_by_estimator
 from treeport.importers.registry import library_of
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
-from treeport.importers.sklearn.histogram import native_categories
+from treeport.importers.sklearn.histogram import gaps_in_training, native_categories
 from treeport.importers.sklearn.wrappers import unwrapped, wrapped
 from treeport.ir import UNSEEN, Answers, Model, Rows
 from treeport.roundtrip.oracles.base import Oracle
@@ -34,11 +35,10 @@ def oracle(original: Any, model: Model) -> Oracle:
         feed = PipelineFeed(sklearn("pipeline").make_pipeline(inner), model)
     is_detector = is_a(inner, "IsolationForest")
 
-    def answer(rows: Rows) -> Answers:
-        table = feed.table(rows)
+    def answer(table: Any) -> Answers:
         # Parallel workers add their trees in no fixed order, which would move labels at ties.
         with extras.require("joblib", "scikit-learn").parallel_config("sequential"):
-            predictions = np.asarray(original.predict(table)).reshape(len(rows), -1)
+            predictions = np.asarray(original.predict(table)).reshape(len(table), -1)
             if not model.is_classifier:
                 return Answers(predictions.astype(np.float64))
             outputs = _anomaly(original, table) if is_detector else original.predict_proba(table)
@@ -46,13 +46,23 @@ def oracle(original: Any, model: Model) -> Oracle:
             outputs = np.hstack(outputs)
         return Answers(np.asarray(outputs, dtype=np.float64), tuple(predictions.T))
 
+    def answer_as_given(source: Any) -> Answers | None:
+        table = as_given(source, feed.names)
+        return None if table is None else answer(table)
+
     classes = None
     if model.is_classifier:
         labels = np.array([-1, 1]) if is_detector else original.classes_
         classes = tuple(
             tuple(c.tolist()) for c in (labels if isinstance(labels, list) else [labels])
         )
-    return Oracle(f"scikit-learn {sklearn().__version__}", answer, feed.accepts, classes)
+    return Oracle(
+        f"scikit-learn {sklearn().__version__}",
+        lambda rows: answer(feed.table(rows)),
+        feed.accepts,
+        classes,
+        answer_as_given if feed.names else None,
+    )
 
 
 def _anomaly(detector: Any, table: Any) -> Any:
@@ -65,6 +75,8 @@ class _EstimatorFeed:
 
     def __init__(self, estimator: Any, model: Model) -> None:
         self._estimator, self._features = estimator, model.features
+        self.names: list[str] = []
+        """Empty, because it casts every table to one type."""
 
     def _columns(self, rows: Rows) -> list[Any]:
         native = native_categories(self._estimator)
@@ -84,7 +96,14 @@ class _EstimatorFeed:
 
     def table(self, rows: Rows) -> Any:
         columns = self._columns(rows)
+        for k, seen in gaps_in_training(self._estimator).items():
+            if "None" in seen:
+                [values] = Rows((columns[k],)).values([self._features[k]])
+                columns[k] = np.array(values, dtype=object)
         if names := stored_names(self._estimator):
             pandas = extras.require("pandas", "Checking a model that was fitted on a frame")
-            return pandas.DataFrame(dict(zip(names, columns, strict=True)))
+            return pandas.DataFrame(
+                # Left to guess a type for text, pandas would turn None into NaN.
+                {n: pandas.Series(c, dtype=c.dtype) for n, c in zip(names, columns, strict=True)}
+            )
         return np.column_stack(columns)

@@ -1,0 +1,26 @@
+"""The user's rows in their own container, whose types can decide how a library computes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+def as_given(source: Any, names: Sequence[str], most_rows: int | None = None) -> Any:
+    """A copy of an array, or of those of a frame's columns that are named. Otherwise None.
+
+    A frame that has none of the names keeps all its columns. It is a copy because a step with
+    `copy=False` overwrites its input.
+    """
+    if isinstance(source, np.ndarray):
+        is_plain = source.ndim == 2 and not np.ma.isMaskedArray(source)
+        return source[:most_rows].copy() if is_plain else None
+    import narwhals.stable.v2 as nw  # Late: slow to import.
+
+    frame = nw.from_native(source, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    position_of = {str(label): position for position, label in enumerate(frame.columns)}
+    if positions := [position_of[name] for name in names if name in position_of]:
+        frame = frame[:, positions]
+    return (frame if most_rows is None else frame.head(most_rows)).clone().to_native()
