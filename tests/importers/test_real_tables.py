@@ -103,6 +103,13 @@ def test_verify_sees_a_pipeline_folded_for_another_type():
     assert "data=rows" in report.notes[0]
 
 
+def test_a_nameless_pipeline_gets_the_columns_that_the_export_reads():
+    X = sizes("float64", "float64")
+    pipeline = make_pipeline(StandardScaler(), lightgbm()).fit(X.to_numpy(), Y)
+    export = treeport.to_python(treeport.convert(pipeline, feature_names=["A", "B"]))
+    assert_verifies(export, pipeline, data=X[["b", "a"]])
+
+
 @pytest.mark.parametrize("steps", [[], [VarianceThreshold()]])
 def test_integers_that_lightgbm_rounds_are_warned_of_and_fail_verify(steps):
     source = make_pipeline(*steps, lightgbm()).fit(TIMES, Y)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from treeport.tables.table import loosely
+
 
 def as_given(source: Any, names: Sequence[str], most_rows: int | None = None) -> Any:
     """A copy of an array, or of those of a frame's columns that are named. Otherwise None.
@@ -20,7 +22,9 @@ def as_given(source: Any, names: Sequence[str], most_rows: int | None = None) ->
     frame = nw.from_native(source, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return None
-    position_of = {str(label): position for position, label in enumerate(frame.columns)}
-    if positions := [position_of[name] for name in names if name in position_of]:
+    exact = {str(label): position for position, label in enumerate(frame.columns)}
+    loose = {loosely(label): position for label, position in exact.items()}
+    found = [exact.get(name, loose.get(loosely(name))) for name in names]
+    if positions := list(dict.fromkeys(position for position in found if position is not None)):
         frame = frame[:, positions]
     return (frame if most_rows is None else frame.head(most_rows)).clone().to_native()
