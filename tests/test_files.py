@@ -55,3 +55,19 @@ def test_a_compressed_file_that_is_cut_short_is_refused(tmp_path):
     (tmp_path / "m.gz").write_bytes(gzip.compress(os.urandom(999))[:500])
     with pytest.raises(TreeportError, match="Cannot decompress"):
         files.read_bytes(tmp_path / "m.gz")
+
+
+def test_a_read_only_file_is_not_replaced(old):
+    old.chmod(0o444)
+    with pytest.raises(TreeportError, match="read-only"):
+        files.write_files({old: b"new"})
+    assert old.read_text() == "old"
+
+
+def test_new_folders_are_kept_only_if_the_files_are_written(old, tmp_path):
+    new = tmp_path / "a" / "b" / "model.c"
+    with pytest.raises(TreeportError, match="Not a directory"):
+        files.write_files({new: b"new", old / "model.h": b"new"})
+    assert list(tmp_path.iterdir()) == [old]
+    files.write_files({new: b"new"})
+    assert new.read_text() == "new"

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -18,6 +18,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _CHUNK_BYTES = 2**24
 _GZIP_MAGIC = b"\x1f\x8b"
+_WRITE_BITS = 0o222
 
 
 def read_bytes(path: PathLike) -> bytes:
@@ -52,16 +53,19 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
                 yield stream
             return
         destination = Path(path).resolve()
-        destination.parent.mkdir(parents=True, exist_ok=True)
+        # A rename would pass over the protection that writing in place respects.
+        if destination.exists() and not destination.stat().st_mode & _WRITE_BITS:
+            raise InputError(f"{path} is read-only. Choose another name, or make it writable.")
         draft = destination.with_name(f".treeport-{secrets.token_hex(6)}.tmp")
-        try:
-            with draft.open("xb") as stream:
-                yield stream
-            if destination.exists():
-                shutil.copymode(destination, draft)
-            draft.replace(destination)
-        finally:
-            draft.unlink(missing_ok=True)
+        with _folders_for(destination):
+            try:
+                with draft.open("xb") as stream:
+                    yield stream
+                if destination.exists():
+                    shutil.copymode(destination, draft)
+                draft.replace(destination)
+            finally:
+                draft.unlink(missing_ok=True)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -69,6 +73,20 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             f"Cannot write {path}: {error.strerror or error}. "
             "Choose a file in a folder that is writable and has room."
         ) from error
+
+
+@contextmanager
+def _folders_for(file: Path) -> Iterator[None]:
+    """Make those that are absent, and remove them again if they stay empty."""
+    absent = [folder for folder in file.parents if not folder.exists()]
+    try:
+        if absent:
+            file.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        with suppress(OSError):
+            for folder in absent:
+                folder.rmdir()
 
 
 def write_files(contents: Mapping[Path, bytes]) -> None:
