@@ -58,6 +58,7 @@ def test_an_ensemble_is_listed_with_advice_or_summarised(run, forest):
     ("flags", "message"),
     [
         ("-o rules.pdf", "End it in one of .txt"),
+        ("-o other.treeport.json", "would be a model"),
         ("--format xlsx", "-o rules.xlsx"),
         ("--max-rules 2", "--data"),
         ("--target species", "Pass data too"),
@@ -115,3 +116,11 @@ def test_the_target_is_read_as_the_model_predicts_it(run, learner, labels, cells
     X.assign(y=cells).to_csv("d.csv", index=False)
     printed = run("rules m.treeport.json --data d.csv --target y --format json").stdout
     assert [rule[figure] for rule in json.loads(printed)["rules"]] == expected
+
+
+def test_a_summary_is_saved_as_a_model_that_exports(run, forest, penguins):
+    saving = run("rules forest.treeport.json --data penguins.csv --max-rules 3 -o s.treeport.json")
+    assert "summary, not the model" in saving.stderr
+    expected = treeport.extract_rules(forest, data=penguins, max_rules=3).predict(penguins)
+    assert (treeport.load("s.treeport.json").predict(penguins) == expected).all()
+    run("export s.treeport.json -o s.sql --dialect sqlite --verify")

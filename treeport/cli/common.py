@@ -140,6 +140,10 @@ def output_flag(help_text: str) -> Callable[[Callable[..., Any]], Callable[..., 
     return click.option("-o", "--output", type=FILE, metavar="FILE", help=help_text)
 
 
+def names_a_model_file(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(".treeport.json")
+
+
 def read_json(path: Path) -> Any:
     try:
         return json.loads(read_bytes(path))

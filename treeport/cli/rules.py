@@ -6,13 +6,16 @@ from typing import Any
 import click
 
 from treeport.api.rules import extract_rules, format_of_path, to_rules
+from treeport.api.sources import convert
 from treeport.cli.common import (
     FILE,
     ModelFile,
     deliver,
     model_flags,
+    names_a_model_file,
     output_flag,
     refuse_overwriting,
+    tell,
 )
 from treeport.cli.flags.rules import FLAGS
 from treeport.cli.outcomes import labelled_rows
@@ -29,7 +32,7 @@ from treeport.errors import InputError
 )
 @output_flag(
     "Where to write. Its suffix picks the format: .txt, .md, .html, .csv, .xlsx, .json, .dot, "
-    ".svg or .mmd. [default: standard output]"
+    ".svg or .mmd. With *.treeport.json, a summary is saved as a model. [default: standard output]"
 )
 @click.option("--templates", type=FILE, metavar="FOLDER", help="Your overrides of the templates.")
 @model_flags
@@ -49,6 +52,9 @@ def command(
     """
     refuse_overwriting([output], model_file.inputs)
     given = {name: value for name, value in flags.items() if value is not None}
+    if output is not None and names_a_model_file(output):
+        _save_summary(model_file, max_rules, output, has_flags=any([*given.values(), target]))
+        return
     if output is not None and "format" not in given:
         given["format"] = format_of_path(output)
     if output is None and given.get("format") == "xlsx":
@@ -61,3 +67,17 @@ def command(
         rules = extract_rules(model, data=data, target=target, max_rules=max_rules)
         export = to_rules(rules, **given)
     deliver(export, output, model_file.inputs)
+
+
+def _save_summary(
+    model_file: ModelFile, max_rules: int | None, output: Path, *, has_flags: bool
+) -> None:
+    if max_rules is None or has_flags:
+        raise InputError(
+            f"{output} would be a model, not printed rules. To save a summary as one, give "
+            "--max-rules and no flag about what is printed. For rules as JSON, use -o rules.json."
+        )
+    model = model_file.open().model
+    summary = convert(extract_rules(model, data=model_file.rows(model), max_rules=max_rules))
+    summary.save(output)
+    tell(f"Wrote {output}\n{summary.origin.note}".strip())
