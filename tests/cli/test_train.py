@@ -253,3 +253,9 @@ def test_percentages_and_money_train_and_score_as_the_numbers_behind_them(run):
     assert rules == run("train plain.csv --target y").stdout
     run("train plain.csv --target y -o m.treeport.json")
     assert run("predict m.treeport.json shown.csv").stdout.split()[1:] == plain.y.tolist()
+
+
+def test_a_tree_with_a_leaf_for_each_row_gets_advice(run):
+    pd.DataFrame({"x": range(40), "y": [k * k / 7 for k in range(40)]}).to_csv("t.csv", index=False)
+    assert "40 leaves for 40 rows" in run("train t.csv --target y --folds 0").stderr
+    assert "leaves" not in run("train t.csv --target y --folds 0 --max-depth 4").stderr

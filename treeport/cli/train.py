@@ -35,6 +35,8 @@ _CLASSIFIERS: dict[str, type[algorithms.Algorithm]] = {
 }
 # A target of whole numbers with more values than this is an amount, unless --task says otherwise.
 _MOST_NUMBERED_CLASSES = 20
+_MOST_LEAVES_AT_A_GLANCE = 30
+_LEAST_ROWS_PER_LEAF = 5
 
 
 @click.command(cls=SectionedCommand, sections={"Growing and pruning": FLAGS})
@@ -139,6 +141,7 @@ def command(
     elif output is not None:
         model.save(output)
         tell(f"Wrote {output}")
+    _advise_on_size(model, len(examples))
     if folds:
         print_result("\n" * (output is None) + _score_line(learner, examples, folds, held_out))
 
@@ -256,6 +259,15 @@ def _validation_rows(
     table = read_table(path, expected_columns=training.names, text_columns=texts, **table_options)
     table = _with_answers(Table(table.columns()), table.column(target).name)
     return examples.like(table, table.column(target))
+
+
+def _advise_on_size(model: Model, row_count: int) -> None:
+    leaf_count = len(model.trees[0].leaves)
+    if leaf_count > max(_MOST_LEAVES_AT_A_GLANCE, row_count / _LEAST_ROWS_PER_LEAF):
+        tell(
+            f"The tree has {leaf_count:,} leaves for {row_count:,} rows, so it may have memorised "
+            "them. For a smaller one, try --max-depth 4 or --min-samples-leaf 10."
+        )
 
 
 def _score_line(
