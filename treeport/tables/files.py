@@ -27,12 +27,6 @@ _LEAST_ROWS_SUMMED = 8
 def read_table(path: PathLike, **keywords: Unpack[TableKeywords]) -> Table:
     """The whole file. The format goes by the name's ending; `TableOptions` has the keywords."""
     [table] = _read(Path(path), TableOptions(**keywords), batch_cells=None)
-    if summed := next(filter(_ends_in_its_sum, table.columns()), None):
-        warn(
-            Path(path),
-            f'The last value of "{summed.name}" is the sum of those above it, and is read as '
-            "data. If that row holds totals, delete it.",
-        )
     return table
 
 
@@ -44,6 +38,15 @@ def read_batches(
     A column that the keywords do not mention may have a different type in each.
     """
     return _read(Path(path), TableOptions(**keywords), batch_cells)
+
+
+def _warn_of_unlabelled_total(path: Path, table: Table) -> None:
+    if summed := next(filter(_ends_in_its_sum, table.columns()), None):
+        warn(
+            path,
+            f'The last value of "{summed.name}" is the sum of those above it, and is read as '
+            "data. If that row holds totals, delete it.",
+        )
 
 
 def _ends_in_its_sum(column: Column) -> bool:
@@ -69,7 +72,10 @@ def _read(path: Path, options: TableOptions, batch_cells: int | None) -> Iterato
         with opener(path, options) as source:
             layout = find_layout(source, path, options)
             typist = Typist(path, source.separator, options)
-            yield from _typed_batches(layout, typist, options, batch_cells)
+            for table in _typed_batches(layout, typist, options, batch_cells):
+                if batch_cells is None:
+                    _warn_of_unlabelled_total(path, table)
+                yield table
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
