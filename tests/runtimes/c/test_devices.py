@@ -130,6 +130,17 @@ def test_time_and_stack_are_measured_to_the_instruction_and_the_byte(device):
     assert (more_time - time, more_stack - stack) == (1000 + 10 * per_push[0], 10 * per_push[1])
 
 
+def test_a_row_that_takes_a_second_on_avr_is_timed_to_the_cycle():
+    firmware.require_device("atmega328p")
+    export = treeport.to_c(firmware.tying_forest(0, trees=1, classes=2), input_type="int8")
+
+    def measured(cycles):
+        edited = with_classify(export, f"__builtin_avr_delay_cycles({cycles}); return 0;")
+        return firmware.answers_of(edited, [[0]], "atmega328p")[1].times[0]
+
+    assert measured(16_000_100) - measured(100) == 16_000_000
+
+
 def test_a_wrong_export_is_caught_on_the_device(device):
     export = treeport.to_c(
         zoo.get("ir_step").model, layout="compact", input_type="int8", self_test=True
