@@ -16,7 +16,7 @@ from tests.random_models import NUMERIC, deep_model, models, random_model
 from tests.support import assert_verifies
 from treeport.errors import UnsupportedError
 from treeport.exporters.c.compact.packed import pack
-from treeport.ir import Aggregation, Cut, Model, Target
+from treeport.ir import Aggregation, Cut, Link, LinkKind, Model, Target
 from treeport.ir.input_types import INPUT_TYPES
 
 
@@ -129,6 +129,17 @@ def test_equal_sums_of_rounded_leaves_go_to_the_first_class():
     X = [(k, k) for k in range(20)]
     assert not model.predict(X).any()
     assert not firmware.answers_of(compact(model), X)[0].labels[0].any()
+
+
+@pytest.mark.parametrize("classes", [(0, 1), None])
+def test_a_sum_of_rounded_leaves_that_is_zero_does_not_take_a_step(classes):
+    whole = [[k / 977] for k in range(40)]
+    half = [[-k / 977 / 2] for k in range(40)]
+    target = Target(classes, link=Link(LinkKind.STEP))
+    model = firmware.choice_forest([whole, half, half], (target,))
+    X = [(k, k, k) for k in range(40)] + [(2, 1, 1), (1, 2, 2)]
+    answers, _ = firmware.answers_of(compact(model), X)
+    assert answers.outputs[:, -1].tolist() == [0] * 40 + [1, 0]
 
 
 @pytest.mark.parametrize("cut", [None, Cut(0.5), Cut(0.5, inclusive=True, winner=0)])

@@ -1,6 +1,7 @@
 """The `compact` layout: the model as bit-packed tables, read by a little integer-only code."""
 
 from treeport.errors import UnsupportedError
+from treeport.exporters.c.compact.fixed import FixedLeaves
 from treeport.exporters.c.compact.footprint import describe, estimate_footprint
 from treeport.exporters.c.compact.packed import pack
 from treeport.exporters.c.compact.precision import TOLERANCE
@@ -15,18 +16,20 @@ def plan(frame: Frame) -> Plan:
     _refuse_what_needs_floats(frame.model)
     packed = pack(frame.model, frame.options.input_type)
     footprint = estimate_footprint(frame.model, packed)
+    leaves = packed.leaves
     context = {
         "keys": packed.keys,
         "splits": packed.splits,
         "ranges": packed.ranges,
-        "leaves": packed.leaves,
+        "leaves": leaves,
         "sections": packed.sections,
         "index_type": "unsigned" if packed.table_bytes < _SHORT_INDEX_BYTES else "uint32_t",
         "footprint": footprint,
-        "fixed_point": packed.leaves.fixed_point,
+        "fixed_point": leaves.fixed_point,
+        "step_margins": leaves.step_margins if isinstance(leaves, FixedLeaves) else {},
     }
     return Plan(
-        template=packed.leaves.template,
+        template=leaves.template,
         header="c/compact/header.h.j2",
         context=context,
         notes=describe(footprint),

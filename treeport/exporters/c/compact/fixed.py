@@ -13,7 +13,7 @@ from treeport.errors import UnsupportedError
 from treeport.exporters.c.compact.precision import FixedPoint, allowed_error
 from treeport.exporters.c.compact.shape import Shape, pack_shape
 from treeport.exporters.c.compact.tables import Table, width_of
-from treeport.ir import Aggregation, Model, Target, Tree
+from treeport.ir import Aggregation, LinkKind, Model, Target, Tree
 
 # Leaves room in 64 bits for the sign, and for the span between two extremes.
 _MOST_BITS = 60
@@ -40,6 +40,8 @@ class FixedLeaves:
     bases: list[int]
     """What each sum starts from. It takes in the trees' lowest values, so the rest is unsigned."""
     decisions: list[Decision]
+    step_margins: dict[int, int]
+    """For each score that a step link reads, the largest sum that may be a rounded 0."""
     fixed_point: FixedPoint
 
 
@@ -80,7 +82,8 @@ def pack_fixed(model: Model, trees: Sequence[Tree], ranks: dict[int, Array]) -> 
     reach = 2 * whole.reach() + max(abs(least) + margin for least, margin in decisions) + 2
     error = math.ceil(scaled.rounding_errors().max() + gives_answers)
     fixed_point = FixedPoint("int32" if reach + error < 2**31 else "int64", one, error)
-    return FixedLeaves(shape, tuple(tables), width, starts, decisions, fixed_point)
+    margins = _step_margins(model, errors)
+    return FixedLeaves(shape, tuple(tables), width, starts, decisions, margins, fixed_point)
 
 
 def _widened(tree: Tree, first: int, width: int) -> Floats:
@@ -153,6 +156,16 @@ def _decision(target: Target, errors: Floats, unit: float, divisor: float) -> De
         return (total - error) * unit / divisor > cut.value
 
     return Decision(least=bisect_left(range(-end, end), True, key=wins) - end)
+
+
+def _step_margins(model: Model, errors: Floats) -> dict[int, int]:
+    return {
+        score: margin
+        for target, span in zip(model.targets, model.score_slices, strict=True)
+        if target.link.kind is LinkKind.STEP
+        for score in range(span.start, span.stop)
+        if (margin := math.floor(errors[score] + _SLOP))
+    }
 
 
 def _keep_labels(model: Model, decisions: list[Decision], exact: Floats, rounded: Floats) -> None:
