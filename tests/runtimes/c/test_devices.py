@@ -206,6 +206,13 @@ def test_tables_beyond_an_avr_array_are_told_by_how_much():
         firmware.answers_of(treeport.to_c(model, **options), [[0]], "atmega328p")
 
 
+def test_leaves_beyond_an_avr_array_name_the_compact_layout():
+    firmware.require_device("atmega328p")
+    model = firmware.tying_forest(0, trees=80, classes=40, totals=(400,))
+    with pytest.raises(EngineError, match=r"too many for an array on AVR.*compact layout"):
+        treeport.to_c(model, layout="branches", input_type="int8", device="atmega328p")
+
+
 def test_the_vector_layout_is_named_when_its_stack_is_beyond_the_ram():
     firmware.require_device("cortex-m0")
     export = treeport.to_c(random_model(0, trees=20, splits=30), layout="vector")
