@@ -97,6 +97,14 @@ def test_the_target_may_hold_the_labels_that_class_names_replaced(confidences):
     assert confidences(1, 0, "--class-names 1,0") == {"1": 1, "0": 1}
 
 
+def test_export_reads_the_target_as_rules_does(confidences, run):
+    confidences(0, 1, "--class-names stay,churn")
+    flags = "b.json --data d.csv --target Y --class-names stay,churn --format json"
+    exported = run(f"export {flags}")
+    assert exported.stdout == run(f"rules {flags}").stdout
+    assert "read 0 as stay, 1 as churn" in exported.stderr
+
+
 def test_no_mapping_between_labels_is_guessed(confidences):
     assert "--class-names" in confidences("stay", "churn", "", status=2)
     assert "holds 'no'" in confidences("no", "yes", "--class-names stay,churn", status=2)

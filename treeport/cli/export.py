@@ -13,11 +13,13 @@ from treeport.cli.common import (
     ModelFile,
     deliver,
     model_flags,
+    names_a_model_file,
     output_flag,
     refuse_overwriting,
     tell,
 )
 from treeport.cli.flags import c, rules, sql
+from treeport.cli.outcomes import labelled_rows
 from treeport.cli.sections import SectionedCommand
 from treeport.cli.verify import check, engine_flags
 from treeport.errors import InputError
@@ -71,7 +73,7 @@ def command(
     }
     if connect and not verify:
         raise InputError("--connect says where to verify. Add --verify.")
-    if to is None and output is not None and _names_a_model_file(output):
+    if to is None and output is not None and names_a_model_file(output):
         if given or verify:
             raise InputError("A *.treeport.json file is the model itself. Leave out export flags.")
         model_file.open().model.save(output)
@@ -84,7 +86,10 @@ def command(
     opened = model_file.open()
     if target == "rules":
         given = _rules_keywords(output) | given
-    if "data" in signature.parameters:
+        given["data"], given["target"] = labelled_rows(
+            model_file, opened.model, given.get("target")
+        )
+    elif "data" in signature.parameters:
         given["data"] = model_file.rows(opened.model)
     export = exporter(opened.model, **given)
     if verify:
@@ -96,10 +101,6 @@ def command(
     deliver(export, output, model_file.inputs)
     if target == "c" and output is None and given.get("form", "pair") == "pair":
         tell("That is the .c file alone. -o model.c writes its header too.")
-
-
-def _names_a_model_file(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(".treeport.json")
 
 
 def _target(to: str | None, output: Path | None, given: dict[str, Any]) -> str:
