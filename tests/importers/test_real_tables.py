@@ -7,13 +7,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy import sparse
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, MinMaxScaler, StandardScaler
+from xgboost import XGBRegressor
 
 import treeport
 from tests.support import assert_verifies
@@ -29,8 +31,8 @@ def lightgbm():
     return LGBMRegressor(n_estimators=2, min_child_samples=2, verbose=-1, n_jobs=1)
 
 
-def kept():
-    return ColumnTransformer([("kept", "passthrough", [0, 1])])
+def kept(**options):
+    return ColumnTransformer([("kept", "passthrough", [0, 1])], **options)
 
 
 def sizes(first, second):
@@ -58,6 +60,7 @@ def assert_same(model, source, X):
         ("float32", "Int8", [StandardScaler()], pd.DataFrame),
         ("float32", "boolean", [MinMaxScaler()], pd.DataFrame),
         ("float32", "bool", [kept(), StandardScaler()], pd.DataFrame),
+        ("float32", "float32", [kept(transformer_weights={"kept": np.float64(0.3)})], pd.DataFrame),
         ("float16", "float16", [SimpleImputer(), MinMaxScaler()], pd.DataFrame),
         ("float32", "float32", [StandardScaler()], pl.from_pandas),
         ("float32", "int32", [FunctionTransformer(np.log1p)], pl.from_pandas),
@@ -103,11 +106,30 @@ def test_verify_sees_a_pipeline_folded_for_another_type():
     assert "data=rows" in report.notes[0]
 
 
+def test_a_sparse_matrix_is_warned_of_and_verified_as_it_is():
+    X = sparse.csr_matrix(np.arange(COUNT)[:, None] % 3 - 1.0)
+    pipeline = make_pipeline(MaxAbsScaler(), XGBRegressor(n_estimators=2, n_jobs=1))
+    pipeline.fit(X, np.arange(COUNT) % 3 == 1)
+    with pytest.warns(TreeportWarning, match="fed dense rows"):
+        model = treeport.convert(pipeline, data=X)
+    with pytest.warns(TreeportWarning, match="missing=0"):
+        report = treeport.verify(treeport.to_python(model), pipeline, data=X)
+    assert report.mismatches == COUNT // 3
+    advised = treeport.convert(pipeline, missing=0)
+    np.testing.assert_allclose(advised.predict(X), pipeline.predict(X), rtol=2e-6)
+
+
 def test_a_nameless_pipeline_gets_the_columns_that_the_export_reads():
     X = sizes("float64", "float64")
     pipeline = make_pipeline(StandardScaler(), lightgbm()).fit(X.to_numpy(), Y)
     export = treeport.to_python(treeport.convert(pipeline, feature_names=["A", "B"]))
     assert_verifies(export, pipeline, data=X[["b", "a"]])
+
+
+def test_lightgbm_is_not_handed_categories_of_polars():
+    X = sizes("float64", str).astype({"b": "category"})
+    pipeline = make_pipeline(FunctionTransformer(), lightgbm()).fit(X, Y)
+    assert_verifies(treeport.to_python(pipeline), pipeline, data=pl.from_pandas(X))
 
 
 @pytest.mark.parametrize("steps", [[], [VarianceThreshold()]])

@@ -9,7 +9,7 @@ from treeport.tables.table import loosely
 
 
 def as_given(source: Any, names: Sequence[str], most_rows: int | None = None) -> Any:
-    """A copy of an array, or of those of a frame's columns that are named. Otherwise None.
+    """A copy of an array, a sparse matrix, or a frame's columns of these names. Otherwise None.
 
     A frame that has none of the names keeps all its columns. It is a copy because a step with
     `copy=False` overwrites its input.
@@ -17,6 +17,8 @@ def as_given(source: Any, names: Sequence[str], most_rows: int | None = None) ->
     if isinstance(source, np.ndarray):
         is_plain = source.ndim == 2 and not np.ma.isMaskedArray(source)
         return source[:most_rows].copy() if is_plain else None
+    if hasattr(source, "tocsr"):
+        return source.tocsr()[:most_rows].copy()
     import narwhals.stable.v2 as nw  # Late: slow to import.
 
     frame = nw.from_native(source, pass_through=True)

@@ -29,9 +29,9 @@ _NO_ORIGINAL = (
     "(the IR). It does not check the import."
 )
 _AS_GIVEN = (
-    "{:,} of your rows differ only when the source gets your table as it is, so its column types "
-    "or its kind of missing value change the answer. Export treeport.convert(source, data=rows), "
-    "or give the source float64 columns, with missing values as in training."
+    "{:,} of your rows differ only when the source gets your table as it is, so its types, its "
+    "sparseness or its kind of missing value matter. Export treeport.convert(source, data=rows), "
+    "or give the source dense float64 columns, with missing values as in training."
 )
 
 

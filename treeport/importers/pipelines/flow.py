@@ -132,6 +132,8 @@ class Flow:
                 continue
             part = self._through(f"{name}__{branch}", transformer, taken)
             if (weight := (union.transformer_weights or {}).get(branch)) is not None:
+                if part.is_frame and isinstance(weight, np.generic):
+                    weight = weight.item()  # As pandas does, so it widens no float32.
                 times = Operation("weighted", lambda x, weight=weight: x * weight)  # type: ignore[misc]
                 part = self._operate(Label.of(name, union), times, part)
             parts.append(part)

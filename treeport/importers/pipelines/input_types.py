@@ -4,12 +4,13 @@ A column's own type is only a first guess. A scaler computes on Polars' Float32 
 nullable Float32 in float64, and a boolean beside a float32 can widen both.
 """
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from treeport.errors import InputError, UnsupportedError
+from treeport.errors import InputError, TreeportWarning, UnsupportedError
 from treeport.importers.as_given import as_given
 from treeport.importers.pipelines.flow import Flow
 from treeport.importers.pipelines.inputs import first_step, follow, library_column, pipeline_input
@@ -25,6 +26,15 @@ _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
 def with_observed_types(pipeline: Any, flow: Flow, sample: dict[int, Column], given: Any) -> Flow:
     """The flow for plain types in which the steps give just what they give for `given` itself."""
+    if hasattr(given, "tocsr"):
+        warnings.warn(
+            "The export matches this Pipeline fed dense rows. On a sparse matrix, scalers round "
+            "differently and XGBoost takes absent zeros as missing. To see whether that changes "
+            "any answer, give the matrix to verify.",
+            TreeportWarning,
+            stacklevel=2,
+        )
+        return flow
     row_count = max(_MOST_VALUES_TRIED // max(len(flow.raw), len(flow.output.signals)), 20)
     head = {k: replace(column, values=column.values[:row_count]) for k, column in sample.items()}
     numbers = [flow.raw[k] for k in head if not flow.raw[k].is_named and _holds_numbers(head[k])]

@@ -7,6 +7,7 @@ import numpy as np
 from treeport import extras
 from treeport.arrays import Array, Bools
 from treeport.errors import InputError
+from treeport.importers.as_given import as_given
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import probing
 from treeport.importers.pipelines.last_step import inputs_with_none, last_estimator
@@ -23,7 +24,7 @@ class PipelineFeed:
         names = stored_names(first) or [f"x{k}" for k in range(first.n_features_in_)]
         self._positions = _positions(model, names)
         has_all = len(model.features) == len(names)
-        self.names = model.feature_names if has_all else names
+        self._names = model.feature_names if has_all else names
         """Of the columns that the pipeline takes, as the user's table has them."""
         dtypes = [np.dtype(float)] * len(names)
         for position, feature in zip(self._positions, model.features, strict=True):
@@ -58,6 +59,17 @@ class PipelineFeed:
     def _misreads_unseen(self) -> bool:
         """XGBoost refuses an unseen name in a frame, or before 3.3 mistakes it for another."""
         return library_of(last_estimator(self._pipeline)) == "xgboost"
+
+    def as_given(self, source: Any) -> Any:
+        """The user's own table, if the pipeline can be asked about it."""
+        passes_categories = any(
+            feature.is_named and position in self._passed
+            for position, feature in zip(self._positions, self._features, strict=True)
+        )
+        # On Polars' or Arrow's categories, LightGBM and CatBoost can end the whole process.
+        if passes_categories and not (isinstance(source, np.ndarray) or hasattr(source, "iloc")):
+            return None
+        return as_given(source, self._names)
 
     def table(self, rows: Rows) -> Any:
         columns = {

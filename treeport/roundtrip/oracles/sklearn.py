@@ -6,7 +6,6 @@ import numpy as np
 
 from treeport import extras
 from treeport.arrays import Bools
-from treeport.importers.as_given import as_given
 from treeport.importers.pipelines.last_step import last_estimator
 from treeport.importers.pipelines.refusals import refused_by_estimator
 from treeport.importers.registry import library_of
@@ -38,7 +37,7 @@ def oracle(original: Any, model: Model) -> Oracle:
     def answer(table: Any) -> Answers:
         # Parallel workers add their trees in no fixed order, which would move labels at ties.
         with extras.require("joblib", "scikit-learn").parallel_config("sequential"):
-            predictions = np.asarray(original.predict(table)).reshape(len(table), -1)
+            predictions = np.asarray(original.predict(table)).reshape(table.shape[0], -1)
             if not model.is_classifier:
                 return Answers(predictions.astype(np.float64))
             outputs = _anomaly(original, table) if is_detector else original.predict_proba(table)
@@ -47,7 +46,7 @@ def oracle(original: Any, model: Model) -> Oracle:
         return Answers(np.asarray(outputs, dtype=np.float64), tuple(predictions.T))
 
     def answer_as_given(source: Any) -> Answers | None:
-        table = as_given(source, feed.names)
+        table = feed.as_given(source)
         return None if table is None else answer(table)
 
     classes = None
@@ -61,7 +60,7 @@ def oracle(original: Any, model: Model) -> Oracle:
         lambda rows: answer(feed.table(rows)),
         feed.accepts,
         classes,
-        answer_as_given if feed.names else None,
+        answer_as_given,
     )
 
 
@@ -75,8 +74,9 @@ class _EstimatorFeed:
 
     def __init__(self, estimator: Any, model: Model) -> None:
         self._estimator, self._features = estimator, model.features
-        self.names: list[str] = []
-        """Empty, because it casts every table to one type."""
+
+    def as_given(self, source: Any) -> Any:
+        """None, because it casts every table to one type."""
 
     def _columns(self, rows: Rows) -> list[Any]:
         native = native_categories(self._estimator)
