@@ -28,8 +28,9 @@ def main(parser, *flags):
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(SEEDS[parser]()):
             Path(corpus, str(number)).write_bytes(seed)
+        # atheris leaks each array that a traced comparison returns: up to 4 GB in ten minutes.
         atheris.Setup(
-            [sys.argv[0], corpus, "-timeout=20", "-rss_limit_mb=3000", *flags],
+            [sys.argv[0], corpus, "-timeout=20", "-rss_limit_mb=6000", *flags],
             lambda content: load_and_use(parser, content),
             custom_mutator=mutate,
         )
