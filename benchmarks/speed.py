@@ -1,7 +1,7 @@
 """Time `treeport.compile` against the source library and other compilers, on one thread.
 
 It needs the packages of benchmarks/requirements/speed.txt. Models and the peers' builds are kept
-in the cache folder: the first run takes about a quarter of an hour, and later ones two minutes.
+in the cache folder: the first run takes about twenty minutes, and later ones a few.
 """
 
 import argparse
@@ -92,7 +92,8 @@ def report_cycles(subject, cycles_per_row):
 def measure_threads(subject, peer, rounds):
     subject.rows = np.resize(subject.rows, (4 * models.ROWS, subject.rows.shape[1]))
     batches = {threads: peer.batch(threads) for threads in (1, 2)}
-    seconds, results = timing.interleaved(batches, rounds, clock=time.perf_counter)
+    # More rounds than elsewhere, as each is short and the clock is noisier than CPU time.
+    seconds, results = timing.interleaved(batches, 5 * rounds, clock=time.perf_counter)
     print(f"\nTwo threads against one, by the clock: {ratio(seconds[1], seconds[2])}", flush=True)
     return np.array_equal(results[1], results[2])
 
