@@ -27,7 +27,8 @@ class Walk:
             np.column_stack([a.astype(np.uint64) for a in (operand, lanes.lane, jump)]), "uint64"
         )
         self.field_type = "uint16" if max(lanes.count, jump.max()) < 2**16 else "uint32"
-        self.roots = unsigned(forest.roots)
+        self.roots = unsigned(np.append(forest.roots, len(jump)))
+        """Each tree's first node, and then the end of the last tree."""
         deepest, usual = int(forest.depths.max()), math.ceil(forest.usual_depth)
         self.is_uneven = deepest > usual + _STEPS_WORTH_WASTING
         """Whether, after `first_steps`, those who have not arrived go on by themselves."""
