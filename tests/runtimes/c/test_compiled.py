@@ -53,7 +53,9 @@ def test_every_method_answers_as_the_model_does(core_case):
         np.testing.assert_array_equal(fast.predict(rows), model.predict(rows), strict=True)
         np.testing.assert_allclose(fast.predict_proba(rows), model.predict_proba(rows), 0, 1e-15)
     else:
-        np.testing.assert_allclose(fast.predict(rows), model.predict(rows), 1e-14, strict=True)
+        found, expected = fast.predict(rows), model.predict(rows)
+        assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+        np.testing.assert_allclose(found, expected, 1e-14)
     assert (fast.classes, fast.feature_names) == (model.classes, model.feature_names)
 
 
