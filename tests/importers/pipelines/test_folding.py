@@ -31,6 +31,7 @@ from tests.zoo.pipelines import (
     target_encoder,
     usual_preprocessing,
 )
+from treeport.errors import UnsupportedError
 from treeport.roundtrip.oracles.registry import oracle_of
 
 # Where steps have edges, whether or not the importer found them.
@@ -109,6 +110,9 @@ NUMERIC_STEPS = {
     "rounded": lambda: function(lambda frame: np.round(np.nan_to_num(frame) / 7, 1)),
     "distance": lambda: function(lambda x: abs(x - 40)),
     "square": lambda: chain(preprocessing.StandardScaler(), function(lambda x: x**2)),
+    "root_of_frame": lambda: function(lambda frame: frame**0.5),
+    "cube_of_frame": lambda: function(lambda frame: np.power(frame, 3)),
+    "power_of_array": lambda: function(lambda frame: np.power(np.nan_to_num(frame), 0.5)),
     "weighted_union": lambda: FeatureUnion(
         [("a", imputer()), ("b", function(np.log1p))], transformer_weights={"a": -0.3}
     ),
@@ -122,6 +126,18 @@ def test_numeric_step_folds_in_either_precision(name, dtype):
     X = X[NUMBERS].astype(dtype)
     last = tree() if dtype == "float64" else lightgbm()
     assert_folds(chain(NUMERIC_STEPS[name](), last).fit(X, score), X, data=X)
+
+
+@pytest.mark.parametrize("exponent", [0.5, 1, 2])
+def test_np_power_of_a_frame_folds_only_where_numpy_rounds_it_one_way(exponent):
+    X, score = customers()
+    X = X[NUMBERS]
+    pipeline = chain(function(lambda frame: np.power(frame, exponent)), lightgbm()).fit(X, score)
+    if np.lib.NumpyVersion(np.__version__) >= "2.3.0":
+        assert_folds(pipeline, X)
+    else:
+        with pytest.raises(UnsupportedError, match=r"Write it with \*\* or upgrade numpy"):
+            treeport.convert(pipeline)
 
 
 ENCODERS = {

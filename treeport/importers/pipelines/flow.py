@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -150,6 +151,8 @@ class Flow:
         if transformer.func is None:
             return replace(block, is_frame=block.is_frame or _gives_frames(transformer))
         operations = operations_of(transformer)
+        if block.is_frame:
+            _refuse_ambiguous_power(label, operations or ())
         sample = None if operations is None else _agreed_sample(transformer, operations, block)
         if operations is None or sample is None:
             name = getattr(transformer.func, "__name__", "function")
@@ -200,6 +203,16 @@ def _refuse_work_in_place(name: str, union: Any) -> None:
                 f"with {key}=False, one branch may overwrite the input of the next",
                 "Train with copy=True",
             )
+
+
+def _refuse_ambiguous_power(label: Label, operations: tuple[Operation, ...]) -> None:
+    on_frame = takewhile(lambda operation: operation.keeps_frame, operations)
+    if any(operation.is_ambiguous_on_frames for operation in on_frame):
+        raise RefusedStepError(
+            label,
+            "before numpy 2.3, its np.power can round differently for pandas and for Polars",
+            "Write it with ** or upgrade numpy",
+        )
 
 
 def _dtype_of(step: Step, given: np.dtype[Any]) -> np.dtype[Any]:

@@ -17,6 +17,9 @@ from treeport.arrays import Array
 
 _AROUND_ZERO = (-5e-324, 0.0)
 
+# For these exponents an older numpy can round x**p and np.power(x, p) differently.
+_AMBIGUOUS_EXPONENTS = (0.5, 1, 2) if np.lib.NumpyVersion(np.__version__) < "2.3.0" else ()
+
 _COMPARISONS = ("greater", "greater_equal", "less", "less_equal")
 
 # By ufunc: the numbers after which it turns, or its domain starts.
@@ -37,6 +40,8 @@ class Operation(NamedTuple):
     name: str
     apply: Callable[[Array], Array]
     edges: tuple[float, ...] = ()
+    is_ambiguous_on_frames: bool = False
+    """pandas turns np.power into the operator, and Polars does not."""
 
     @property
     def is_comparison(self) -> bool:
@@ -64,15 +69,20 @@ class _StandIn(NDArrayOperatorsMixin):
     def _then(self, *operation: Any) -> "_StandIn":
         return _StandIn((*self.operations, Operation(*operation)))
 
+    def __pow__(self, exponent: Any) -> Any:
+        return self._compute("power", operator.pow, self, exponent)
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        name = ufunc.__name__
+        if method != "__call__" or options:
+            return NotImplemented
+        return self._compute(ufunc.__name__, ufunc, *inputs)
+
+    def _compute(self, name: str, function: Callable[..., Array], *inputs: Any) -> Any:
         constants = [value for value in inputs if value is not self]
         # A negative power and a division by the data have a pole, where the two zeros differ.
         has_pole = name in ("divide", "power") and (inputs[0] is not self or inputs[1] <= 0)
         if (
             name not in _EDGES
-            or method != "__call__"
-            or options
             or len(constants) != len(inputs) - 1
             or not all(isinstance(value, Real) and not math.isnan(value) for value in constants)
             or has_pole
@@ -80,8 +90,9 @@ class _StandIn(NDArrayOperatorsMixin):
             return NotImplemented
         return self._then(
             name,
-            lambda x: ufunc(*(x if value is self else value for value in inputs)),
+            lambda x: function(*(x if value is self else value for value in inputs)),
             _EDGES[name],
+            function is np.power and inputs[1] in _AMBIGUOUS_EXPONENTS,
         )
 
     def __array__(self, *_: object, **__: object) -> Array:
