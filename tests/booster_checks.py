@@ -30,7 +30,7 @@ def check(source, data=None, *, target="python", model=None, **options):
 
 
 def opened(path, **options):
-    """The Model of a file, with the means to open it in its library."""
+    """The Forest of a file, with the means to open it in its library."""
     return open_file(path, ImportOptions(**options), trust_pickle=False)
 
 

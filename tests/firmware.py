@@ -9,7 +9,7 @@ import numpy as np
 
 import treeport
 from tests.support import unavailable
-from treeport.ir import Aggregation, Feature, Model, Target, TreeDraft
+from treeport.ir import Aggregation, Feature, Forest, Target, TreeDraft
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.c.devices import DEVICES
 from treeport.runtimes.registry import open_runtime
@@ -71,7 +71,7 @@ def choice_forest(leaves_of_trees, targets):
     """A forest in which input t chooses the leaf of tree t."""
     trees = [choice_tree(t, leaves) for t, leaves in enumerate(leaves_of_trees)]
     features = [Feature(f"x{t}") for t in range(len(trees))]
-    return Model(features, trees, targets, aggregation=Aggregation.MEAN, divisor=len(trees))
+    return Forest(features, trees, targets, aggregation=Aggregation.MEAN, divisor=len(trees))
 
 
 def tying_forest(seed, *, trees, classes, targets=1, totals=(1, 3, 3, 6, 5, 10)):

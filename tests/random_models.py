@@ -12,10 +12,10 @@ from treeport.ir import (
     Cut,
     Derived,
     Feature,
+    Forest,
     LinearLeaf,
     Link,
     LinkKind,
-    Model,
     Target,
     TreeDraft,
 )
@@ -123,7 +123,7 @@ def random_model(
         for k in range(trees)
     ]
     is_median = aggregation is Aggregation.WEIGHTED_MEDIAN
-    return Model(
+    return Forest(
         features=features,
         trees=grown,
         targets=chosen,
@@ -167,4 +167,4 @@ def deep_model(depth=1000):
         node = children[feature]
         draft.values[children[1 - feature]] = float(level)
     draft.values[node] = -1.0
-    return Model(NUMERIC, (draft.finish(),))
+    return Forest(NUMERIC, (draft.finish(),))

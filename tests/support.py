@@ -26,6 +26,20 @@ def shared_file(relative_path):
     return path
 
 
+def converted(source, **options):
+    """What `treeport.convert` wraps, for a test that looks inside it."""
+    import treeport
+
+    return treeport.convert(source, **options)._treeport_model()
+
+
+def loaded(path, **options):
+    """What `treeport.load` wraps."""
+    import treeport
+
+    return treeport.load(path, **options)._treeport_model()
+
+
 def assert_verifies(export, original=None, **options):
     """Run the export on its engine, and require that no row differs."""
     import treeport

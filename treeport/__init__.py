@@ -3,11 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from treeport import _moved_modules
+
 if TYPE_CHECKING:
     from treeport.api.c import compile as compile
     from treeport.api.c import to_c as to_c
     from treeport.api.dicts import to_dict as to_dict
+    from treeport.api.estimators import C45Classifier as C45Classifier
+    from treeport.api.estimators import CARTClassifier as CARTClassifier
+    from treeport.api.estimators import CARTRegressor as CARTRegressor
+    from treeport.api.estimators import ID3Classifier as ID3Classifier
     from treeport.api.explain import explain as explain
+    from treeport.api.model import Model as Model
     from treeport.api.onnx import register_with_skl2onnx as register_with_skl2onnx
     from treeport.api.onnx import to_onnx as to_onnx
     from treeport.api.python import to_python as to_python
@@ -20,11 +27,6 @@ if TYPE_CHECKING:
     from treeport.errors import TreeportError as TreeportError
     from treeport.errors import TreeportWarning as TreeportWarning
     from treeport.exporters.export import Export as Export
-    from treeport.ir.model import Model as Model
-    from treeport.learn.estimators import C45Classifier as C45Classifier
-    from treeport.learn.estimators import CARTClassifier as CARTClassifier
-    from treeport.learn.estimators import CARTRegressor as CARTRegressor
-    from treeport.learn.estimators import ID3Classifier as ID3Classifier
     from treeport.learn.measures import entropy as entropy
     from treeport.learn.measures import gain_ratio as gain_ratio
     from treeport.learn.measures import gini as gini
@@ -47,8 +49,8 @@ _NAMES_BY_MODULE = {
     "api.verify": ("verify",),
     "errors": ("TreeportError", "TreeportWarning"),
     "exporters.export": ("Export",),
-    "ir.model": ("Model",),
-    "learn.estimators": ("C45Classifier", "CARTClassifier", "CARTRegressor", "ID3Classifier"),
+    "api.model": ("Model",),
+    "api.estimators": ("C45Classifier", "CARTClassifier", "CARTRegressor", "ID3Classifier"),
     "learn.measures": ("entropy", "gain_ratio", "gini", "information_gain"),
     "roundtrip.report": ("Report",),
     "rules.ruleset": ("RuleSet",),
@@ -56,6 +58,8 @@ _NAMES_BY_MODULE = {
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 
 __all__ = sorted(_MODULE_OF)  # noqa: PLE0605
+
+_moved_modules.register()
 
 
 def __getattr__(name: str) -> Any:

@@ -126,7 +126,7 @@ def damage(content, rng):
 
 
 def load_and_use(parser, content):
-    """The Model, or None if it is refused. Any error but a TreeportError is a finding."""
+    """The Forest, or None if it is refused. Any error but a TreeportError is a finding."""
     with suppress(treeport.TreeportError), warnings.catch_warnings(action="ignore"):
         options = ImportOptions(categories=_CATEGORIES if parser.startswith("catboost") else {})
         model = read_model(content, options).model

@@ -7,7 +7,7 @@ import pytest
 
 from tests.random_models import random_model
 from treeport import TreeportError
-from treeport.ir import Aggregation, CategorySplit, Feature, Model, Target, build_tree
+from treeport.ir import Aggregation, CategorySplit, Feature, Forest, Target, build_tree
 
 STUMP = {
     "feature": [0, -1, -1],
@@ -70,7 +70,7 @@ def test_a_broken_tree_is_refused(change, message):
 )
 def test_a_model_that_contradicts_itself_is_refused(change, message):
     with pytest.raises(TreeportError, match=message):
-        replace(Model((Feature("a"),), (build_tree(**STUMP),)), **change)
+        replace(Forest((Feature("a"),), (build_tree(**STUMP),)), **change)
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])

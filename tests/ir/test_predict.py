@@ -12,10 +12,10 @@ from treeport.ir import (
     CategorySplit,
     Cut,
     Feature,
+    Forest,
     LinearLeaf,
     Link,
     LinkKind,
-    Model,
     Target,
     TreeDraft,
 )
@@ -35,7 +35,7 @@ def model():
     children = draft.split_categorical(0, 1, CategorySplit({0: 0, 1: 1}, 2), 3, child_count=4)
     draft.values = dict(zip(children, (10, 20, 30, 40), strict=True))
     features = (Feature("body mass"), Feature("island", ("7", "Dream")))
-    return Model(features, (stump(1, 2, missing_child=1), draft.finish()))
+    return Forest(features, (stump(1, 2, missing_child=1), draft.finish()))
 
 
 COLUMNS = {
@@ -99,7 +99,7 @@ def test_a_table_that_does_not_fit_is_refused(model, table, message):
 
 
 def test_placeholder_names_let_a_frame_be_read_by_position():
-    model = Model((Feature("x0"), Feature("x1")), (stump(1, 2),), has_feature_names=False)
+    model = Forest((Feature("x0"), Feature("x1")), (stump(1, 2),), has_feature_names=False)
     assert model.predict(pd.DataFrame({"a": [9], "b": [0]})).tolist() == [2]
     assert model.predict(pd.DataFrame({"x1": [9], "x0": [0]})).tolist() == [1]
 
@@ -108,7 +108,7 @@ def test_a_missing_range_routes_splits_but_linear_leaves_still_read_the_number()
     draft = TreeDraft()
     draft.split_numeric(0, 0, 100.0, missing_child=1)
     draft.values, draft.linear = {1: -1.0, 2: -2.0}, {2: LinearLeaf(1.0, [(0, 3.0)])}
-    model = Model((Feature("x", missing_range=(4, 5)),), (draft.finish(),))
+    model = Forest((Feature("x", missing_range=(4, 5)),), (draft.finish(),))
     assert model.predict([[3.9], [4], [5], [5.1], [None]]).tolist() == [-1, 13, 16, -1, -2]
 
 
@@ -122,14 +122,14 @@ def test_a_missing_range_routes_splits_but_linear_leaves_still_read_the_number()
     ],
 )
 def test_aggregations(options, answers):
-    model = Model((Feature("x"),), (stump(1, 9), stump(2, 8), stump(3, 7)), **options)
+    model = Forest((Feature("x"),), (stump(1, 9), stump(2, 8), stump(3, 7)), **options)
     assert model.predict([[0], [5]]).tolist() == answers
 
 
 @pytest.mark.parametrize(("inclusive", "label"), [(False, "no"), (True, "yes")])
 def test_a_score_on_the_cut_follows_the_tie_rule(inclusive, label):
     target = Target(("no", "yes"), 1, Link(LinkKind.SIGMOID), Cut(inclusive=inclusive))
-    model = Model((Feature("x"),), (stump(0, 1),), (target,))
+    model = Forest((Feature("x"),), (stump(0, 1),), (target,))
     assert model.predict([[0]]).tolist() == [label]
     assert model.predict_proba([[0]]).tolist() == [[0.5, 0.5]]
 

@@ -28,7 +28,7 @@ def parse_tree(output):
 
 
 def describe_tree(model):
-    """The same for a Model, with weights not yet rounded."""
+    """The same for a Forest, with weights not yet rounded."""
     [tree] = model.trees
     nodes, paths = {}, {0: ()}
     for node in range(tree.node_count):

@@ -6,7 +6,7 @@ from hypothesis import given
 
 from tests.random_models import deep_model, models
 from treeport import passes
-from treeport.ir import CategorySplit, Feature, Model, Statistics, TreeDraft
+from treeport.ir import CategorySplit, Feature, Forest, Statistics, TreeDraft
 from treeport.ir.regions import regions
 from treeport.roundtrip.probes import probe_rows
 
@@ -31,7 +31,7 @@ def test_a_test_that_an_earlier_one_settles_is_dropped():
     left, right = draft.split_numeric(0, 0, 1.0, missing_child=1)
     always, never = draft.split_numeric(left, 0, 5.0, missing_child=1)
     draft.values = {right: 1, always: 2, never: 3}
-    [tree] = passes.drop_dead_branches(Model((Feature("x"),), (draft.finish(),))).trees
+    [tree] = passes.drop_dead_branches(Forest((Feature("x"),), (draft.finish(),))).trees
     assert tree.value[tree.leaves, 0].tolist() == [2, 1]
 
 
@@ -47,6 +47,6 @@ def test_a_multiway_split_becomes_balanced_and_keeps_its_counts():
     draft = TreeDraft()
     draft.split_categorical(0, 0, CategorySplit({k: k for k in range(8)}, 7), 0, child_count=8)
     tree = draft.finish(value=range(9), statistics=Statistics(samples=[8] + [1] * 8))
-    [binary] = passes.make_binary(Model((Feature("x", tuple("abcdefgh")),), (tree,))).trees
+    [binary] = passes.make_binary(Forest((Feature("x", tuple("abcdefgh")),), (tree,))).trees
     assert (binary.depth, binary.child_count.max()) == (3, 2)
     assert binary.statistics.samples.tolist() == [8, 4, 4, 2, 2, 2, 2] + [1] * 8

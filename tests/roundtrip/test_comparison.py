@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from treeport.ir import Answers, Feature, Link, LinkKind, Model, Origin, Target, TreeDraft
+from treeport.ir import Answers, Feature, Forest, Link, LinkKind, Origin, Target, TreeDraft
 from treeport.roundtrip.comparison import compare
 
 
 def constant(scores, target):
-    return Model((Feature("x"),), (TreeDraft().finish(value=[scores]),), (target,))
+    return Forest((Feature("x"),), (TreeDraft().finish(value=[scores]),), (target,))
 
 
 def judge(model, **changes):
@@ -52,7 +52,7 @@ def test_answers_of_another_shape_or_class_are_wrong(change):
 def test_a_float32_sum_that_drifts_is_told_from_a_wrong_export(export_error, is_wrong):
     step = 2.0**-25  # Too small to change 1 in float32.
     trees = (TreeDraft().finish(value=[step]),) * 200
-    model = Model((Feature("x"),), trees, base_scores=(1,), origin=Origin(adds_in_float32=True))
+    model = Forest((Feature("x"),), trees, base_scores=(1,), origin=Origin(adds_in_float32=True))
     library, export = (Answers(np.array([[v]])) for v in (1.0, 1 + 200 * step + export_error))
     result = compare(model, model.read([[0]]), library, export)
     assert (result.wrong[0], len(result.notes)) == (is_wrong, 0 if is_wrong else 1)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 
 from tests.random_models import FEATURES, models, random_model
-from treeport.ir import UNSEEN, Feature, Model, TreeDraft, floats
+from treeport.ir import UNSEEN, Feature, Forest, TreeDraft, floats
 from treeport.ir.input_types import INPUT_TYPES
 from treeport.ir.regions import regions
 from treeport.roundtrip.probes import probe_rows
@@ -54,7 +54,7 @@ def test_a_threshold_is_probed_where_its_sides_differ():
         leaf, node = draft.split_numeric(node, 1, step, 0)
         draft.values[leaf] = 0
     draft.values[node] = 1
-    model = Model((Feature("x"), Feature("y")), (tree := draft.finish(),))
+    model = Forest((Feature("x"), Feature("y")), (tree := draft.finish(),))
     moved = replace(
         tree, threshold=np.where(tree.threshold == 0.1, floats.next64(0.1), tree.threshold)
     )

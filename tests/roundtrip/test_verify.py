@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import treeport
 from tests.support import assert_verifies
-from treeport.ir import Feature, LinearLeaf, Model, TreeDraft
+from treeport.ir import Feature, Forest, LinearLeaf, TreeDraft
 
 X, Y = load_iris(return_X_y=True, as_frame=True)
 
@@ -141,7 +141,7 @@ def test_a_probe_at_a_huge_threshold_does_not_hide_errors_in_linear_leaves():
         draft = TreeDraft()
         draft.split_numeric(0, 0, 1e300, 1)  # As LightGBM writes "is present".
         draft.values, draft.linear = {1: 0, 2: 0}, {1: LinearLeaf(intercept, [(0, 2.0)])}
-        return Model((Feature("x"),), (draft.finish(),))
+        return Forest((Feature("x"),), (draft.finish(),))
 
     assert assert_verifies(treeport.to_python(model(1))).tolerance < 1e-9
     assert not treeport.verify(treeport.to_python(model(1)), model(1.001))

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treeport
 from tests.support import ROOT
-from treeport.ir import CategorySplit, Feature, Model, Target, TreeDraft
+from treeport.ir import CategorySplit, Feature, Forest, Target, TreeDraft
 
 MEASURES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
 HOSTILE = ("<script>", "=1+1", "a|b", '"x"')
@@ -56,7 +56,7 @@ def steps(*thresholds, missing_child=0, feature=Feature("age")):  # noqa: B008
         left, node = draft.split_numeric(node, 0, threshold, missing_child)
         draft.values[left] = count
     draft.values[node] = len(thresholds)
-    return Model((feature,), (draft.finish(),))
+    return Forest((feature,), (draft.finish(),))
 
 
 def one_branch_each(name, categories, labels=None, target_name=None):
@@ -66,7 +66,7 @@ def one_branch_each(name, categories, labels=None, target_name=None):
     for code, leaf in enumerate(draft.split_categorical(0, 0, split, 0, count)):
         draft.values[leaf] = np.eye(count)[code]
     target = Target(labels or categories, count, name=target_name)
-    return Model((Feature(name, categories),), (draft.finish(),), (target,))
+    return Forest((Feature(name, categories),), (draft.finish(),), (target,))
 
 
 def conditions(source, **options):

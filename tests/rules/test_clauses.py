@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 import treeport
 from tests.rules.models import conditions, penguin_pipeline, penguins, steps
 from tests.support import assert_verifies
-from treeport.ir import CategorySplit, Feature, Model, TreeDraft
+from treeport.ir import CategorySplit, Feature, Forest, TreeDraft
 
 COLOURS = Feature("colour", ("red", "green", "blue", "black"))
 
@@ -18,7 +18,7 @@ def split_colours(listed, feature=COLOURS):
     draft = TreeDraft()
     children = draft.split_categorical(0, 0, CategorySplit(dict.fromkeys(listed, 0), 1), 1)
     draft.values = {children[0]: 1, children[1]: 2}
-    return Model((feature,), (draft.finish(),))
+    return Forest((feature,), (draft.finish(),))
 
 
 def test_a_pipelines_rules_speak_of_raw_columns_and_categories():

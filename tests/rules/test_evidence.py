@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treeport
 from tests.rules.models import MEASURES, penguin_pipeline, penguin_summary, penguins, steps
-from treeport.ir import Aggregation, Feature, Model, TreeDraft
+from treeport.ir import Aggregation, Feature, Forest, TreeDraft
 from treeport.rules.evidence import data_tallies, training_tallies, wilson_interval
 from treeport.rules.importance import importance
 
@@ -109,7 +109,7 @@ def test_a_lists_importance_favours_the_rule_that_moves_the_answer_over_a_broad_
         return draft.finish(value=[math.nan, math.nan, answer])
 
     trees = [rule(0, 90.0), rule(1, 0.0), TreeDraft().finish(value=[0.0])]
-    model = Model((Feature("rare"), Feature("broad")), trees, aggregation=Aggregation.FIRST_MATCH)
+    model = Forest((Feature("rare"), Feature("broad")), trees, aggregation=Aggregation.FIRST_MATCH)
     rows = model.read([[1, 0], *[[0, 1]] * 8, [0, 0]])
     parts = np.array([(90 - 9) ** 2, 8 * 9**2])
     shares = importance(model, data_tallies(model, rows, None)).shares

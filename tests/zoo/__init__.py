@@ -8,7 +8,7 @@ import pkgutil
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-import treeport
+from tests.support import assert_verifies, converted
 
 _BUILDERS = {}
 _CORE = set()
@@ -24,12 +24,10 @@ class Case:
 
     @cached_property
     def model(self):
-        return treeport.convert(self.source, **self.options)
+        return converted(self.source, **self.options)
 
     def check(self, export, **options):
         """Verify an export of `self.model` against the source library."""
-        from tests.support import assert_verifies
-
         return assert_verifies(export, self.source, data=self.data, **options)
 
 

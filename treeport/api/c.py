@@ -4,7 +4,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-from treeport.api.sources import convert, original_of
+from treeport.api.sources import import_model, original_of
 from treeport.errors import InputError
 from treeport.exporters.c.export import CExport, export_c
 from treeport.exporters.c.options import COptions
@@ -50,7 +50,7 @@ def to_c(
         data=data,
         templates=templates,
     )
-    model = convert(source)
+    model = import_model(source)
     if options.has_device_options:
         from treeport.api.devices import export_for_device  # Late: it needs verify's probes.
 
@@ -76,5 +76,5 @@ def compile(
         )
     options = COptions(layout="vector", input_type=input_type)
     find_compiler()  # Before the slow part, so that a missing one is told at once.
-    model = convert(source)
+    model = import_model(source)
     return CompiledModel(model, export_c(model, options), threads)

@@ -11,7 +11,7 @@ from treeport.exporters.c.frame import Frame, Plan
 from treeport.exporters.c.layouts import choose_layout, plan_layout
 from treeport.exporters.c.options import COptions
 from treeport.exporters.c.self_test import add_self_test
-from treeport.ir import Model, Rows
+from treeport.ir import Forest, Rows
 from treeport.roundtrip.probes import probe_rows
 from treeport.runtimes.c.devices import find_device
 from treeport.runtimes.c.devices.atmega328p import ATmega328P
@@ -24,7 +24,7 @@ _MOST_LEAF_BITS = 32
 _LOSSY_WAYS = "max_trees or leaf_bits, which are lossy"
 
 
-def export_for_device(model: Model, options: COptions) -> CExport:
+def export_for_device(model: Forest, options: COptions) -> CExport:
     _check_options(options)
     reduced, loss = _reduce(model, options)
     frame = Frame(reduced, options)
@@ -71,7 +71,7 @@ def _check_options(options: COptions) -> None:
         )
 
 
-def _reduce(model: Model, options: COptions) -> tuple[Model, tuple[str, ...]]:
+def _reduce(model: Forest, options: COptions) -> tuple[Forest, tuple[str, ...]]:
     """The model after the lossy options, and a sentence on what they cost."""
     reduced, used = model, []
     if options.max_trees is not None and options.max_trees < len(model.trees):
@@ -86,7 +86,7 @@ def _reduce(model: Model, options: COptions) -> tuple[Model, tuple[str, ...]]:
     return reduced, (f"NOT EXACT: {' and '.join(used)}. {loss}",)
 
 
-def _rows_for_loss(model: Model, options: COptions) -> tuple[Rows, str]:
+def _rows_for_loss(model: Forest, options: COptions) -> tuple[Rows, str]:
     if options.data is None:
         rows = probe_rows(model, options.input_type, _MOST_PROBES).rows
         return rows, "probe rows (pass data to measure on real ones)"

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from treeport.api.sources import convert
+from treeport.api.sources import import_model
 from treeport.errors import UnsupportedError
 from treeport.importers.dict_format import MISSING_KEY, OTHER_KEY, threshold_keys
-from treeport.ir import Feature, Model, Tree
+from treeport.ir import Feature, Forest, Tree
 
 
 def to_dict(source: Any) -> Any:
@@ -17,7 +17,7 @@ def to_dict(source: Any) -> Any:
     values, and of missing ones unless there is a key "(missing)", so `convert` reads back
     the same predictions.
     """
-    model = convert(source)
+    model = import_model(source)
     _check_fits_a_dict(model)
     [tree] = model.trees
     scores = (tree.value + model.base_scores) / model.divisor
@@ -44,7 +44,7 @@ def to_dict(source: Any) -> Any:
     return subtrees[0]
 
 
-def _check_fits_a_dict(model: Model) -> None:
+def _check_fits_a_dict(model: Forest) -> None:
     [tree, *others] = model.trees
     used = [model.columns[position] for position in model.used_columns]
     obstacles = {

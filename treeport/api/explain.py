@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from treeport.api.sources import convert
+from treeport.api.sources import import_model
 from treeport.arrays import Floats
 from treeport.errors import InputError, TreeportWarning
 from treeport.exporters.explanations import Narrator
 from treeport.files import PathLike
-from treeport.ir import Model, Rows
+from treeport.ir import Forest, Rows
 from treeport.rules.explain.contributions import contributions, has_contributions
 from treeport.rules.explain.paths import has_path, paths
 
@@ -55,7 +55,7 @@ def explain(
     `row` is a mapping by name, a sequence in order, a series, or a frame of one row. `data` gives
     the typical rows that contributions are measured from, in place of the training statistics.
     """
-    model = convert(source, data=data)
+    model = import_model(source, data=data)
     rows = _one_row(model, row)
     narrator = Narrator(model, rows, language, templates)
     shares = None
@@ -76,7 +76,7 @@ def explain(
     )
 
 
-def explain_rows(model: Model, rows: Rows, *, language: str = "en") -> list[str]:
+def explain_rows(model: Forest, rows: Rows, *, language: str = "en") -> list[str]:
     """The sentence of each row."""
     step = max(_BLOCK_NUMBERS // (len(model.columns) * model.score_count), 1)
     sentences = []
@@ -100,7 +100,7 @@ def _plain(per_score: Floats) -> float | Floats:
     return float(per_score[0]) if len(per_score) == 1 else per_score
 
 
-def _one_row(model: Model, row: Any) -> Rows:
+def _one_row(model: Forest, row: Any) -> Rows:
     table: Any
     if isinstance(row, Mapping):
         table = [row]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from treeport.api.sources import convert, original_of
+from treeport.api.sources import import_model, original_of
 from treeport.exporters.onnx import OnnxExport, export_onnx
 from treeport.extras import require
 from treeport.files import PathLike
@@ -19,7 +19,7 @@ def to_onnx(
     and `probabilities`, or `variable` for regression.
     """
     return export_onnx(
-        convert(source),
+        import_model(source),
         input_type=check_input_type(input_type),
         templates=templates,
         original=original_of(source),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from treeport.api.sources import convert, original_of
+from treeport.api.sources import import_model, original_of
 from treeport.exporters.export import Export
 from treeport.exporters.python import export_python
 from treeport.files import PathLike
@@ -10,4 +10,4 @@ from treeport.files import PathLike
 
 def to_python(source: Any, *, templates: PathLike | None = None) -> Export:
     """A module with `FEATURES`, `CLASSES`, `predict(row)` and perhaps `predict_proba(row)`."""
-    return export_python(convert(source), original=original_of(source), templates=templates)
+    return export_python(import_model(source), original=original_of(source), templates=templates)

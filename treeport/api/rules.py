@@ -7,7 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from treeport.api.sources import convert, original_of
+from treeport.api.sources import import_model, original_of
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import FORMATS, format_of_suffix
@@ -16,7 +16,7 @@ from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.wording import load_wording
 from treeport.files import PathLike
-from treeport.ir import Model, Rows
+from treeport.ir import Forest, Rows
 from treeport.rules.evidence import judges_outcomes
 from treeport.rules.labelled import labelled
 from treeport.rules.rule import answers_directly
@@ -126,13 +126,13 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read(source: Any, data: Any, target: Any) -> tuple[Model, Rows | None, Column | None]:
+def _read(source: Any, data: Any, target: Any) -> tuple[Forest, Rows | None, Column | None]:
     if data is None:
         if target is not None:
             raise InputError("target is compared with the rules' answers on data. Pass data too.")
-        return convert(source), None, None
+        return import_model(source), None, None
     inputs, outcomes = labelled(data, target)
-    model = convert(source, data=inputs)
+    model = import_model(source, data=inputs)
     if len(outcomes) > len(model.targets):
         raise InputError(
             f"target has {len(outcomes)} columns, but the model predicts {len(model.targets)}."
@@ -140,7 +140,7 @@ def _read(source: Any, data: Any, target: Any) -> tuple[Model, Rows | None, Colu
     return model, model.read(inputs), outcomes[0] if outcomes else None
 
 
-def _every_rule(source: Any, model: Model, rows: Rows | None, outcomes: Column | None) -> RuleSet:
+def _every_rule(source: Any, model: Forest, rows: Rows | None, outcomes: Column | None) -> RuleSet:
     if not isinstance(source, RuleSet):
         return RuleSet(Findings.of(model, rows, outcomes))
     if rows is None:
@@ -148,7 +148,7 @@ def _every_rule(source: Any, model: Model, rows: Rows | None, outcomes: Column |
     return RuleSet(Findings.of(model, rows, outcomes), source._summarised)
 
 
-def _advice(model: Model, outcomes: Column | None) -> Iterator[str]:
+def _advice(model: Forest, outcomes: Column | None) -> Iterator[str]:
     if len(model.trees) > 1 and not answers_directly(model):
         yield (
             f"These are all the rules of {len(model.trees):,} trees. For a short summary that "
@@ -170,9 +170,7 @@ def format_of_path(path: PathLike) -> str:
 
 
 def notebook_html(source: Any) -> str:
-    """What a notebook shows for a model or a RuleSet: static, and of bounded size."""
-    from treeport.exporters.rules.notebook import model_html, rules_html
+    """What a notebook shows for a RuleSet: static, and of bounded size."""
+    from treeport.exporters.rules.notebook import rules_html
 
-    if isinstance(source, RuleSet):
-        return rules_html(source)
-    return model_html(convert(source))
+    return rules_html(source)

@@ -6,10 +6,10 @@ import onnx
 from skl2onnx import update_registered_converter
 from skl2onnx.common import data_types
 
+from treeport.api.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from treeport.errors import UnsupportedError
 from treeport.exporters.onnx import export_onnx
-from treeport.ir import Model
-from treeport.learn.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+from treeport.ir import Forest
 
 _ALIAS = "TreeportTree"
 _ML_DOMAIN = "ai.onnx.ml"
@@ -39,7 +39,7 @@ def _parse(scope: Any, estimator: Any, inputs: list[Any], custom_parsers: Any = 
 
 
 def _declare_outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
-    model: Model = estimator._treeport_model()
+    model: Forest = estimator._treeport_model()
     is_double = any(isinstance(i.type, data_types.DoubleTensorType) for i in inputs)
     numbers = data_types.DoubleTensorType if is_double else data_types.FloatTensorType
     if (classes := model.targets[0].classes) is None:
@@ -60,7 +60,7 @@ def set_shapes(operator: Any) -> None:
 
 
 def add_graph(scope: Any, operator: Any, container: Any) -> None:
-    model: Model = operator.raw_operator._treeport_model()
+    model: Forest = operator.raw_operator._treeport_model()
     proto = onnx.load_model_from_string(bytes(export_onnx(model)))
     graph = onnx.compose.add_prefix_graph(proto.graph, scope.get_unique_variable_name("tree") + "_")
     _require_opsets(container, {opset.domain: opset.version for opset in proto.opset_import})
@@ -115,7 +115,7 @@ class _OpsetsAskedFor(set[tuple[str, int]]):
 
 
 def _connect_inputs(
-    scope: Any, variables: list[Any], ports: list[Any], model: Model, container: Any
+    scope: Any, variables: list[Any], ports: list[Any], model: Forest, container: Any
 ) -> None:
     """The graph takes one matrix of doubles or, if any feature is text, a tensor per column."""
     is_text = [_element_type(variable) == onnx.TensorProto.STRING for variable in variables]

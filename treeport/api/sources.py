@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from treeport.api.model import Model
 from treeport.errors import InputError
 from treeport.files import PathLike
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.registry import import_source
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.tables.frames import as_table
 
 # A mapping would give its keys alone, and a set has no order.
@@ -34,7 +35,7 @@ def convert(
     `missing` gives the number that XGBoost took as missing, which a Booster does not know.
     """
     options = import_options(feature_names, class_names, categories, data, missing)
-    return options.finish(import_source(source, options))
+    return Model(_import(source, options))
 
 
 def load(
@@ -52,7 +53,16 @@ def load(
     Loading a pickle or joblib file can run any code, so it needs `trust_pickle=True`.
     """
     options = import_options(feature_names, class_names, categories, data, missing)
-    return open_file(path, options, trust_pickle=trust_pickle).model
+    return Model(open_file(path, options, trust_pickle=trust_pickle).model)
+
+
+def import_model(source: Any, *, data: Any = None) -> Forest:
+    """`convert` for treeport's own modules: the result is not wrapped in the public class."""
+    return _import(source, import_options(None, None, None, data, None))
+
+
+def _import(source: Any, options: ImportOptions) -> Forest:
+    return options.finish(import_source(source, options))
 
 
 def open_file(path: PathLike, options: ImportOptions, *, trust_pickle: bool) -> Opened:
@@ -94,5 +104,5 @@ def import_options(
 
 
 def original_of(source: object) -> object | None:
-    """What `verify` should compare an export of `source` with, if not the Model itself."""
-    return None if isinstance(source, Model | Mapping) else source
+    """What `verify` should compare an export of `source` with, if not the model itself."""
+    return None if isinstance(source, Model | Forest | Mapping) else source

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from treeport.api.sources import convert, original_of
+from treeport.api.sources import import_model, original_of
 from treeport.exporters.export import Export
 from treeport.exporters.sql.export import export_sql
 from treeport.exporters.sql.options import checked_options
@@ -34,7 +34,7 @@ def to_sql(
     `columns` maps features to columns of another name. `view` wraps the SELECT in CREATE VIEW.
     `dbt` makes it a dbt model, which reads `ref(table)`, or `source(schema, table)`.
     """
-    model = convert(source)
+    model = import_model(source)
     options = checked_options(
         model,
         dialect=dialect,

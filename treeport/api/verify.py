@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from treeport.api.sources import convert, import_options, original_of
+from treeport.api.model import Model
+from treeport.api.sources import import_model, import_options, original_of
 from treeport.errors import InputError, TreeportError
 from treeport.exporters.export import Export
 from treeport.files import PathLike
 from treeport.importers.registry import import_source, library_of
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.roundtrip.check import check_export
 from treeport.roundtrip.report import Report
 from treeport.runtimes.base import RunOptions
@@ -53,15 +54,15 @@ def verify(
     )
 
 
-def _models(export: Export, original: Any, data: Any) -> tuple[Model, list[Model]]:
+def _models(export: Export, original: Any, data: Any) -> tuple[Forest, list[Forest]]:
     """The model that names the inputs and outputs, and any other whose splits deserve probes."""
     exported = export.model
     if original is None or original is export.original:
         if exported is None:
             raise InputError("A saved export does not hold its model. Pass it as original.")
         return exported, []
-    if isinstance(original, Model):
-        return original, []
+    if isinstance(original, Model | Forest):
+        return import_model(original), []
     if exported is None or original_of(original) is None:
         options = import_options(None, None, None, data, None).for_export(export.settings)
         return import_source(original, options), []
@@ -83,24 +84,24 @@ def _models(export: Export, original: Any, data: Any) -> tuple[Model, list[Model
     return exported, [theirs] if kinds[0] == kinds[1] and _differ(exported, theirs) else []
 
 
-def _convert_plainly(original: Any) -> Model | None:
+def _convert_plainly(original: Any) -> Forest | None:
     """None if `original` needs options, such as categories, that only the export was given."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return convert(original)
+            return import_model(original)
     except TreeportError:
         if library_of(original) is None:
             raise
         return None
 
 
-def _shape(model: Model) -> list[int]:
+def _shape(model: Forest) -> list[int]:
     """By scores, not classes: a Booster does not know that its file holds a classifier."""
     return [target.score_count for target in model.targets]
 
 
-def _differ(first: Model, second: Model) -> bool:
+def _differ(first: Forest, second: Forest) -> bool:
     """Whether their probes would."""
     categories = [[feature.categories for feature in model.features] for model in (first, second)]
     return (

@@ -16,7 +16,7 @@ from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.files import read_bytes, write_files
 from treeport.importers.opened import Opened
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.tables.files import read_table
 from treeport.tables.table import Table
 
@@ -50,7 +50,7 @@ class ModelFile:
         ).for_export(export_settings or {})
         return open_file(self.path, options, trust_pickle=self.trust_pickle)
 
-    def table_keywords(self, model: Model) -> dict[str, Any]:
+    def table_keywords(self, model: Forest) -> dict[str, Any]:
         """Keywords for `read_table` that give each column the type that the model expects."""
         return {
             "expected_columns": model.feature_names,
@@ -59,7 +59,7 @@ class ModelFile:
             **self.table_options,
         }
 
-    def rows(self, model: Model) -> Table | None:
+    def rows(self, model: Forest) -> Table | None:
         """The table of --data, if it was given."""
         return None if self.data is None else read_table(self.data, **self.table_keywords(model))
 

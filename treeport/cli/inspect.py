@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from treeport.cli.common import ModelFile, model_flags, print_result
 from treeport.cli.sections import SectionedCommand
-from treeport.ir import Feature, Model
+from treeport.ir import Feature, Forest
 
 _VALUES_SHOWN = 8
 
@@ -23,7 +23,7 @@ def command(model_file: ModelFile, as_json: bool) -> None:
     print_result(json.dumps(facts, indent=2, ensure_ascii=False) if as_json else _as_text(facts))
 
 
-def describe(model: Model) -> dict[str, Any]:
+def describe(model: Forest) -> dict[str, Any]:
     tested = np.concatenate([tree.feature for tree in model.all_trees])
     splits = np.bincount(tested[tested >= 0], minlength=len(model.columns)).tolist()
     used = set(model.used_columns)

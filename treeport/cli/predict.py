@@ -16,7 +16,7 @@ from treeport.cli.common import FILE, ModelFile, model_flags, output_flag, refus
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import EngineError, InputError
 from treeport.files import replacing
-from treeport.ir import Model, Rows
+from treeport.ir import Forest, Rows
 from treeport.progress import track
 from treeport.tables.files import read_batches
 from treeport.tables.table import Table
@@ -72,7 +72,7 @@ def command(
 
 
 def _scored(
-    model: Model,
+    model: Forest,
     tables: Iterable[Table],
     keep: Sequence[str],
     probabilities: bool,
@@ -97,7 +97,7 @@ def _scored(
         yield dict(zip(keep, kept, strict=True)) | columns
 
 
-def _answers(model: Model, scorer: Any, rows: Rows, probabilities: bool) -> dict[str, Array]:
+def _answers(model: Forest, scorer: Any, rows: Rows, probabilities: bool) -> dict[str, Array]:
     predictions = scorer.predict(rows).reshape(len(rows), len(model.targets))
     columns = dict(zip(model.prediction_names, predictions.T, strict=True))
     if probabilities:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from treeport.api.rules import extract_rules, format_of_path, to_rules
-from treeport.api.sources import convert
+from treeport.api.sources import import_model
 from treeport.cli.common import (
     FILE,
     ModelFile,
@@ -78,6 +78,6 @@ def _save_summary(
             "--max-rules and no flag about what is printed. For rules as JSON, use -o rules.json."
         )
     model = model_file.open().model
-    summary = convert(extract_rules(model, data=model_file.rows(model), max_rules=max_rules))
+    summary = import_model(extract_rules(model, data=model_file.rows(model), max_rules=max_rules))
     summary.save(output)
     tell(f"Wrote {output}\n{summary.origin.note}".strip())

@@ -17,7 +17,7 @@ from treeport.cli.sections import SectionedCommand
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import LANGUAGES
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.learn import algorithms
 from treeport.learn.examples import Examples
 from treeport.learn.scoring import cross_validate
@@ -148,7 +148,7 @@ def command(
 
 def _exporter(
     output: Path | None, dialect: str | None, sql_table: str | None, language: str | None
-) -> Callable[[Model, Table], Export] | None:
+) -> Callable[[Forest, Table], Export] | None:
     """What makes the output, or None if that is the model itself."""
     target = "rules" if output is None else target_of_suffix(output)
     is_model = output is not None and output.name.lower().removesuffix(".gz").endswith(".json")
@@ -170,7 +170,7 @@ def _exporter(
         return lambda model, _: getattr(treeport, f"to_{target}")(model, **keywords)
     layout = "text" if output is None else format_of_path(output)
 
-    def rules(model: Model, inputs: Table) -> Export:
+    def rules(model: Forest, inputs: Table) -> Export:
         findings = Findings.of_training(model, model.read(inputs))
         return to_rules(RuleSet(findings), format=layout, language=language or "en")
 
@@ -261,7 +261,7 @@ def _validation_rows(
     return examples.like(table, table.column(target))
 
 
-def _advise_on_size(model: Model, row_count: int) -> None:
+def _advise_on_size(model: Forest, row_count: int) -> None:
     leaf_count = len(model.trees[0].leaves)
     if leaf_count > max(_MOST_LEAVES_AT_A_GLANCE, row_count / _LEAST_ROWS_PER_LEAF):
         tell(

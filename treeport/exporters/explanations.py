@@ -11,7 +11,7 @@ from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.wording import load_wording
 from treeport.files import PathLike
-from treeport.ir import Model, Rows, Value
+from treeport.ir import Forest, Rows, Value
 from treeport.rules.explain.contributions import Contributions
 from treeport.rules.explain.paths import Path
 from treeport.rules.thresholds import Thresholds
@@ -68,7 +68,7 @@ class Account(NamedTuple):
 
 class Narrator:
     def __init__(
-        self, model: Model, rows: Rows, language: str, templates: PathLike | None = None
+        self, model: Forest, rows: Rows, language: str, templates: PathLike | None = None
     ) -> None:
         self._model, self._rows = model, rows
         self._language, self._templates = language, templates

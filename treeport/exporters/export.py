@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from treeport.errors import InputError
 from treeport.files import PathLike, write_files
-from treeport.ir import Model
+from treeport.ir import Forest
 
 _MARKER = "treeport-settings: "
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
@@ -25,7 +25,7 @@ class Export:
     text: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What a runtime needs to know: the content of the header's settings line."""
-    model: Model | None = None
+    model: Forest | None = None
     """None if the export was read from a file."""
     original: object | None = None
     """The estimator that the export was made from, for `verify`."""

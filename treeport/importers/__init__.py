@@ -1,1 +1,1 @@
-"""Estimators and model files, as a `Model`."""
+"""Estimators and model files, as a `Forest`."""

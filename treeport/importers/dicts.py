@@ -24,7 +24,7 @@ from treeport.importers.dict_format import (
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.plain_pickles import NotPlainError, load_plain
-from treeport.ir import CategorySplit, Feature, Model, Origin, Target, TreeDraft
+from treeport.ir import CategorySplit, Feature, Forest, Origin, Target, TreeDraft
 from treeport.ir.feature import plain_values
 
 _ORIGIN = Origin(
@@ -35,7 +35,7 @@ _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]\d\d?)?"
 _MOST_PROBABILITIES = 100_000_000
 
 
-def convert(source: Mapping[Any, Any], options: ImportOptions) -> Model:
+def convert(source: Mapping[Any, Any], options: ImportOptions) -> Forest:
     return _convert(source, options, from_json=False)
 
 
@@ -63,7 +63,7 @@ class _Input:
     code_of_key: Mapping[Any, int]
 
 
-def _convert(root: Mapping[Any, Any], options: ImportOptions, *, from_json: bool) -> Model:
+def _convert(root: Mapping[Any, Any], options: ImportOptions, *, from_json: bool) -> Forest:
     splits_of: dict[Any, list[Mapping[Any, Any]]] = {}
     for key, branches in map(open_split, distinct_splits(root)):
         splits_of.setdefault(key, []).append(branches)
@@ -82,7 +82,7 @@ def _convert(root: Mapping[Any, Any], options: ImportOptions, *, from_json: bool
     draft, labels = _lay_out(root, inputs)
     target, values = _leaves(labels, len(draft), options)
     trees = (draft.finish(value=values),)
-    return Model(tuple(features), trees, (target,), has_feature_names=has_names, origin=_ORIGIN)
+    return Forest(tuple(features), trees, (target,), has_feature_names=has_names, origin=_ORIGIN)
 
 
 def _arrange(keys: list[Any], options: ImportOptions) -> tuple[list[str], list[int], bool]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from treeport.errors import InputError
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.tables.table import Table, loosely
 
 
@@ -63,8 +63,8 @@ class ImportOptions:
     def given_categories(self, position: int, name: str) -> Sequence[Any] | None:
         return self.categories.get(name, self.categories.get(position))
 
-    def adopt(self, model: Model) -> Model:
-        """In place of an importer, for a source that is a Model already."""
+    def adopt(self, model: Forest) -> Forest:
+        """In place of an importer, for a source that is a Forest already."""
         count, stored = (
             len(model.features),
             model.feature_names if model.has_feature_names else None,
@@ -80,7 +80,7 @@ class ImportOptions:
                 raise _too_late(f'categories= for "{feature.name}"')
         return model
 
-    def finish(self, model: Model) -> Model:
+    def finish(self, model: Forest) -> Forest:
         """Apply the names, which mean the same for every source, and check the categories' keys."""
         if self.missing is not None and model.origin.library != "XGBoost":
             raise InputError("missing= is for XGBoost models alone. Leave it out.")
@@ -103,14 +103,14 @@ def _too_late(option: str) -> InputError:
     )
 
 
-def _with_feature_names(model: Model, names: Sequence[str]) -> Model:
+def _with_feature_names(model: Forest, names: Sequence[str]) -> Forest:
     if model.has_feature_names and model.feature_names == names:
         return model
     features = [replace(f, name=n) for f, n in zip(model.features, names, strict=True)]
     return replace(model, features=tuple(features), has_feature_names=True)
 
 
-def _with_class_names(model: Model, class_names: Sequence[Any]) -> Model:
+def _with_class_names(model: Forest, class_names: Sequence[Any]) -> Forest:
     if not model.is_classifier:
         raise InputError("A regression model has no classes. Leave class_names out.")
     per_target = [class_names] if len(model.targets) == 1 else class_names

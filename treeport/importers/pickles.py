@@ -8,7 +8,7 @@ from treeport import extras, limits
 from treeport.errors import EngineError, InputError, InvalidModelError, UnsupportedError
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
-from treeport.importers.registry import import_source
+from treeport.importers.registry import import_source, library_of
 
 # What fitted trees, pipelines and searches hold, beyond the types that skops trusts by itself.
 _SKOPS_TYPES = frozenset(
@@ -121,6 +121,6 @@ def _damaged(error: Exception) -> InvalidModelError:
 
 def _opened(source: Any, options: ImportOptions) -> Opened:
     model = import_source(source, options)
-    # A Model or a nested dict has no library to ask.
-    has_library = source is not model and not isinstance(source, dict)
+    # A treeport model or a nested dict has no library to ask.
+    has_library = hasattr(source, "fit") or library_of(source) is not None
     return Opened(model, (lambda: source) if has_library else None)

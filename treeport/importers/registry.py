@@ -7,10 +7,10 @@ from typing import Any
 from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.overrides import refuse_overrides
-from treeport.ir import Model
+from treeport.ir import Forest
 
 # By the package that defines the object's class, or a base of it. Each module has
-# `convert(source, options) -> Model`, and is imported only when its library turns up.
+# `convert(source, options) -> Forest`, and is imported only when its library turns up.
 _IMPORTER_OF_PACKAGE = {
     "catboost": "treeport.importers.catboost",
     "lightgbm": "treeport.importers.lightgbm",
@@ -27,13 +27,13 @@ def library_of(source: object) -> str | None:
 
 
 def carries_model(source: object) -> bool:
-    """treeport's own estimators and rule sets do. Some objects answer to any attribute."""
+    """treeport's own models, estimators and rule sets do. Some objects answer to any attribute."""
     return hasattr(type(source), "_treeport_model")
 
 
-def import_source(source: Any, options: ImportOptions) -> Model:
-    """The Model of any source. The caller applies `options.finish` once, to the outermost."""
-    if isinstance(source, Model):
+def import_source(source: Any, options: ImportOptions) -> Forest:
+    """The Forest of any source. The caller applies `options.finish` once, to the outermost."""
+    if isinstance(source, Forest):
         return options.adopt(source)
     refuse_overrides(source)
     if carries_model(source):
@@ -48,5 +48,5 @@ def import_source(source: Any, options: ImportOptions) -> Model:
             "scikit-learn, XGBoost, LightGBM, CatBoost or treeport, an ONNX model or a nested "
             "dict. To read a file, use treeport.load(path)."
         )
-    model: Model = importlib.import_module(module).convert(source, options)
+    model: Forest = importlib.import_module(module).convert(source, options)
     return model

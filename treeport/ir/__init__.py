@@ -2,7 +2,7 @@
 
 from treeport.ir.builder import CategorySplit, LinearLeaf, TreeDraft, build_tree
 from treeport.ir.feature import UNSEEN, Coding, Feature, Value
-from treeport.ir.model import Aggregation, Derived, Model, Origin
+from treeport.ir.forest import Aggregation, Derived, Forest, Origin
 from treeport.ir.rows import Answers, Rows
 from treeport.ir.target import Cut, Link, LinkKind, Target
 from treeport.ir.tree import LinearLeaves, Statistics, Tree
@@ -16,11 +16,11 @@ __all__ = [
     "Cut",
     "Derived",
     "Feature",
+    "Forest",
     "LinearLeaf",
     "LinearLeaves",
     "Link",
     "LinkKind",
-    "Model",
     "Origin",
     "Rows",
     "Statistics",

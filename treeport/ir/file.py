@@ -15,8 +15,8 @@ from treeport.arrays import Array
 from treeport.errors import UnsupportedError
 from treeport.files import PathLike, write_files
 from treeport.ir.feature import Coding, Feature
+from treeport.ir.forest import Derived, Forest, Origin
 from treeport.ir.frozen import check
-from treeport.ir.model import Derived, Model, Origin
 from treeport.ir.target import Cut, Link, Target
 from treeport.ir.tree import LinearLeaves, Statistics, Tree
 
@@ -45,14 +45,14 @@ _MODEL_SCALARS = (
 )
 
 
-def save_model(model: Model, path: PathLike) -> None:
+def save_model(model: Forest, path: PathLike) -> None:
     content = json.dumps(to_document(model), allow_nan=False, separators=(",", ":")).encode()
     if Path(path).suffix.lower() == ".gz":
         content = gzip.compress(content, compresslevel=6, mtime=0)
     write_files({Path(path): content})
 
 
-def to_document(model: Model) -> dict[str, Any]:
+def to_document(model: Forest) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -65,7 +65,7 @@ def to_document(model: Model) -> dict[str, Any]:
     }
 
 
-def from_document(document: Mapping[str, Any]) -> Model:
+def from_document(document: Mapping[str, Any]) -> Forest:
     version = document["version"]
     check(type(version) is int and version >= 1, f"{version!r} is not a format version")
     if version > VERSION:
@@ -73,7 +73,7 @@ def from_document(document: Mapping[str, Any]) -> Model:
             f"This model file has format version {version}, and this treeport reads up to "
             f"version {VERSION}. Upgrade treeport."
         )
-    return Model(
+    return Forest(
         origin=Origin(**document["origin"]),
         features=tuple(map(_read_feature, document["features"])),
         targets=tuple(map(_read_target, document["targets"])),

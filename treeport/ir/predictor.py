@@ -20,7 +20,7 @@ def blocks(row_count: int) -> Iterator[slice]:
 
 
 class Router:
-    """Sends the rows of one encoded matrix (`Model.encode`) down any number of trees."""
+    """Sends the rows of one encoded matrix (`Forest.encode`) down any number of trees."""
 
     def __init__(self, columns: Sequence[Feature], matrix: Floats) -> None:
         self._matrix = matrix

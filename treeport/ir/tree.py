@@ -72,7 +72,7 @@ class Tree(Frozen):
     """
 
     feature: Ints
-    """An index into `Model.columns`, or -1 at a leaf."""
+    """An index into `Forest.columns`, or -1 at a leaf."""
     threshold: Floats
     """Never NaN or -inf. With +inf, the test is "is present". 0 where unused."""
     child_count: Ints

@@ -1,1 +1,1 @@
-"""ID3, C4.5 and CART: from a plain table to a Model."""
+"""ID3, C4.5 and CART: from a plain table to a Forest."""

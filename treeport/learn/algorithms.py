@@ -11,7 +11,7 @@ import numpy as np
 from treeport import __version__, progress
 from treeport.arrays import Ints
 from treeport.errors import InputError
-from treeport.ir import CategorySplit, Model, Origin, Statistics, Tree, build_tree
+from treeport.ir import CategorySplit, Forest, Origin, Statistics, Tree, build_tree
 from treeport.learn import criteria, pruning
 from treeport.learn.error_pruning import ErrorPruner, collapse
 from treeport.learn.examples import Examples, encode_examples
@@ -186,7 +186,7 @@ def learn(
     examples: Examples,
     validation: Examples | None = None,
     watcher: Watcher | None = None,
-) -> Model:
+) -> Forest:
     pruner = _VALIDATED_PRUNERS.get(algorithm.pruning or "")
     if validation is not None and pruner is None:
         raise InputError('Validation rows are for pruning. Set pruning to "pre" or "post".')
@@ -196,7 +196,7 @@ def learn(
     algorithm._finish(root, examples)
     if pruner is not None and validation is not None:
         pruner(root, validation)
-    return Model(
+    return Forest(
         examples.features,
         (_as_tree(root, is_classifier=examples.class_count > 0),),
         (examples.target,),

@@ -1,35 +1,35 @@
-"""Rewrites of a Model that leave every prediction unchanged."""
+"""Rewrites of a Forest that leave every prediction unchanged."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from treeport.ir import Derived, Feature, Model, Tree
+from treeport.ir import Derived, Feature, Forest, Tree
 from treeport.passes.binary import binary_tree
 from treeport.passes.dead_branches import live_tree
 from treeport.passes.equal_leaves import merged_tree
 from treeport.progress import track
 
 
-def drop_dead_branches(model: Model) -> Model:
+def drop_dead_branches(model: Forest) -> Forest:
     """Remove the branches that the tests above them rule out."""
     return _rewrite(model, live_tree)
 
 
-def merge_equal_leaves(model: Model) -> Model:
+def merge_equal_leaves(model: Forest) -> Forest:
     """Turn each split whose children all give the same answer into a leaf."""
     return _rewrite(model, lambda tree, _: merged_tree(tree))
 
 
-def make_binary(model: Model) -> Model:
+def make_binary(model: Forest) -> Forest:
     """Replace each multiway split with two-way splits on the same feature."""
     return _rewrite(model, lambda tree, _: binary_tree(tree))
 
 
-def simplify(model: Model) -> Model:
+def simplify(model: Forest) -> Forest:
     return merge_equal_leaves(drop_dead_branches(model))
 
 
-def _rewrite(model: Model, rewrite: Callable[[Tree, Sequence[Feature]], Tree]) -> Model:
+def _rewrite(model: Forest, rewrite: Callable[[Tree, Sequence[Feature]], Tree]) -> Forest:
     trees = tuple(rewrite(tree, model.columns) for tree in track(model.all_trees, "Simplifying"))
     if trees == model.all_trees:
         return model

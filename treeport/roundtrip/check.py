@@ -9,7 +9,7 @@ import numpy as np
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.importers.options import ImportOptions
-from treeport.ir import Answers, Model, Rows
+from treeport.ir import Answers, Forest, Rows
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.progress import track
 from treeport.roundtrip.comparison import class_indices, compare
@@ -37,12 +37,12 @@ _AS_GIVEN = (
 
 def check_export(
     export: Export,
-    model: Model,
+    model: Forest,
     original: object | None,
     *,
-    read_data: Callable[[Model], Any],
+    read_data: Callable[[Forest], Any],
     options: RunOptions,
-    also_probing: Sequence[Model] = (),
+    also_probing: Sequence[Forest] = (),
 ) -> Report:
     """`read_data` gives the user's rows for a model, whose names may come from the export."""
     if export.target != "sql" and (options.connection is not None or options.dialect):
@@ -112,7 +112,7 @@ def _ends_with(rows: Rows, data: Rows) -> bool:
     )
 
 
-def _named_like(export: Export, model: Model) -> Model:
+def _named_like(export: Export, model: Forest) -> Forest:
     """If only one of the two was given names for its features, their order matches them."""
     names = export.settings.get("features")
     if not isinstance(names, list) or len(names) != len(model.features):
@@ -126,7 +126,7 @@ def _named_like(export: Export, model: Model) -> Model:
     return replace(renamed, has_feature_names=not are_placeholders(names))
 
 
-def _in_input_type(model: Model, rows: Rows, input_type: str, notes: list[str]) -> Rows:
+def _in_input_type(model: Forest, rows: Rows, input_type: str, notes: list[str]) -> Rows:
     """The user's rows as the export can take them. What an integer type costs goes in `notes`."""
     is_integer = input_type not in FLOAT_TYPES
     if is_integer and (has_gap := np.asarray(np.isnan(model.encode(rows)).any(axis=1))).any():
@@ -147,7 +147,7 @@ def _in_input_type(model: Model, rows: Rows, input_type: str, notes: list[str]) 
     return typed
 
 
-def _on_labels(model: Model, oracle: Oracle | None, actual: Answers) -> list[str]:
+def _on_labels(model: Forest, oracle: Oracle | None, actual: Answers) -> list[str]:
     """Say where classes were matched by position, and where their names alone may be at fault."""
     notes = []
     ours = [list(target.classes or ()) for target in model.targets]
@@ -164,7 +164,7 @@ def _on_labels(model: Model, oracle: Oracle | None, actual: Answers) -> list[str
     return notes
 
 
-def _mismatch(model: Model, rows: Rows, expected: Answers, actual: Answers, row: int) -> Mismatch:
+def _mismatch(model: Forest, rows: Rows, expected: Answers, actual: Answers, row: int) -> Mismatch:
     values = [column[0] for column in rows.take(slice(row, row + 1)).values(model.features)]
     inputs = dict(zip(model.feature_names, values, strict=True))
     return Mismatch(inputs, _answer_at(expected, row), _answer_at(actual, row))

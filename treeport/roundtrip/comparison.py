@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import Answers, LinkKind, Model, Rows, Target
+from treeport.ir import Answers, Forest, LinkKind, Rows, Target
 from treeport.ir.predictor import Router
 
 _FLOAT64_TOLERANCE = 1e-12
 _FLOAT32_TOLERANCE = 2e-6
 _HUGE = 1e30
-# How many tolerances the source's outputs may be from the Model's, for a tie in one to be in both.
+# How many tolerances the source's outputs may be from the model's, for a tie in one to be in both.
 _TIE_SLACK = 100
 
 
@@ -25,7 +25,7 @@ class Comparison:
 
 
 def compare(
-    model: Model, rows: Rows, expected: Answers, actual: Answers, least_tolerance: float = 0.0
+    model: Forest, rows: Rows, expected: Answers, actual: Answers, least_tolerance: float = 0.0
 ) -> Comparison:
     """`expected` has outputs, and labels if the model has classes. `actual` may lack either."""
     assert expected.outputs is not None
@@ -78,7 +78,7 @@ _DRIFT = (
 )
 
 
-def _inflates_a_linear_leaf(model: Model, rows: Rows) -> Bools:
+def _inflates_a_linear_leaf(model: Forest, rows: Rows) -> Bools:
     """Such a row's output would set a tolerance that hides every error, so it gets its own."""
     read = {k for tree in model.trees if tree.linear for k in tree.linear.feature.tolist()}
     inflates = np.zeros(len(rows), dtype=bool)
@@ -87,7 +87,7 @@ def _inflates_a_linear_leaf(model: Model, rows: Rows) -> Bools:
     return inflates
 
 
-def _both_sums(model: Model, rows: Rows) -> tuple[Floats, Floats]:
+def _both_sums(model: Forest, rows: Rows) -> tuple[Floats, Floats]:
     """The outputs when the leaves are added in float64, and when they are added in float32."""
     router = Router(model.columns, model.encode(rows))
     sums = (router.total(model.trees, model.base_scores, kind) for kind in (np.float64, np.float32))
@@ -101,7 +101,7 @@ def class_indices(target: Target, labels: Array) -> Ints:
     return np.array([index_of.get(label, -1) for label in np.asarray(labels).tolist()], dtype=int)
 
 
-def _same_shape(model: Model, row_count: int, actual: Answers) -> bool:
+def _same_shape(model: Forest, row_count: int, actual: Answers) -> bool:
     if actual.outputs is not None and actual.outputs.shape != (row_count, model.output_count):
         return False
     if not model.is_classifier:
@@ -117,7 +117,7 @@ def _errors(expected: Floats, actual: Floats) -> Floats:
 
 
 def _is_near_tie(
-    model: Model,
+    model: Forest,
     target: Target,
     scores: Floats,
     outputs: Floats,
@@ -137,7 +137,7 @@ def _is_near_tie(
     allowed = share * np.maximum(1, np.abs(scores).max(axis=1))
     close: Bools = gap < allowed
     if target.link.kind is not LinkKind.STEP:
-        # The scores are the Model's. A tie there excuses nothing if the source sees none.
+        # The scores are the model's. A tie there excuses nothing if the source sees none.
         close &= _errors(outputs, target.outputs(scores)).max(axis=1) <= _TIE_SLACK * allowed
     close &= ~is_exact
     return close

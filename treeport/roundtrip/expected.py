@@ -1,4 +1,4 @@
-"""The right answer for every row: the source library's, or the Model's where it has none."""
+"""The right answer for every row: the source library's, or the model's where it has none."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from treeport.arrays import Array, Bools, Ints
 from treeport.errors import EngineError, InputError, TreeportError
-from treeport.ir import UNSEEN, Answers, Model, Rows
+from treeport.ir import UNSEEN, Answers, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
 
 _KINDS = ("a missing value", "a huge number", "an unseen category")
@@ -22,7 +22,7 @@ class Expected:
     notes: tuple[str, ...] = ()
 
 
-def expected_answers(oracle: Oracle, model: Model, rows: Rows) -> Expected:
+def expected_answers(oracle: Oracle, model: Forest, rows: Rows) -> Expected:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # Libraries warn about the very values that we probe.
         accepted = np.ones(len(rows), bool) if oracle.accepts is None else oracle.accepts(rows)
@@ -46,7 +46,7 @@ def expected_answers(oracle: Oracle, model: Model, rows: Rows) -> Expected:
 
 
 def with_table_as_given(
-    expected: Expected, oracle: Oracle, model: Model, table: Any, data: Rows
+    expected: Expected, oracle: Oracle, model: Forest, table: Any, data: Rows
 ) -> Answers | None:
     """`expected`, whose last rows are `data`, with the library's answers for the table itself."""
     if oracle.answer_as_given is None:
@@ -74,7 +74,7 @@ def _taken(answers: Answers, which: Ints) -> Answers:
 
 
 def _ask(
-    oracle: Oracle, model: Model, rows: Rows, asked: Ints
+    oracle: Oracle, model: Forest, rows: Rows, asked: Ints
 ) -> tuple[list[tuple[Ints, Answers]], str]:
     """One odd value makes a library refuse a whole batch, so such a batch is split."""
     parts, reason = [], ""
@@ -102,7 +102,7 @@ def _ask(
     return parts, reason
 
 
-def _oddities(model: Model, rows: Rows) -> Bools:
+def _oddities(model: Forest, rows: Rows) -> Bools:
     """By row, kind and feature: whether the value is missing, huge or an unseen category."""
     odd = np.zeros((len(rows), 3, len(model.features)), dtype=bool)
     for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
@@ -125,8 +125,8 @@ def _groups(keys: Bools) -> list[Ints]:
     return sorted(groups, key=len, reverse=True)
 
 
-def _in_model_terms(oracle: Oracle, model: Model, answers: Answers) -> Answers:
-    """With the Model's names for the classes, which `class_names` may have changed."""
+def _in_model_terms(oracle: Oracle, model: Forest, answers: Answers) -> Answers:
+    """With the model's names for the classes, which `class_names` may have changed."""
     if answers.outputs is not None and answers.outputs.shape[1] != model.output_count:
         raise InputError(
             f"{oracle.name} gives {answers.outputs.shape[1]} outputs, and the export "

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeport.ir import Feature, Model
+from treeport.ir import Feature, Forest
 from treeport.ir.regions import Allowed, CodeSet, Span, anything, has_present_values, narrow
 from treeport.ir.walk import conditions
 from treeport.rules.rule import Rule
@@ -30,7 +30,7 @@ class Clause(NamedTuple):
 
 
 def clause(
-    model: Model, thresholds: Thresholds, index: int, allowed: Allowed, *, shortest: bool = False
+    model: Forest, thresholds: Thresholds, index: int, allowed: Allowed, *, shortest: bool = False
 ) -> Clause | None:
     """None if every value is allowed. The `shortest` list of codes ignores unseen categories."""
     column = model.columns[index]
@@ -58,7 +58,7 @@ def is_turned(column: Feature, allowed: CodeSet) -> bool:
     return inside <= outside if allowed.unseen else outside < inside
 
 
-def turned_columns(model: Model, rules: Iterable[Rule]) -> frozenset[int]:
+def turned_columns(model: Forest, rules: Iterable[Rule]) -> frozenset[int]:
     if not any(column.is_categorical for column in model.columns):
         return frozenset()
     return frozenset(
@@ -69,7 +69,7 @@ def turned_columns(model: Model, rules: Iterable[Rule]) -> frozenset[int]:
     )
 
 
-def columns_with_learned_gaps(model: Model) -> frozenset[int]:
+def columns_with_learned_gaps(model: Forest) -> frozenset[int]:
     """Columns whose missing values do not just follow the crowd: training must have seen some."""
     learned = {index for index, column in enumerate(model.columns) if column.missing_range}
     for tree in model.trees:
@@ -85,7 +85,7 @@ def columns_with_learned_gaps(model: Model) -> frozenset[int]:
     return frozenset(learned)
 
 
-def _columns_with_stand_ins(model: Model, columns: set[int]) -> set[int]:
+def _columns_with_stand_ins(model: Forest, columns: set[int]) -> set[int]:
     """Those in which some one value goes the way of a missing value at every split."""
     alike = {k: anything(model.columns[k]) for k in columns if not model.columns[k].missing_range}
     for tree in model.trees:

@@ -10,7 +10,7 @@ import numpy as np
 from treeport import progress
 from treeport.arrays import Floats, Ints
 from treeport.errors import InputError
-from treeport.ir import Model, Rows, Tree
+from treeport.ir import Forest, Rows, Tree
 from treeport.ir.predictor import Router
 from treeport.rules.rule import answers_directly, is_ordered
 from treeport.tables.table import Column
@@ -95,12 +95,12 @@ def wilson_interval(share: float, count: float) -> tuple[float, float]:
     return max(low, 0.0), min(high, 1.0)
 
 
-def judges_outcomes(model: Model) -> bool:
+def judges_outcomes(model: Forest) -> bool:
     """Whether a rule can be right or wrong by itself."""
     return answers_directly(model) and len(model.targets) == 1
 
 
-def training_tallies(model: Model) -> Tallies | None:
+def training_tallies(model: Forest) -> Tallies | None:
     """The statistics that the source kept, if it counted the rows of every tree."""
     tallies = []
     for tree in model.trees:
@@ -117,7 +117,7 @@ def training_tallies(model: Model) -> Tallies | None:
     return Tallies(tuple(tallies), from_data=False)
 
 
-def _training_moments(model: Model, tree: Tree) -> tuple[Floats | None, Floats | None]:
+def _training_moments(model: Forest, tree: Tree) -> tuple[Floats | None, Floats | None]:
     """Values and impurities are means and variances only if they add up as those do."""
     statistics, leaves = tree.statistics, tree.leaves
     weight = statistics.samples if statistics.weight is None else statistics.weight
@@ -129,7 +129,7 @@ def _training_moments(model: Model, tree: Tree) -> tuple[Floats | None, Floats |
     return (mean, np.sqrt(variance)) if adds_up else (None, None)
 
 
-def data_tallies(model: Model, rows: Rows, outcomes: Column | None) -> Tallies:
+def data_tallies(model: Forest, rows: Rows, outcomes: Column | None) -> Tallies:
     """Count `rows` at each node. In an ordered list, a row counts for its first match only."""
     truth = _truth(model, outcomes) if outcomes and judges_outcomes(model) else None
     router = Router(model.columns, model.encode(rows))
@@ -142,7 +142,7 @@ def data_tallies(model: Model, rows: Rows, outcomes: Column | None) -> Tallies:
     return Tallies(tuple(tallies), from_data=True)
 
 
-def _tally(model: Model, tree: Tree, leaves: Ints, truth: Floats | None) -> Tally:
+def _tally(model: Forest, tree: Tree, leaves: Ints, truth: Floats | None) -> Tally:
     rows = _totals(tree, leaves, np.ones(len(leaves)))
     if truth is None:
         return Tally(rows, rows)
@@ -169,7 +169,7 @@ def summed_upwards(tree: Tree, totals: Floats) -> Floats:
     return totals
 
 
-def _truth(model: Model, outcomes: Column) -> Floats:
+def _truth(model: Forest, outcomes: Column) -> Floats:
     """Each row's true value or class index, and NaN where it is missing."""
     classes = model.targets[0].classes
     truth = _true_classes(classes, outcomes) if classes else outcomes.numbers()

@@ -6,18 +6,18 @@ import numpy as np
 
 from treeport import passes, progress
 from treeport.arrays import Ints
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.rules.rule import is_ordered, leaf_regions
 
 
 class RuleIds(NamedTuple):
-    model: Model
+    model: Forest
     """The simplified model, whose nodes `by_tree` numbers."""
     by_tree: tuple[Ints, ...]
     """For each tree, an id per node. It is 0 at a split, and at a leaf that is no rule."""
 
 
-def rule_ids(model: Model) -> RuleIds:
+def rule_ids(model: Forest) -> RuleIds:
     """Number each tree's reachable leaves from 1, in preorder.
 
     Under first match a whole tree is one rule, so its matching leaves all get its position.

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from treeport.arrays import Floats
-from treeport.ir import Model, Tree
+from treeport.ir import Forest, Tree
 from treeport.rules.evidence import Tallies, summed_upwards
 from treeport.rules.rule import is_ordered
 
@@ -18,7 +18,7 @@ class Importance(NamedTuple):
     """One per column. They add up to 1, unless no split matters."""
 
 
-def importance(model: Model, tallies: Tallies | None) -> Importance:
+def importance(model: Forest, tallies: Tallies | None) -> Importance:
     measure, amounts = _by_node(model, tallies)
     feature = np.concatenate([tree.feature for tree in model.trees])
     is_split = feature >= 0
@@ -26,7 +26,7 @@ def importance(model: Model, tallies: Tallies | None) -> Importance:
     return Importance(measure, totals / (totals.sum() or 1.0))
 
 
-def _by_node(model: Model, tallies: Tallies | None) -> tuple[Measure, list[Floats]]:
+def _by_node(model: Forest, tallies: Tallies | None) -> tuple[Measure, list[Floats]]:
     drops = [drop for tree in model.trees if (drop := _impurity_drops(tree)) is not None]
     if len(drops) == len(model.trees) and any(drop.any() for drop in drops):
         return "impurity", drops

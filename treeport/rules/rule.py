@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport import progress
 from treeport.arrays import Floats, Ints
-from treeport.ir import Aggregation, Model, Tree
+from treeport.ir import Aggregation, Forest, Tree
 from treeport.ir.regions import Region, regions
 from treeport.ir.walk import Condition, conditions
 
@@ -21,16 +21,16 @@ class Rule:
     region: Region
 
 
-def is_ordered(model: Model) -> bool:
+def is_ordered(model: Forest) -> bool:
     return model.aggregation is Aggregation.FIRST_MATCH
 
 
-def answers_directly(model: Model) -> bool:
+def answers_directly(model: Forest) -> bool:
     """Whether one rule gives a row's whole answer, as opposed to a score to work on."""
     return is_ordered(model) or (len(model.trees) == 1 and model.trees[0].linear is None)
 
 
-def node_scores(model: Model, tree: Tree, nodes: Ints) -> Floats:
+def node_scores(model: Forest, tree: Tree, nodes: Ints) -> Floats:
     """For a model that answers directly: the raw scores of rows that end at these nodes."""
     scores = np.tile(model.base_scores, (len(nodes), 1))
     scores[:, tree.scores] += tree.value[nodes]
@@ -47,13 +47,13 @@ def conditions_to(tree: Tree, node: int) -> list[Condition]:
     return steps[::-1]
 
 
-def leaf_regions(tree: Tree, model: Model) -> list[tuple[int, Region]]:
+def leaf_regions(tree: Tree, model: Forest) -> list[tuple[int, Region]]:
     """The leaves that are rules, in the order of their ids."""
     is_rule = (tree.is_leaf & ~np.isnan(tree.value[:, 0])).tolist()
     return [(node, region) for node, region in regions(tree, model.columns) if is_rule[node]]
 
 
-def list_rules(model: Model) -> Iterator[Rule]:
+def list_rules(model: Forest) -> Iterator[Rule]:
     """The rules of a simplified model, tree by tree."""
     for position, tree in enumerate(progress.track(model.trees, "Listing rules")):
         leaves = leaf_regions(tree, model)

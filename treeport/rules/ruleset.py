@@ -10,7 +10,7 @@ import numpy as np
 
 from treeport import passes
 from treeport.arrays import Array, Floats
-from treeport.ir import Model, Origin, Rows
+from treeport.ir import Forest, Origin, Rows
 from treeport.rules.evidence import Tallies, data_tallies, training_tallies
 from treeport.rules.rule import Rule, list_rules
 from treeport.rules.thresholds import Thresholds
@@ -24,7 +24,7 @@ SUMMARY = "rule summary"
 class Findings:
     """What the rules' printed form takes from the data. It keeps none of the rows."""
 
-    model: Model
+    model: Forest
     """Simplified: each leaf that a row can reach is a rule."""
     thresholds: Thresholds
     tallies: Tallies | None
@@ -32,7 +32,7 @@ class Findings:
     """The features with a missing value in the data. None without data."""
 
     @staticmethod
-    def of(model: Model, rows: Rows | None, outcomes: Column | None) -> "Findings":
+    def of(model: Forest, rows: Rows | None, outcomes: Column | None) -> "Findings":
         model = passes.simplify(model)
         if rows is None:
             return Findings(model, Thresholds.short(model), training_tallies(model), None)
@@ -49,7 +49,7 @@ class Findings:
         return Findings(model, Thresholds.short(model, rows), tallies, gaps)
 
     @staticmethod
-    def of_training(model: Model, rows: Rows) -> "Findings":
+    def of_training(model: Forest, rows: Rows) -> "Findings":
         """Worded for the rows that a model learnt from, with the learner's own weighted counts."""
         findings = Findings.of(model, rows, None)
         return replace(findings, tallies=training_tallies(findings.model))
@@ -112,5 +112,5 @@ class RuleSet:
         """The rules' probabilities, in class order."""
         return self._findings.model.predict_proba(X)
 
-    def _treeport_model(self) -> Model:
+    def _treeport_model(self) -> Forest:
         return self._findings.model

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Floats
-from treeport.ir import Model, Rows
+from treeport.ir import Forest, Rows
 from treeport.ir.regions import Span
 
 DIGITS = 6
@@ -50,7 +50,7 @@ class Thresholds:
     """The tiny numbers that count as 0, so that no rule has to say "more than 1e-35"."""
 
     @staticmethod
-    def short(model: Model, rows: Rows | None = None, *, to_decimals: bool = True) -> "Thresholds":
+    def short(model: Forest, rows: Rows | None = None, *, to_decimals: bool = True) -> "Thresholds":
         """Thresholds that are exact for `rows`, and for other inputs written like them."""
         thresholds = _thresholds_by_column(model)
         seen = {column: _finite_values(rows, column) for column in thresholds}
@@ -147,7 +147,7 @@ def _plainer(inclusive: Bound, exclusive: Bound) -> Bound:
     return exclusive if saved > 2 else inclusive
 
 
-def _thresholds_by_column(model: Model) -> dict[int, Floats]:
+def _thresholds_by_column(model: Forest) -> dict[int, Floats]:
     """The distinct finite thresholds on each numeric feature. Derived numbers are left in full."""
     trees = model.all_trees
     feature = np.concatenate([np.where(tree.is_categorical, -1, tree.feature) for tree in trees])

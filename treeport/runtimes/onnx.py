@@ -16,7 +16,7 @@ from treeport.exporters.onnx import SETTINGS_KEY, OnnxExport
 from treeport.exporters.onnx.outputs import label_tensors
 from treeport.extras import require
 from treeport.files import read_bytes
-from treeport.ir import Answers, Feature, Model, Rows, Value
+from treeport.ir import Answers, Feature, Forest, Rows, Value
 from treeport.progress import track
 from treeport.runtimes.base import RunOptions, Runtime
 
@@ -33,13 +33,13 @@ def read(path: Path) -> OnnxExport:
     return OnnxExport(text="", binary=content)
 
 
-def open_runtime(export: Export, model: Model, options: RunOptions) -> Runtime:
+def open_runtime(export: Export, model: Forest, options: RunOptions) -> Runtime:
     assert isinstance(export, OnnxExport)
     return OnnxRuntime(bytes(export), model)
 
 
 class OnnxRuntime(Runtime):
-    def __init__(self, content: bytes, model: Model) -> None:
+    def __init__(self, content: bytes, model: Forest) -> None:
         library = require("onnxruntime", "Running an ONNX model")
         self.engine = f"onnxruntime {library.__version__}"
         self._session = _open_session(library, content)

@@ -1,4 +1,4 @@
-"""Link several C exports into one program, and hold each entry point to the Model's answers."""
+"""Link several C exports into one program, and hold each entry point to the model's answers."""
 
 import shutil
 import subprocess

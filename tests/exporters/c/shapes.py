@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tests.random_models import FEATURES, NUMERIC, TARGETS, random_model, random_tree
-from treeport.ir import CategorySplit, Coding, Feature, Model, Target, TreeDraft
+from treeport.ir import CategorySplit, Coding, Feature, Forest, Target, TreeDraft
 
 
 def symmetric(depths, features=FEATURES, targets="regression"):
@@ -26,7 +26,7 @@ def symmetric(depths, features=FEATURES, targets="regression"):
             level = [child for node in level for child in split(node, index, test, missing)]
         draft.values = {leaf: [rng.random() for _ in range(width)] for leaf in level}
         trees.append(draft.finish())
-    return Model(features, trees, TARGETS[targets])
+    return Forest(features, trees, TARGETS[targets])
 
 
 def balanced(thresholds):
@@ -41,7 +41,7 @@ def balanced(thresholds):
         middle = (low + high) // 2
         left, right = draft.split_numeric(node, 0, thresholds[middle], middle % 2)
         pending += [(left, low, middle), (right, middle + 1, high)]
-    return Model(NUMERIC[:1], [draft.finish()])
+    return Forest(NUMERIC[:1], [draft.finish()])
 
 
 def sparse_codes():
@@ -50,7 +50,7 @@ def sparse_codes():
     routes = dict.fromkeys((0, 5, 77, 4_000, 99_999), 0)
     _, right = draft.split_categorical(0, 0, CategorySplit(routes, 1), 0)
     draft.split_categorical(right, 1, CategorySplit({}, 0), 1)
-    return Model(features, [draft.finish(value=np.arange(5.0))])
+    return Forest(features, [draft.finish(value=np.arange(5.0))])
 
 
 def multiway(count):
@@ -58,7 +58,7 @@ def multiway(count):
     children = random.Random(0).sample(range(count), count)
     draft = TreeDraft()
     draft.split_categorical(0, 0, CategorySplit(dict(enumerate(children)), 3), 5, count)
-    return Model([Feature("shop", range(count))], [draft.finish(value=np.arange(count + 1.0))])
+    return Forest([Feature("shop", range(count))], [draft.finish(value=np.arange(count + 1.0))])
 
 
 def mixed_widths():
@@ -74,7 +74,7 @@ def mixed_widths():
         )
         for first, width in ((0, 2), (2, 1), (1, 2), (0, 1), (1, 1))
     ]
-    return Model(NUMERIC, trees, (Target(),) * 3)
+    return Forest(NUMERIC, trees, (Target(),) * 3)
 
 
 def float32_thresholds():

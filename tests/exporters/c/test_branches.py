@@ -8,7 +8,7 @@ import treeport
 from tests import firmware
 from tests.random_models import NUMERIC, deep_model, models, random_model
 from tests.support import assert_verifies
-from treeport.ir import CategorySplit, Coding, Feature, Model, TreeDraft
+from treeport.ir import CategorySplit, Coding, Feature, Forest, TreeDraft
 from treeport.ir.input_types import INPUT_TYPES
 
 
@@ -33,7 +33,7 @@ def test_1500_trees_run():
 
 
 def test_a_small_tree_reads_as_it_would_be_written():
-    text = str(branches(Model(NUMERIC, [firmware.choice_tree(0, [0.25, 1.5])]), "int16"))
+    text = str(branches(Forest(NUMERIC, [firmware.choice_tree(0, [0.25, 1.5])]), "int16"))
     assert "    if (row[MODEL_FEATURE_AGE] <= 0) return 0.25;\n    return 1.5;\n" in text
 
 
@@ -58,4 +58,4 @@ def test_thresholds_and_missing_ranges_beyond_the_input_type(layout, input_type)
         draft = TreeDraft()
         draft.split_categorical(0, 4, CategorySplit(dict.fromkeys(codes, 0), 1), k % 2)
         trees.append(draft.finish(value=[0, 0, len(trees) + 1]))
-    assert_verifies(treeport.to_c(Model(features, trees), layout=layout, input_type=input_type))
+    assert_verifies(treeport.to_c(Forest(features, trees), layout=layout, input_type=input_type))

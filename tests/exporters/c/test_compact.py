@@ -16,7 +16,7 @@ from tests.random_models import NUMERIC, deep_model, models, random_model
 from tests.support import assert_verifies
 from treeport.errors import UnsupportedError
 from treeport.exporters.c.compact.packed import pack
-from treeport.ir import Aggregation, Cut, Link, LinkKind, Model, Target
+from treeport.ir import Aggregation, Cut, Forest, Link, LinkKind, Target
 from treeport.ir.input_types import INPUT_TYPES
 
 
@@ -213,6 +213,6 @@ def test_what_needs_floating_point_is_refused_with_the_way_round():
     median = random_model(0, targets="sigmoid", aggregation=Aggregation.WEIGHTED_MEDIAN)
     with pytest.raises(UnsupportedError, match=r'weighted median.*layout="branches"'):
         compact(median)
-    huge = Model(NUMERIC, [firmware.choice_tree(0, [0, 1e300])])
+    huge = Forest(NUMERIC, [firmware.choice_tree(0, [0, 1e300])])
     with pytest.raises(UnsupportedError, match=r'1e\+300.*layout="branches"'):
         compact(huge)

@@ -14,7 +14,7 @@ from tests.support import assert_verifies
 from tests.zoo.synthetic import AWKWARD_TEXTS
 from treeport.errors import InputError, UnsupportedError
 from treeport.exporters.c import syntax
-from treeport.ir import Aggregation, Feature, Origin
+from treeport.ir import Aggregation, Feature, Forest, Origin
 
 GCC = toolchain("gcc")
 
@@ -67,7 +67,7 @@ def test_awkward_labels_and_categories_stay_text(compiler, tmp_path):
 def test_an_origin_cannot_escape_its_comment():
     note = "*/ #error ??/\n/* \u202e \\"
     model = random_model(0, features=NUMERIC)
-    model = treeport.Model(model.features, model.trees, origin=Origin(estimator=note, note=note))
+    model = Forest(model.features, model.trees, origin=Origin(estimator=note, note=note))
     assert_verifies(treeport.to_c(model))
 
 

@@ -1,4 +1,4 @@
-"""Each kernel of the vector layout gives the Model's scores, bit for bit, on every toolchain."""
+"""Each kernel of the vector layout gives the model's scores, bit for bit, on every toolchain."""
 
 import os
 import subprocess

@@ -10,7 +10,7 @@ import treeport
 from tests import zoo
 from tests.random_models import FEATURES, NUMERIC, deep_model, models, random_model
 from tests.support import assert_verifies
-from treeport.ir import CategorySplit, Feature, Link, LinkKind, Model, Target, TreeDraft, floats
+from treeport.ir import CategorySplit, Feature, Forest, Link, LinkKind, Target, TreeDraft, floats
 from treeport.ir.input_types import INPUT_TYPES
 from treeport.runtimes.onnx import OnnxRuntime
 
@@ -67,7 +67,7 @@ def test_thresholds_at_the_ends_of_the_doubles():
         draft = TreeDraft()
         draft.split_numeric(0, 0, threshold, 1)
         trees.append(draft.finish(value=[0, 0, 2.0**k]))
-    assert_verifies(treeport.to_onnx(Model(NUMERIC, trees)))
+    assert_verifies(treeport.to_onnx(Forest(NUMERIC, trees)))
 
 
 @pytest.mark.parametrize("second", [[1, 0, 0], [0, 1, 0]], ids=["same_class", "other_class"])
@@ -76,14 +76,14 @@ def test_stacked_set_tests_with_equal_weights_stay_apart(second):
     _, rest = draft.split_categorical(0, 0, CategorySplit({0: 0, 1: 0}, 1), 1)
     draft.split_categorical(rest, 0, CategorySplit({2: 0, 3: 0}, 1), 0)
     tree = draft.finish(value=[[0, 0, 0], [1, 0, 0], [0, 0, 0], second, [0, 0, 1]])
-    model = Model([Feature("kind", tuple("abcde"))], [tree], [Target((0, 1, 2), 3)])
+    model = Forest([Feature("kind", tuple("abcde"))], [tree], [Target((0, 1, 2), 3)])
     assert_verifies(treeport.to_onnx(model))
 
 
 @pytest.mark.parametrize("kind", [LinkKind.SIGMOID, LinkKind.SOFTPLUS])
 @pytest.mark.parametrize("score", [-700.0, -50.0, -20.0, 0.0, 800.0])
 def test_links_keep_their_relative_precision(kind, score):
-    model = Model(NUMERIC, [TreeDraft().finish(value=[score])], [Target(link=Link(kind))])
+    model = Forest(NUMERIC, [TreeDraft().finish(value=[score])], [Target(link=Link(kind))])
     rows = model.read([[0, 0]])
     outputs = OnnxRuntime(bytes(treeport.to_onnx(model)), model).run(rows).outputs
     np.testing.assert_allclose(outputs, model.answer(rows).outputs, rtol=1e-14)

@@ -15,7 +15,7 @@ import treeport
 from tests.random_models import NUMERIC, random_model
 from tests.support import assert_verifies
 from treeport.errors import InputError
-from treeport.ir import CategorySplit, Feature, Model, Origin, Target, TreeDraft
+from treeport.ir import CategorySplit, Feature, Forest, Origin, Target, TreeDraft
 from treeport.runtimes.onnx import read
 
 X = np.random.default_rng(0).normal(size=(60, 3)).astype(np.float32)
@@ -30,7 +30,7 @@ def by_category(name, categories):
     """Gives 1 for the first category, 2 for a missing value, and 3 otherwise."""
     draft = TreeDraft()
     draft.split_categorical(0, 0, CategorySplit({0: 0}, 2), 1, 3)
-    return Model([Feature(name, categories)], [draft.finish(value=[0, 1, 2, 3])])
+    return Forest([Feature(name, categories)], [draft.finish(value=[0, 1, 2, 3])])
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import treeport
 from tests import zoo
 from tests.databases import QUICK_ENGINES, SPARK, on
 from tests.zoo.synthetic import AWKWARD_TEXTS
-from treeport.ir import CategorySplit, Coding, Feature, Link, LinkKind, Model, Target, TreeDraft
+from treeport.ir import CategorySplit, Coding, Feature, Forest, Link, LinkKind, Target, TreeDraft
 from treeport.ir.floats import next64, previous64
 
 
@@ -24,7 +24,7 @@ def ladder(thresholds, **options):
     for count, threshold in enumerate(sorted(set(thresholds))):
         leaf, node = draft.split_numeric(node, 0, float(threshold), 0)
         draft.values[leaf], draft.values[node] = float(count), count + 1.0
-    return Model([Feature("x")], [draft.finish()], **options)
+    return Forest([Feature("x")], [draft.finish()], **options)
 
 
 def by_category(feature):
@@ -34,7 +34,7 @@ def by_category(feature):
     children = draft.split_categorical(0, 0, split, count + 1, count + 2)
     for child, value in zip(children, [*range(count), -1, -2], strict=True):
         draft.values[child] = float(value)
-    return Model([feature], [draft.finish()])
+    return Forest([feature], [draft.finish()])
 
 
 def scores(database, model, table):
@@ -159,9 +159,9 @@ def test_exp_neither_overflows_nor_underflows_into_an_error(database):
     table = database.create({"x": [None, 0.0, 2.0]})
     for kind, expected in {"sigmoid": [0, 0.5, 1], "softplus": [0, math.log(2), 800]}.items():
         tree = ladder([1.0]).trees[0]
-        model = Model([Feature("x")], [tree, tree], (Target(link=Link(LinkKind(kind), 400)),))
+        model = Forest([Feature("x")], [tree, tree], (Target(link=Link(LinkKind(kind), 400)),))
         assert scores(database, model, table) == pytest.approx(expected, abs=1e-15)
-    model = Model([Feature("x")], [tree, tree], (Target(link=Link(LinkKind.EXP, 400)),))
+    model = Forest([Feature("x")], [tree, tree], (Target(link=Link(LinkKind.EXP, 400)),))
     low, one, high = scores(database, model, table)
     # MySQL has no infinity, and JSON from ClickHouse shows it as null.
     assert (low < 1e-300, one, high in (math.inf, None)) == (True, 1, True)

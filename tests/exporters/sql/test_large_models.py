@@ -20,9 +20,9 @@ from treeport.ir import (
     CategorySplit,
     Derived,
     Feature,
+    Forest,
     Link,
     LinkKind,
-    Model,
     Target,
     TreeDraft,
 )
@@ -41,7 +41,7 @@ def complete_tree(depth):
         level = [child for node in level for child in draft.split_numeric(node, feature, 0.0, 0)]
     for node in level:
         draft.values[node] = float(node)
-    return Model([Feature(f"f{k}") for k in range(depth)], (draft.finish(),))
+    return Forest([Feature(f"f{k}") for k in range(depth)], (draft.finish(),))
 
 
 @cache
@@ -54,12 +54,12 @@ def large(name):
             stump(k % 2, rng.randint(-20, 20) / 7, rng.uniform(-1, 1), rng.uniform(-1, 1))
             for k in range(1500)
         ]
-        return Model(NUMERIC, trees)
+        return Forest(NUMERIC, trees)
     trees = [
         random_tree(rng, NUMERIC, splits=3, leaf=lambda: rng.uniform(-1, 1), first_score=k % 20)
         for k in range(60)
     ]
-    return Model(NUMERIC, trees, (Target(tuple(range(20)), 20, Link(LinkKind.SOFTMAX)),))
+    return Forest(NUMERIC, trees, (Target(tuple(range(20)), 20, Link(LinkKind.SOFTMAX)),))
 
 
 @pytest.mark.parametrize("form", ["select", "expression"])
@@ -82,7 +82,7 @@ def test_a_forest_divides_last_so_that_ties_break_as_in_the_source(database):
     table = database.create({"age": [-1.0, 1.0], "income": [0.0, 0.0]})
     seen = set()
     for divisor in (4, 35):
-        model = Model(NUMERIC, trees, (Target(("a", "b"), 2),), (), Aggregation.MEAN, divisor)
+        model = Forest(NUMERIC, trees, (Target(("a", "b"), 2),), (), Aggregation.MEAN, divisor)
         expected = model.predict([[-1, 0], [1, 0]]).tolist()
         export = treeport.to_sql(model, dialect=database.dialect, table=table, keep=["id"])
         assert [label for (label,) in database.by_id(str(export))] == expected
@@ -92,7 +92,7 @@ def test_a_forest_divides_last_so_that_ties_break_as_in_the_source(database):
 
 def test_the_first_of_several_highest_classes_wins(database):
     trees = [stump(0, 0.0, [0.25, 0.5, 0.5], [0.5, 0.25, 0.5])] * 2
-    model = Model(NUMERIC, trees, (Target(("a", "b", "c"), 3),))
+    model = Forest(NUMERIC, trees, (Target(("a", "b", "c"), 3),))
     table = database.create({"age": [-1.0, 1.0]})
     expression = treeport.to_sql(model, dialect=database.dialect)
     assert database.by_id(f"SELECT id, {expression} FROM {table}") == [("b",), ("a",)]
@@ -180,19 +180,19 @@ def test_too_many_columns_are_refused_with_the_figure_and_the_limit(dialect, lim
 
 
 def test_too_much_text_is_refused():
-    model = Model([Feature("f", ["x" * 600_000, "y" * 600_000, "z"])], [_by_category()])
+    model = Forest([Feature("f", ["x" * 600_000, "y" * 600_000, "z"])], [_by_category()])
     with pytest.raises(UnsupportedError, match=r"1,20\d,\d+ bytes .* BigQuery is 1,048,576"):
         treeport.to_sql(model, dialect="bigquery", table="t")
 
 
 def test_too_many_constants_for_sql_server_are_refused():
-    model = Model([Feature("f", tuple(range(70_000)))], [_by_category(69_999)])
+    model = Forest([Feature("f", tuple(range(70_000)))], [_by_category(69_999)])
     with pytest.raises(UnsupportedError, match=r"70,\d+ names and constants .* 65,535"):
         treeport.to_sql(model, dialect="sqlserver", table="t")
 
 
 def test_oracle_gets_lists_of_at_most_a_thousand():
-    model = Model([Feature("f", tuple(range(2600)))], [_by_category(2500)])
+    model = Forest([Feature("f", tuple(range(2600)))], [_by_category(2500)])
     export = treeport.to_sql(model, dialect="oracle", table="t")
     lists = sqlglot.parse_one(str(export), read="oracle").find_all(sqlglot.exp.In)
     assert sorted(len(found.expressions) for found in lists) == [500, 1000, 1000]

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeRegressor
 import treeport
 from tests.random_models import FEATURES, NUMERIC, deep_model, random_model
 from treeport.errors import UnsupportedError
-from treeport.ir import Derived, Feature, Model, TreeDraft
+from treeport.ir import Derived, Feature, Forest, TreeDraft
 from treeport.ir.walk import conditions
 from treeport.passes import make_binary
 from treeport.roundtrip.probes import probe_rows
@@ -156,7 +156,7 @@ def test_a_path_through_150_columns_keeps_its_precision():
     for column in range(150):
         _, node = draft.split_numeric(node, column, 0.0, 0)
     tree = draft.finish(value=np.arange(len(draft)) == node)
-    model = Model([Feature(f"x{k}") for k in range(150)], [tree])
+    model = Forest([Feature(f"x{k}") for k in range(150)], [tree])
     values = contributions(model, model.read(np.ones((1, 150)))).values
     np.testing.assert_allclose(values, 1 / 150, rtol=1e-10)
 
@@ -165,7 +165,7 @@ def test_a_combination_is_shared_equally_among_its_columns():
     lookup, tree = TreeDraft(), TreeDraft()
     lookup.split_numeric(lookup.split_numeric(0, 0, 0.0, 0)[1], 2, 0.0, 0)
     tree.split_numeric(0, 3, 0.5, 0)
-    plain = Model([Feature(name) for name in "abc"], [TreeDraft().finish(value=[0])])
+    plain = Forest([Feature(name) for name in "abc"], [TreeDraft().finish(value=[0])])
     derived = [Derived("a and c", lookup.finish(value=[0, 0, 0, 0, 1]))]
     model = replace(plain, trees=[tree.finish(value=[0, 0, 8])], derived=derived)
     assert contributions(model, model.read([[1, 1, 1]])).values.ravel() == pytest.approx([2, 0, 2])

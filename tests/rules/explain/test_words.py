@@ -13,9 +13,9 @@ from treeport.ir import (
     Aggregation,
     CategorySplit,
     Feature,
+    Forest,
     Link,
     LinkKind,
-    Model,
     Origin,
     Statistics,
     Target,
@@ -42,10 +42,10 @@ def one_tree():
     _, older = draft.split_numeric(0, 0, 30.0, 1)
     middle, _ = draft.split_numeric(older, 0, 45.0, 0)
     draft.split_categorical(middle, 1, CategorySplit({0: 0}, 1), 1)
-    return Model(FEATURES, [draft.finish(value=[0, 1, 0, 0, 2, 3, 4])])
+    return Forest(FEATURES, [draft.finish(value=[0, 1, 0, 0, 2, 3, 4])])
 
 
-ENSEMBLE = Model(FEATURES, [stump(0, -2, 2), stump(1, -1, 1)], YES_OR_NO)
+ENSEMBLE = Forest(FEATURES, [stump(0, -2, 2), stump(1, -1, 1)], YES_OR_NO)
 
 
 def test_one_tree_is_explained_by_its_merged_path():
@@ -91,7 +91,7 @@ def test_a_regression_is_compared_with_the_usual_value():
 
 def test_sorted_outputs_keep_their_own_reasons():
     trees = [stump(0, -2, 2), replace(stump(1, -1, 1), first_score=1)]
-    model = Model(FEATURES, trees, [Target(name="low"), Target(name="high")], sorts_outputs=True)
+    model = Forest(FEATURES, trees, [Target(name="low"), Target(name="high")], sorts_outputs=True)
     assert (
         "-1 for low, below the usual 0, mainly because job"
         in treeport.explain(model, [50, "cook"]).sentence
@@ -108,7 +108,7 @@ def test_chinese():
 def test_a_rule_list_names_its_rule_and_its_note():
     trees = [stump(0, np.nan, 5), stump(1, 6, np.nan), TreeDraft().finish(value=[7])]
     note = Origin(note="It agrees on 90%.")
-    model = Model(FEATURES, trees, aggregation=Aggregation.FIRST_MATCH, origin=note)
+    model = Forest(FEATURES, trees, aggregation=Aggregation.FIRST_MATCH, origin=note)
     assert explain_rows(model, model.read([[20, "cook"], [20, "pilot"]])) == [
         "Predicts 6 by rule 2 because job is cook.",
         "Predicts 7 by rule 3 because no earlier rule applies.",

@@ -14,7 +14,7 @@ import treeport
 from tests.random_models import NUMERIC, random_model
 from tests.support import assert_verifies, shared_file
 from treeport.errors import InputError
-from treeport.ir import Aggregation, CategorySplit, Feature, Model, Rows, Target, TreeDraft
+from treeport.ir import Aggregation, CategorySplit, Feature, Forest, Rows, Target, TreeDraft
 from treeport.roundtrip.probes import probe_rows
 from treeport.rules import summary
 from treeport.rules.summary import summarise
@@ -38,7 +38,7 @@ def hidden_rule():
     node, _ = draft.split_categorical(node, 1, CategorySplit({1: 0, 3: 0}, 1), 1)
     features = [Feature("age"), Feature("job", ("cook", "pilot", "nurse", "judge"))]
     tree = draft.finish(value=np.where(np.arange(len(draft)) == node, 1, -1))
-    return Model(features, [tree], [Target(("no", "yes"), name="hired")])
+    return Forest(features, [tree], [Target(("no", "yes"), name="hired")])
 
 
 def assert_is_short(found, max_rules):

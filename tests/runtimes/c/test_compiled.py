@@ -1,4 +1,4 @@
-"""`treeport.compile` answers as the Model does, from any table, thread or process."""
+"""`treeport.compile` answers as the model does, from any table, thread or process."""
 
 import gc
 import pickle

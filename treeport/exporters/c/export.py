@@ -17,7 +17,7 @@ from treeport.exporters.c.names import Names
 from treeport.exporters.c.options import COptions
 from treeport.exporters.export import Export, settings_line
 from treeport.exporters.rendering import Renderer
-from treeport.ir import Model
+from treeport.ir import Forest
 
 RENDERER = Renderer(syntax.FILTERS)
 HEADER_INCLUDE = re.compile(r'^#include "([^"\n]+\.h)"', re.MULTILINE)
@@ -52,7 +52,7 @@ class CExport(Export):
         return {source: text.encode(), header: self.header.encode()}
 
 
-def export_c(model: Model, options: COptions) -> CExport:
+def export_c(model: Forest, options: COptions) -> CExport:
     frame = Frame(model, options)
     layout = choose_layout(frame)
     return render_c(frame, layout, plan_layout(layout, frame))
@@ -86,7 +86,7 @@ def render_c(frame: Frame, layout: str, plan: Plan) -> CExport:
     )
 
 
-def _fingerprint(model: Model, settings: Mapping[str, Any]) -> str:
+def _fingerprint(model: Forest, settings: Mapping[str, Any]) -> str:
     """Tells two exports of one name apart, where an include guard would drop the second."""
     digest = zlib.crc32(f"{settings_line(settings)}{model.base_scores}".encode())
     for tree in model.all_trees:

@@ -13,7 +13,7 @@ from typing import Any
 from treeport.exporters.c import syntax
 from treeport.exporters.c.narrowing import narrow_feature
 from treeport.exporters.c.options import COptions
-from treeport.ir import Aggregation, Feature, Model, Tree
+from treeport.ir import Aggregation, Feature, Forest, Tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Stage:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    model: Model
+    model: Forest
     options: COptions
 
     @property
@@ -72,7 +72,7 @@ class Frame:
         # Derived numbers are doubles, and a double holds every input type exactly.
         return self._stage(lookups, "lookups", input_type), self._stage(model, "trees", "float64")
 
-    def _stage(self, model: Model, role: str, input_type: str) -> Stage:
+    def _stage(self, model: Forest, role: str, input_type: str) -> Stage:
         trees, base_scores = model.trees, model.base_scores
         first_match = model.aggregation is Aggregation.FIRST_MATCH
         if first_match:

@@ -9,10 +9,10 @@ import numpy as np
 from treeport.arrays import Floats, Ints
 from treeport.errors import InputError
 from treeport.exporters.c.votes import find_votes
-from treeport.ir import Aggregation, Model, Rows
+from treeport.ir import Aggregation, Forest, Rows
 
 
-def keep_trees(model: Model, count: int) -> Model:
+def keep_trees(model: Forest, count: int) -> Forest:
     """The first trees of each output. A rule list keeps its last, which takes all other rows."""
     if model.aggregation is Aggregation.FIRST_MATCH:
         return replace(model, trees=(*model.trees[: count - 1], model.trees[-1]))
@@ -34,7 +34,7 @@ def keep_trees(model: Model, count: int) -> Model:
     return replace(model, trees=tuple(trees), divisor=divisor, tree_weights=weights)
 
 
-def round_leaves(model: Model, bits: int) -> Model:
+def round_leaves(model: Forest, bits: int) -> Forest:
     """Leaves that take at most `bits` bits each: as counts of votes, or in fixed point."""
     votes = find_votes(model, model.trees)
     if votes is None:
@@ -60,7 +60,7 @@ def _fewer_votes(counts: Ints, most: int) -> Floats:
     return shares
 
 
-def _round_values(model: Model, bits: int) -> Model:
+def _round_values(model: Forest, bits: int) -> Forest:
     leaves = [tree.value[tree.is_leaf] for tree in model.trees]
     if not model.is_additive:
         leaves = [np.vstack(leaves)]
@@ -76,7 +76,7 @@ def _round_values(model: Model, bits: int) -> Model:
     return replace(model, trees=tuple(trees), base_scores=tuple(bases))
 
 
-def describe_loss(whole: Model, reduced: Model, rows: Rows, source_of_rows: str) -> str:
+def describe_loss(whole: Forest, reduced: Forest, rows: Rows, source_of_rows: str) -> str:
     before, after = whole.answer(rows), reduced.answer(rows)
     assert before.outputs is not None
     assert after.outputs is not None

@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport.errors import UnsupportedError
 from treeport.exporters.c.syntax import identifier
-from treeport.ir import Feature, Model, Value
+from treeport.ir import Feature, Forest, Value
 
 
 class Constant(NamedTuple):
@@ -26,7 +26,7 @@ class Input(NamedTuple):
 class Names:
     """Distinct macro names, however alike or foreign the texts that they stand for."""
 
-    def __init__(self, model: Model, input_type: str) -> None:
+    def __init__(self, model: Forest, input_type: str) -> None:
         self._taken: set[str] = set()
         self.unseen = unseen_code(input_type)
         positions = self._constants("FEATURE", model.feature_names)

@@ -7,7 +7,7 @@ import numpy as np
 from treeport.arrays import Array, Floats, Ints
 from treeport.exporters.c.compact.precision import FixedPoint
 from treeport.exporters.c.frame import Plan
-from treeport.ir import Model, Rows
+from treeport.ir import Forest, Rows
 from treeport.ir.floats import FLOAT32_MAX
 
 _ROWS = 6
@@ -16,7 +16,7 @@ _TOLERANCE = 1e-5
 _DOUBLE_ERROR = 1e-12
 
 
-def add_self_test(plan: Plan, model: Model, rows: Rows, inputs: Array) -> Plan:
+def add_self_test(plan: Plan, model: Forest, rows: Rows, inputs: Array) -> Plan:
     """`inputs` holds the candidate `rows` as the C takes them."""
     scores = model.raw_scores(rows)
     # Where the layout has a fixed-point entry point, the test needs no floating point either.
@@ -47,7 +47,7 @@ def add_self_test(plan: Plan, model: Model, rows: Rows, inputs: Array) -> Plan:
     )
 
 
-def _varied_rows(model: Model, scores: Floats, expected: Floats, inputs: Array) -> Ints:
+def _varied_rows(model: Forest, scores: Floats, expected: Floats, inputs: Array) -> Ints:
     """Rows spread over the range of answers, and one with a missing value if there is any."""
     is_fair = (np.abs(expected) < FLOAT32_MAX).all(axis=1) & ~_is_close_call(model, scores)
     fair = np.flatnonzero(is_fair if is_fair.any() else np.ones_like(is_fair))
@@ -57,7 +57,7 @@ def _varied_rows(model: Model, scores: Floats, expected: Floats, inputs: Array) 
     return np.unique(np.concatenate([fair[distinct[spread]], with_missing]))
 
 
-def _is_close_call(model: Model, scores: Floats) -> Array:
+def _is_close_call(model: Forest, scores: Floats) -> Array:
     close = np.zeros(len(scores), dtype=bool)
     for target, span in zip(model.targets, model.score_slices, strict=True):
         own = scores[:, span]

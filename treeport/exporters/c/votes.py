@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Floats, Ints
-from treeport.ir import Link, Model, Tree
+from treeport.ir import Forest, Link, Tree
 
 # Twice this still fits the 16-bit unsigned int of a small device.
 LARGEST_TOTAL = 2**15 - 1
@@ -30,7 +30,7 @@ class Votes(NamedTuple):
         return "uint8" if self.counts.max() < 2**8 else "uint16"
 
 
-def find_votes(model: Model, trees: Sequence[Tree]) -> Votes | None:
+def find_votes(model: Forest, trees: Sequence[Tree]) -> Votes | None:
     """None unless the model adds up leaves that are exactly shares of a few whole votes."""
     is_plain_forest = (
         model.is_classifier

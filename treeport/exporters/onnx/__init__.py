@@ -18,7 +18,7 @@ from treeport.exporters.onnx.outputs import add_outputs
 from treeport.exporters.onnx.scores import add_scores
 from treeport.exporters.rendering import Renderer
 from treeport.files import PathLike
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.passes import make_binary
 
 SETTINGS_KEY = "treeport-settings"
@@ -73,7 +73,7 @@ class OnnxExport(Export):
 
 
 def export_onnx(
-    model: Model,
+    model: Forest,
     *,
     input_type: str = "float64",
     templates: PathLike | None = None,
@@ -104,7 +104,7 @@ def export_onnx(
     return export
 
 
-def _settings(model: Model, input_type: str) -> dict[str, Any]:
+def _settings(model: Forest, input_type: str) -> dict[str, Any]:
     return {
         "target": "onnx",
         "input_type": input_type,

@@ -9,7 +9,7 @@ import numpy as np
 
 from treeport.arrays import Ints
 from treeport.exporters.onnx.graph import DOUBLE, FLOAT, Graph, Port
-from treeport.ir import Coding, Feature, Model, Value
+from treeport.ir import Coding, Feature, Forest, Value
 
 OUTPUT_NAMES = ("label", "probabilities", "variable")
 
@@ -41,7 +41,7 @@ def missing_texts(feature: Feature) -> list[str]:
     return free or [next(text for text in spares if text not in categories)]
 
 
-def input_ports(model: Model, input_type: str) -> list[Port]:
+def input_ports(model: Forest, input_type: str) -> list[Port]:
     if not any(feature.is_text for feature in model.features):
         return [Port("X", input_type, len(model.features))]
     taken = {*model.feature_names, *OUTPUT_NAMES}
@@ -54,7 +54,7 @@ def input_ports(model: Model, input_type: str) -> list[Port]:
     return ports
 
 
-def read_inputs(graph: Graph, model: Model) -> Tested:
+def read_inputs(graph: Graph, model: Forest) -> Tested:
     numeric = [k for k, feature in enumerate(model.features) if not feature.is_text]
     position = np.zeros(len(model.columns), np.int64)
     position[numeric] = range(len(numeric))
@@ -95,7 +95,7 @@ def _blank_missing_ranges(graph: Graph, numbers: str, features: list[Feature]) -
     return graph.add("present", "Where", within, math.nan, numbers)
 
 
-def _listed_codes(model: Model) -> dict[int, set[int]]:
+def _listed_codes(model: Forest) -> dict[int, set[int]]:
     """By column: the codes that some split names. Every other one goes where an unseen one does."""
     listed: dict[int, set[int]] = {}
     for tree in model.all_trees:

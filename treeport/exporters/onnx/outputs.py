@@ -6,7 +6,7 @@ import numpy as np
 
 from treeport.arrays import Array
 from treeport.exporters.onnx.graph import DOUBLE, INT64, Graph, Port
-from treeport.ir import Link, LinkKind, Model, Target, Value
+from treeport.ir import Forest, Link, LinkKind, Target, Value
 
 
 def label_tensors(classes: Sequence[Sequence[Value]]) -> list[Array]:
@@ -24,7 +24,7 @@ def label_tensors(classes: Sequence[Sequence[Value]]) -> list[Array]:
     return [np.array([str(label) for label in listed], object) for listed in classes]
 
 
-def add_outputs(graph: Graph, model: Model, scores: str) -> None:
+def add_outputs(graph: Graph, model: Forest, scores: str) -> None:
     if len(model.targets) == 1 or (
         not model.is_classifier and len({target.link for target in model.targets}) == 1
     ):

@@ -9,11 +9,11 @@ from treeport.arrays import Floats, Ints
 from treeport.exporters.onnx.ensemble import MIN, Strand, add_ensemble, strands
 from treeport.exporters.onnx.graph import INT64, Graph
 from treeport.exporters.onnx.inputs import Tested
-from treeport.ir import Aggregation, Model, Tree, TreeDraft
+from treeport.ir import Aggregation, Forest, Tree, TreeDraft
 from treeport.progress import track
 
 
-def add_scores(graph: Graph, model: Model, tested: Tested) -> str:
+def add_scores(graph: Graph, model: Forest, tested: Tested) -> str:
     """A matrix with a column for each raw score. The model's splits must be binary."""
     tested = _with_derived(graph, model, tested)
     if model.aggregation is Aggregation.WEIGHTED_MEDIAN:
@@ -28,14 +28,14 @@ def add_scores(graph: Graph, model: Model, tested: Tested) -> str:
     return total if model.divisor == 1 else graph.add("mean", "Div", total, model.divisor)
 
 
-def _with_base(model: Model) -> tuple[Tree, ...]:
+def _with_base(model: Forest) -> tuple[Tree, ...]:
     """The base scores as a first tree, because adding them last would round differently."""
     if not any(model.base_scores):
         return model.trees
     return (TreeDraft().finish(value=[model.base_scores]), *model.trees)
 
 
-def _with_derived(graph: Graph, model: Model, tested: Tested) -> Tested:
+def _with_derived(graph: Graph, model: Forest, tested: Tested) -> Tested:
     if not model.derived:
         return tested
     parts = [Strand(d.tree, d.tree.value[:, 0], k) for k, d in enumerate(model.derived)]
@@ -51,7 +51,7 @@ def _with_derived(graph: Graph, model: Model, tested: Tested) -> Tested:
     )
 
 
-def _weighted_median(graph: Graph, model: Model, tested: Tested) -> str:
+def _weighted_median(graph: Graph, model: Forest, tested: Tested) -> str:
     parts = [Strand(tree, tree.value[:, 0], k) for k, tree in enumerate(model.trees)]
     values = add_ensemble(graph, "tree_values", tested, parts, len(parts))
     ascending, order = graph.add_multiple(
@@ -67,7 +67,7 @@ def _weighted_median(graph: Graph, model: Model, tested: Tested) -> str:
     return graph.add("scores", "GatherElements", ascending, first, axis=1)
 
 
-def _first_match(graph: Graph, model: Model, tested: Tested) -> str:
+def _first_match(graph: Graph, model: Forest, tested: Tested) -> str:
     """Matching leaves are numbered in the trees' order, so the first match is the smallest."""
     matches = [tree.is_leaf & ~np.isnan(tree.value[:, 0]) for tree in model.trees]
     table = np.concatenate([t.value[hit] for t, hit in zip(model.trees, matches, strict=True)])
@@ -81,7 +81,7 @@ def _first_match(graph: Graph, model: Model, tested: Tested) -> str:
     return graph.add("scores", "Gather", graph.constant("answers", table), row)
 
 
-def _linear_sum(graph: Graph, model: Model, tested: Tested) -> str:
+def _linear_sum(graph: Graph, model: Forest, tested: Tested) -> str:
     """The trees give leaf numbers, by which each leaf's terms are looked up."""
     trees = [
         replace(tree, value=tree.value[:, [j]], first_score=tree.first_score + j)

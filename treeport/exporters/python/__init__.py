@@ -1,4 +1,4 @@
-"""A Model as one Python module that needs only the standard library."""
+"""A Forest as one Python module that needs only the standard library."""
 
 import json
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from treeport.exporters.export import Export, settings_line
 from treeport.exporters.python.language import FILTERS, Variable, variables_of
 from treeport.exporters.rendering import Renderer
 from treeport.files import PathLike
-from treeport.ir import Model, Tree
+from treeport.ir import Forest, Tree
 from treeport.ir.walk import Step, walk
 from treeport.progress import track
 
@@ -47,7 +47,7 @@ class TreeCode:
 
 
 def export_python(
-    model: Model, *, original: object | None = None, templates: PathLike | None = None
+    model: Forest, *, original: object | None = None, templates: PathLike | None = None
 ) -> PythonExport:
     variables = variables_of(model)
     settings = {"target": "python", "features": model.feature_names}
@@ -74,7 +74,7 @@ def export_python(
     return PythonExport(text=text, settings=settings, model=model, original=original)
 
 
-def _is_one_readable_tree(model: Model) -> bool:
+def _is_one_readable_tree(model: Forest) -> bool:
     tree = model.trees[0]
     return (
         len(model.all_trees) == len(model.targets) == 1
@@ -89,7 +89,7 @@ def _is_short(tree: Tree) -> bool:
     return tree.depth * (int(tree.child_count.max()) - 1) <= _MOST_INLINE_ARMS
 
 
-def _code(model: Model, position: int, variables: list[Variable]) -> TreeCode:
+def _code(model: Forest, position: int, variables: list[Variable]) -> TreeCode:
     tree, number = model.all_trees[position], position - len(model.derived) + 1
     tested = {variables[column].tested for column in set(tree.feature.tolist()) - {-1}}
     read = {variables[column].name for column in tree.linear.feature} if tree.linear else set()
@@ -101,7 +101,7 @@ def _code(model: Model, position: int, variables: list[Variable]) -> TreeCode:
     )
 
 
-def _table(model: Model, tree: Tree) -> str:
+def _table(model: Forest, tree: Tree) -> str:
     """One tree as JSON, which loads in a fraction of the time and memory that code would take."""
     nodes: list[list[Any]] = []
     arrays = (tree.feature, tree.first_child, tree.missing_child, tree.threshold, tree.other_child)

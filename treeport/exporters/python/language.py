@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from treeport.ir import Feature, Link, LinkKind, Model, Tree
+from treeport.ir import Feature, Forest, Link, LinkKind, Tree
 from treeport.ir.walk import Condition
 
 # Notebooks and `site` add to `builtins`, and the code must not depend on where it was made.
@@ -25,7 +25,7 @@ class Variable(NamedTuple):
     """The variable that splits read. It differs where a range of numbers counts as missing."""
 
 
-def variables_of(model: Model) -> list[Variable]:
+def variables_of(model: Forest) -> list[Variable]:
     taken, uses = set(_RESERVED), dict[str, int]()
 
     def unique(wish: str) -> str:

@@ -9,7 +9,7 @@ from treeport.exporters.rules.picture import Picture
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.svg import svg_picture
 from treeport.exporters.rules.wording import Wording
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.rules.evidence import training_tallies
 from treeport.rules.rule import answers_directly, is_ordered
 from treeport.rules.ruleset import Findings, RuleSet
@@ -19,7 +19,7 @@ _MOST_NODES_WORDED, _MOST_RULES_SHOWN, _MOST_LEAVES_DRAWN, _MOST_BARS = 10_000, 
 _RENDERER = Renderer({})
 
 
-def model_html(model: Model) -> str:
+def model_html(model: Forest) -> str:
     if answers_directly(model) and model.node_count <= _MOST_NODES_WORDED:
         return rules_html(RuleSet(Findings.of(model, None, None)))
     return _outline_html(model)
@@ -43,7 +43,7 @@ def rules_html(rules: RuleSet) -> str:
     )
 
 
-def _outline_html(model: Model) -> str:
+def _outline_html(model: Forest) -> str:
     say = Wording("en")
     phrasing = Phrasing(model, say, Thresholds())
     measure, bars = overview.importance_bars(phrasing, training_tallies(model))

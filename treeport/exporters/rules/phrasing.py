@@ -5,7 +5,7 @@ from functools import cache
 
 from treeport.errors import InputError
 from treeport.exporters.rules.wording import Wording
-from treeport.ir import Model, Value
+from treeport.ir import Forest, Value
 from treeport.ir.regions import Allowed, Region
 from treeport.rules.clauses import Clause, clause
 from treeport.rules.thresholds import Interval, Thresholds, number_text
@@ -26,7 +26,7 @@ RANGE_PHRASES: dict[tuple[bool | None, bool | None], str] = {
 class Phrasing:
     def __init__(
         self,
-        model: Model,
+        model: Forest,
         wording: Wording,
         thresholds: Thresholds,
         *,
@@ -117,7 +117,7 @@ class Phrasing:
         return self.wording(RANGE_PHRASES[ends], **slots)
 
 
-def _checked(texts: Mapping[str, str] | None, option: str, model: Model) -> dict[str, str]:
+def _checked(texts: Mapping[str, str] | None, option: str, model: Forest) -> dict[str, str]:
     if texts is None:
         return {}
     if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):

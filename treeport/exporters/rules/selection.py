@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from treeport.errors import InputError
 from treeport.exporters.rules.choices import SORT_KEYS
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.rules.evidence import judges_outcomes
 from treeport.rules.rule import is_ordered
 
@@ -42,7 +42,7 @@ class Selection:
     def is_everything(self) -> bool:
         return self.sort_by == "id" and self.classes is None and self.min_support is None
 
-    def apply(self, entries: list["Entry"], model: Model) -> list["Entry"]:
+    def apply(self, entries: list["Entry"], model: Forest) -> list["Entry"]:
         if self.is_everything:
             return entries
         if is_ordered(model):
@@ -68,7 +68,7 @@ class Selection:
         _require(entries, self.sort_by, f'sort_by="{self.sort_by}"')
         return sorted(entries, key=lambda e: getattr(e.evidence, self.sort_by) or 0, reverse=True)
 
-    def _class_indices(self, model: Model) -> set[int]:
+    def _class_indices(self, model: Forest) -> set[int]:
         if not (model.is_classifier and judges_outcomes(model)):
             raise InputError(
                 "Only the rules of one classification tree with one target each name a class. "

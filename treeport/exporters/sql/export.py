@@ -11,7 +11,7 @@ from treeport.exporters.sql import layout, limits, spelling
 from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.plan import Plan, plan_query
 from treeport.exporters.sql.rendering import Templates
-from treeport.ir import Feature, Model
+from treeport.ir import Feature, Forest
 
 # Stands for the table while the rest of the text is escaped for dbt.
 _SOURCE = "\x02"
@@ -24,7 +24,7 @@ class SqlExport(Export):
     target: ClassVar[str] = "sql"
 
 
-def export_sql(model: Model, options: SqlOptions, original: object | None) -> SqlExport:
+def export_sql(model: Forest, options: SqlOptions, original: object | None) -> SqlExport:
     dialect, plan = options.dialect, plan_query(model, options)
     limits.check_plan(plan, options)
     if options.table:

@@ -9,7 +9,7 @@ import numpy as np
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect
 from treeport.exporters.sql.program import Program
-from treeport.ir import Coding, Feature, Model, Value
+from treeport.ir import Coding, Feature, Forest, Value
 from treeport.ir.walk import Condition
 
 
@@ -69,7 +69,7 @@ class Input:
         return spelling.double(dialect, float(category))
 
 
-def read_inputs(program: Program, model: Model, columns: Mapping[str, str]) -> dict[int, Input]:
+def read_inputs(program: Program, model: Forest, columns: Mapping[str, str]) -> dict[int, Input]:
     """The input of each feature that the model reads, by its index."""
     dialect = program.dialect
     typed = program.stage("inputs", "Each column as a double or as exact text.", is_cheap=True)
@@ -93,7 +93,7 @@ def read_inputs(program: Program, model: Model, columns: Mapping[str, str]) -> d
     return inputs
 
 
-def _possible_flags(model: Model) -> set[int]:
+def _possible_flags(model: Forest) -> set[int]:
     """The features whose splits look like those on a column of False and True."""
     read = np.concatenate([tree.feature for tree in model.all_trees])
     thresholds = np.concatenate([tree.threshold for tree in model.all_trees])

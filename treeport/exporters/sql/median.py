@@ -9,12 +9,12 @@ from treeport.exporters.sql.cases import CaseWriter, at_leaves
 from treeport.exporters.sql.dialects import Dialect
 from treeport.exporters.sql.program import Program
 from treeport.exporters.sql.scores import leaf_values
-from treeport.ir import Model
+from treeport.ir import Forest
 
 _MOST_PAIRED_TREES = 8
 
 
-def weighted_median(program: Program, model: Model, writer: CaseWriter, *, can_stage: bool) -> str:
+def weighted_median(program: Program, model: Forest, writer: CaseWriter, *, can_stage: bool) -> str:
     if can_stage and len(model.trees) > _MOST_PAIRED_TREES:
         median = _by_bisection(program, model, writer)
     else:
@@ -22,7 +22,7 @@ def weighted_median(program: Program, model: Model, writer: CaseWriter, *, can_s
     return program.bind(program.stage("scores", "The weighted median."), "score", median)
 
 
-def _by_pairs(program: Program, model: Model, writer: CaseWriter) -> str:
+def _by_pairs(program: Program, model: Forest, writer: CaseWriter) -> str:
     """Try each tree's value. The work grows with the square of the number of trees."""
     dialect = program.dialect
     stage = program.stage("trees", "What each tree gives.")
@@ -36,7 +36,7 @@ def _by_pairs(program: Program, model: Model, writer: CaseWriter) -> str:
     return spelling.call(dialect, dialect.least, candidates, ",\n")
 
 
-def _by_bisection(program: Program, model: Model, writer: CaseWriter) -> str:
+def _by_bisection(program: Program, model: Forest, writer: CaseWriter) -> str:
     """Rank all leaf values, and find the median's rank one bit per stage."""
     dialect = program.dialect
     values = np.unique(np.concatenate([tree.value[tree.leaves, 0] for tree in model.trees]))
@@ -61,7 +61,7 @@ def _by_bisection(program: Program, model: Model, writer: CaseWriter) -> str:
     return f"CASE {low} {arms} END"
 
 
-def _has_half(dialect: Dialect, model: Model, values: Sequence[str], bound: str) -> str:
+def _has_half(dialect: Dialect, model: Forest, values: Sequence[str], bound: str) -> str:
     zero = spelling.double(dialect, 0.0)
     terms = [
         f"CASE WHEN {value} <= {bound} THEN {spelling.double(dialect, weight)} ELSE {zero} END"

@@ -8,7 +8,7 @@ from typing import Any
 from treeport.errors import InputError
 from treeport.exporters.sql.dialects import Dialect, dialect_named
 from treeport.files import PathLike
-from treeport.ir import Model
+from treeport.ir import Forest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +27,7 @@ class SqlOptions:
     templates: PathLike | None
 
 
-def checked_options(model: Model, **given: Any) -> SqlOptions:
+def checked_options(model: Forest, **given: Any) -> SqlOptions:
     for switch in ("probabilities", "rule_ids", "dbt"):
         if given[switch] not in (True, False):
             raise InputError(f"{switch} must be True or False, not {given[switch]!r}.")
@@ -57,7 +57,7 @@ def checked_options(model: Model, **given: Any) -> SqlOptions:
     return options
 
 
-def _check_bare(model: Model, options: SqlOptions) -> None:
+def _check_bare(model: Forest, options: SqlOptions) -> None:
     asked = [
         f"{name}= (--{name.replace('_', '-')})"
         for name in ("keep", "probabilities", "rule_ids", "view", "dbt")
@@ -100,7 +100,7 @@ def _name_parts(given: Any, option: str) -> tuple[str, ...]:
     return names
 
 
-def _columns(model: Model, given: Any) -> dict[str, str]:
+def _columns(model: Forest, given: Any) -> dict[str, str]:
     given = {} if given is None else given
     if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
         raise InputError("columns must be a mapping: {feature: column name}.")

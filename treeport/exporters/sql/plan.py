@@ -17,7 +17,7 @@ from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.program import Program
 from treeport.exporters.sql.rendering import Templates
 from treeport.exporters.sql.scores import add_trees, leaf_values
-from treeport.ir import Aggregation, Model
+from treeport.ir import Aggregation, Forest
 from treeport.rules.ids import rule_ids
 
 
@@ -34,7 +34,7 @@ class OutputNames:
 
 @dataclass(frozen=True)
 class Plan:
-    model: Model
+    model: Forest
     """As simplified: it may read fewer features than the model that was given."""
     program: Program
     names: OutputNames
@@ -47,7 +47,7 @@ class Plan:
         return [index for index in self.model.used_columns if index < len(self.model.features)]
 
 
-def plan_query(model: Model, options: SqlOptions) -> Plan:
+def plan_query(model: Forest, options: SqlOptions) -> Plan:
     model, ids = rule_ids(model) if options.rule_ids else (passes.simplify(model), ())
     dialect, names = options.dialect, _output_names(model, options)
     reserved = [*options.columns.values(), *options.keep, *options.table, *options.view, *names.all]
@@ -75,7 +75,7 @@ def plan_query(model: Model, options: SqlOptions) -> Plan:
     return Plan(model, program, names, results, writer.most_arms)
 
 
-def _output_names(model: Model, options: SqlOptions) -> OutputNames:
+def _output_names(model: Forest, options: SqlOptions) -> OutputNames:
     several = len(model.targets) > 1
     infixes = [f"_{k}" if several else "" for k in range(len(model.targets))]
     probabilities = [
@@ -92,7 +92,7 @@ def _output_names(model: Model, options: SqlOptions) -> OutputNames:
     )
 
 
-def _is_one_leaf_per_row(model: Model) -> bool:
+def _is_one_leaf_per_row(model: Forest) -> bool:
     """Then the leaves can hold the final answers, and the SQL does no arithmetic."""
     if model.aggregation is Aggregation.FIRST_MATCH:
         return True
@@ -100,7 +100,7 @@ def _is_one_leaf_per_row(model: Model) -> bool:
 
 
 def _leaf_answers(
-    dialect: Dialect, model: Model, writer: CaseWriter, probabilities: bool
+    dialect: Dialect, model: Forest, writer: CaseWriter, probabilities: bool
 ) -> list[str]:
     by_tree = []
     for tree in model.trees:
@@ -134,7 +134,7 @@ def _output(dialect: Dialect, value: float) -> str:
 
 
 def _score_answers(
-    program: Program, model: Model, scores: Sequence[str], probabilities: bool
+    program: Program, model: Forest, scores: Sequence[str], probabilities: bool
 ) -> list[str]:
     linker, labels, outputs = links.Linker(program), [], []
     for target, span in zip(model.targets, model.score_slices, strict=True):
@@ -145,7 +145,7 @@ def _score_answers(
     return labels + (links.ascending(program, outputs) if model.sorts_outputs else outputs)
 
 
-def _rule_ids(model: Model, writer: CaseWriter, ids: Sequence[Ints]) -> list[str]:
+def _rule_ids(model: Forest, writer: CaseWriter, ids: Sequence[Ints]) -> list[str]:
     trees = [
         at_leaves(tree, (str(number or "NULL") for number in numbers[tree.leaves].tolist()))
         for tree, numbers in zip(model.trees, ids, strict=True)

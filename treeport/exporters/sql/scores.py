@@ -10,7 +10,7 @@ from treeport.exporters.sql.dialects import Dialect
 from treeport.exporters.sql.inputs import Input
 from treeport.exporters.sql.program import Program, Stage
 from treeport.exporters.sql.walks import Walker, is_worth_walking
-from treeport.ir import Model, Tree
+from treeport.ir import Forest, Tree
 
 # Below this size, a copy of the tree for each score is as quick as a lookup, and easier to read.
 _FEWEST_LOOKUP_NODES = 16
@@ -39,7 +39,7 @@ class _Part:
 
 def add_trees(
     program: Program,
-    model: Model,
+    model: Forest,
     writer: CaseWriter,
     inputs: Mapping[int, Input],
     *,
@@ -88,7 +88,7 @@ def add_trees(
 
 
 def _parts(
-    dialect: Dialect, model: Model, inputs: Mapping[int, Input], walked: set[Tree]
+    dialect: Dialect, model: Forest, inputs: Mapping[int, Input], walked: set[Tree]
 ) -> Iterator[_Part]:
     for number, tree in enumerate(model.trees, start=1):
         if tree in walked:

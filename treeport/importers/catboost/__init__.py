@@ -14,11 +14,11 @@ from treeport.importers.catboost.splits import Splits
 from treeport.importers.catboost.trees import read_trees
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
-from treeport.ir import Model, Origin
+from treeport.ir import Forest, Origin
 from treeport.progress import track
 
 
-def convert(source: Any, options: ImportOptions) -> Model:
+def convert(source: Any, options: ImportOptions) -> Forest:
     import catboost  # The source's own package, so it is loaded already.
 
     name = type(source).__name__
@@ -50,13 +50,13 @@ def read_json(document: Any, content: bytes, options: ImportOptions) -> Opened:
     return Opened(model, partial(load_json, checked, model))
 
 
-def _model(document: Document, loss: Loss, estimator: str, options: ImportOptions) -> Model:
+def _model(document: Document, loss: Loss, estimator: str, options: ImportOptions) -> Forest:
     shapes = read_trees(document)
     names = options.names(document.feature_count, document.names, "feature_{}")
     splits = Splits(document, {k for shape in shapes for k in shape.split_numbers}, names, options)
     outputs = loss.outputs(shapes)
     trees = [shape.tree(splits, outputs.place) for shape in track(shapes, "Converting trees")]
-    return Model(
+    return Forest(
         features=splits.features,
         trees=tuple(trees),
         targets=outputs.targets,

@@ -7,14 +7,14 @@ from pathlib import Path
 from treeport import extras
 from treeport.errors import UnsupportedError
 from treeport.importers.catboost.document import MEAN_STATISTICS, Document
-from treeport.ir import Model
+from treeport.ir import Forest
 
 
-def load_binary(content: bytes, model: Model) -> object:
+def load_binary(content: bytes, model: Forest) -> object:
     return _load(content, "cbm", model)
 
 
-def load_json(document: Document, model: Model) -> object:
+def load_json(document: Document, model: Forest) -> object:
     kinds = {statistic.fields.text("ctr_type") for statistic in document.statistics}
     if misread := kinds.intersection(MEAN_STATISTICS):
         raise UnsupportedError(
@@ -34,7 +34,7 @@ def load_json(document: Document, model: Model) -> object:
     return _load(text.encode(), "json", model)
 
 
-def _load(content: bytes, file_format: str, model: Model) -> object:
+def _load(content: bytes, file_format: str, model: Forest) -> object:
     catboost = extras.require("catboost", "Comparing with a CatBoost file")
     # Only a regressor's predict undoes the logarithm of a loss such as Poisson.
     original = catboost.CatBoost() if model.is_classifier else catboost.CatBoostRegressor()

@@ -12,12 +12,12 @@ from treeport.importers.lightgbm.trees import TreeReader, read_splits
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.wrappers import Task
-from treeport.ir import Aggregation, Model, Origin
+from treeport.ir import Aggregation, Forest, Origin
 from treeport.ir.frozen import check
 from treeport.progress import track
 
 
-def convert(source: Any, options: ImportOptions) -> Model:
+def convert(source: Any, options: ImportOptions) -> Forest:
     import lightgbm  # The source's own package, so it is loaded already.
 
     if isinstance(source, lightgbm.LGBMModel):
@@ -65,7 +65,7 @@ def _task_of_estimator(estimator: Any) -> Task:
 
 def _model(
     text: ModelText, objective: Objective, task: Task, origin: Origin, options: ImportOptions
-) -> Model:
+) -> Forest:
     score_count = text.header.integer("num_tree_per_iteration")
     check(
         score_count > 0 and text.trees and len(text.trees) % score_count == 0,
@@ -80,7 +80,7 @@ def _model(
         for k in track(range(len(splits)), "Converting trees")
     ]
     is_forest = "average_output" in text.header
-    return Model(
+    return Forest(
         features=features,
         trees=tuple(trees),
         targets=objective.targets(score_count, task),

@@ -23,7 +23,7 @@ from treeport.importers.onnx.scores import Choice, Scores, finish
 from treeport.importers.onnx.trees import Kinds
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
-from treeport.ir import Aggregation, Feature, LinkKind, Model, Origin, Target
+from treeport.ir import Aggregation, Feature, Forest, LinkKind, Origin, Target
 from treeport.ir.frozen import check, invalid
 
 _INPUT_TYPES = ("float64", "float32", "object")
@@ -37,7 +37,7 @@ def read(content: bytes, options: ImportOptions) -> Opened:
     return Opened(convert(proto, options), lambda: proto)
 
 
-def convert(source: object, options: ImportOptions) -> Model:
+def convert(source: object, options: ImportOptions) -> Forest:
     if not isinstance(source, onnx.ModelProto):
         raise InputError(f"Cannot convert an ONNX {type(source).__name__}. Pass the ModelProto.")
     try:
@@ -83,14 +83,14 @@ class _Reader:
         codes = np.array([*range(len(categories)), math.nan, math.nan], dtype)
         return Column(position, dtype, lookup=Lookup(tuple(categories), codes))
 
-    def model(self) -> Model:
+    def model(self) -> Forest:
         for node in self._proto.graph.node:
             results = self._run(Operator.of(node), [self._value(name) for name in node.input])
             self._values.update(zip(node.output, results, strict=False))
         scores, targets = _answer([self._value(port.name) for port in self._proto.graph.output])
         proto, raw = self._proto, scores.raw
         producer = f"{proto.producer_name!s} {proto.producer_version!s}".strip()
-        return Model(
+        return Forest(
             features=tuple(map(self._feature, range(len(self._names)))),
             trees=raw.trees,
             targets=targets,

@@ -1,4 +1,4 @@
-"""Pipelines, folded into the splits of their last step, so that the Model reads raw columns.
+"""Pipelines, folded into the splits of their last step, so that the Forest reads raw columns.
 
 1. `flow` follows each raw column through the steps, to the inputs of the last one.
 2. `cells` divides each such input into the cells that the trees tell apart.
@@ -23,11 +23,11 @@ from treeport.importers.pipelines.rewrite import Rewriter
 from treeport.importers.pipelines.steps import RefusedStepError
 from treeport.importers.registry import import_source
 from treeport.importers.sklearn.estimators import stored_names
-from treeport.ir import Model, Origin
+from treeport.ir import Forest, Origin
 from treeport.tables.table import Column
 
 
-def convert(pipeline: Any, options: ImportOptions) -> Model:
+def convert(pipeline: Any, options: ImportOptions) -> Forest:
     chain = chain_of(pipeline)
     if len(chain) == 1:
         return import_source(chain[0][1], options)
@@ -37,7 +37,7 @@ def convert(pipeline: Any, options: ImportOptions) -> Model:
         raise error.for_pipeline(pipeline) from None
 
 
-def _folded(pipeline: Any, options: ImportOptions) -> Model:
+def _folded(pipeline: Any, options: ImportOptions) -> Forest:
     with probing():
         flow, sample = inputs.follow_sample(pipeline, options)
         flow = with_integers_rounded(pipeline, flow, sample)

@@ -10,10 +10,10 @@ from treeport.importers.pipelines.cells import Cells
 from treeport.importers.pipelines.lookup import Lookup
 from treeport.importers.pipelines.named_columns import rewrite_named
 from treeport.importers.pipelines.splits import Splits
-from treeport.ir import Feature, Model
+from treeport.ir import Feature, Forest
 
 
-def name_codes(model: Model, options: ImportOptions) -> Model:
+def name_codes(model: Forest, options: ImportOptions) -> Forest:
     """Each given feature takes its values in place of 0, 1, 2 and so on. Any other is missing."""
     splits, features = Splits(model.trees), list(model.features)
     for position, coded in enumerate(model.features):

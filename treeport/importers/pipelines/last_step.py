@@ -17,7 +17,7 @@ from treeport.importers.registry import import_source, library_of
 from treeport.importers.sklearn.estimators import is_a
 from treeport.importers.sklearn.histogram import gaps_in_training
 from treeport.importers.sklearn.wrappers import unwrapped
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.tables.frames import as_table
 from treeport.tables.table import Column, Table
 
@@ -28,8 +28,8 @@ def last_estimator(pipeline: Any) -> Any:
 
 def import_last_step(
     pipeline: Any, flow: Flow, sample: dict[int, Column], options: ImportOptions
-) -> Model:
-    """Its Model, with one feature for each signal that the flow ends in."""
+) -> Forest:
+    """Its Forest, with one feature for each signal that the flow ends in."""
     name, last = chain_of(pipeline)[-1]
     refuse_overrides(last)
     if is_a(last_estimator(pipeline), "Pipeline"):

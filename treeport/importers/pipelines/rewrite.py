@@ -1,4 +1,4 @@
-"""The last step's Model, rewritten to read the pipeline's raw columns."""
+"""The last step's Forest, rewritten to read the pipeline's raw columns."""
 
 from dataclasses import replace
 
@@ -15,14 +15,14 @@ from treeport.importers.pipelines.named_columns import rewrite_named
 from treeport.importers.pipelines.signals import RawColumn, Signal, pull_back
 from treeport.importers.pipelines.splits import Splits
 from treeport.importers.pipelines.steps import RefusedStepError
-from treeport.ir import Derived, Feature, Model
+from treeport.ir import Derived, Feature, Forest
 
 
 class Rewriter:
     def __init__(
-        self, inner: Model, flow: Flow, columns: list[RawColumn], *, absent_is_missing: bool
+        self, inner: Forest, flow: Flow, columns: list[RawColumn], *, absent_is_missing: bool
     ) -> None:
-        """The new Model's features are `columns`."""
+        """The new Forest's features are `columns`."""
         self._signals = flow.output.signals
         self._columns, self._absent_is_missing = columns, absent_is_missing
         self._inputs_from: dict[RawColumn, list[int]] = {column: [] for column in flow.raw}
@@ -52,7 +52,7 @@ class Rewriter:
         )
         self._lookups = dict(zip(folded, pulled, strict=True))
 
-    def model(self) -> Model:
+    def model(self) -> Forest:
         inner, splits = self._inner, self._splits
         for k in range(len(inner.derived)):
             splits.feature[splits.on(len(inner.features) + k)] = len(self._columns) + k

@@ -7,9 +7,9 @@ from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn import adaboost, boosting, forests, histogram, isolation, wrappers
 from treeport.importers.sklearn.estimators import class_names_of, require_fitted
-from treeport.ir import Model
+from treeport.ir import Forest
 
-Converter: TypeAlias = Callable[[Any, ImportOptions], Model]
+Converter: TypeAlias = Callable[[Any, ImportOptions], Forest]
 
 # By the name of the estimator's class, or of a base of it.
 CONVERTERS: dict[str, Converter] = {
@@ -52,7 +52,7 @@ _WAY_ROUND = {
 }
 
 
-def convert(source: Any, options: ImportOptions) -> Model:
+def convert(source: Any, options: ImportOptions) -> Forest:
     names = class_names_of(source)
     if "Pipeline" in names:
         from treeport.importers import pipelines  # Late: that package builds on this one.

@@ -8,10 +8,10 @@ from treeport.arrays import Floats
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn.estimators import make_model
 from treeport.importers.sklearn.trees import members, predictions, read_tree
-from treeport.ir import Aggregation, Link, LinkKind, Model, Target
+from treeport.ir import Aggregation, Forest, Link, LinkKind, Target
 
 
-def regressor(estimator: Any, options: ImportOptions) -> Model:
+def regressor(estimator: Any, options: ImportOptions) -> Forest:
     trees = [read_tree(member, predictions(member)) for member in members(estimator)]
     weights = estimator.estimator_weights_[: len(trees)]
     if not weights.any():  # Boosting stopped at its first tree, before weighing it.
@@ -25,7 +25,7 @@ def regressor(estimator: Any, options: ImportOptions) -> Model:
     )
 
 
-def classifier(estimator: Any, options: ImportOptions) -> Model:
+def classifier(estimator: Any, options: ImportOptions) -> Forest:
     classes, weights = tuple(estimator.classes_), estimator.estimator_weights_
     # The default before scikit-learn 1.6, which removed it.
     is_real = getattr(estimator, "algorithm", None) == "SAMME.R"

@@ -10,7 +10,7 @@ from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn.estimators import is_a, make_model
 from treeport.importers.sklearn.trees import predictions, read_tree
-from treeport.ir import Cut, Link, LinkKind, Model, Target
+from treeport.ir import Cut, Forest, Link, LinkKind, Target
 
 # By the class of the loss's own link.
 _LINKS = {
@@ -22,7 +22,7 @@ _LINKS = {
 }
 
 
-def gradient_boosting(estimator: Any, options: ImportOptions) -> Model:
+def gradient_boosting(estimator: Any, options: ImportOptions) -> Forest:
     trees = [
         read_tree(member, estimator.learning_rate * predictions(member), first_score=score)
         for stage in progress.track(estimator.estimators_, "Reading trees")

@@ -5,7 +5,7 @@ from typing import Any
 from treeport import extras, limits
 from treeport.errors import InputError
 from treeport.importers.options import ImportOptions
-from treeport.ir import Feature, Model, Origin
+from treeport.ir import Feature, Forest, Origin
 
 
 def sklearn(module: str = "") -> Any:
@@ -49,11 +49,11 @@ def make_model(
     *,
     features: list[Feature] | None = None,
     **parts: Any,
-) -> Model:
-    """A Model of `parts`. Without `features`, all are numbers that are cast to float32."""
+) -> Forest:
+    """A Forest of `parts`. Without `features`, all are numbers that are cast to float32."""
     if features is None:
         features = [Feature(name, cast_to_float32=True) for name in input_names(estimator, options)]
-    return Model(
+    return Forest(
         features=tuple(features),
         has_feature_names=options.has_names(len(features), stored_names(estimator)),
         origin=Origin("scikit-learn", sklearn().__version__, type(estimator).__name__),

@@ -7,18 +7,18 @@ import numpy as np
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn.estimators import is_a, make_model
 from treeport.importers.sklearn.trees import members, predictions, read_tree
-from treeport.ir import Aggregation, Model, Target, Tree
+from treeport.ir import Aggregation, Forest, Target, Tree
 
 
-def single_tree(estimator: Any, options: ImportOptions) -> Model:
+def single_tree(estimator: Any, options: ImportOptions) -> Forest:
     return make_model(estimator, options, trees=[_tree(estimator)], targets=_targets(estimator))
 
 
-def forest(estimator: Any, options: ImportOptions) -> Model:
+def forest(estimator: Any, options: ImportOptions) -> Forest:
     return _mean(estimator, options, [_tree(member) for member in members(estimator)])
 
 
-def bagging(estimator: Any, options: ImportOptions) -> Model:
+def bagging(estimator: Any, options: ImportOptions) -> Forest:
     trees = []
     for member, columns in zip(members(estimator), estimator.estimators_features_, strict=True):
         value, fractions = predictions(member), None
@@ -31,7 +31,7 @@ def bagging(estimator: Any, options: ImportOptions) -> Model:
     return _mean(estimator, options, trees)
 
 
-def _mean(estimator: Any, options: ImportOptions, trees: list[Tree]) -> Model:
+def _mean(estimator: Any, options: ImportOptions, trees: list[Tree]) -> Forest:
     is_classifier = is_a(estimator, "ClassifierMixin")
     return make_model(
         estimator,

@@ -10,13 +10,13 @@ from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn.boosting import boosted_target
 from treeport.importers.sklearn.estimators import input_names, make_model
-from treeport.ir import CategorySplit, Feature, Model, Statistics, Tree, build_tree
+from treeport.ir import CategorySplit, Feature, Forest, Statistics, Tree, build_tree
 from treeport.ir.frozen import check
 
 _BITSET_WORDS = 8
 
 
-def histogram_boosting(estimator: Any, options: ImportOptions) -> Model:
+def histogram_boosting(estimator: Any, options: ImportOptions) -> Forest:
     categories = native_categories(estimator)
     features = [
         Feature(name, categories.get(position))

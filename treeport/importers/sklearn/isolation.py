@@ -10,10 +10,10 @@ from treeport.importers.bisection import first_float
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn.estimators import make_model, sklearn
 from treeport.importers.sklearn.trees import members, read_tree
-from treeport.ir import Aggregation, Cut, Link, LinkKind, Model, Target
+from treeport.ir import Aggregation, Cut, Forest, Link, LinkKind, Target
 
 
-def isolation_forest(estimator: Any, options: ImportOptions) -> Model:
+def isolation_forest(estimator: Any, options: ImportOptions) -> Forest:
     is_subsampled = estimator._max_features != estimator.n_features_in_
     trees = [
         read_tree(member, depths + rest - 1.0, columns=columns if is_subsampled else None)

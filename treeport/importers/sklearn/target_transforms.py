@@ -9,7 +9,7 @@ import numpy as np
 from treeport.errors import UnsupportedError
 from treeport.importers.overrides import refuse_overrides
 from treeport.importers.sklearn.estimators import is_a
-from treeport.ir import Link, LinkKind, Model
+from treeport.ir import Forest, Link, LinkKind
 
 # As `exp(rate * z) + offset`.
 _EXPONENTIALS: dict[object, tuple[float, float]] = {
@@ -19,7 +19,7 @@ _EXPONENTIALS: dict[object, tuple[float, float]] = {
 }
 
 
-def undo_transform(transformer: Any, model: Model) -> Model:
+def undo_transform(transformer: Any, model: Forest) -> Forest:
     steps = (
         [step for _, step in transformer.steps] if is_a(transformer, "Pipeline") else [transformer]
     )
@@ -32,7 +32,7 @@ def undo_transform(transformer: Any, model: Model) -> Model:
     return replace(model, targets=tuple(targets))
 
 
-def _undo(step: Any, link: Link, column: int, model: Model) -> Link:
+def _undo(step: Any, link: Link, column: int, model: Forest) -> Link:
     """`link`, followed by the step's inverse."""
     if line := _inverse_line(step, column):
         slope, shift = line
@@ -71,7 +71,7 @@ def _inverse_line(step: Any, column: int) -> tuple[float, float] | None:
     return (1.0, 0.0) if is_identity or step in (None, "passthrough") else None
 
 
-def _is_never_negative(model: Model) -> bool:
+def _is_never_negative(model: Forest) -> bool:
     return min(model.base_scores) >= 0 and all(
         tree.linear is None and tree.value[tree.is_leaf].min() >= 0 for tree in model.trees
     )

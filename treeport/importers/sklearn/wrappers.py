@@ -12,7 +12,7 @@ from treeport.importers.options import ImportOptions
 from treeport.importers.registry import import_source
 from treeport.importers.sklearn.estimators import is_a
 from treeport.importers.sklearn.target_transforms import undo_transform
-from treeport.ir import Cut, Link, Model, Target
+from treeport.ir import Cut, Forest, Link, Target
 
 
 def wrapped(estimator: Any) -> Any:
@@ -44,15 +44,15 @@ def unwrapped(estimator: Any) -> Any:
     return estimator
 
 
-def unchanged(estimator: Any, options: ImportOptions) -> Model:
+def unchanged(estimator: Any, options: ImportOptions) -> Forest:
     return import_source(wrapped(estimator), options)
 
 
-def transformed_target(estimator: Any, options: ImportOptions) -> Model:
+def transformed_target(estimator: Any, options: ImportOptions) -> Forest:
     return undo_transform(estimator.transformer_, unchanged(estimator, options))
 
 
-def multi_output(estimator: Any, options: ImportOptions) -> Model:
+def multi_output(estimator: Any, options: ImportOptions) -> Forest:
     models = [import_source(member, options) for member in estimator.estimators_]
     first, name = models[0], type(estimator).__name__
     shared = {(m.features, m.aggregation, m.divisor) for m in models}
@@ -74,14 +74,14 @@ def multi_output(estimator: Any, options: ImportOptions) -> Model:
     )
 
 
-def fixed_threshold(estimator: Any, options: ImportOptions) -> Model:
+def fixed_threshold(estimator: Any, options: ImportOptions) -> Forest:
     threshold = estimator.threshold
     if threshold == "auto":
         threshold = 0.5 if _cuts_probability(estimator) else 0.0
     return _with_threshold(estimator, options, threshold, estimator.pos_label)
 
 
-def tuned_threshold(estimator: Any, options: ImportOptions) -> Model:
+def tuned_threshold(estimator: Any, options: ImportOptions) -> Forest:
     positive_label = estimator._curve_scorer._get_pos_label()
     return _with_threshold(estimator, options, estimator.best_threshold_, positive_label)
 
@@ -93,7 +93,7 @@ def _cuts_probability(estimator: Any) -> bool:
 
 def _with_threshold(
     estimator: Any, options: ImportOptions, threshold: float, positive_label: object
-) -> Model:
+) -> Forest:
     """The library chooses the positive class when that class's score is at least `threshold`."""
     model = unchanged(estimator, options)
     target, labels = model.targets[0], list(wrapped(estimator).classes_)

@@ -14,11 +14,11 @@ from treeport.importers.xgboost.learner import Learner
 from treeport.importers.xgboost.objectives import Objective
 from treeport.importers.xgboost.original import load_booster
 from treeport.importers.xgboost.trees import Nodes
-from treeport.ir import Model, Origin
+from treeport.ir import Forest, Origin
 from treeport.progress import track
 
 
-def convert(source: Any, options: ImportOptions) -> Model:
+def convert(source: Any, options: ImportOptions) -> Forest:
     import xgboost  # The source's own package, so it is loaded already.
 
     name = type(source).__name__
@@ -77,7 +77,7 @@ def _model(
     missing: float,
     estimator: str,
     options: ImportOptions,
-) -> Model:
+) -> Forest:
     objective = Objective.of(learner)
     nodes = [Nodes(tree, learner) for tree in track(learner.trees[:tree_count], "Reading trees")]
     features, has_names = read_features(learner, nodes, missing, options)
@@ -88,7 +88,7 @@ def _model(
     note = ""
     if tree_count < len(learner.trees):
         note = f"Early stopping chose the first {tree_count} of {len(learner.trees)} trees."
-    return Model(
+    return Forest(
         features=features,
         trees=tuple(trees),
         targets=objective.targets(learner.score_count, task, learner.version),

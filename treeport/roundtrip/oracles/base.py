@@ -15,10 +15,10 @@ class Oracle:
     name: str
     """With its version: "LightGBM 4.7.0"."""
     answer: Callable[[Rows], Answers]
-    """Outputs in the Model's layout, and the library's own labels, as the library spells them.
+    """Outputs in the model's layout, and the library's own labels, as the library spells them.
 
     It may raise on rows that the library refuses, such as NaN or an unseen category.
-    `verify` finds those rows, checks them against the Model instead, and says so.
+    `verify` finds those rows, checks them against the model instead, and says so.
     """
     accepts: Callable[[Rows], Bools] | None = None
     """False for rows that the library is known to refuse, or to misread without an error."""

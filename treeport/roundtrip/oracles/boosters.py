@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from treeport import extras
 from treeport.arrays import Floats
-from treeport.ir import UNSEEN, Answers, Feature, Model, Rows
+from treeport.ir import UNSEEN, Answers, Feature, Forest, Rows
 
 
 def code_matrix(rows: Rows, features: Sequence[Feature], unseen: Sequence[float] = ()) -> Floats:
@@ -42,7 +42,7 @@ def category_frame(rows: Rows, features: Sequence[Feature], names: Sequence[Any]
     )
 
 
-def from_outputs(predicted: ArrayLike, model: Model) -> Answers:
+def from_outputs(predicted: ArrayLike, model: Forest) -> Answers:
     """For a Booster, which gives no labels: the likeliest class, as its wrappers choose it."""
     outputs = np.asarray(predicted, dtype=np.float64)
     outputs = outputs.reshape(len(outputs), -1)
@@ -53,7 +53,7 @@ def from_outputs(predicted: ArrayLike, model: Model) -> Answers:
     return Answers(outputs, tuple(outputs[:, span].argmax(axis=1) for span in model.output_slices))
 
 
-def class_lists(model: Model) -> tuple[tuple[object, ...], ...] | None:
+def class_lists(model: Forest) -> tuple[tuple[object, ...], ...] | None:
     """The labels that `from_outputs` gives."""
     if not model.is_classifier:
         return None

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array, Bools
-from treeport.ir import Answers, Feature, Model, Rows
+from treeport.ir import Answers, Feature, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.boosters import class_lists, from_outputs
 
 
-def oracle(original: Any, model: Model) -> Oracle:
+def oracle(original: Any, model: Forest) -> Oracle:
     import catboost  # The original's own package, so it is loaded already.
 
     categorical = [k for k, feature in enumerate(model.features) if feature.is_categorical]

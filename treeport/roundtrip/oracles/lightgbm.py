@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from treeport.ir import Answers, Model, Rows
+from treeport.ir import Answers, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.boosters import (
     category_frame,
@@ -15,7 +15,7 @@ from treeport.roundtrip.oracles.boosters import (
 )
 
 
-def oracle(original: Any, model: Model) -> Oracle:
+def oracle(original: Any, model: Forest) -> Oracle:
     import lightgbm  # The original's own package, so it is loaded already.
 
     booster = getattr(original, "booster_", original)

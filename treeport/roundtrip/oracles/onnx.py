@@ -7,12 +7,12 @@ import numpy as np
 from treeport.arrays import Array, Bools
 from treeport.importers.onnx import convert
 from treeport.importers.options import ImportOptions
-from treeport.ir import UNSEEN, Answers, Feature, Model, Rows
+from treeport.ir import UNSEEN, Answers, Feature, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.runtimes.onnx import OnnxRuntime
 
 
-def oracle(original: Any, model: Model) -> Oracle:
+def oracle(original: Any, model: Forest) -> Oracle:
     plain = convert(original, ImportOptions())
     runtime = OnnxRuntime(original.SerializeToString(), plain)
     pairs = list(zip(model.features, plain.features, strict=False))

@@ -1,4 +1,4 @@
-"""Rows as a Pipeline takes them: raw columns, each in the type that the Model was folded for."""
+"""Rows as a Pipeline takes them: raw columns, each in the type that the model was folded for."""
 
 from typing import Any
 
@@ -14,11 +14,11 @@ from treeport.importers.pipelines.last_step import inputs_with_none, last_estima
 from treeport.importers.pipelines.refusals import refused_by_flow
 from treeport.importers.registry import library_of
 from treeport.importers.sklearn.estimators import stored_names
-from treeport.ir import UNSEEN, Feature, Model, Rows
+from treeport.ir import UNSEEN, Feature, Forest, Rows
 
 
 class PipelineFeed:
-    def __init__(self, pipeline: Any, model: Model) -> None:
+    def __init__(self, pipeline: Any, model: Forest) -> None:
         self._pipeline, self._features = pipeline, model.features
         first = inputs.first_step(pipeline)
         names = stored_names(first) or [f"x{k}" for k in range(first.n_features_in_)]
@@ -95,7 +95,7 @@ class PipelineFeed:
         return _cast(feature, column)
 
 
-def _positions(model: Model, names: list[str]) -> list[int]:
+def _positions(model: Forest, names: list[str]) -> list[int]:
     """Where each feature is among the pipeline's columns, some of which it may drop."""
     if len(model.features) == len(names):
         return list(range(len(names)))
@@ -116,7 +116,7 @@ def _cast(feature: Feature, column: Array) -> Array:
 
 
 def _fits(feature: Feature, column: Array, cast: Array) -> Bools:
-    """Whether the feature's type can hold each value, or near enough that the Model agrees."""
+    """Whether the feature's type can hold each value, or near enough that the model agrees."""
     is_same: Bools = (cast == column) | (np.isnan(cast) & np.isnan(column))
     if feature.is_categorical or feature.input_dtype == "float16":
         return is_same

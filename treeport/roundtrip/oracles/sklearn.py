@@ -12,13 +12,13 @@ from treeport.importers.registry import library_of
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
 from treeport.importers.sklearn.histogram import gaps_in_training, native_categories
 from treeport.importers.sklearn.wrappers import unwrapped, wrapped
-from treeport.ir import UNSEEN, Answers, Model, Rows
+from treeport.ir import UNSEEN, Answers, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.pipelines import PipelineFeed
 from treeport.roundtrip.oracles.registry import oracle_of
 
 
-def oracle(original: Any, model: Model) -> Oracle:
+def oracle(original: Any, model: Forest) -> Oracle:
     if (
         is_a(original, "BaseSearchCV", "FrozenEstimator", "Pipeline")
         and wrapped(original) is not None
@@ -72,7 +72,7 @@ def _anomaly(detector: Any, table: Any) -> Any:
 class _EstimatorFeed:
     """Rows as a bare estimator takes them."""
 
-    def __init__(self, estimator: Any, model: Model) -> None:
+    def __init__(self, estimator: Any, model: Forest) -> None:
         self._estimator, self._features = estimator, model.features
 
     def as_given(self, source: Any) -> Any:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from treeport import __version__
-from treeport.ir import Answers, Model, Rows
+from treeport.ir import Answers, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
 
 
-def oracle(original: Any, model: Model) -> Oracle:
-    own: Model = original._treeport_model()
+def oracle(original: Any, model: Forest) -> Oracle:
+    own: Forest = original._treeport_model()
 
     def answer(rows: Rows) -> Answers:
         # By position, since `feature_names` may have renamed the columns.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Floats
-from treeport.ir import Answers, Link, LinkKind, Model, Rows, floats
+from treeport.ir import Answers, Forest, Link, LinkKind, Rows, floats
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.boosters import class_lists, code_matrix, from_outputs
 
@@ -16,7 +16,7 @@ from treeport.roundtrip.oracles.boosters import class_lists, code_matrix, from_o
 _UNSEEN_CODE = 2**24 - 1
 
 
-def oracle(original: Any, model: Model) -> Oracle:
+def oracle(original: Any, model: Forest) -> Oracle:
     import xgboost  # The original's own package, so it is loaded already.
 
     has_labels = isinstance(original, xgboost.XGBClassifier)
@@ -70,13 +70,13 @@ def _booster_predict(
     )
 
 
-def _missing_value(model: Model) -> float:
+def _missing_value(model: Forest) -> float:
     """A Booster does not know it: each caller states it."""
     ranges = (feature.missing_range for feature in model.features if feature.missing_range)
     return float(floats.round32(next(ranges, (math.nan,))[0])) + 0.0
 
 
-def _classifier_answers(labels: Any, probabilities: Any, model: Model) -> Answers:
+def _classifier_answers(labels: Any, probabilities: Any, model: Forest) -> Answers:
     if len(model.targets) > 1:
         # For several labels, predict_proba gives only the probability of each being present.
         return Answers(from_outputs(probabilities, model).outputs, tuple(labels.astype(np.int64).T))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array, Floats
-from treeport.ir import UNSEEN, Feature, Model, floats
+from treeport.ir import UNSEEN, Feature, Forest, floats
 from treeport.ir.input_types import FLOAT_TYPES, round_down
 from treeport.ir.regions import CodeSet, Span
 
@@ -205,7 +205,7 @@ def _some_bit(bits: int, rng: Random) -> int:
     return skipped + (rest & -rest).bit_length() - 1
 
 
-def domains_of(model: Model, input_type: str) -> list[Domain]:
+def domains_of(model: Forest, input_type: str) -> list[Domain]:
     trees, count = model.all_trees, len(model.features)
     cuts = _by_feature([t.feature for t in trees], [t.threshold for t in trees], count)
     listed = _by_feature(

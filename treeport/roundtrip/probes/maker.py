@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 
 from treeport.arrays import Bools, Floats
-from treeport.ir import Model, Rows, Tree
+from treeport.ir import Forest, Rows, Tree
 from treeport.ir.predictor import Router
 from treeport.ir.regions import Region, branches
 from treeport.roundtrip.probes.domains import CodeDomain, NamedDomain, domains_of, sides
@@ -16,7 +16,7 @@ from treeport.roundtrip.probes.search import DerivedSolver, telling_region
 class ProbeMaker:
     """A probe is a row that arrives at a node, with the node's own column set to a hard value."""
 
-    def __init__(self, model: Model, input_type: str, categories_per_split: int) -> None:
+    def __init__(self, model: Forest, input_type: str, categories_per_split: int) -> None:
         self._model = model
         self._input_type = input_type
         self._categories_per_split = categories_per_split

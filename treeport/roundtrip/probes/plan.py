@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from treeport.arrays import Bools
-from treeport.ir import Model, Rows
+from treeport.ir import Forest, Rows
 from treeport.ir.predictor import Router, blocks
 from treeport.progress import track
 from treeport.roundtrip.probes.maker import ProbeMaker
@@ -30,7 +30,7 @@ class Probes:
     reachable: tuple[Bools, ...]
     """For each tree: its leaves, less those that no row can reach."""
 
-    def leaves_covered(self, model: Model, rows: Rows) -> tuple[int, int]:
+    def leaves_covered(self, model: Forest, rows: Rows) -> tuple[int, int]:
         """How many leaves `rows` reach, and how many could be reached."""
         reached = [np.zeros(tree.node_count, dtype=bool) for tree in model.trees]
         for block in blocks(len(rows)):
@@ -42,7 +42,7 @@ class Probes:
         return int(covered.sum()), int((covered | np.concatenate(self.reachable)).sum())
 
 
-def probe_rows(model: Model, input_type: str = "float64", most_rows: int | None = None) -> Probes:
+def probe_rows(model: Forest, input_type: str = "float64", most_rows: int | None = None) -> Probes:
     budget = min(
         most_rows or _MOST_ROWS,
         _MOST_TREE_VISITS // len(model.all_trees),
@@ -66,7 +66,7 @@ def probe_rows(model: Model, input_type: str = "float64", most_rows: int | None 
     return Probes(maker.decode(probes), is_sample, tuple(reachable[len(model.derived) :]))
 
 
-def _plan(model: Model, budget: int) -> tuple[float, int, bool]:
+def _plan(model: Forest, budget: int) -> tuple[float, int, bool]:
     """The share of nodes to probe, the categories to try at each, and whether any is left out."""
     columns = np.concatenate([tree.feature for tree in model.all_trees])
     category_counts = np.array([column.category_count for column in model.columns])

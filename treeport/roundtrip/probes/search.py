@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from treeport.arrays import Floats
-from treeport.ir import Model, Tree
+from treeport.ir import Forest, Tree
 from treeport.ir.regions import Region, Span, branches
 
 # Both searches can be exponential, and a probe is not worth that.
 _MOST_STEPS = 200
 
 
-def telling_region(model: Model, tree: Tree, node: int, region: Region) -> Region | None:
+def telling_region(model: Forest, tree: Tree, node: int, region: Region) -> Region | None:
     """Where the two sides of a numeric split end in leaves that differ.
 
     Only there can a wrong threshold show in the answer. The result leaves the split's own
@@ -52,7 +52,7 @@ class Solution:
 class DerivedSolver:
     """Turns bounds on derived numbers into bounds on the features that they are looked up from."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Forest) -> None:
         self._model = model
         self._extents = [_value_extents(derived.tree) for derived in model.derived]
 

@@ -7,7 +7,7 @@ import numpy as np
 from treeport import passes
 from treeport.arrays import Floats
 from treeport.errors import InputError, UnsupportedError
-from treeport.ir import Model, Rows, Tree
+from treeport.ir import Forest, Rows, Tree
 from treeport.ir.predictor import Router
 from treeport.rules.evidence import summed_upwards
 from treeport.rules.explain.shapley import shapley
@@ -22,11 +22,11 @@ class Contributions(NamedTuple):
     """Whose rows say how often each branch is taken."""
 
 
-def has_contributions(model: Model) -> bool:
+def has_contributions(model: Forest) -> bool:
     return model.is_additive and not any(tree.linear for tree in model.trees)
 
 
-def contributions(model: Model, rows: Rows, background: Rows | None = None) -> Contributions:
+def contributions(model: Forest, rows: Rows, background: Rows | None = None) -> Contributions:
     if not has_contributions(model):
         raise UnsupportedError(
             "Cannot explain an ensemble with linear leaves: TreeSHAP needs each leaf to be a "
@@ -60,7 +60,7 @@ def _counts(tree: Tree, router: Router) -> Floats:
     return summed_upwards(tree, counts)
 
 
-def _on_features(model: Model, values: Floats) -> Floats:
+def _on_features(model: Forest, values: Floats) -> Floats:
     """A derived number's contribution is shared equally among the features that it reads."""
     on_features = values[:, : len(model.features)]
     for column, derived in enumerate(model.derived, start=len(model.features)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Floats
-from treeport.ir import Aggregation, Model, Rows, Tree
+from treeport.ir import Aggregation, Forest, Rows, Tree
 from treeport.ir.predictor import Router
 from treeport.ir.regions import Allowed, CodeSet, Region, Span, anything, narrow
 from treeport.rules.clauses import is_turned
@@ -19,12 +19,12 @@ class Path(NamedTuple):
     """As it applies to this row: of each column, either its values or that it is missing."""
 
 
-def has_path(model: Model) -> bool:
+def has_path(model: Forest) -> bool:
     """Whether one leaf gives the whole answer."""
     return len(model.trees) == 1 or not model.is_additive
 
 
-def paths(model: Model, rows: Rows) -> list[Path]:
+def paths(model: Forest, rows: Rows) -> list[Path]:
     matrix = model.encode(rows)
     router = Router(model.columns, matrix)
     leaves = np.array([router.leaves(tree) for tree in model.trees])
@@ -43,7 +43,7 @@ def paths(model: Model, rows: Rows) -> list[Path]:
     return found
 
 
-def _region(model: Model, tree: Tree, leaf: int) -> Region:
+def _region(model: Forest, tree: Tree, leaf: int) -> Region:
     region: Region = {}
     for step in conditions_to(tree, leaf):
         allowed = region.get(step.feature) or anything(model.columns[step.feature])
@@ -51,7 +51,7 @@ def _region(model: Model, tree: Tree, leaf: int) -> Region:
     return region
 
 
-def _as_met(model: Model, column: int, allowed: Allowed, row: Floats) -> Allowed:
+def _as_met(model: Forest, column: int, allowed: Allowed, row: Floats) -> Allowed:
     feature, value = model.columns[column], row[column]
     if not (math.isnan(value) if feature.is_categorical else feature.is_missing(value)):
         if isinstance(allowed, CodeSet) and value >= 0 and is_turned(feature, allowed):

@@ -19,7 +19,7 @@ import numpy as np
 
 from treeport import limits, progress
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import Model, Tree
+from treeport.ir import Forest, Tree
 
 _GROVE_NODES = 1024
 _BLOCK_NUMBERS = 2**18
@@ -33,7 +33,7 @@ class Shapley(NamedTuple):
     """By row, column and raw score."""
 
 
-def shapley(model: Model, weights: Sequence[Floats], matrix: Floats) -> Shapley:
+def shapley(model: Forest, weights: Sequence[Floats], matrix: Floats) -> Shapley:
     """For a sum or mean of binary trees with constant leaves. `weights` has an array per tree."""
     tested = np.array(matrix.T)
     for index, column in enumerate(model.columns):

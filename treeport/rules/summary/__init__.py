@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport.arrays import Floats
 from treeport.errors import InputError
-from treeport.ir import Aggregation, Model, Origin, Rows
+from treeport.ir import Aggregation, Forest, Origin, Rows
 from treeport.rules.ruleset import SUMMARY
 from treeport.rules.summary import sample
 from treeport.rules.summary.goals import goal_of
@@ -21,14 +21,14 @@ _FEWEST_ROWS = 10
 
 @dataclass(frozen=True)
 class Summary:
-    model: Model
+    model: Forest
     """One small tree per rule under first match. The last is the default rule."""
     fidelity: float
     """On the held-out rows: the share of labels equal to the model's, or R² for regression."""
     held_out_rows: int
 
 
-def summarise(model: Model, rows: Rows, max_rules: int) -> Summary:
+def summarise(model: Forest, rows: Rows, max_rules: int) -> Summary:
     """At most `max_rules` rules, fitted on some of the rows and measured on the others."""
     if isinstance(max_rules, bool) or not isinstance(max_rules, int | np.integer) or max_rules < 1:
         raise InputError(f"max_rules must be a whole number of at least 1, not {max_rules!r}.")
@@ -47,7 +47,7 @@ def summarise(model: Model, rows: Rows, max_rules: int) -> Summary:
     return Summary(replace(summary, origin=origin), fidelity, len(unseen))
 
 
-def _fit(model: Model, rows: Rows, max_rules: int, rng: np.random.Generator) -> Model:
+def _fit(model: Forest, rows: Rows, max_rules: int, rng: np.random.Generator) -> Forest:
     rows = sample.enlarge(model, rows, rng)
     matrix, goal = model.encode(rows), goal_of(model, _checked(model, model.raw_scores(rows)))
     grid = Grid(model, matrix)
@@ -55,7 +55,7 @@ def _fit(model: Model, rows: Rows, max_rules: int, rng: np.random.Generator) -> 
     tidier = Tidier([grid.region(rule.tests) for rule in rules], model.features, matrix)
     answers = np.array([rule.answer for rule in rules])
     tidier.shorten(goal, answers, price_of_condition(len(matrix)) / 2)
-    return Model(
+    return Forest(
         model.features,
         tuple(tidier.trees(goal)),
         goal.targets,
@@ -64,7 +64,7 @@ def _fit(model: Model, rows: Rows, max_rules: int, rng: np.random.Generator) -> 
     )
 
 
-def _checked(model: Model, scores: Floats) -> Floats:
+def _checked(model: Forest, scores: Floats) -> Floats:
     if not model.is_classifier and not np.isfinite(model.outputs(scores)).all():
         raise InputError(
             "The model predicts an infinite value for some rows, which no rule can summarise. "
@@ -73,7 +73,7 @@ def _checked(model: Model, scores: Floats) -> Floats:
     return scores
 
 
-def _note(model: Model, summary: Model, fidelity: float, held_out_rows: int) -> str:
+def _note(model: Forest, summary: Forest, fidelity: float, held_out_rows: int) -> str:
     rows = f"{held_out_rows:,} rows that it was not fitted on"
     # Rounded down, so that 100 means every row. A percent sign is unsafe in an SQL comment.
     share = f"{math.floor(fidelity * 1000 + 1e-9) / 10:g} percent"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from treeport.arrays import Array, Floats, Ints
-from treeport.ir import Link, Model, Target
+from treeport.ir import Forest, Link, Target
 
 
 class Goal(ABC):
@@ -16,7 +16,7 @@ class Goal(ABC):
     wanted: Array
     """A row per input row, and a column per target."""
     targets: tuple[Target, ...]
-    """The targets of a Model whose leaves are `leaf`."""
+    """The targets of a Forest whose leaves are `leaf`."""
 
     @abstractmethod
     def losses(self, rows: Ints, answers: Array) -> Floats:
@@ -34,12 +34,12 @@ class Goal(ABC):
         """How closely another model's answers to the same rows follow these: 1 at best."""
 
 
-def goal_of(model: Model, scores: Floats) -> Goal:
+def goal_of(model: Forest, scores: Floats) -> Goal:
     return _Labels(model, scores) if model.is_classifier else _Values(model, scores)
 
 
 class _Labels(Goal):
-    def __init__(self, model: Model, scores: Floats) -> None:
+    def __init__(self, model: Forest, scores: Floats) -> None:
         pairs = zip(model.targets, model.score_slices, strict=True)
         self.wanted = np.column_stack([t.class_indices(scores[:, span]) for t, span in pairs])
         self.targets = tuple(Target(t.classes, t.output_count, name=t.name) for t in model.targets)
@@ -62,7 +62,7 @@ class _Labels(Goal):
 
 
 class _Values(Goal):
-    def __init__(self, model: Model, scores: Floats) -> None:
+    def __init__(self, model: Forest, scores: Floats) -> None:
         self.outputs = model.outputs(scores)
         self._spread = np.where(np.ptp(self.outputs, axis=0) > 0, self.outputs.std(axis=0), 0)
         self.wanted = self.outputs / np.where(self._spread > 0, self._spread, math.inf)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import Feature, Model, Tree
+from treeport.ir import Feature, Forest, Tree
 from treeport.ir.regions import Allowed, CodeSet, Region, Span, code_bits
 
 _BINS = 96
@@ -62,7 +62,7 @@ class _Axis:
 class Grid:
     """The columns that matter to a model, cut where the model itself cuts them."""
 
-    def __init__(self, model: Model, matrix: Floats) -> None:
+    def __init__(self, model: Forest, matrix: Floats) -> None:
         self.axes = _axes(model, matrix)
         self._bins = np.zeros((len(self.axes), len(matrix)), np.intp)
         for row, axis in zip(self._bins, self.axes, strict=True):
@@ -122,7 +122,7 @@ def _range_bins(running: Floats, between: Floats, form: int) -> Bools:
     return bins
 
 
-def _axes(model: Model, matrix: Floats) -> list[_Axis]:
+def _axes(model: Forest, matrix: Floats) -> list[_Axis]:
     columns = np.concatenate([tree.feature for tree in model.all_trees])
     thresholds = np.concatenate([tree.threshold for tree in model.all_trees])
     weights = np.concatenate([_node_weights(tree) for tree in model.all_trees])

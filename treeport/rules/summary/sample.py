@@ -3,7 +3,7 @@
 import numpy as np
 
 from treeport.arrays import Floats
-from treeport.ir import Model, Rows
+from treeport.ir import Forest, Rows
 
 _MOST_ROWS = 80_000
 _MOST_CELLS = 20_000_000
@@ -15,14 +15,14 @@ _SWAP_SHARE = 0.3
 _FEWEST_VALUES_TO_BLEND = 20
 
 
-def most_rows(model: Model) -> int:
+def most_rows(model: Forest) -> int:
     """Fewer for a wide table or a large model, so that labelling them takes seconds."""
     steps = sum(tree.node_count.bit_length() for tree in model.all_trees)
     affordable = min(_MOST_CELLS // len(model.columns), _MOST_TREE_STEPS // steps)
     return min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
 
 
-def enlarge(model: Model, real: Rows, rng: np.random.Generator) -> Rows:
+def enlarge(model: Forest, real: Rows, rng: np.random.Generator) -> Rows:
     """The rows, then copies in which some values come from other rows.
 
     A few thousand rows seldom show where the model changes its mind. The copies do, and they stay

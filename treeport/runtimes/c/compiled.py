@@ -11,7 +11,7 @@ import numpy as np
 
 from treeport.arrays import Array, Floats
 from treeport.exporters.c.export import CExport
-from treeport.ir import Answers, Model, TreeDraft
+from treeport.ir import Answers, Forest, TreeDraft
 from treeport.runtimes.c import builds
 from treeport.runtimes.c.feed import Feed
 
@@ -21,9 +21,9 @@ _CYCLES_PER_CALL = 2**21
 
 
 class CompiledModel:
-    """Predicts as the Model does. Get one from `treeport.compile`."""
+    """Predicts as the model does. Get one from `treeport.compile`."""
 
-    def __init__(self, model: Model, export: CExport, threads: int | None) -> None:
+    def __init__(self, model: Forest, export: CExport, threads: int | None) -> None:
         self.feature_names, self.classes = model.feature_names, model.classes
         self._input_type: str = export.settings["input_type"]
         self.kernel: str = export.settings["kernel"]
@@ -98,9 +98,9 @@ class CompiledModel:
         return out
 
 
-def _without_trees(model: Model) -> Model:
+def _without_trees(model: Forest) -> Forest:
     """A model that reads tables as this one does, and is small enough to keep and to pickle."""
-    return Model(
+    return Forest(
         model.features,
         (TreeDraft().finish(value=[0.0]),),
         model.targets,

@@ -8,14 +8,14 @@ import numpy as np
 
 from treeport.exporters.c.export import RENDERER, CExport
 from treeport.files import write_files
-from treeport.ir import Answers, Model, Rows
+from treeport.ir import Answers, Forest, Rows
 from treeport.runtimes.base import Runtime
 from treeport.runtimes.c.interface import Interface
 from treeport.runtimes.c.toolchain import compiler_version, find_compiler, run_tool
 
 
 class HostRuntime(Runtime):
-    def __init__(self, export: CExport, model: Model) -> None:
+    def __init__(self, export: CExport, model: Forest) -> None:
         self._export = export
         self._interface = Interface(export, model)
         self._compiler = find_compiler()

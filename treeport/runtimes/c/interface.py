@@ -9,13 +9,13 @@ from treeport.errors import InputError
 from treeport.exporters.c.export import CExport
 from treeport.exporters.c.names import unseen_code
 from treeport.exporters.c.options import COptions
-from treeport.ir import UNSEEN, Answers, Feature, Model, Rows
+from treeport.ir import UNSEEN, Answers, Feature, Forest, Rows
 
 
 class Interface:
     """Read from the export's settings, since it may be of an older model than `model`."""
 
-    def __init__(self, export: CExport, model: Model) -> None:
+    def __init__(self, export: CExport, model: Forest) -> None:
         settings = export.settings
         try:
             options = COptions(name=settings["name"], input_type=settings["input_type"])
@@ -78,7 +78,7 @@ def fits_integers(numbers: Array, input_type: str) -> Array:
     return fits
 
 
-def _positions(features: Sequence[Feature], model: Model) -> list[int]:
+def _positions(features: Sequence[Feature], model: Forest) -> list[int]:
     """Where the model has each of the export's features."""
     position_of = {name: position for position, name in enumerate(model.feature_names)}
     for feature in features:

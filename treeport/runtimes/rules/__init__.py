@@ -7,7 +7,7 @@ from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import format_of_suffix
 from treeport.exporters.rules.export import RulesExport
 from treeport.files import read_bytes
-from treeport.ir import Answers, Model, Rows
+from treeport.ir import Answers, Forest, Rows
 from treeport.rules.thresholds import DIGITS
 from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.rules.applying import Reader, within_promise
@@ -27,7 +27,7 @@ def read(path: Path) -> Export:
         raise InputError(f"{path} is not UTF-8 text. Export the rules again.") from error
 
 
-def open_runtime(export: Export, model: Model, options: RunOptions) -> Runtime:
+def open_runtime(export: Export, model: Forest, options: RunOptions) -> Runtime:
     _require_readable(export.settings.get("format", "text"))
     if export.text.lstrip().startswith("{"):
         return _RulesRuntime(read_document(export.text), model)
@@ -45,7 +45,7 @@ def _require_readable(name: str) -> None:
 class _RulesRuntime(Runtime):
     engine = "a reading of the printed rules"
 
-    def __init__(self, printed: Printed, model: Model) -> None:
+    def __init__(self, printed: Printed, model: Forest) -> None:
         self._printed, self._model = printed, model
         if unknown := printed.inputs() - set(model.feature_names):
             raise InputError(

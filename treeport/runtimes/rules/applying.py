@@ -9,11 +9,11 @@ import numpy as np
 
 from treeport import progress
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import Aggregation, Answers, Coding, Model, Rows, Value, floats
+from treeport.ir import Aggregation, Answers, Coding, Forest, Rows, Value, floats
 from treeport.runtimes.rules.printed import Printed, PrintedRule, Scoring, Test
 
 
-def within_promise(printed: Printed, model: Model, rows: Rows) -> Rows:
+def within_promise(printed: Printed, model: Forest, rows: Rows) -> Rows:
     """Numbers rounded both down and up to the promised precision, so no threshold loses a side."""
     if not (printed.digits or printed.decimals):
         return rows
@@ -40,7 +40,7 @@ def _both_sides(number: float, digits: int | None, decimals: int | None) -> tupl
 
 
 class Reader:
-    def __init__(self, printed: Printed, model: Model, rows: Rows) -> None:
+    def __init__(self, printed: Printed, model: Forest, rows: Rows) -> None:
         """The model only tells which column of `rows` has which name."""
         self._printed, self._count = printed, len(rows)
         self._raw = dict(zip(model.feature_names, rows.columns, strict=True))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from treeport.errors import InputError, InvalidModelError, UnsupportedError
 from treeport.exporters.rules.phrasing import RANGE_PHRASES
 from treeport.exporters.rules.wording import QUOTED, unquote
-from treeport.ir import Aggregation, Coding, Cut, Link, LinkKind, Model, Target, Value
+from treeport.ir import Aggregation, Coding, Cut, Forest, Link, LinkKind, Target, Value
 from treeport.rules.thresholds import Bound
 from treeport.runtimes.rules.grammar import NUMBER, Grammar, leading_number, split
 from treeport.runtimes.rules.pages import Page, PrintedTable
@@ -22,7 +22,7 @@ _CATEGORY_PHRASES = {"none_of": True, "one_of": False, "not_equal": True, "equal
 _BOOLEANS = {"True": True, "False": False}
 
 
-def read_sentences(page: Page, model: Model) -> Printed:
+def read_sentences(page: Page, model: Forest) -> Printed:
     """The model only tells the type of each column and label, as a data dictionary would."""
     try:
         return _Parser(page, model).parse()
@@ -37,7 +37,7 @@ def read_sentences(page: Page, model: Model) -> Printed:
 
 
 class _Parser:
-    def __init__(self, page: Page, model: Model) -> None:
+    def __init__(self, page: Page, model: Forest) -> None:
         self._page, self._model, self._grammar = page, model, Grammar(page.wording)
         self._features = {feature.name: feature for feature in model.features}
         self._columns = {

@@ -9,7 +9,7 @@ from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect, dialect_named
-from treeport.ir import Model
+from treeport.ir import Forest
 
 ROW_NUMBER = "treeport_row"
 """No engine promises to keep the rows' order, so each row carries its number through the query."""
@@ -99,7 +99,7 @@ def _scoring_statement(statements: list[str], dialect: Dialect, form: str) -> st
     return found[0]
 
 
-def query_of(export: Export, model: Model, dialect_name: str | None) -> Query:
+def query_of(export: Export, model: Forest, dialect_name: str | None) -> Query:
     settings = dict(export.settings) or _assumed_settings(export.text, model, dialect_name)
     if dialect_name not in (None, settings.get("dialect")):
         raise InputError(
@@ -133,7 +133,7 @@ def query_of(export: Export, model: Model, dialect_name: str | None) -> Query:
         ) from error
 
 
-def _index(name: str, exported_names: list[str], model: Model) -> int:
+def _index(name: str, exported_names: list[str], model: Forest) -> int:
     if name in model.feature_names:
         return model.feature_names.index(name)
     if not model.has_feature_names and len(exported_names) == len(model.features):
@@ -144,7 +144,7 @@ def _index(name: str, exported_names: list[str], model: Model) -> int:
     )
 
 
-def _assumed_settings(text: str, model: Model, dialect_name: str | None) -> dict[str, Any]:
+def _assumed_settings(text: str, model: Forest, dialect_name: str | None) -> dict[str, Any]:
     """For SQL that has lost its header: what `to_sql` gives by default."""
     if dialect_name is None:
         raise InputError(

@@ -13,7 +13,7 @@ from treeport.exporters.export import Export, read_settings
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.export import SqlExport
 from treeport.files import read_bytes
-from treeport.ir import Answers, Model, Rows
+from treeport.ir import Answers, Forest, Rows
 from treeport.ir.floats import FLOAT64_MAX
 from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.sql.connecting import connected
@@ -35,14 +35,14 @@ def read(path: Path) -> Export:
     return SqlExport(text=text, settings=read_settings(text) or {})
 
 
-def open_runtime(export: Export, model: Model, options: RunOptions) -> Runtime:
+def open_runtime(export: Export, model: Forest, options: RunOptions) -> Runtime:
     if options.device is not None:
         raise InputError("A device runs C, not SQL. Leave out device= (--device).")
     return SqlRuntime(query_of(export, model, options.dialect), model, options.connection)
 
 
 class SqlRuntime(Runtime):
-    def __init__(self, query: Query, model: Model, connection: Any) -> None:
+    def __init__(self, query: Query, model: Forest, connection: Any) -> None:
         self._query, self._model, self._connection = query, model, connection
         self.most_rows = max(_FEWEST_ROWS, _MOST_TREE_VISITS // len(model.trees))
 

@@ -6,7 +6,7 @@ from treeport.exporters.c.compact.footprint import describe, estimate_footprint
 from treeport.exporters.c.compact.packed import pack
 from treeport.exporters.c.compact.precision import TOLERANCE
 from treeport.exporters.c.frame import Frame, Plan
-from treeport.ir import Aggregation, Model
+from treeport.ir import Aggregation, Forest
 
 # An index counts bits, and must fit the 16-bit unsigned int of an AVR if it is to be one.
 _SHORT_INDEX_BYTES = 2**16 // 8
@@ -38,7 +38,7 @@ def plan(frame: Frame) -> Plan:
     )
 
 
-def _refuse_what_needs_floats(model: Model) -> None:
+def _refuse_what_needs_floats(model: Forest) -> None:
     if any(tree.linear is not None for tree in model.trees):
         raise UnsupportedError(
             "The compact layout cannot hold linear leaves: they multiply the inputs, and its sums "

@@ -11,7 +11,7 @@ from treeport.exporters.c.compact.precision import TOLERANCE, FixedPoint
 from treeport.exporters.c.compact.shape import Shape, pack_shape
 from treeport.exporters.c.compact.tables import WORD_BITS, Table, bits_of, width_of
 from treeport.exporters.c.votes import Votes
-from treeport.ir import Model, Tree
+from treeport.ir import Forest, Tree
 
 # Only one leaf in a few has its start recorded. Reaching another reads up to this many counts.
 _MOST_READS = 40
@@ -38,7 +38,7 @@ class CountLeaves:
     """Whether one read of 32 bits always lasts until the next count that is not 0."""
 
 
-def pack_counts(model: Model, trees: Sequence[Tree], votes: Votes) -> CountLeaves:
+def pack_counts(model: Forest, trees: Sequence[Tree], votes: Votes) -> CountLeaves:
     classes = model.score_count
     counts, leaves, built_in = votes.counts, votes.leaves, 0
     if len(model.targets) == 1:  # Leaf k then gives all its votes to class k.
@@ -81,7 +81,7 @@ def pack_counts(model: Model, trees: Sequence[Tree], votes: Votes) -> CountLeave
     )
 
 
-def _quick_count(model: Model, trees: Sequence[Tree], votes: Votes) -> tuple[int, bool]:
+def _quick_count(model: Forest, trees: Sequence[Tree], votes: Votes) -> tuple[int, bool]:
     """The bits of each share in the count that gives the label, and whether it needs a recount."""
     if len(trees) == 1:
         return 0, False
@@ -93,7 +93,7 @@ def _quick_count(model: Model, trees: Sequence[Tree], votes: Votes) -> tuple[int
     return _QUICK_BITS, True
 
 
-def _majority_always_decides(model: Model, trees: Sequence[Tree], votes: Votes, bits: int) -> bool:
+def _majority_always_decides(model: Forest, trees: Sequence[Tree], votes: Votes, bits: int) -> bool:
     """Whether the library picks the second class only when the quick count gives it a majority.
 
     It tries every choice of one leaf per tree, which is feasible if few leaves are mixed.

@@ -13,7 +13,7 @@ from treeport.errors import UnsupportedError
 from treeport.exporters.c.compact.precision import FixedPoint, allowed_error
 from treeport.exporters.c.compact.shape import Shape, pack_shape
 from treeport.exporters.c.compact.tables import Table, width_of
-from treeport.ir import Aggregation, LinkKind, Model, Target, Tree
+from treeport.ir import Aggregation, Forest, LinkKind, Target, Tree
 
 # Leaves room in 64 bits for the sign, and for the span between two extremes.
 _MOST_BITS = 60
@@ -45,7 +45,7 @@ class FixedLeaves:
     fixed_point: FixedPoint
 
 
-def pack_fixed(model: Model, trees: Sequence[Tree], ranks: dict[int, Array]) -> FixedLeaves:
+def pack_fixed(model: Forest, trees: Sequence[Tree], ranks: dict[int, Array]) -> FixedLeaves:
     """`trees` are the lookups of the derived columns in `ranks`, and then the model's own."""
     lookups, own = trees[: len(ranks)], trees[len(ranks) :]
     width = max(tree.width for tree in own)
@@ -158,7 +158,7 @@ def _decision(target: Target, errors: Floats, unit: float, divisor: float) -> De
     return Decision(least=bisect_left(range(-end, end), True, key=wins) - end)
 
 
-def _step_margins(model: Model, errors: Floats) -> dict[int, int]:
+def _step_margins(model: Forest, errors: Floats) -> dict[int, int]:
     return {
         score: margin
         for target, span in zip(model.targets, model.score_slices, strict=True)
@@ -168,7 +168,7 @@ def _step_margins(model: Model, errors: Floats) -> dict[int, int]:
     }
 
 
-def _keep_labels(model: Model, decisions: list[Decision], exact: Floats, rounded: Floats) -> None:
+def _keep_labels(model: Forest, decisions: list[Decision], exact: Floats, rounded: Floats) -> None:
     """Where a leaf is the whole answer, move it by one unit if rounding changed its label."""
     matches = np.flatnonzero(~np.isnan(exact[:, 0]))
     for target, span, (least, _) in zip(model.targets, model.score_slices, decisions, strict=True):

@@ -13,7 +13,7 @@ import numpy as np
 from treeport.exporters.c.compact.counts import CountLeaves
 from treeport.exporters.c.compact.fixed import FixedLeaves
 from treeport.exporters.c.compact.packed import Packed
-from treeport.ir import Model
+from treeport.ir import Forest
 
 
 class Bytes(NamedTuple):
@@ -66,7 +66,7 @@ class Footprint:
         return max(self.table_bytes - _LARGEST_AVR_ARRAY, 0)
 
 
-def estimate_footprint(model: Model, packed: Packed) -> Footprint:
+def estimate_footprint(model: Forest, packed: Packed) -> Footprint:
     parts = [*_walk_parts(model, packed), *_leaf_parts(model, packed)]
     cortex_m0, avr = np.sum([_CODE_OF_PART[part] for part in parts], axis=0).tolist()
     runs_on_avr = packed.keys.input_type != "float64" and not model.tree_weights
@@ -95,7 +95,7 @@ def describe(footprint: Footprint) -> tuple[str, ...]:
     )
 
 
-def _walk_parts(model: Model, packed: Packed) -> Iterator[str]:
+def _walk_parts(model: Forest, packed: Packed) -> Iterator[str]:
     yield "walk"
     yield from ("table" for section in packed.sections.values() if section.table.width)
     yield from ("kind of test" for _ in packed.splits.kinds)
@@ -111,7 +111,7 @@ def _walk_parts(model: Model, packed: Packed) -> Iterator[str]:
     yield from (part for part, is_used in optional.items() if is_used)
 
 
-def _leaf_parts(model: Model, packed: Packed) -> Iterator[str]:
+def _leaf_parts(model: Forest, packed: Packed) -> Iterator[str]:
     leaves = packed.leaves
     yield from ("target" for target in model.targets if target.classes)
     if isinstance(leaves, FixedLeaves):

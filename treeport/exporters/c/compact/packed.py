@@ -16,7 +16,7 @@ from treeport.exporters.c.compact.tables import WORD_BITS, Section, lay_out
 from treeport.exporters.c.narrowing import narrow_feature, narrow_trees
 from treeport.exporters.c.two_way import two_way_tree
 from treeport.exporters.c.votes import find_votes
-from treeport.ir import Feature, Model, Tree
+from treeport.ir import Feature, Forest, Tree
 
 
 class MissingRange(NamedTuple):
@@ -44,7 +44,7 @@ class Packed:
         return WORD_BITS // 8 * (1 + sum(len(section.words) for section in self.sections.values()))
 
 
-def pack(model: Model, input_type: str) -> Packed:
+def pack(model: Forest, input_type: str) -> Packed:
     keys = Keys(input_type, bool(model.derived))
     columns = [narrow_feature(column, input_type) for column in model.columns]
     narrowed = narrow_trees(model.all_trees, columns, input_type, len(model.features))
@@ -57,7 +57,7 @@ def pack(model: Model, input_type: str) -> Packed:
     return Packed(trees, keys, splits, _missing_ranges(trees, columns, keys), leaves, sections)
 
 
-def _derived_thresholds(model: Model, trees: Sequence[Tree]) -> dict[int, Array]:
+def _derived_thresholds(model: Forest, trees: Sequence[Tree]) -> dict[int, Array]:
     """A derived number only meets its own thresholds, so its place among them can stand for it."""
     column = np.concatenate([tree.feature for tree in trees])
     threshold = np.concatenate([tree.threshold for tree in trees])

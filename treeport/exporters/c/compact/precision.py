@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Array
-from treeport.ir import Feature, Link, LinkKind, Model, Rows
+from treeport.ir import Feature, Forest, Link, LinkKind, Rows
 
 TOLERANCE = 1e-6
 """As a share of the largest output."""
@@ -25,7 +25,7 @@ class FixedPoint(NamedTuple):
     """The most that rounding can move such a number."""
 
 
-def allowed_error(model: Model) -> float:
+def allowed_error(model: Forest) -> float:
     size = _typical_output(model)
     slope = max(_slope(target.link, size) for target in model.targets)
     # Half is left for the library's own rounding and the device's.
@@ -48,7 +48,7 @@ def _slope(link: Link, output: float) -> float:
     return slope * abs(link.scale * link.factor)
 
 
-def _typical_output(model: Model) -> float:
+def _typical_output(model: Forest) -> float:
     """The median over some rows of their largest output. The largest of all is no smaller."""
     random = np.random.RandomState(0)  # The one generator whose stream numpy keeps.
     column = np.concatenate([tree.feature for tree in model.all_trees])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treeport.arrays import Array
-from treeport.exporters.c.vector.forest import MISSING, CategorySet, Forest
+from treeport.exporters.c.vector.nodes import MISSING, CategorySet, NodeArrays
 from treeport.exporters.c.vector.tables import Table, doubles, unsigned
 from treeport.ir import floats
 from treeport.ir.input_types import round_down
@@ -35,7 +35,7 @@ class Categorical(NamedTuple):
 class Inputs:
     """The columns that some split tests."""
 
-    def __init__(self, forest: Forest) -> None:
+    def __init__(self, forest: NodeArrays) -> None:
         stage, thresholds = forest.stage, forest.threshold[forest.is_numeric]
         # Sources that round to float32 before they compare let the keys be half as wide.
         narrow = stage.input_type in _EXACT_IN_FLOAT32 or np.array_equal(
@@ -68,7 +68,7 @@ class Inputs:
         return [group_of[code] for code in members.codes]
 
 
-def _categorical(forest: Forest) -> dict[int, Categorical]:
+def _categorical(forest: NodeArrays) -> dict[int, Categorical]:
     listed: dict[int, set[int]] = {}
     for column, codes in forest.sets:
         listed.setdefault(column, {MISSING}).update(codes)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from treeport.exporters.c.frame import Stage
 from treeport.exporters.c.vector import walk
-from treeport.exporters.c.vector.forest import Forest
 from treeport.exporters.c.vector.inputs import Inputs
 from treeport.exporters.c.vector.lanes import Lanes
 from treeport.exporters.c.vector.leaves import LONGEST_RUN, Leaves
 from treeport.exporters.c.vector.masks import MOST_RANK_BITS, Masks
+from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.ranking import RankingTables
 from treeport.exporters.c.vector.sliced import Sliced
 from treeport.exporters.c.vector.symmetric import Symmetric, is_symmetric
@@ -35,7 +35,7 @@ class Candidates:
 
     def __init__(self, stage: Stage, preferred: str | None) -> None:
         self.stage, self._preferred = stage, preferred
-        self.forest = forest = Forest(stage)
+        self.forest = forest = NodeArrays(stage)
         self.inputs = Inputs(forest)
         self.lanes = Lanes(forest, self.inputs)
         self.masks = Masks(forest, self.inputs)

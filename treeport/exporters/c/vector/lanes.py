@@ -3,8 +3,8 @@
 import numpy as np
 
 from treeport.arrays import Array, Ints
-from treeport.exporters.c.vector.forest import Forest
 from treeport.exporters.c.vector.inputs import Inputs
+from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.tables import Table
 
 
@@ -16,7 +16,7 @@ class Lanes:
     `set_bits` from which there is one bit per group.
     """
 
-    def __init__(self, forest: Forest, inputs: Inputs) -> None:
+    def __init__(self, forest: NodeArrays, inputs: Inputs) -> None:
         self.first_categorical = 1 + 2 * len(inputs.numeric)
         self.count = self.first_categorical + len(inputs.categorical)
         numeric = 1 + 2 * np.searchsorted(inputs.numeric, forest.column) + forest.missing_right
@@ -30,7 +30,7 @@ class Lanes:
         )
 
 
-def _lay_out_sets(forest: Forest, inputs: Inputs) -> tuple[Ints, Table]:
+def _lay_out_sets(forest: NodeArrays, inputs: Inputs) -> tuple[Ints, Table]:
     """Where each set's bits start, and the bits.
 
     Sets that differ only by a shift share one pattern, with enough zeros on each side for all.

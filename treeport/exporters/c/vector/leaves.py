@@ -5,7 +5,7 @@ from itertools import groupby
 import numpy as np
 
 from treeport.arrays import Floats, Ints
-from treeport.exporters.c.vector.forest import Forest
+from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.tables import Table, doubles, starts, unsigned
 
 LONGEST_RUN = 256
@@ -14,7 +14,7 @@ LONGEST_RUN = 256
 class Leaves:
     """Each tree's leaves from left to right; or with `share`, each distinct value once."""
 
-    def __init__(self, forest: Forest, *, share: bool) -> None:
+    def __init__(self, forest: NodeArrays, *, share: bool) -> None:
         trees = forest.trees
         self.width = forest.width
         first_scores = [min(t.first_score, forest.stage.score_count - self.width) for t in trees]
@@ -56,7 +56,7 @@ def _runs(first_scores: list[int]) -> list[tuple[int, int, int]]:
     return runs
 
 
-def _linear(forest: Forest, nodes: Ints) -> dict[str, Table]:
+def _linear(forest: NodeArrays, nodes: Ints) -> dict[str, Table]:
     intercepts, offsets, terms = [], [], []
     for node in nodes.tolist():
         position = int(forest.tree[node])

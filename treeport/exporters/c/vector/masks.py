@@ -9,8 +9,8 @@ thresholds needs 34 masks, not 255. A set of categories is the union of its grou
 import numpy as np
 
 from treeport.arrays import Ints
-from treeport.exporters.c.vector.forest import Forest
 from treeport.exporters.c.vector.inputs import Inputs
+from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.ranking import Ranking, ranking
 from treeport.exporters.c.vector.tables import Table, starts, unsigned
 
@@ -21,7 +21,7 @@ MOST_RANK_BITS = 16
 
 
 class Masks:
-    def __init__(self, forest: Forest, inputs: Inputs) -> None:
+    def __init__(self, forest: NodeArrays, inputs: Inputs) -> None:
         self.count = 2
         self.high, self.low = np.full((2, len(forest.column)), ALL)
         """For each split: its mask in a high ladder, and its mask in a low one."""
@@ -43,7 +43,7 @@ class Masks:
         self.count += count
         return self.count - count
 
-    def _rank(self, forest: Forest, inputs: Inputs, nodes: Ints) -> tuple[int, ...]:
+    def _rank(self, forest: NodeArrays, inputs: Inputs, nodes: Ints) -> tuple[int, ...]:
         """Bits, the highest rank of a present value, and where its three ladders start."""
         cuts, ranks = np.unique(np.append(inputs.thresholds[nodes], np.inf), return_inverse=True)
         bits = len(cuts).bit_length()
@@ -61,7 +61,7 @@ class Masks:
         self.low[nodes] = low + (ranks[:-1] & ((1 << low_bits) - 1)) + 1
         return bits, len(cuts) - 1, low, high, present
 
-    def _unite(self, forest: Forest, inputs: Inputs) -> tuple[Ints, Table]:
+    def _unite(self, forest: NodeArrays, inputs: Inputs) -> tuple[Ints, Table]:
         """Rows of a mask to write and the masks to join; and where each tree's rows start."""
         unions: list[list[int]] = []
         counts = np.zeros(len(forest.trees), dtype=np.int64)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from treeport.exporters.c.vector.forest import Forest
 from treeport.exporters.c.vector.masks import Masks
+from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.tables import starts, unsigned
 
 # Leaves' masks are read in eights, so up to seven past a tree's last.
@@ -13,7 +13,7 @@ _SPARE_MASKS = 8
 class Sliced:
     """A node's rows are kept in the mask of its leftmost leaf, so a left child inherits them."""
 
-    def __init__(self, forest: Forest, masks: Masks) -> None:
+    def __init__(self, forest: NodeArrays, masks: Masks) -> None:
         splits = np.flatnonzero(~forest.is_leaf)
         own, right = forest.first_leaf[splits], forest.first_leaf[forest.left[splits] + 1]
         self.splits = np.column_stack(

@@ -3,13 +3,13 @@
 import numpy as np
 
 from treeport.arrays import Ints
-from treeport.exporters.c.vector.forest import Forest
 from treeport.exporters.c.vector.lanes import Lanes
 from treeport.exporters.c.vector.masks import ALL, NONE, Masks
+from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.tables import Table
 
 
-def is_symmetric(forest: Forest, lanes: Lanes) -> bool:
+def is_symmetric(forest: NodeArrays, lanes: Lanes) -> bool:
     if forest.depths.max() > 24 or (forest.leaf_counts != 1 << forest.depths).any():
         return False
     splits = np.flatnonzero(~forest.is_leaf)
@@ -23,7 +23,7 @@ def is_symmetric(forest: Forest, lanes: Lanes) -> bool:
 class Symmetric:
     """Every tree has `depth` levels, root first. A shallower one starts with tests that fail."""
 
-    def __init__(self, forest: Forest, lanes: Lanes, masks: Masks) -> None:
+    def __init__(self, forest: NodeArrays, lanes: Lanes, masks: Masks) -> None:
         self.depth = int(forest.depths.max())
         level = np.arange(self.depth) - (self.depth - forest.depths[:, None])
         is_real = level >= 0

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from treeport.exporters.c.vector.forest import Forest
 from treeport.exporters.c.vector.inputs import Inputs
 from treeport.exporters.c.vector.lanes import Lanes
 from treeport.exporters.c.vector.leaves import Leaves
+from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.tables import Table, unsigned
 
 # Sorting out who has arrived costs about as much as this many wasted steps.
@@ -20,7 +20,7 @@ class Walk:
     A leaf tests lane 0 and jumps nowhere, so steps past it are harmless. Its operand is its value.
     """
 
-    def __init__(self, forest: Forest, inputs: Inputs, lanes: Lanes, leaves: Leaves) -> None:
+    def __init__(self, forest: NodeArrays, inputs: Inputs, lanes: Lanes, leaves: Leaves) -> None:
         jump = np.where(forest.is_leaf, 0, forest.left - np.arange(len(forest.left)))
         operand = np.where(forest.is_leaf, leaves.index.astype(inputs.key_type), lanes.operand)
         self.nodes = Table(
@@ -35,6 +35,6 @@ class Walk:
         self.first_steps = usual if self.is_uneven else deepest
 
 
-def cycles_per_row(forest: Forest, lanes: Lanes) -> float:
+def cycles_per_row(forest: NodeArrays, lanes: Lanes) -> float:
     per_step = 3.5 if forest.sets else 2.2
     return 2 * lanes.count + len(forest.trees) * (4 + per_step * forest.usual_depth)

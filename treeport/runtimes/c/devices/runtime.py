@@ -13,7 +13,7 @@ from treeport.arrays import Array, Floats
 from treeport.errors import EngineError
 from treeport.exporters.c.export import RENDERER, CExport
 from treeport.files import write_files
-from treeport.ir import Answers, Model, Rows
+from treeport.ir import Answers, Forest, Rows
 from treeport.runtimes.base import Runtime
 from treeport.runtimes.c.devices.device import Device, Size
 from treeport.runtimes.c.interface import Interface
@@ -36,7 +36,7 @@ class DeviceRuntime(Runtime):
     times: Floats
     """The instructions or cycles that each row took. Read after `run`."""
 
-    def __init__(self, export: CExport, model: Model, device: Device) -> None:
+    def __init__(self, export: CExport, model: Forest, device: Device) -> None:
         self._export, self._device = export, device
         self._interface = interface = Interface(export, model)
         self.entry = _entry(interface, export.settings.get("layout"))

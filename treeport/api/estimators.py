@@ -1,6 +1,5 @@
 """The learners as scikit-learn estimators, which also work where it is not installed."""
 
-import importlib
 import warnings
 from functools import partial
 from types import SimpleNamespace
@@ -8,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from treeport.api.model import Model
 from treeport.arrays import Array, Floats
 from treeport.errors import InputError, TreeportError
-from treeport.ir import Model
+from treeport.ir import Forest
 from treeport.learn import algorithms, sklearn_bases
 from treeport.learn.examples import chosen_positions
 from treeport.learn.pruning import cost_complexity_path
@@ -39,7 +39,7 @@ class _TreeEstimator(sklearn_bases.BaseEstimator, algorithms.Algorithm):
         if (X_val is None) != (y_val is None):
             raise InputError("Give both X_val and y_val, or neither.")
         validation = None if X_val is None else examples.like(_table(X_val), self._answers(y_val))
-        self.model_ = algorithms.learn(self, examples, validation)
+        self.model_ = Model(algorithms.learn(self, examples, validation))
         self.n_features_in_ = len(table.names)
         vars(self).pop("feature_names_in_", None)
         if table.has_names:
@@ -66,10 +66,10 @@ class _TreeEstimator(sklearn_bases.BaseEstimator, algorithms.Algorithm):
     def get_n_leaves(self) -> int:
         return len(self._treeport_model().trees[0].leaves)
 
-    def _treeport_model(self) -> Model:
+    def _treeport_model(self) -> Forest:
         if not hasattr(self, "model_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.model_
+        return self.model_._treeport_model()
 
     def _leaf_values(self, X: Any) -> Floats:
         model, table = self._treeport_model(), _table(X)
@@ -110,8 +110,9 @@ class _TreeEstimator(sklearn_bases.BaseEstimator, algorithms.Algorithm):
 
 
 def _skl2onnx_converter() -> Any:
-    """By name, as a plug-in: skl2onnx makes this call, and learning needs no exporter."""
-    return importlib.import_module("treeport.api.skl2onnx_converter")
+    from treeport.api import skl2onnx_converter  # Late: it needs skl2onnx.
+
+    return skl2onnx_converter
 
 
 def _table(X: Any) -> Table:

@@ -69,8 +69,8 @@ class Derived(Frozen):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Frozen):
-    """A tree or an ensemble that reads raw columns. Get one from `convert` or `load`."""
+class Forest(Frozen):
+    """A tree or an ensemble of trees that reads raw columns."""
 
     features: tuple[Feature, ...]
     trees: tuple[Tree, ...]
@@ -194,13 +194,6 @@ class Model(Frozen):
 
         save_model(self, path)
 
-    def _repr_html_(self) -> str:
-        from treeport.api.rules import notebook_html  # Late: a notebook calls this, not treeport.
-
-        return notebook_html(self)
-
-    # The rest serves treeport's own modules, and is not part of the public interface.
-
     @cached_property
     def columns(self) -> tuple[Feature, ...]:
         """What splits can test: the features, then the derived numbers."""
@@ -264,12 +257,12 @@ class Model(Frozen):
         if not self.is_classifier:
             raise InputError("A regression model has no probabilities. Ask for its predictions.")
 
-    def stages(self) -> tuple["Model | None", "Model"]:
+    def stages(self) -> tuple["Forest | None", "Forest"]:
         """A model whose raw scores are the derived numbers, and one that takes them as features."""
         if not self.derived:
             return None, self
         trees = [replace(derived.tree, first_score=k) for k, derived in enumerate(self.derived)]
-        lookups = Model(self.features, tuple(trees), (Target(),) * len(trees))
+        lookups = Forest(self.features, tuple(trees), (Target(),) * len(trees))
         return lookups, replace(self, features=self.columns, derived=())
 
     def read(self, table: Any) -> Rows:

@@ -22,7 +22,7 @@ class CategorySet(NamedTuple):
     codes: tuple[int, ...]
 
 
-class Forest:
+class NodeArrays:
     """Each array has an entry per node. Trees lie end to end, breadth-first, siblings adjacent."""
 
     def __init__(self, stage: Stage) -> None:

@@ -1,0 +1,68 @@
+"""`Model`, the public face of an imported model."""
+
+from typing import Any
+
+from treeport.arrays import Array, Floats
+from treeport.files import PathLike
+from treeport.ir import Forest, Value
+
+
+class Model:
+    """A model that reads raw columns. Get one from `convert` or `load`."""
+
+    def __init__(self, core: Forest) -> None:
+        self._core = core
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The inputs, in order."""
+        return self._core.feature_names
+
+    @property
+    def classes(self) -> list[Value] | list[list[Value]] | None:
+        """The labels in class order; a list of them per target if several; None for regression."""
+        return self._core.classes
+
+    def predict(self, X: Any) -> Array:
+        """A label or a value for each row; with several targets, a column for each."""
+        return self._core.predict(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities in class order; with several targets, laid end to end."""
+        return self._core.predict_proba(X)
+
+    def predict_raw(self, X: Any) -> Floats:
+        """The scores before the link: one per row, or a column per score if there are several."""
+        return self._core.predict_raw(X)
+
+    def save(self, path: PathLike) -> None:
+        """Write a `*.treeport.json` file, compressed if the name ends in `.gz`."""
+        self._core.save(path)
+
+    def __repr__(self) -> str:
+        return repr(self._core)
+
+    def _repr_html_(self) -> str:
+        from treeport.exporters.rules.notebook import model_html  # Late: only notebooks need it.
+
+        return model_html(self._core)
+
+    def _treeport_model(self) -> Forest:
+        return self._core
+
+    def __getattr__(self, name: str) -> Any:  # Until the tests stop reading the IR here.
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._core, name)
+
+
+class UnpickledForest(Forest, Model):
+    """What an old pickle's `treeport.ir.model.Model` becomes.
+
+    That one class was both the public model and the forest inside estimators, rule sets and
+    compiled models, so its replacement has to serve as either.
+    """
+
+    @property
+    def _core(self) -> Forest:  # type: ignore[override]
+        return self
