@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from treeport.api.python import to_python as to_python
     from treeport.api.rules import extract_rules as extract_rules
     from treeport.api.rules import to_rules as to_rules
+    from treeport.api.ruleset import RuleSet as RuleSet
     from treeport.api.sources import convert as convert
     from treeport.api.sources import load as load
     from treeport.api.sql import to_sql as to_sql
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from treeport.learn.measures import gini as gini
     from treeport.learn.measures import information_gain as information_gain
     from treeport.roundtrip.report import Report as Report
-    from treeport.rules.ruleset import RuleSet as RuleSet
 
 __version__ = "0.1.0"
 
@@ -53,7 +53,7 @@ _NAMES_BY_MODULE = {
     "api.estimators": ("C45Classifier", "CARTClassifier", "CARTRegressor", "ID3Classifier"),
     "learn.measures": ("entropy", "gain_ratio", "gini", "information_gain"),
     "roundtrip.report": ("Report",),
-    "rules.ruleset": ("RuleSet",),
+    "api.ruleset": ("RuleSet",),
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

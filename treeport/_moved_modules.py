@@ -9,6 +9,10 @@ from typing import Any
 _MOVES: dict[str, tuple[str, dict[str, str]]] = {
     "treeport.ir.model": ("treeport.ir.forest", {"Model": "treeport.api.model.UnpickledForest"}),
     "treeport.learn.estimators": ("treeport.api.estimators", {}),
+    "treeport.rules.ruleset": (
+        "treeport.rules.findings",
+        {"RuleSet": "treeport.api.ruleset.RuleSet"},
+    ),
 }
 
 

@@ -16,8 +16,7 @@ from xgboost import XGBRegressor
 import treeport
 from tests.random_models import random_model
 from tests.rules.models import penguin_pipeline, penguin_summary, penguins, tree_of_200_leaves
-from tests.support import assert_verifies
-from treeport.api.rules import notebook_html
+from tests.support import ROOT, assert_verifies
 from treeport.exporters.rules.choices import FORMATS
 
 
@@ -38,6 +37,19 @@ def test_a_rule_set_yields_its_rules(source):
     assert table["id"].tolist() == [str(number + 1) for number in range(len(rules))]
     decided = table.groupby("prediction")["rows"].sum().to_dict()
     assert decided == Counter(rules.predict(penguins()).tolist())
+
+
+def test_rule_sets_that_the_first_release_pickled_still_work():
+    saved = (ROOT / "tests" / "frozen" / "rule-sets-0.1.0.pickle").read_bytes()
+    (full, summary), predictions, fidelity = pickle.loads(saved)
+    assert (full.fidelity, summary.fidelity) == (1.0, fidelity)
+    assert "not the model" in str(summary)
+    for rules, labels in zip((full, summary), predictions, strict=True):
+        assert isinstance(rules, treeport.RuleSet)
+        assert rules.predict(penguins()).tolist() == labels
+        assert sum(rule["rows"] for rule in rules) == len(penguins())
+        assert "Adelie" in str(treeport.to_rules(rules, format="html"))
+        assert_verifies(treeport.to_rules(pickle.loads(pickle.dumps(rules))))
 
 
 def test_a_tree_within_the_limit_is_not_summarised():
@@ -126,8 +138,8 @@ def test_a_notebook_shows_a_summarys_fidelity():
 
 
 def test_a_notebook_shows_little_of_a_large_model():
-    assert "Only 30 of the 200 rules" in notebook_html(tree_of_200_leaves())
-    shown = notebook_html(random_model(0, trees=300))
+    assert "Only 30 of the 200 rules" in treeport.extract_rules(tree_of_200_leaves())._repr_html_()
+    shown = treeport.extract_rules(random_model(0, trees=300))._repr_html_()
     assert "Trees: 300" in shown
     assert len(shown) < 3000
 

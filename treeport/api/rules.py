@@ -1,26 +1,24 @@
 """`to_rules` and `extract_rules`."""
 
-import gc
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from treeport.api.ruleset import RuleSet
 from treeport.api.sources import import_model, original_of
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import FORMATS, format_of_suffix
 from treeport.exporters.rules.export import RulesExport, render
 from treeport.exporters.rules.selection import Selection
-from treeport.exporters.rules.sheet import Sheet
-from treeport.exporters.rules.wording import load_wording
 from treeport.files import PathLike
 from treeport.ir import Forest, Rows
 from treeport.rules.evidence import judges_outcomes
+from treeport.rules.findings import Findings, Summarised
 from treeport.rules.labelled import labelled
 from treeport.rules.rule import answers_directly
-from treeport.rules.ruleset import Findings, RuleSet, Summarised
 from treeport.tables.table import Column
 
 
@@ -50,25 +48,23 @@ def to_rules(
     """
     if not isinstance(format, str) or format not in FORMATS:
         raise InputError(f"format cannot be {format!r}. Choose from: {', '.join(FORMATS)}.")
-    layout, wording = FORMATS[format], load_wording(language, templates)
     selection = Selection(sort_by, classes, min_support)
-    if layout.is_picture and not selection.is_everything:
+    if FORMATS[format].is_picture and not selection.is_everything:
         raise InputError(
             f"A picture shows the whole tree, so {format} cannot be sorted or filtered. "
             "Choose a format with a table, such as html."
         )
     model, rows, outcomes = _read(source, data, target)
-    with _collector_paused():
-        sheet = Sheet(
-            _every_rule(source, model, rows, outcomes),
-            wording,
-            layout,
-            exact=exact,
-            display_names=display_names,
-            units=units,
-            selection=selection,
-        )
-        text, content = render(sheet, format, templates)
+    text, content = render(
+        _every_rule(source, model, rows, outcomes),
+        format,
+        language=language,
+        templates=templates,
+        exact=exact,
+        display_names=display_names,
+        units=units,
+        selection=selection,
+    )
     return RulesExport(
         text=text,
         content=content,
@@ -94,10 +90,10 @@ def extract_rules(
         raise InputError(f"max_rules cannot be {max_rules!r}. Give a whole number from 1 up.")
     model, rows, outcomes = _read(source, data, target)
     if max_rules is None or answers_directly(model):
-        rules = _every_rule(source, model, rows, outcomes)
+        rules = RuleSet(_every_rule(source, model, rows, outcomes))
         if max_rules is None or len(rules) <= max_rules:
             return rules
-    if isinstance(source, RuleSet) and source._summarised:
+    if isinstance(source, RuleSet) and source._findings.summarised:
         raise InputError(
             "These rules are a summary already, and a summary of them could not be measured "
             "against the model. Pass the model itself."
@@ -111,19 +107,7 @@ def extract_rules(
 
     summary = summarise(model, rows, int(max_rules))
     summarised = Summarised(model.origin, summary.fidelity, summary.held_out_rows)
-    return RuleSet(Findings.of(summary.model, rows, outcomes), summarised)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large tree makes millions of live objects, and rescanning them took a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+    return RuleSet(replace(Findings.of(summary.model, rows, outcomes), summarised=summarised))
 
 
 def _read(source: Any, data: Any, target: Any) -> tuple[Forest, Rows | None, Column | None]:
@@ -140,12 +124,12 @@ def _read(source: Any, data: Any, target: Any) -> tuple[Forest, Rows | None, Col
     return model, model.read(inputs), outcomes[0] if outcomes else None
 
 
-def _every_rule(source: Any, model: Forest, rows: Rows | None, outcomes: Column | None) -> RuleSet:
+def _every_rule(source: Any, model: Forest, rows: Rows | None, outcomes: Column | None) -> Findings:
     if not isinstance(source, RuleSet):
-        return RuleSet(Findings.of(model, rows, outcomes))
+        return Findings.of(model, rows, outcomes)
     if rows is None:
-        return source
-    return RuleSet(Findings.of(model, rows, outcomes), source._summarised)
+        return source._findings
+    return replace(Findings.of(model, rows, outcomes), summarised=source._findings.summarised)
 
 
 def _advice(model: Forest, outcomes: Column | None) -> Iterator[str]:
@@ -167,10 +151,3 @@ def format_of_path(path: PathLike) -> str:
         f"Cannot tell a format for rules from the name {path}. End it in one of {suffixes}, "
         "or pass --format."
     )
-
-
-def notebook_html(source: Any) -> str:
-    """What a notebook shows for a RuleSet: static, and of bounded size."""
-    from treeport.exporters.rules.notebook import rules_html
-
-    return rules_html(source)

@@ -10,6 +10,7 @@ import numpy as np
 
 import treeport
 from treeport.api.rules import format_of_path, to_rules
+from treeport.api.ruleset import RuleSet
 from treeport.cli.common import FILE, deliver, output_flag, print_result, refuse_overwriting, tell
 from treeport.cli.flags.tables import ENDS, table_flags, target_name
 from treeport.cli.flags.training import FLAGS
@@ -23,7 +24,7 @@ from treeport.learn.examples import Examples
 from treeport.learn.scoring import cross_validate
 from treeport.learn.suspects import amounts_as_categories, suspicions, warn_of
 from treeport.learn.working import show_working
-from treeport.rules.ruleset import Findings, RuleSet
+from treeport.rules.findings import Findings
 from treeport.runtimes.registry import target_of_suffix
 from treeport.tables.files import read_table
 from treeport.tables.table import Column, Table

@@ -1,14 +1,19 @@
 """Rules in one of their formats."""
 
+import gc
 import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import FORMATS
 from treeport.exporters.rules.sheet import Sheet
+from treeport.exporters.rules.wording import load_wording
 from treeport.files import PathLike
+from treeport.rules.findings import Findings
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -27,11 +32,38 @@ class RulesExport(Export):
         return self.text if self.settings.get("format") == "markdown" else None
 
 
-def render(sheet: Sheet, name: str, templates: PathLike | None) -> tuple[str, bytes | None]:
-    """The `text` and the `content` of an export."""
-    module = importlib.import_module(f"{__package__}.{FORMATS[name].module}")
-    text: str = getattr(module, FORMATS[name].function)(sheet, templates)
-    if name == "xlsx":
-        return text, module.workbook(sheet)
+class Rendered(NamedTuple):
+    text: str
+    content: bytes | None
+
+
+def render(
+    findings: Findings,
+    name: str,
+    *,
+    language: str = "en",
+    templates: PathLike | None = None,
+    **options: Any,
+) -> Rendered:
+    """The rules in the format `name`. The `options` are those of `Sheet`."""
+    layout = FORMATS[name]
+    module = importlib.import_module(f"{__package__}.{layout.module}")
+    with _collector_paused():
+        sheet = Sheet(findings, load_wording(language, templates), layout, **options)
+        text: str = getattr(module, layout.function)(sheet, templates)
+        if name == "xlsx":
+            return Rendered(text, module.workbook(sheet))
     # Without this mark, Excel reads Chinese in the system's code page.
-    return text, text.encode("utf-8-sig") if name == "csv" and sheet.say.language == "zh" else None
+    return Rendered(text, text.encode("utf-8-sig") if (name, language) == ("csv", "zh") else None)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large tree makes millions of live objects, and rescanning them took a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -11,8 +11,8 @@ from treeport.exporters.rules.svg import svg_picture
 from treeport.exporters.rules.wording import Wording
 from treeport.ir import Forest
 from treeport.rules.evidence import training_tallies
+from treeport.rules.findings import Findings
 from treeport.rules.rule import answers_directly, is_ordered
-from treeport.rules.ruleset import Findings, RuleSet
 from treeport.rules.thresholds import Thresholds
 
 _MOST_NODES_WORDED, _MOST_RULES_SHOWN, _MOST_LEAVES_DRAWN, _MOST_BARS = 10_000, 30, 16, 10
@@ -21,16 +21,17 @@ _RENDERER = Renderer({})
 
 def model_html(model: Forest) -> str:
     if answers_directly(model) and model.node_count <= _MOST_NODES_WORDED:
-        return rules_html(RuleSet(Findings.of(model, None, None)))
+        return rules_html(Findings.of(model, None, None))
     return _outline_html(model)
 
 
-def rules_html(rules: RuleSet) -> str:
-    model = rules._treeport_model()
+def rules_html(findings: Findings) -> str:
+    model = findings.model
     if model.node_count > _MOST_NODES_WORDED:
         return _outline_html(model)
-    sheet = Sheet(rules, Wording("en"), FORMATS["html"])
-    is_drawn = len(model.trees) == 1 and len(rules) <= _MOST_LEAVES_DRAWN and not is_ordered(model)
+    sheet = Sheet(findings, Wording("en"), FORMATS["html"])
+    count = len(sheet.entries)
+    is_drawn = len(model.trees) == 1 and count <= _MOST_LEAVES_DRAWN and not is_ordered(model)
     return _RENDERER.render(
         "rules/notebook.html.j2",
         None,
@@ -39,7 +40,7 @@ def rules_html(rules: RuleSet) -> str:
         svg=svg_picture(sheet, None, is_captioned=False) if is_drawn else "",
         picture=Picture(sheet),
         entries=sheet.entries[:_MOST_RULES_SHOWN],
-        notes=notes(sheet) if len(rules) <= _MOST_RULES_SHOWN else [],
+        notes=notes(sheet) if count <= _MOST_RULES_SHOWN else [],
     )
 
 

@@ -18,8 +18,8 @@ from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.wording import Wording
 from treeport.rules.clauses import Clause, columns_with_learned_gaps, turned_columns
 from treeport.rules.evidence import Evidence
+from treeport.rules.findings import SUMMARY, Findings
 from treeport.rules.rule import Rule, answers_directly, is_ordered, leaf_regions
-from treeport.rules.ruleset import SUMMARY, RuleSet
 from treeport.rules.thresholds import Thresholds, number_text
 
 
@@ -46,7 +46,7 @@ class Section(NamedTuple):
 class Sheet:
     def __init__(
         self,
-        rules: RuleSet,
+        findings: Findings,
         wording: Wording,
         layout: Format,
         *,
@@ -55,8 +55,8 @@ class Sheet:
         units: Mapping[str, str] | None = None,
         selection: Selection = Selection(),  # noqa: B008  (frozen)
     ) -> None:
-        self.findings, self.model = rules._findings, rules._findings.model
-        self.fidelity, self.summarised = rules.fidelity, rules._summarised
+        self.findings, self.model = findings, findings.model
+        self.fidelity, self.summarised = findings.fidelity, findings.summarised
         self.say, self.exact, self.selection = wording, exact, selection
         gaps: frozenset[int] = frozenset()
         unseen: frozenset[int] = frozenset()

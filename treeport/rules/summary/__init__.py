@@ -8,7 +8,7 @@ import numpy as np
 from treeport.arrays import Floats
 from treeport.errors import InputError
 from treeport.ir import Aggregation, Forest, Origin, Rows
-from treeport.rules.ruleset import SUMMARY
+from treeport.rules.findings import SUMMARY
 from treeport.rules.summary import sample
 from treeport.rules.summary.goals import goal_of
 from treeport.rules.summary.grid import Grid
