@@ -139,7 +139,7 @@ def test_a_notebook_shows_a_summarys_fidelity():
 
 def test_a_notebook_shows_little_of_a_large_model():
     assert "Only 30 of the 200 rules" in treeport.extract_rules(tree_of_200_leaves())._repr_html_()
-    shown = treeport.extract_rules(random_model(0, trees=300))._repr_html_()
+    shown = treeport.convert(random_model(0, trees=300))._repr_html_()
     assert "Trees: 300" in shown
     assert len(shown) < 3000
 
