@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from treeport.arrays import Ints
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.importers.options import ImportOptions
@@ -19,7 +20,7 @@ from treeport.roundtrip.oracles.registry import oracle_of
 from treeport.roundtrip.probes import probe_rows
 from treeport.roundtrip.probes.domains import in_type
 from treeport.roundtrip.report import Mismatch, Report
-from treeport.runtimes.base import RunOptions
+from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.registry import open_runtime
 from treeport.tables.table import are_placeholders, loosely
 
@@ -31,7 +32,7 @@ _NO_ORIGINAL = (
 _AS_GIVEN = (
     "{:,} of your rows differ only when the source gets your table as it is, so its types, its "
     "sparseness or its kind of missing value matter. Export treeport.convert(source, data=rows), "
-    "or give the source dense float64 columns, with missing values as in training."
+    "or give the source a table with the types and missing values of its training."
 )
 
 
@@ -56,9 +57,11 @@ def check_export(
     probes = probe_rows(model, runtime.input_type, runtime.most_rows)
     more = [probe_rows(other, runtime.input_type, runtime.most_rows).rows for other in also_probing]
     notes: list[str] = []
-    if data is not None:
-        more.append(_in_input_type(model, data, runtime.input_type, notes))
     rows = runtime.admit(Rows.concatenate([probes.rows, *more]))
+    if data is not None:
+        admitted, unchanged = _admit_data(model, data, runtime, notes)
+        where = np.where(unchanged >= 0, unchanged + len(rows), -1)
+        rows = Rows.concatenate([rows, admitted])
     if not len(rows):
         raise InputError("This export can take none of the rows. Pass some that it can, as data.")
     oracle = None if original is None else oracle_of(original, model)
@@ -75,13 +78,13 @@ def check_export(
     if (
         oracle is not None
         and data is not None
-        and _ends_with(rows, data)
-        and (given := with_table_as_given(expected, oracle, model, table, data))
+        and (given := with_table_as_given(expected, oracle, model, table, data, where))
     ):
-        theirs = compare(model, rows, given, actual, runtime.tolerance)
+        notes += given.notes
+        theirs = compare(model, rows, given.answers, actual, runtime.tolerance)
         if not comparison.wrong.any() and theirs.wrong.any():
             notes.append(_AS_GIVEN.format(theirs.wrong.sum()))
-            comparison, expected = theirs, replace(expected, answers=given)
+            comparison, expected = theirs, replace(expected, answers=given.answers)
     notes += _on_labels(model, oracle, actual)
     covered, leaves = probes.leaves_covered(model, rows)
     next(stages, None)
@@ -104,12 +107,15 @@ def check_export(
     )
 
 
-def _ends_with(rows: Rows, data: Rows) -> bool:
-    """Whether the user's rows reached the export as they are: none rounded, and none left out."""
-    return 0 < len(data) <= len(rows) and all(
-        np.array_equal(ours[-len(data) :], theirs, equal_nan=theirs.dtype != object)
-        for ours, theirs in zip(rows.columns, data.columns, strict=True)
-    )
+def _admit_data(model: Forest, data: Rows, runtime: Runtime, notes: list[str]) -> tuple[Rows, Ints]:
+    """The user's rows as the export takes them, and where each is: -1 if changed or left out."""
+    typed, kept = _in_input_type(model, data, runtime.input_type, notes)
+    admitted, where = runtime.admit(typed), np.full(len(data), -1)
+    if len(admitted) >= len(kept):
+        pairs = zip(admitted.take(slice(len(kept))).columns, data.take(kept).columns, strict=True)
+        is_same = np.all([(a == b) | ((a != a) & (b != b)) for a, b in pairs], axis=0)
+        where[kept[is_same]] = np.flatnonzero(is_same)
+    return admitted, where
 
 
 def _named_like(export: Export, model: Forest) -> Forest:
@@ -126,14 +132,17 @@ def _named_like(export: Export, model: Forest) -> Forest:
     return replace(renamed, has_feature_names=not are_placeholders(names))
 
 
-def _in_input_type(model: Forest, rows: Rows, input_type: str, notes: list[str]) -> Rows:
-    """The user's rows as the export can take them. What an integer type costs goes in `notes`."""
+def _in_input_type(
+    model: Forest, rows: Rows, input_type: str, notes: list[str]
+) -> tuple[Rows, Ints]:
+    """The user's rows in this type, and which were kept. What that costs goes in `notes`."""
+    kept = np.arange(len(rows))
     is_integer = input_type not in FLOAT_TYPES
     if is_integer and (has_gap := np.asarray(np.isnan(model.encode(rows)).any(axis=1))).any():
         notes.append(
             f"{has_gap.sum():,} of your rows were left out: integers have no missing value."
         )
-        rows = rows.take(~has_gap)
+        rows, kept = rows.take(~has_gap), kept[~has_gap]
     pairs = zip(model.features, rows.columns, strict=True)
     typed = Rows(tuple(c if f.is_named else in_type(c, input_type) for f, c in pairs))
     changed = np.array([a != b for a, b in zip(rows.columns, typed.columns, strict=True)])
@@ -144,7 +153,7 @@ def _in_input_type(model: Forest, rows: Rows, input_type: str, notes: list[str])
             f'most often in "{name}". Both sides got the nearest one, so this does not show what '
             "the rounding costs."
         )
-    return typed
+    return typed, kept
 
 
 def _on_labels(model: Forest, oracle: Oracle | None, actual: Answers) -> list[str]:

@@ -10,10 +10,15 @@ from treeport.arrays import Array, Bools, Ints
 from treeport.errors import EngineError, InputError, TreeportError
 from treeport.ir import UNSEEN, Answers, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.oracles.user_tables import in_container, take_rows
 
 _KINDS = ("a missing value", "a huge number", "an unseen category")
 _HUGE = 1e30
 _MOST_RETRIES = 400
+_NOT_AS_GIVEN = (
+    "{} cannot take your table as it is ({}), so it got your rows as treeport reads them. To check "
+    "that reading too, pass a table in the form that the model was trained on."
+)
 
 
 @dataclass(frozen=True)
@@ -46,26 +51,54 @@ def expected_answers(oracle: Oracle, model: Forest, rows: Rows) -> Expected:
 
 
 def with_table_as_given(
-    expected: Expected, oracle: Oracle, model: Forest, table: Any, data: Rows
-) -> Answers | None:
-    """`expected`, whose last rows are `data`, with the library's answers for the table itself."""
-    if oracle.answer_as_given is None:
+    expected: Expected,
+    oracle: Oracle,
+    model: Forest,
+    table: Any,
+    data: Rows,
+    where: Ints | None = None,
+) -> Expected | None:
+    """`expected`, with the library's answers for the user's table itself, and only its own notes.
+
+    `data` is that table as the model reads it. `where` has the position in `expected` of each of
+    its rows, or -1 for one that is not there; by default they are the last. The result is None
+    if there is no such table, as for a CSV file.
+    """
+    assert expected.answers.outputs is not None
+    count = len(expected.answers.outputs)
+    where = np.arange(count - len(data), count) if where is None else where
+    if oracle.answer_as_given is None or not (where >= 0).any():
         return None
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         try:
-            given = oracle.answer_as_given(table)
-        except Exception:  # It refuses some row, or the table's shape. Each has its own errors.
-            return None
-        accepted = np.ones(len(data), bool) if oracle.accepts is None else oracle.accepts(data)
-    assert expected.answers.outputs is not None
-    if given is None or given.outputs is None or len(given.outputs) != len(data):
-        return None
-    count = len(expected.answers.outputs)
-    asked = np.flatnonzero(accepted) + count - len(data)
-    rest = np.setdiff1d(np.arange(count), asked)
-    theirs = _taken(_in_model_terms(oracle, model, given), np.flatnonzero(accepted))
-    return _in_row_order([(rest, _taken(expected.answers, rest)), (asked, theirs)])
+            if (table := in_container(table)) is None:
+                return None
+            asked, given = _ask_as_given(oracle, table, data)
+        except Exception as error:  # Each library has its own classes of error.
+            note = _NOT_AS_GIVEN.format(oracle.name, _first_line(error))
+            return Expected(expected.answers, (note,))
+    is_there = where[asked] >= 0
+    theirs = _taken(_in_model_terms(oracle, model, given), np.flatnonzero(is_there))
+    replaced = where[asked[is_there]]
+    rest = np.setdiff1d(np.arange(count), replaced)
+    return Expected(_in_row_order([(rest, _taken(expected.answers, rest)), (replaced, theirs)]))
+
+
+def _ask_as_given(oracle: Oracle, table: Any, data: Rows) -> tuple[Ints, Answers]:
+    """The whole table or, if the library refuses that, the rows that it is known to accept."""
+    assert oracle.answer_as_given is not None
+    try:
+        return np.arange(len(data)), oracle.answer_as_given(table)
+    except Exception:
+        if oracle.accepts is None or (accepted := oracle.accepts(data)).all() or not accepted.any():
+            raise
+    asked = np.flatnonzero(accepted)
+    return asked, oracle.answer_as_given(take_rows(table, asked))
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:160].rstrip(".")
 
 
 def _taken(answers: Answers, which: Ints) -> Answers:
@@ -88,7 +121,7 @@ def _ask(
         except TreeportError:
             raise
         except Exception as error:  # Each library has its own classes of error.
-            message = str(error).strip().partition("\n")[0][:160].rstrip(".")
+            message = _first_line(error)
             reason, odd = reason or f" ({message})", _oddities(model, batch)
             if not odd.any():
                 raise EngineError(

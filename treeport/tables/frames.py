@@ -127,7 +127,7 @@ class _FrameTable(Table):
                 f"Cannot read rows from a {type(source).__name__}. "
                 "Pass a data frame, a 2-D array or a list of rows."
             )
-        self._frame = frame
+        self._frame, self.frame = frame, frame.to_native()
         self._labels = frame.columns
         self.names = [str(label) for label in self._labels]
         self.row_count = len(frame)

@@ -63,6 +63,9 @@ def _text(value: object) -> str | None:
 class Table:
     """Columns in order. A subclass may convert each only when it is asked for."""
 
+    frame: Any = None
+    """The data frame that the columns are read from, if there is one."""
+
     def __init__(self, columns: Sequence[Column], *, has_names: bool = True) -> None:
         self._columns = columns
         self.names = [column.name for column in columns]

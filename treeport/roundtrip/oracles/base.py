@@ -24,5 +24,8 @@ class Oracle:
     """False for rows that the library is known to refuse, or to misread without an error."""
     classes: tuple[tuple[object, ...], ...] | None = None
     """The library's labels for each target, in class order, since `class_names` may rename them."""
-    answer_as_given: Callable[[Any], Answers | None] | None = None
-    """For the user's own frame or array, if its types can change the answers. It may raise."""
+    answer_as_given: Callable[[Any], Answers] | None = None
+    """The same for the user's own frame, array or list of rows, with its values and types intact.
+
+    It raises if the library refuses the table. See `user_tables`.
+    """

@@ -8,6 +8,7 @@ from treeport.arrays import Array, Bools
 from treeport.ir import Answers, Feature, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.boosters import class_lists, from_outputs
+from treeport.roundtrip.oracles.user_tables import model_columns, safe_for_boosters
 
 
 def oracle(original: Any, model: Forest) -> Oracle:
@@ -17,15 +18,21 @@ def oracle(original: Any, model: Forest) -> Oracle:
     is_multilabel = model.is_classifier and len(model.targets) > 1
 
     def answer(rows: Rows) -> Answers:
-        table = np.column_stack(list(map(_as_given, model.features, rows.columns)))
-        pool = catboost.Pool(table, cat_features=categorical or None, thread_count=1)
+        table = np.column_stack(list(map(_as_fed, model.features, rows.columns)))
+        return predict(catboost.Pool(table, cat_features=categorical or None, thread_count=1))
+
+    def answer_as_given(table: Any) -> Answers:
+        table = model_columns(table, model.feature_names, original.feature_names_)
+        return predict(safe_for_boosters(table, takes_arrow=False))
+
+    def predict(pool: Any) -> Answers:
         if not model.is_classifier:
             return from_outputs(original.predict(pool, thread_count=1), model)
         probabilities = original.predict(pool, prediction_type="Probability", thread_count=1)
         labels = original.predict(pool, prediction_type="Class", thread_count=1)
         if is_multilabel:
             probabilities = from_outputs(probabilities, model).outputs
-        return Answers(probabilities, tuple(labels.reshape(len(rows), -1).T))
+        return Answers(probabilities, tuple(labels.reshape(len(labels), -1).T))
 
     def accepts(rows: Rows) -> Bools:
         """A category must be text or an integer, and cannot be missing."""
@@ -41,10 +48,10 @@ def oracle(original: Any, model: Forest) -> Oracle:
     classes = class_lists(model)
     if model.is_classifier and not is_multilabel and len(original.classes_):
         classes = (tuple(original.classes_.tolist()),)
-    return Oracle(f"CatBoost {catboost.__version__}", answer, accepts, classes)
+    return Oracle(f"CatBoost {catboost.__version__}", answer, accepts, classes, answer_as_given)
 
 
-def _as_given(feature: Feature, column: Array) -> Array:
+def _as_fed(feature: Feature, column: Array) -> Array:
     if feature.is_categorical and not feature.is_text:
         return column.astype(np.int64).astype(object)
     return column

@@ -13,6 +13,11 @@ from treeport.roundtrip.oracles.boosters import (
     code_matrix,
     from_outputs,
 )
+from treeport.roundtrip.oracles.user_tables import (
+    model_columns,
+    require_categories,
+    safe_for_boosters,
+)
 
 
 def oracle(original: Any, model: Forest) -> Oracle:
@@ -31,9 +36,10 @@ def oracle(original: Any, model: Forest) -> Oracle:
             table = code_matrix(rows, model.features)
         return predict(table)
 
-    def answer_as_given(source: Any) -> Answers | None:
-        """It casts an array of integers to float32, but reads those of a frame in full."""
-        return predict(source) if isinstance(source, np.ndarray) and not named else None
+    def answer_as_given(table: Any) -> Answers:
+        table = safe_for_boosters(model_columns(table, model.feature_names))
+        require_categories(table, model.features)
+        return predict(table)
 
     def predict(table: Any) -> Answers:
         with warnings.catch_warnings():

@@ -9,7 +9,9 @@ from treeport.importers.onnx import convert
 from treeport.importers.options import ImportOptions
 from treeport.ir import UNSEEN, Answers, Feature, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.oracles.user_tables import TAKES_CODES, model_columns
 from treeport.runtimes.onnx import OnnxRuntime
+from treeport.tables.frames import as_table
 
 
 def oracle(original: Any, model: Forest) -> Oracle:
@@ -28,8 +30,19 @@ def oracle(original: Any, model: Forest) -> Oracle:
         columns = zip(plain.features, fed.columns, runtime.admit(fed).columns, strict=True)
         return np.asarray(np.all([_holds(*entry) for entry in columns], axis=0))
 
+    def answer_as_given(table: Any) -> Answers:
+        """onnxruntime takes only its ports' own types, so the columns are cast to those."""
+        if any(ours.categories != theirs.categories for ours, theirs in pairs):
+            raise ValueError(TAKES_CODES)
+        columns = as_table(model_columns(table, model.feature_names)).columns()
+        typed = zip(plain.features, columns, strict=True)
+        rows = Rows(tuple(c.texts() if f.is_text else c.numbers() for f, c in typed))
+        if not accepts(rows).all():
+            raise ValueError("its inputs cannot hold some of the values")
+        return runtime.run(rows)
+
     classes = tuple(t.classes or () for t in plain.targets) if plain.is_classifier else None
-    return Oracle(runtime.engine, answer, accepts, classes)
+    return Oracle(runtime.engine, answer, accepts, classes, answer_as_given)
 
 
 def _as_fed(ours: Feature, theirs: Feature, column: Array) -> Array:

@@ -7,7 +7,6 @@ import numpy as np
 from treeport import extras
 from treeport.arrays import Array, Bools
 from treeport.errors import InputError
-from treeport.importers.as_given import as_given
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import probing
 from treeport.importers.pipelines.last_step import inputs_with_none, last_estimator
@@ -15,13 +14,19 @@ from treeport.importers.pipelines.refusals import refused_by_flow
 from treeport.importers.registry import library_of
 from treeport.importers.sklearn.estimators import stored_names
 from treeport.ir import UNSEEN, Feature, Forest, Rows
+from treeport.roundtrip.oracles.user_tables import (
+    model_columns,
+    require_categories,
+    safe_for_boosters,
+)
 
 
 class PipelineFeed:
     def __init__(self, pipeline: Any, model: Forest) -> None:
         self._pipeline, self._features = pipeline, model.features
         first = inputs.first_step(pipeline)
-        names = stored_names(first) or [f"x{k}" for k in range(first.n_features_in_)]
+        self._stored = stored_names(first)
+        names = self._stored or [f"x{k}" for k in range(first.n_features_in_)]
         self._positions = _positions(model, names)
         has_all = len(model.features) == len(names)
         self._names = model.feature_names if has_all else names
@@ -60,16 +65,15 @@ class PipelineFeed:
         """XGBoost refuses an unseen name in a frame, or before 3.3 mistakes it for another."""
         return library_of(last_estimator(self._pipeline)) == "xgboost"
 
-    def as_given(self, source: Any) -> Any:
-        """The user's own table, if the pipeline can be asked about it."""
-        passes_categories = any(
-            feature.is_named and position in self._passed
-            for position, feature in zip(self._positions, self._features, strict=True)
-        )
-        # On Polars' or Arrow's categories, LightGBM and CatBoost can end the whole process.
-        if passes_categories and not (isinstance(source, np.ndarray) or hasattr(source, "iloc")):
-            return None
-        return as_given(source, self._names)
+    def as_given(self, table: Any) -> Any:
+        table = model_columns(table, self._names, self._stored)
+        pairs = zip(self._positions, self._features, strict=True)
+        passed = [f for position, f in pairs if f.is_named and position in self._passed]
+        if not passed:
+            return table
+        if library_of(last_estimator(self._pipeline)) in ("lightgbm", "xgboost"):
+            require_categories(table, passed)
+        return safe_for_boosters(table)
 
     def table(self, rows: Rows) -> Any:
         columns = {

@@ -16,6 +16,7 @@ from treeport.ir import UNSEEN, Answers, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.pipelines import PipelineFeed
 from treeport.roundtrip.oracles.registry import oracle_of
+from treeport.roundtrip.oracles.user_tables import TAKES_CODES, model_columns
 
 
 def oracle(original: Any, model: Forest) -> Oracle:
@@ -37,17 +38,14 @@ def oracle(original: Any, model: Forest) -> Oracle:
     def answer(table: Any) -> Answers:
         # Parallel workers add their trees in no fixed order, which would move labels at ties.
         with extras.require("joblib", "scikit-learn").parallel_config("sequential"):
-            predictions = np.asarray(original.predict(table)).reshape(table.shape[0], -1)
+            predictions = np.asarray(original.predict(table))
+            predictions = predictions.reshape(len(predictions), -1)
             if not model.is_classifier:
                 return Answers(predictions.astype(np.float64))
             outputs = _anomaly(original, table) if is_detector else original.predict_proba(table)
         if isinstance(outputs, list):
             outputs = np.hstack(outputs)
         return Answers(np.asarray(outputs, dtype=np.float64), tuple(predictions.T))
-
-    def answer_as_given(source: Any) -> Answers | None:
-        table = feed.as_given(source)
-        return None if table is None else answer(table)
 
     classes = None
     if model.is_classifier:
@@ -60,7 +58,7 @@ def oracle(original: Any, model: Forest) -> Oracle:
         lambda rows: answer(feed.table(rows)),
         feed.accepts,
         classes,
-        answer_as_given,
+        lambda table: answer(feed.as_given(table)),
     )
 
 
@@ -75,8 +73,12 @@ class _EstimatorFeed:
     def __init__(self, estimator: Any, model: Forest) -> None:
         self._estimator, self._features = estimator, model.features
 
-    def as_given(self, source: Any) -> Any:
-        """None, because it casts every table to one type."""
+    def as_given(self, table: Any) -> Any:
+        native = native_categories(self._estimator)
+        if any(f.is_named and k not in native for k, f in enumerate(self._features)):
+            raise ValueError(TAKES_CODES)
+        names = [feature.name for feature in self._features]
+        return model_columns(table, names, stored_names(self._estimator))
 
     def _columns(self, rows: Rows) -> list[Any]:
         native = native_categories(self._estimator)

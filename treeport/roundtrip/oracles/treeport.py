@@ -7,6 +7,7 @@ import numpy as np
 from treeport import __version__
 from treeport.ir import Answers, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.oracles.user_tables import model_columns
 
 
 def oracle(original: Any, model: Forest) -> Oracle:
@@ -14,8 +15,14 @@ def oracle(original: Any, model: Forest) -> Oracle:
 
     def answer(rows: Rows) -> Answers:
         # By position, since `feature_names` may have renamed the columns.
-        table = np.array(rows.values(model.features), dtype=object).T
-        predictions = np.asarray(original.predict(table)).reshape(len(rows), -1)
+        return predict(np.array(rows.values(model.features), dtype=object).T)
+
+    def answer_as_given(table: Any) -> Answers:
+        return predict(model_columns(table, model.feature_names, own.feature_names))
+
+    def predict(table: Any) -> Answers:
+        predictions = np.asarray(original.predict(table))
+        predictions = predictions.reshape(len(predictions), -1)
         if not own.is_classifier:
             return Answers(predictions.astype(np.float64))
         gives_probabilities = hasattr(original, "predict_proba")
@@ -23,4 +30,5 @@ def oracle(original: Any, model: Forest) -> Oracle:
         return Answers(outputs, tuple(predictions.T))
 
     classes = tuple(target.classes or () for target in own.targets) if own.is_classifier else None
-    return Oracle(f"treeport {__version__} {type(original).__name__}", answer, classes=classes)
+    name = f"treeport {__version__} {type(original).__name__}"
+    return Oracle(name, answer, None, classes, answer_as_given)

@@ -10,6 +10,7 @@ from treeport.arrays import Floats
 from treeport.ir import Answers, Forest, Link, LinkKind, Rows, floats
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.boosters import class_lists, code_matrix, from_outputs
+from treeport.roundtrip.oracles.user_tables import model_columns, require_categories
 
 # XGBoost refuses an unseen name in a frame, or before 3.3 mistakes it for another. So categories
 # go in as codes, and an unseen one as the highest code that it takes.
@@ -37,8 +38,14 @@ def oracle(original: Any, model: Forest) -> Oracle:
 
     def answer(rows: Rows) -> Answers:
         matrix = code_matrix(rows, model.features, unseen)
-        if is_sparse:
-            matrix = _without_zeros(matrix)
+        return answer_table(_without_zeros(matrix) if is_sparse else matrix)
+
+    def answer_as_given(table: Any) -> Answers:
+        table = model_columns(table, model.feature_names)
+        require_categories(table, model.features)
+        return answer_table(table)
+
+    def answer_table(matrix: Any) -> Answers:
         predicted = np.asarray(predict(matrix))
         if has_labels:
             return _classifier_answers(
@@ -51,7 +58,7 @@ def oracle(original: Any, model: Forest) -> Oracle:
         return from_outputs(predicted, model)
 
     name = f"XGBoost {xgboost.__version__}" + " (fed a sparse matrix)" * is_sparse
-    return Oracle(name, answer, classes=class_lists(model))
+    return Oracle(name, answer, None, class_lists(model), answer_as_given)
 
 
 def _without_zeros(matrix: Floats) -> Any:
