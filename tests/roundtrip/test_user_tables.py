@@ -21,7 +21,7 @@ X = pd.DataFrame({"a": RANDOM.integers(0, 4, 120) * 1.0, "b": RANDOM.integers(0,
 Y = X.a % 2 * 2 + X.b
 LIBRARIES = {
     "sklearn": lambda: HistGradientBoostingRegressor(max_iter=2),
-    "lightgbm": lambda: LGBMRegressor(n_estimators=2, verbose=-1, n_jobs=1),
+    "lightgbm": lambda: LGBMRegressor(n_estimators=2, min_data_per_group=5, verbose=-1, n_jobs=1),
     "xgboost": lambda: XGBRegressor(n_estimators=2, max_depth=3, n_jobs=1),
     "catboost": lambda: CatBoostRegressor(
         2, depth=3, verbose=0, thread_count=1, allow_writing_files=False
