@@ -23,7 +23,7 @@ class Learner:
     def __init__(self, document: Any) -> None:
         root = Fields(document, "the file")
         # A checkpoint, or the state of a pickled Booster, wraps the model.
-        self.root = root.child("Forest") if "Forest" in root else root
+        self.root = root.child("Model") if "Model" in root else root
         self.version: Version = tuple(self.root.integers("version", 3).tolist())
         self.version_text = ".".join(map(str, self.version))
         if not _OLDEST <= self.version[:2] <= _NEWEST:
