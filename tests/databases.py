@@ -1,4 +1,4 @@
-"""The six real engines, with tables made and queried as a user would: through the driver."""
+"""The seven real engines, with tables made and queried as a user would: through the driver."""
 
 import json
 import os
@@ -18,8 +18,9 @@ from treeport.runtimes.sql.urls import parse_url
 
 QUICK_ENGINES = ("sqlite", "duckdb", "postgres", "mysql", "clickhouse")
 SPARK = pytest.param("spark", marks=pytest.mark.xdist_group("spark"))
-ENGINES = (*QUICK_ENGINES, SPARK)
-DOCUMENTED = ("sqlserver", "bigquery", "snowflake", "trino", "oracle")
+TRINO = pytest.param("trino", marks=pytest.mark.xdist_group("trino"))
+ENGINES = (*QUICK_ENGINES, SPARK, TRINO)
+DOCUMENTED = ("sqlserver", "bigquery", "snowflake", "oracle")
 
 _COLUMN_TYPES = {
     "float": {"sqlite": "REAL", "postgres": "real", "mysql": "FLOAT"},
@@ -29,6 +30,20 @@ _COLUMN_TYPES = {
     "string": dict.fromkeys(QUICK_ENGINES, "TEXT"),
     "decimal128(38, 18)": dict.fromkeys(QUICK_ENGINES, "DECIMAL(38, 18)"),
 }
+_TRINO_TYPES = {
+    "float": "REAL",
+    "double": "DOUBLE",
+    "int64": "BIGINT",
+    "bool": "BOOLEAN",
+    "string": "VARCHAR",
+    "decimal128(38, 18)": "DECIMAL(38, 18)",
+}
+
+
+def _trino_text(value):
+    if isinstance(value, float):
+        return json.dumps(value)
+    return None if value is None else str(value)
 
 
 class Database:
@@ -57,6 +72,9 @@ class Database:
         if self.dialect in ("sqlite", "postgres", "mysql"):
             self._insert(name, table)
             return name
+        if self.dialect == "trino":
+            self._create_from_json(name, table)
+            return name
         path = self._folder / f"{name}.parquet"
         pq.write_table(table, path)
         if self.dialect == "spark":
@@ -80,6 +98,21 @@ class Database:
         with closing(self.connection.cursor()) as cursor:
             cursor.executemany(f"INSERT INTO {name} VALUES ({marks})", rows)
         self.connection.commit()
+        if self.dialect == "postgres":
+            # With statistics, the planner makes the choices that it makes on a user's table.
+            self.run(f"ANALYZE {name}")
+
+    def _create_from_json(self, name, table):
+        """Trino would take minutes to plan as many VALUES."""
+        rows = [[_trino_text(value) for value in row.values()] for row in table.to_pylist()]
+        text = json.dumps(rows).replace("'", "''")
+        quoted = [field.name.replace('"', '""') for field in table.schema]
+        columns = ", ".join(
+            f'CAST(cells[{k + 1}] AS {_TRINO_TYPES[str(field.type)]}) AS "{quoted[k]}"'
+            for k, field in enumerate(table.schema)
+        )
+        array = f"CAST(json_parse('{text}') AS ARRAY(ARRAY(VARCHAR)))"
+        self.run(f"CREATE TABLE {name} AS SELECT {columns} FROM UNNEST({array}) AS t (cells)")
 
     def _storable(self, value):
         if self.dialect == "sqlite" and type(value).__name__ == "Decimal":
@@ -110,6 +143,8 @@ def _open(stack, dialect):
         return Database(dialect, stack.enter_context(drivers.clickhouse_session()), folder)
     if dialect == "postgres":
         url = stack.enter_context(servers.postgres_server())
+    elif dialect == "trino":
+        url = stack.enter_context(servers.trino_server())
     elif dialect == "mysql":
         # Set this to the path of MySQL's own mysqld, to test on that instead of MariaDB.
         program = os.environ.get("TREEPORT_TEST_MYSQLD")

@@ -23,6 +23,7 @@ _EXTRA_OF_PACKAGE = {
     "sklearn": "sklearn",
     "skops": "skops",
     "sqlglot": "sqlglot",
+    "trino": "trino",
     "xgboost": "xgboost",
 }
 

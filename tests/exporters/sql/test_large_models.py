@@ -10,7 +10,8 @@ import pytest
 import sqlglot
 
 import treeport
-from tests.databases import DOCUMENTED, SPARK, on
+from tests import zoo
+from tests.databases import DOCUMENTED, QUICK_ENGINES, SPARK, TRINO, on
 from tests.random_models import NUMERIC, deep_model, random_model, random_tree
 from tests.support import assert_verifies
 from treeport.errors import UnsupportedError
@@ -62,6 +63,7 @@ def large(name):
     return Forest(NUMERIC, trees, (Target(tuple(range(20)), 20, Link(LinkKind.SOFTMAX)),))
 
 
+@on(*QUICK_ENGINES, SPARK)
 @pytest.mark.parametrize("form", ["select", "expression"])
 @pytest.mark.parametrize("name", ["1000 levels", "1500 trees", "20 classes"])
 def test_a_large_model_runs(database, name, form):
@@ -72,6 +74,33 @@ def test_a_large_model_runs(database, name, form):
     assert report.leaf_coverage == 1
     if not model.is_classifier:
         assert report.max_error == 0, "the trees were not added in their order"
+
+
+@on(TRINO)
+def test_trino_runs_one_tree_that_is_too_large_for_a_jvm_method(database):
+    model = complete_tree(11)
+    rows = np.random.default_rng(0).normal(size=(200, 11))
+    table = database.create(dict(zip(model.feature_names, rows.T, strict=True)))
+    export = treeport.to_sql(model, dialect="trino", table=table, keep="id")
+    assert [value for (value,) in database.by_id(str(export))] == model.predict(rows).tolist()
+
+
+def test_a_bare_expression_that_would_overflow_trinos_stack_is_refused():
+    with pytest.raises(UnsupportedError, match=r"can add 150 trees.* 1,500\. .*table="):
+        treeport.to_sql(large("1500 trees"), dialect="trino")
+
+
+@pytest.mark.parametrize("size", [2, 7])
+@pytest.mark.parametrize(
+    "name", ["ir_derived", "ir_first_match", "ir_linear", "ir_weighted_median"]
+)
+def test_trees_that_are_cut_into_pieces_give_the_same_answers(name, size, monkeypatch):
+    cutting = replace(DIALECTS["sqlite"], most_case_tests=size, read_twice="MAX({0}, {0})")
+    monkeypatch.setitem(DIALECTS, "sqlite", cutting)
+    case = zoo.get(name)
+    export = treeport.to_sql(case.model, dialect="sqlite", table="t", rule_ids=True)
+    assert size > 2 or "subtree" in str(export)
+    case.check(export)
 
 
 def test_a_forest_divides_last_so_that_ties_break_as_in_the_source(database):

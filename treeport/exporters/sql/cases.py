@@ -7,13 +7,14 @@ repeats its parents' conditions with AND. So any tree fits any limit on nesting.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from treeport import progress
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.inputs import Input
-from treeport.exporters.sql.program import Program
+from treeport.exporters.sql.program import Program, Stage
 from treeport.exporters.sql.rendering import Templates
+from treeport.exporters.sql.steps import Step, cut_to_size
 from treeport.ir import Tree
 from treeport.ir.walk import conditions
 from treeport.rules.rule import conditions_to
@@ -21,14 +22,6 @@ from treeport.rules.rule import conditions_to
 _SEPARATOR = "\f"
 # A chain of ANDs counts towards the engines' limits on the depth of an expression.
 _MOST_JOINED = 32
-
-
-class Step(NamedTuple):
-    kind: Literal["case", "when", "else", "end"]
-    depth: int
-    condition: str = ""
-    result: str = ""
-    """Empty if a nested CASE follows."""
 
 
 class _Place(NamedTuple):
@@ -44,8 +37,10 @@ Leaves = tuple[Tree, Sequence[str | None]]
 
 
 class CaseWriter:
+    """Writing may open stages, so open the stage that reads a CASE after it is written."""
+
     def __init__(self, program: Program, templates: Templates, inputs: Mapping[int, Input]) -> None:
-        self._dialect = program.dialect
+        self._program, self._dialect = program, program.dialect
         self._is_indented = program.is_for_reading
         self._templates = templates
         self._inputs = inputs
@@ -89,6 +84,19 @@ class CaseWriter:
         return Step("when" if tests else "else", 0, joiner.join(tests), results[leaves[0]] or "")
 
     def _rendered(self, streams: Iterable[Iterable[Step]]) -> Iterator[str]:
+        if (max_size := self._dialect.most_case_tests) is None:
+            return self._texts(streams)
+        stages: list[Stage] = []
+
+        def bind(piece: list[Step], level: int) -> str:
+            if level == len(stages):
+                comment = "Pieces of trees that are too large for one expression."
+                stages.append(self._program.stage("subtrees", comment))
+            return self._program.bind(stages[level], "subtree", next(self._texts([piece])))
+
+        return self._texts([cut_to_size(steps, max_size, bind) for steps in streams])
+
+    def _texts(self, streams: Iterable[Iterable[Step]]) -> Iterator[str]:
         text = self._templates.render(
             "cases", trees=streams, is_indented=self._is_indented, separator=_SEPARATOR
         )

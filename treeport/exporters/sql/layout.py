@@ -17,6 +17,7 @@ _MOST_REPEATED_BYTES = 50_000
 _MOST_REPETITIONS = 3
 _MOST_REPEATED_READS = 200
 _LONG_EXPRESSION = 3000
+_LONG_VALUE = 500
 
 
 class Column(NamedTuple):
@@ -37,22 +38,23 @@ class Select:
 
 def select_statement(plan: Plan, options: SqlOptions, source: str) -> str:
     program, dialect = plan.program, options.dialect
-    uses = program.prune(plan.results)
+    results = program.keep_stages_apart(plan.results)
+    uses = program.prune(results)
     kept = [Column(spelling.identifier(dialect, name)) for name in options.keep]
     names = [spelling.identifier(dialect, name) for name in plan.names.all]
-    spell: Callable[[str], str] = str
-    if dialect.joins_laterally:
-        # The table is in scope at every stage, and may have a column of the same name.
-        homes = {name: stage.name for stage in program.stages for name in stage.values}
-        spell = {name: f"{home}.{name}" for name, home in homes.items()}.__getitem__
-        stages = [_select(program, stage, [], uses, spell) for stage in program.stages]
-    else:
-        stages = _chained(program, plan.results, kept, uses)
-    results = [_finished(dialect, text, spell) for text in plan.results]
-    final = Select(kept + list(map(Column, results, names)))
+    stages = _chained(program, results, [] if dialect.joins_laterally else kept, uses)
+    # The table is in scope beside a LATERAL subquery, and may have a column of the same name.
+    lateral = program.unique("scored") if dialect.joins_laterally else None
+    spell = f"{lateral}.{{}}".format if lateral else str
+    final = Select(kept + list(map(Column, (_finished(dialect, r, spell) for r in results), names)))
     limits.check_selects(options, [[c.expression for c in s.columns] for s in (*stages, final)])
-    template = "lateral" if dialect.joins_laterally else "select"
-    return Templates(options.templates).render(template, stages=stages, final=final, source=source)
+    render = Templates(options.templates).render
+    if lateral is None:
+        return render("select", stages=stages, final=final, source=source)
+    # With a LATERAL for each stage, PostgreSQL would cache each one, keyed on every mention of an
+    # input. That is slow, and fails from 1,665 mentions.
+    subquery = render("select", stages=stages[:-1], final=stages[-1], source=None) if stages else ""
+    return render("lateral", subquery=subquery.rstrip(), name=lateral, final=final, source=source)
 
 
 def bare_expression(plan: Plan, options: SqlOptions) -> str:
@@ -64,6 +66,7 @@ def bare_expression(plan: Plan, options: SqlOptions) -> str:
         expression = _finished(dialect, _inlined(program, result))
         limits.check_selects(options, [[expression]])
         return f"({expression})"
+    [result] = program.keep_stages_apart([result])
     is_lambda = dialect.binder == "lambda"
     if is_lambda:
         stages = [_select(program, stage, [], uses) for stage in program.stages]
@@ -89,21 +92,13 @@ def _chained(
     return selects[::-1]
 
 
-def _select(
-    program: Program,
-    stage: Stage,
-    passed_on: list[Column],
-    uses: Counter[str],
-    spell: Callable[[str], str] = str,
-) -> Select:
+def _select(program: Program, stage: Stage, passed_on: list[Column], uses: Counter[str]) -> Select:
     dialect = program.dialect
     repeats = sum(uses[name] - 1 for name in stage.values)
     # A fence in a WITH list also keeps a view's WHERE from the table, so it has to pay.
     allowed = _MOST_REPEATED_READS if stage.is_cheap and not dialect.joins_laterally else 0
     is_fenced = stage.is_partial_sum or repeats > allowed
-    computed = [
-        Column(_finished(dialect, text, spell), name) for name, text in stage.values.items()
-    ]
+    computed = [Column(_finished(dialect, text), name) for name, text in stage.values.items()]
     return Select(passed_on + computed, stage.name, stage.comment, dialect.fence * is_fenced)
 
 
@@ -135,5 +130,6 @@ def _inlined(program: Program, result: str) -> str:
     for stage in program.stages:
         for name, text in stage.values.items():
             inlined = resolve(text, texts.__getitem__)
-            texts[name] = inlined if stage.is_cheap else f"({inlined})"
+            pattern = program.dialect.long_value if len(inlined) > _LONG_VALUE else "({})"
+            texts[name] = inlined if stage.is_cheap else pattern.format(inlined)
     return resolve(result, texts.__getitem__)

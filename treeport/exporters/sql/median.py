@@ -25,8 +25,8 @@ def weighted_median(program: Program, model: Forest, writer: CaseWriter, *, can_
 def _by_pairs(program: Program, model: Forest, writer: CaseWriter) -> str:
     """Try each tree's value. The work grows with the square of the number of trees."""
     dialect = program.dialect
-    stage = program.stage("trees", "What each tree gives.")
     cases = writer.write([at_leaves(t, next(leaf_values(dialect, t))) for t in model.trees])
+    stage = program.stage("trees", "What each tree gives.")
     values = [program.bind(stage, f"tree_{k}", case) for k, case in enumerate(cases, start=1)]
     highest = spelling.double(dialect, max(float(t.value[t.leaves].max()) for t in model.trees))
     candidates = [
@@ -44,8 +44,8 @@ def _by_bisection(program: Program, model: Forest, writer: CaseWriter) -> str:
         at_leaves(tree, map(str, np.searchsorted(values, tree.value[tree.leaves, 0]).tolist()))
         for tree in model.trees
     ]
-    stage = program.stage("trees", "The rank of each value among those of all leaves.")
     cases = writer.write(ranked)
+    stage = program.stage("trees", "The rank of each value among those of all leaves.")
     ranks = [program.bind(stage, f"rank_{k}", case) for k, case in enumerate(cases, start=1)]
     low = "0"
     for bit in reversed(range((len(values) - 1).bit_length())):

@@ -17,7 +17,7 @@ from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.program import Program
 from treeport.exporters.sql.rendering import Templates
 from treeport.exporters.sql.scores import add_trees, leaf_values
-from treeport.ir import Aggregation, Forest
+from treeport.ir import Aggregation, Forest, Tree
 from treeport.rules.ids import rule_ids
 
 
@@ -54,13 +54,14 @@ def plan_query(model: Forest, options: SqlOptions) -> Plan:
     program = Program(dialect, reserved, model.node_count)
     inputs = read_inputs(program, model, options.columns)
     writer = CaseWriter(program, Templates(options.templates), inputs)
-    stage = program.stage("lookups", "Numbers that the model looks up from several columns.")
     lookups = [at_leaves(d.tree, next(leaf_values(dialect, d.tree))) for d in model.derived]
-    for index, case in enumerate(writer.write(lookups), start=len(model.features)):
+    cases = writer.write(lookups)
+    stage = program.stage("lookups", "Numbers that the model looks up from several columns.")
+    for index, case in enumerate(cases, start=len(model.features)):
         number = program.bind(stage, "lookup", case)
         inputs[index] = Input(dialect, model.columns[index], number, number)
     if _is_one_leaf_per_row(model):
-        results = _leaf_answers(dialect, model, writer, options.probabilities)
+        results = _leaf_answers(program, model, writer, options.probabilities)
     else:
         can_stage = bool(options.table or dialect.binder)
         if model.aggregation is Aggregation.WEIGHTED_MEDIAN:
@@ -100,9 +101,10 @@ def _is_one_leaf_per_row(model: Forest) -> bool:
 
 
 def _leaf_answers(
-    dialect: Dialect, model: Forest, writer: CaseWriter, probabilities: bool
+    program: Program, model: Forest, writer: CaseWriter, probabilities: bool
 ) -> list[str]:
-    by_tree = []
+    dialect, by_tree = program.dialect, []
+    can_look_up = dialect.lookup is not None and not program.is_for_reading
     for tree in model.trees:
         scores = np.tile(model.base_scores, (len(tree.leaves), 1))
         scores[:, tree.scores] += tree.value[tree.leaves]
@@ -115,6 +117,8 @@ def _leaf_answers(
         if probabilities or not model.is_classifier:
             outputs = model.outputs(scores).T.tolist()
             columns += [[_output(dialect, value) for value in column] for column in outputs]
+        if len(model.trees) == 1 and len(columns) > 1 and can_look_up:
+            return _looked_up_answers(program, tree, columns, writer)
         no_match = np.isnan(scores[:, 0]).tolist()
         by_tree.append(
             [
@@ -125,6 +129,20 @@ def _leaf_answers(
     if len(by_tree) == 1:
         return writer.write(by_tree[0])
     return [writer.first_match(output) for output in zip(*by_tree, strict=True)]
+
+
+def _looked_up_answers(
+    program: Program, tree: Tree, columns: Sequence[Sequence[str]], writer: CaseWriter
+) -> list[str]:
+    """Go down a large tree once for all outputs. Each of `columns` has a result for each leaf."""
+    lookup, answers = program.dialect.lookup or "", list(zip(*columns, strict=True))
+    numbers = {answer: str(k) for k, answer in enumerate(dict.fromkeys(answers), start=1)}
+    [case] = writer.write([at_leaves(tree, map(numbers.__getitem__, answers))])
+    index = program.bind(program.stage("tree", "Which answer the tree gives."), "answer", case)
+    return [
+        lookup.format(values=", ".join(values), index=index)
+        for values in zip(*numbers, strict=True)
+    ]
 
 
 def _output(dialect: Dialect, value: float) -> str:

@@ -14,6 +14,8 @@ from treeport.exporters.sql.dialects import Dialect
 
 _MARK = "\0"
 _LONGEST_NAME = 40
+# In characters. A whole sum of shorter values still fits in one compiled method.
+_LONG_VALUE = 200
 # Larger models get short names and one line per tree, since engines limit a query's size.
 _MOST_READABLE_NODES = 1000
 
@@ -40,26 +42,48 @@ class Program:
         self._last_number: Counter[str] = Counter()
 
     def stage(self, name: str, comment: str, *, is_cheap: bool = False) -> Stage:
-        self.stages.append(Stage(self._unique(name), comment, is_cheap=is_cheap))
+        self.stages.append(Stage(self.unique(name), comment, is_cheap=is_cheap))
         return self.stages[-1]
 
     def bind(self, stage: Stage, hint: str, expression: str) -> str:
         """Compute a value in a stage, and return a reference for later stages."""
         # Cut by bytes, as PostgreSQL would cut it.
         short = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", hint).encode()[:_LONGEST_NAME]
-        name = self._unique(short.decode(errors="ignore").rstrip("_"))
+        name = self.unique(short.decode(errors="ignore").rstrip("_"))
         if not name.isascii():
             name = spelling.identifier(self.dialect, name)
         stage.values[name] = expression
         return f"{_MARK}{name}{_MARK}"
 
-    def _unique(self, wanted: str) -> str:
+    def unique(self, wanted: str) -> str:
+        """A name that nothing else in the query has."""
         name, key = wanted, wanted.casefold()
         while name.casefold() in self._taken:
             self._last_number[key] += 1
             name = f"{wanted}_{self._last_number[key] + 1}"
         self._taken.add(name.casefold())
         return name
+
+    def keep_stages_apart(self, results: Iterable[str]) -> list[str]:
+        """Read each long value twice, where the planner would inline one that is read once."""
+        pattern = self.dialect.read_twice
+        long_values: set[str] = set()
+        if pattern is None:
+            return list(results)
+
+        def rewritten(expression: str) -> str:
+            for name in long_values.intersection(references(expression)):
+                reference = f"{_MARK}{name}{_MARK}"
+                expression = expression.replace(reference, pattern.format(reference), 1)
+            return expression
+
+        for stage in self.stages:
+            stage.values = {name: rewritten(text) for name, text in stage.values.items()}
+            if stage.is_partial_sum:
+                long_values.update(stage.values)
+            elif self.dialect.most_case_tests and not stage.is_cheap:
+                long_values.update(n for n, text in stage.values.items() if len(text) > _LONG_VALUE)
+        return list(map(rewritten, results))
 
     def prune(self, results: Iterable[str]) -> Counter[str]:
         """Drop what the results do not need, and count the references to all that is left."""

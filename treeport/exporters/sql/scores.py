@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from treeport import progress
+from treeport.errors import UnsupportedError
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.cases import CaseWriter, Leaves, at_leaves
 from treeport.exporters.sql.dialects import Dialect
@@ -52,11 +54,11 @@ def add_trees(
         filter(is_worth_walking, model.trees if walks and not program.is_for_reading else ())
     )
     parts = list(_parts(dialect, model, inputs, walked))
-    cases = iter(writer.write([part.leaves for part in parts if not part.is_walked]))
     zero = spelling.double(dialect, 0.0)
     sums = [[spelling.double(dialect, base)] if base else [] for base in model.base_scores]
     batches = list(_batches(parts, dialect.terms)) if can_stage else [parts]
-    for batch in batches:
+    for batch in progress.track(batches, "Adding up the trees"):
+        cases = iter(writer.write([part.leaves for part in batch if not part.is_walked]))
         to_walk = [part.leaves[0] for part in batch if part.is_walked]
         walker = Walker(program, inputs, to_walk) if to_walk else None
         columns = program.stage("trees", "What each tree gives.")
@@ -72,9 +74,7 @@ def add_trees(
             stage = program.stage("sums", "The trees so far, added in order.")
             stage.is_partial_sum = True
             sums = [
-                [dialect.partial_sum.format(program.bind(stage, "partial", _sum(dialect, terms)))]
-                if len(terms) > 1
-                else terms
+                [program.bind(stage, "partial", _sum(dialect, terms))] if len(terms) > 1 else terms
                 for terms in sums
             ]
     totals = [_sum(dialect, terms or [zero], is_whole=not can_stage) for terms in sums]
@@ -171,6 +171,11 @@ def _looked_up(
 
 def _sum(dialect: Dialect, terms: Sequence[str], *, is_whole: bool = False) -> str:
     size = dialect.terms
+    if is_whole and len(terms) > (most := dialect.most_expression_terms or len(terms)):
+        raise UnsupportedError(
+            f"A bare expression for {dialect.title} can add {most:,} trees, and this one would add "
+            f"{len(terms):,}. Name the table with table= (--table)."
+        )
     if is_whole and dialect.ordered_sum and len(terms) > size:
         return dialect.ordered_sum.format(",\n".join(terms))
     if not is_whole or dialect.sum_table is None or len(terms) <= size:

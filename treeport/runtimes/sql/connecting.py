@@ -9,7 +9,7 @@ from treeport.exporters.sql.dialects import DIALECTS, Dialect
 from treeport.runtimes.sql import drivers, servers
 from treeport.runtimes.sql.engines.base import AnyDriver, Engine
 from treeport.runtimes.sql.engines.embedded import ClickHouse, DuckDb, Sqlite
-from treeport.runtimes.sql.engines.remote import MySql, Postgres, Spark
+from treeport.runtimes.sql.engines.remote import MySql, Postgres, Spark, Trino
 from treeport.runtimes.sql.engines.translated import Translated
 from treeport.runtimes.sql.urls import FORMS, Address, parse_url
 
@@ -20,6 +20,7 @@ _ENGINES: dict[str, type[Engine]] = {
     "mysql": MySql,
     "clickhouse": ClickHouse,
     "spark": Spark,
+    "trino": Trino,
 }
 _DIALECT_OF_PACKAGE = {
     "sqlite3": "sqlite",
@@ -31,10 +32,12 @@ _DIALECT_OF_PACKAGE = {
     "MySQLdb": "mysql",
     "chdb": "clickhouse",
     "pyspark": "spark",
+    "trino": "trino",
 }
 _SERVERS: dict[str, Callable[[], AbstractContextManager[str]]] = {
     "postgres": servers.postgres_server,
     "mysql": servers.mysql_server,
+    "trino": servers.trino_server,
 }
 _LONGEST_MESSAGE = 500
 
@@ -66,6 +69,9 @@ def connected(connection: Any, dialect: Dialect) -> Iterator[Engine]:
 
 
 def _own_engine(stack: ExitStack, dialect: Dialect) -> Engine:
+    if not dialect.is_tested or (dialect.name == "trino" and servers.find_trino() is None):
+        duckdb = stack.enter_context(closing(drivers.connect(Address("duckdb"))))
+        return Translated(duckdb, dialect)
     if dialect.name in _SERVERS:
         address = parse_url(stack.enter_context(_SERVERS[dialect.name]()))
         return _engine_at(stack, address, dialect)
@@ -73,14 +79,13 @@ def _own_engine(stack: ExitStack, dialect: Dialect) -> Engine:
         return ClickHouse(stack.enter_context(drivers.clickhouse_session()), dialect)
     if dialect.name == "spark":
         return Spark(stack.enter_context(drivers.spark_session()), dialect)
-    if dialect.is_tested:
-        return _engine_at(stack, Address(dialect.name), dialect)
-    return Translated(stack.enter_context(closing(drivers.connect(Address("duckdb")))), dialect)
+    return _engine_at(stack, Address(dialect.name), dialect)
 
 
 def _engine_at(stack: ExitStack, address: Address, dialect: Dialect) -> Engine:
     _check_same(address.dialect, dialect)
-    return _ENGINES[dialect.name](stack.enter_context(closing(drivers.connect(address))), dialect)
+    connection = stack.enter_context(closing(drivers.connect(address)))
+    return _ENGINES[address.dialect](connection, dialect)
 
 
 def _engine_for(connection: Any, dialect: Dialect) -> Engine:
@@ -98,7 +103,7 @@ def _engine_for(connection: Any, dialect: Dialect) -> Engine:
 
 
 def _check_same(theirs: str, dialect: Dialect) -> None:
-    if theirs != dialect.name:
+    if theirs not in (dialect.name, dialect.based_on):
         raise InputError(
             f"The SQL is for {dialect.title}, but the connection is to {DIALECTS[theirs].title}. "
             f'Export the model again with dialect="{theirs}".'

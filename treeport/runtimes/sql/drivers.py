@@ -9,13 +9,12 @@ from typing import Any
 
 from treeport import extras
 from treeport.errors import EngineError, InputError
+from treeport.runtimes.sql.servers import SHORT_LIVED_JVM
 from treeport.runtimes.sql.urls import Address
 
 _CONNECT_SECONDS = 15
 _MYSQL_OPTIONS = ("unix_socket", "charset", "ssl_ca", "ssl_cert", "ssl_key")
 _CLICKHOUSE_LIMITS = ("max_query_size", "max_ast_elements", "max_expanded_ast_elements")
-# In a JVM that lives for a few queries, the optimising compiler costs more than it saves.
-_SHORT_LIVED_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
 
 
 def connect(address: Address) -> Any:
@@ -24,6 +23,8 @@ def connect(address: Address) -> Any:
         return _postgres(address)
     if address.dialect == "mysql":
         return _mysql(address)
+    if address.dialect == "trino":
+        return _trino(address)
     in_memory = address.database in ("", ":memory:")
     if not in_memory and not Path(address.database).is_file():
         raise InputError(f"The database {address.database} does not exist. Check the path.")
@@ -68,6 +69,28 @@ def _mysql(address: Address) -> Any:
     )
 
 
+def _trino(address: Address) -> Any:
+    trino = extras.require("trino", "Running SQL on Trino")
+    if not set(address.options) <= {"http_scheme"}:
+        raise InputError(
+            "A Trino URL takes only the option http_scheme. "
+            "For others, pass an open connection to treeport.verify."
+        )
+    catalog, _, schema = address.database.partition("/")
+    options: dict[str, Any] = dict(address.options)
+    if address.password:
+        login = trino.auth.BasicAuthentication(address.user, address.password)
+        options = {"http_scheme": "https", "auth": login} | options
+    return trino.dbapi.connect(
+        host=address.host,
+        port=address.port or (443 if options.get("http_scheme") == "https" else 8080),
+        user=address.user or "treeport",
+        catalog=catalog or None,
+        schema=schema or None,
+        **options,
+    )
+
+
 @contextmanager
 def clickhouse_session() -> Iterator[Any]:
     chdb = extras.require("chdb.session", "Running SQL on ClickHouse")
@@ -77,7 +100,7 @@ def clickhouse_session() -> Iterator[Any]:
 
 
 @contextmanager
-def spark_session(java_options: str = _SHORT_LIVED_JVM) -> Iterator[Any]:
+def spark_session(java_options: str = SHORT_LIVED_JVM) -> Iterator[Any]:
     """This process's session if it has one, else a local one."""
     pyspark = extras.require("pyspark", "Running SQL on Spark")
     sessions = extras.require("pyspark.sql", "Running SQL on Spark").SparkSession

@@ -1,8 +1,9 @@
-"""Throw-away PostgreSQL and MySQL servers. Each listens only on a socket in a private folder."""
+"""Throw-away servers. Trino listens on the loopback address, and the others on a private socket."""
 
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -18,6 +19,22 @@ _START_SECONDS = 120
 _PARENT = "/tmp"
 # Its input ends if this process is killed, and so cannot clean up itself.
 _WATCHDOG = 'read -r _; kill -s "$1" -- "-$2"; sleep 1; rm -rf "$3"'
+# In a JVM that lives for a few queries, the optimising compiler costs more than it saves.
+SHORT_LIVED_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
+_TRINO_PROPERTIES = """\
+coordinator=true
+node-scheduler.include-coordinator=true
+node.environment=treeport
+node.bind-ip=127.0.0.1
+node.internal-address=127.0.0.1
+http-server.http.port={port}
+http-server.log.enabled=false
+discovery.uri=http://127.0.0.1:{port}
+web-ui.enabled=false
+query.max-length=1000000000
+query.max-history=1
+query.min-expire-age=10s
+"""
 _NO_SERVER = (
     "Verifying SQL for {title} needs a server, and {program} is not installed here. Install it, "
     'or name yours with connection="{url}" (--connect).'
@@ -58,7 +75,7 @@ def mysql_server(program: Path | None = None) -> Iterator[str]:
         raise EngineError(_NO_SERVER.format(title="MySQL", program="mariadbd", url=url))
     with tempfile.TemporaryDirectory(prefix="treeport-", dir=_PARENT) as name:
         folder = Path(name)
-        socket, script = folder / "socket", folder / "start.sql"
+        address, script = folder / "socket", folder / "start.sql"
         common = ["--no-defaults", f"--datadir={folder / 'data'}", f"--tmpdir={folder}"]
         common += ["--user=root"] if os.geteuid() == 0 else []
         if program.name == "mysqld":
@@ -69,14 +86,52 @@ def mysql_server(program: Path | None = None) -> Iterator[str]:
             login = "--auth-root-authentication-method=normal"
             _run([installer, *common, login, "--skip-test-db", "--skip-name-resolve"], folder, {})
         script.write_text("CREATE DATABASE treeport CHARACTER SET utf8mb4;\n")
-        server = [program, *common, "--skip-networking", f"--socket={socket}"]
+        server = [program, *common, "--skip-networking", f"--socket={address}"]
         server += [f"--pid-file={folder / 'pid'}", f"--init-file={script}"]
 
         def is_ready() -> bool:
             return "ready for connections" in (folder / "log").read_text(errors="replace")
 
         with _serving(server, folder, {}, is_ready):
-            yield f"mysql://root@/treeport?unix_socket={socket}"
+            yield f"mysql://root@/treeport?unix_socket={address}"
+
+
+def find_trino() -> Path | None:
+    """The prefix of conda-forge's trino-server, which holds its own Java."""
+    prefix = os.environ.get("TREEPORT_TRINO")
+    launcher = shutil.which("trino-server", path=prefix and str(Path(prefix, "bin")))
+    if launcher is None or os.name != "posix":
+        return None
+    root = Path(launcher).resolve().parent.parent
+    return root if (root / "opt" / "trino-server").is_dir() else None
+
+
+@contextmanager
+def trino_server(java_options: str = SHORT_LIVED_JVM) -> Iterator[str]:
+    """The same for one Trino node, whose only catalog is in its memory."""
+    prefix = find_trino()
+    if prefix is None:
+        url = "trino://user@host:8080/catalog/schema"
+        raise EngineError(_NO_SERVER.format(title="Trino", program="trino-server", url=url))
+    home = prefix / "opt" / "trino-server"
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    with tempfile.TemporaryDirectory(prefix="treeport-", dir=_PARENT) as name:
+        folder = Path(name)
+        (folder / "etc" / "catalog").mkdir(parents=True)
+        (folder / "etc" / "catalog" / "memory.properties").write_text("connector.name=memory\n")
+        (folder / "config.properties").write_text(_TRINO_PROPERTIES.format(port=port))
+        (folder / "plugin").mkdir()
+        (folder / "plugin" / "memory").symlink_to(home / "plugin" / "memory")
+        server = [prefix / "bin" / "java", *java_options.split(), "-Xmx6g", "-cp", home / "lib/*"]
+        server += ["-Djdk.attach.allowAttachSelf=true", f"-Djava.io.tmpdir={folder}"]
+        server += ["-Dconfig=config.properties", "io.trino.server.TrinoServer"]
+
+        def is_ready() -> bool:
+            return "SERVER STARTED" in (folder / "log").read_text(errors="replace")
+
+        with _serving(server, folder, {}, is_ready):
+            yield f"trino://treeport@127.0.0.1:{port}/memory/default"
 
 
 def _find(program: str, folders: Sequence[Path]) -> Path | None:

@@ -12,10 +12,11 @@ _DIALECT_OF_SCHEME = {
     "postgresql": "postgres",
     "mysql": "mysql",
     "mariadb": "mysql",
+    "trino": "trino",
 }
 FORMS = (
     "postgresql://user:password@host/database, mysql://user:password@host/database, "
-    "sqlite:///file.db or duckdb:///file.duckdb"
+    "trino://user@host:port/catalog/schema, sqlite:///file.db or duckdb:///file.duckdb"
 )
 
 

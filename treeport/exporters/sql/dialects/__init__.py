@@ -13,10 +13,10 @@ DIALECTS = {
         tested.MYSQL,
         tested.CLICKHOUSE,
         tested.SPARK,
+        tested.TRINO,
         documented.SQLSERVER,
         documented.BIGQUERY,
         documented.SNOWFLAKE,
-        documented.TRINO,
         documented.ORACLE,
     )
 }

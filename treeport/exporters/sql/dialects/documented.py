@@ -1,6 +1,6 @@
 """The dialects that follow their engines' manuals, and have not run on the engines."""
 
-from treeport.exporters.sql.dialects.record import Dialect, Setting
+from treeport.exporters.sql.dialects.record import Dialect
 
 SQLSERVER = Dialect(
     name="sqlserver",
@@ -79,29 +79,6 @@ SNOWFLAKE = Dialect(
     truncate="CAST(TRUNC({}) AS INTEGER)",
     list_length=16_384,
     most_name_length=255,
-)
-
-TRINO = Dialect(
-    name="trino",
-    title="Trino",
-    is_tested=False,
-    infinity="CAST('Infinity' AS DOUBLE)",
-    number_input="IF(is_nan(CAST({0} AS DOUBLE)), NULL, CAST({0} AS DOUBLE))",
-    text_input="CAST({} AS VARCHAR)",
-    truncate="CAST(truncate({}) AS INTEGER)",
-    lookup="element_at(ARRAY[{values}], {index})",
-    # Functions take 127 arguments.
-    arguments=127,
-    # Each column is compiled to a JVM method of its own, which can hold 64 KB.
-    trees_in_columns=True,
-    most_bytes=1_000_000_000,
-    settings=(
-        Setting(
-            "query.max-length={size}",
-            "a line for config.properties, whose default is 1,000,000",
-            from_bytes=1_000_000,
-        ),
-    ),
 )
 
 ORACLE = Dialect(

@@ -21,6 +21,8 @@ class Dialect:
     title: str
     is_tested: bool = True
     """False if the dialect follows the engine's manual, and has never run on the engine."""
+    based_on: str | None = None
+    """The dialect of an engine that reads the same SQL, and whose drivers can reach this one."""
 
     # Names and text.
     quotes: str = '""'
@@ -98,12 +100,17 @@ class Dialect:
     """In a SELECT, bushy numeric trees are constant arrays that rows step through."""
     long_expression: str = "{}"
     """Around an expression of more than a few thousand characters."""
-    partial_sum: str = "{0}"
-    """How a sum reads the stage before it, where no `fence` keeps the two apart."""
+    long_value: str = "({})"
+    """Around a long value, such as a tree, where a bare expression holds it inline."""
+    read_twice: str | None = None
+    """Gives `{0}` itself. It keeps stages apart where there is no `fence`."""
+    most_case_tests: int | None = None
+    """For an engine that compiles each column to a method of limited size. A larger CASE is cut
+    into pieces, and every long value stays a column."""
     fence: str = ""
     """Ends a stage, so that the planner cannot copy its expressions to each of their uses."""
     joins_laterally: bool = False
-    """Stages are LATERAL subqueries, and not a WITH list."""
+    """The stages are inside one LATERAL subquery."""
     binder: Literal["subquery", "lambda"] | None = None
     """How a bare expression can name a value and use it twice."""
 
@@ -115,6 +122,8 @@ class Dialect:
     most_name_length: int | None = None
     most_expression_items: int | None = None
     """Names and constants in one expression."""
+    most_expression_terms: int | None = None
+    """Trees in one sum of a bare expression."""
     most_case_nesting: int | None = None
     most_case_arguments: int | None = None
     settings: tuple[Setting, ...] = ()

@@ -169,9 +169,39 @@ SPARK = Dialect(
     # Partial sums fail inside a scalar subquery here.
     ordered_sum="aggregate(array({}), 0e0, (treeport_a, treeport_b) -> treeport_a + treeport_b)",
     # The optimiser merges two stages unless the second reads the first twice.
-    partial_sum="NANVL({0}, {0})",
+    read_twice="NANVL({0}, {0})",
     # Compiling 100 trees to Java takes about a minute. Spark interprets zip_with's lambda, though
     # it compiles those of transform and aggregate.
     long_expression="zip_with(array(0), array(0), (treeport_i, treeport_j) -> {})[0]",
     binder="subquery",
+)
+
+TRINO = Dialect(
+    name="trino",
+    title="Trino",
+    infinity="CAST('Infinity' AS DOUBLE)",
+    number_input="IF(is_nan(CAST({0} AS DOUBLE)), NULL, CAST({0} AS DOUBLE))",
+    text_input="CAST({} AS VARCHAR)",
+    truncate="CAST(truncate({}) AS INTEGER)",
+    lookup="element_at(ARRAY[{values}], {index})",
+    # Functions take 127 arguments.
+    arguments=127,
+    # The analyser recurses over a sum, on the JVM's default stack.
+    terms=100,
+    most_expression_terms=150,
+    # Each column is compiled to a JVM method of its own, which can hold 64 KB.
+    trees_in_columns=True,
+    most_case_tests=150,
+    # The planner inlines any column that is read only once.
+    read_twice="greatest({0}, {0})",
+    # A lambda gets a method of its own too.
+    long_value="transform(ARRAY[0], treeport_i -> {})[1]",
+    most_bytes=1_000_000_000,
+    settings=(
+        Setting(
+            "query.max-length={size}",
+            "a line for config.properties, whose default is 1,000,000",
+            from_bytes=1_000_000,
+        ),
+    ),
 )

@@ -1,8 +1,9 @@
-"""The engines that run in another process: PostgreSQL, MySQL or MariaDB, and Spark."""
+"""The engines that run in another process: PostgreSQL, MySQL or MariaDB, Spark and Trino."""
 
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import accumulate, groupby
 
 from treeport.runtimes.sql.engines.base import Aim, Columns, Engine, Found
 
@@ -97,3 +98,36 @@ class Spark(Engine):
         text = f"CAST(X'{json.dumps(rows).encode().hex()}' AS STRING)"
         source = f"(SELECT inline(from_json({text}, 'ARRAY<STRUCT<{types}>>'))) probes"
         return [tuple(row) for row in self.connection.sql(aim(source)).collect()]
+
+
+class Trino(Engine):
+    # A query's text may be 1,000,000 characters by default, and the export needs most of them.
+    _MOST_CHARACTERS = 990_000
+    _FEWEST_CHARACTERS = 50_000
+    # A query that is longer than the default by itself shows that the limit was raised.
+    _RAISED_CHARACTERS = 1_000_000
+
+    def name(self) -> str:
+        return f"Trino {self.fetch('SELECT version()')[0][0]}"
+
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+        spelled = [
+            column if text else [None if value is None else json.dumps(value) for value in column]
+            for column, text in zip(columns, is_text, strict=True)
+        ]
+        read = ", ".join(
+            f"CAST(cells[{k + 1}] AS {'VARCHAR' if text else 'DOUBLE'}) AS c{k}"
+            for k, text in enumerate(is_text)
+        )
+
+        def query(rows: Sequence[str]) -> str:
+            text = f"[{','.join(rows)}]".replace("'", "''")
+            array = f"CAST(json_parse('{text}') AS ARRAY(ARRAY(VARCHAR)))"
+            return aim(f"(SELECT {read} FROM UNNEST({array}) AS sent (cells)) probes")
+
+        room = self._MOST_CHARACTERS - len(query([]))
+        room = self._RAISED_CHARACTERS if room < 0 else max(room, self._FEWEST_CHARACTERS)
+        rows = [json.dumps(row, separators=(",", ":")) for row in zip(*spelled, strict=True)]
+        ends = accumulate(len(row) + row.count("'") + 1 for row in rows)
+        batches = groupby(zip(ends, rows, strict=True), key=lambda pair: pair[0] // room)
+        return [found for _, batch in batches for found in self.fetch(query([r for _, r in batch]))]

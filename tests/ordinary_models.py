@@ -1,0 +1,73 @@
+"""Each library's classifier at its default size, trained on the Adult table as a user would."""
+
+from functools import cache
+
+import pandas as pd
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
+
+from tests.support import shared_file
+
+TEXTS = [
+    "workclass", "education", "marital-status", "occupation", "relationship", "race", "sex",
+    "native-country",
+]  # fmt: skip
+LIBRARIES = ("lightgbm", "xgboost", "catboost", "histogram", "boosting", "forest", "tree")
+
+
+@cache
+def adult():
+    """The features, with gaps in text and in numbers, and the income."""
+    X = pd.read_csv(shared_file("data/adult_5000.csv"), na_values="?")
+    X["hours-per-week"] = X["hours-per-week"].where(X.workclass.notna())
+    return X.drop(columns="income"), X.income
+
+
+def as_columns(X):
+    """Plain lists, with None for a gap."""
+    return {name: X[name].astype(object).where(X[name].notna(), None).tolist() for name in X}
+
+
+@cache
+def fitted(library, class_count):
+    """The estimator, the rows of its table in a database, and the frame that it predicts from."""
+    table, income = adult()
+    y = income
+    if class_count == 3:
+        y = income.where(income.eq(">50K") | table.fnlwgt.gt(150_000), "rare")
+        table = table.drop(columns="fnlwgt")
+    X = table.astype(dict.fromkeys(TEXTS, "category"))
+    if library == "lightgbm":
+        estimator = LGBMClassifier(verbose=-1)
+    elif library == "xgboost":
+        estimator, y = XGBClassifier(enable_categorical=True), pd.factorize(y)[0]
+    elif library == "histogram":
+        estimator = HistGradientBoostingClassifier(random_state=0)
+    elif library == "catboost":
+        # CatBoost takes no missing category, so the gaps in its table's text are filled.
+        X = table = table.fillna(dict.fromkeys(TEXTS, "unknown"))
+        estimator = CatBoostClassifier(cat_features=TEXTS, verbose=0, allow_writing_files=False)
+    else:
+        X = table
+        encoder = make_column_transformer(
+            (OneHotEncoder(handle_unknown="ignore", sparse_output=False), TEXTS),
+            remainder=SimpleImputer(),
+        )
+        kinds = {
+            "boosting": GradientBoostingClassifier,
+            "forest": RandomForestClassifier,
+            "tree": DecisionTreeClassifier,
+        }
+        estimator = make_pipeline(encoder, kinds[library](random_state=0))
+    return estimator.fit(X, y), table, X

@@ -1,0 +1,74 @@
+"""A CASE expression as a flat stream of steps, and how to cut one that is too large to compile."""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from treeport.exporters.sql.program import references
+
+
+class Step(NamedTuple):
+    kind: Literal["case", "when", "else", "end"]
+    depth: int
+    condition: str = ""
+    result: str = ""
+    """Empty if a nested CASE follows."""
+
+
+class _Run(NamedTuple):
+    """One arm of a CASE, or a whole CASE."""
+
+    steps: list[Step]
+    size: float
+    level: int
+    """How many stages of pieces must come before it."""
+
+
+def cut_to_size(
+    steps: Iterable[Step], max_size: int, bind: Callable[[list[Step], int], str]
+) -> list[Step]:
+    """The same CASE, with pieces moved out until it and each piece have about `max_size` tests.
+
+    `bind(piece, level)` computes a piece in the stage of that level, and returns a reference.
+    A piece reads only those of lower levels.
+    """
+
+    def as_result(arm: Step, case: _Run) -> _Run:
+        reference = bind(case.steps, case.level)
+        return _Run([arm._replace(result=reference)], _size(arm) + 1, case.level + 1)
+
+    def closed(arms: list[_Run], depth: int) -> _Run:
+        # The last arms are a CASE of their own, which the ones before them reach by ELSE.
+        tail: list[_Run] = []
+        size = 0.0
+        for arm in reversed(arms):
+            if size + arm.size > max_size and len(tail) > 1:
+                tail = [as_result(Step("else", depth), _case(tail[::-1], depth))]
+                size = tail[0].size
+            tail.append(arm)
+            size += arm.size
+        return _case(tail[::-1], depth)
+
+    open_cases: list[list[_Run]] = []
+    for step in steps:
+        if step.kind == "case":
+            open_cases.append([])
+        elif step.kind != "end":
+            open_cases[-1].append(_Run([step], _size(step), 0))
+        else:
+            case = closed(open_cases.pop(), step.depth)
+            if not open_cases:
+                break
+            [arm] = open_cases[-1].pop().steps
+            nested = _Run([arm, *case.steps], _size(arm) + case.size, case.level)
+            open_cases[-1].append(nested if case.size <= max_size / 2 else as_result(arm, case))
+    return case.steps
+
+
+def _case(arms: list[_Run], depth: int) -> _Run:
+    steps = [Step("case", depth), *(step for arm in arms for step in arm.steps), Step("end", depth)]
+    return _Run(steps, sum(arm.size for arm in arms), max(arm.level for arm in arms))
+
+
+def _size(step: Step) -> float:
+    """In tests. Each further value of an IN list compiles to about half as much as a test."""
+    return len(references(step.condition + step.result)) + step.condition.count(",") / 2
