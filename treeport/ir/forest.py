@@ -297,8 +297,8 @@ class Forest(Frozen):
         """Fill the derived columns of an encoded matrix from its features."""
         if self.derived:
             router = predictor.Router(self.features, matrix)
-            for index, derived in enumerate(self.derived, start=len(self.features)):
-                matrix[:, index] = router.values(derived.tree)[:, 0]
+            looked_up = router.values_of_each([derived.tree for derived in self.derived])
+            matrix[:, len(self.features) :] = np.hstack(list(looked_up))
 
     def raw_scores(self, rows: Rows) -> Floats:
         scores = np.empty((len(rows), self.score_count))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from treeport import limits
-from treeport.arrays import Floats, Ints
+from treeport.arrays import Array, Floats, Ints
 from treeport.ir.feature import Feature
 from treeport.ir.tree import Tree
 
@@ -17,6 +17,33 @@ _KEYS_PER_NODE = limits.CATEGORIES.most + 1
 
 def blocks(row_count: int) -> Iterator[slice]:
     return (slice(start, start + _BLOCK_ROWS) for start in range(0, row_count, _BLOCK_ROWS))
+
+
+class _Splits:
+    """The splits of several trees, with their nodes numbered end to end."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        def joined(name: str) -> Array:
+            return np.concatenate([getattr(tree, name) for tree in trees])
+
+        sizes = np.array([tree.node_count for tree in trees])
+        self.roots = sizes.cumsum() - sizes
+        self.feature, self.threshold = joined("feature").astype(np.intp), joined("threshold")
+        self.first_child = joined("first_child") + self.roots.repeat(sizes)
+        self.missing_child, self.other_child = joined("missing_child"), joined("other_child")
+        self.has_categories = (self.other_child >= 0).any()
+        if self.has_categories:
+            counts = np.concatenate([np.diff(tree.category_start) for tree in trees])
+            owners = np.arange(len(counts)).repeat(counts)
+            self._keys = owners * _KEYS_PER_NODE + joined("category_code")
+            self._category_child = joined("category_child")
+
+    def category_children(self, nodes: Ints, codes: Floats) -> Ints:
+        if not len(keys := self._keys):
+            return self.other_child[nodes]
+        wanted = nodes * _KEYS_PER_NODE + codes.astype(np.int64)
+        found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+        return np.where(keys[found] == wanted, self._category_child[found], self.other_child[nodes])
 
 
 class Router:
@@ -34,24 +61,36 @@ class Router:
     def leaves(self, tree: Tree, start: Ints | None = None) -> Ints:
         """The leaf that each row reaches, from the root or from its own `start` node."""
         reached = np.zeros(self._row_count, np.intp) if start is None else start.astype(np.intp)
-        offset = tree.feature.astype(np.intp) * self._row_count
-        has_categories = tree.is_categorical.any()
-        keys = tree.category_node * _KEYS_PER_NODE + tree.category_code if has_categories else None
-        rows = np.flatnonzero(tree.feature[reached] >= 0)
-        nodes = reached[rows]
-        while len(rows):
+        return self._descend(_Splits([tree]), reached)
+
+    def values_of_each(self, trees: Sequence[Tree]) -> Iterator[Floats]:
+        """`values` for each tree. A few rows go down many trees at once, to save calls to numpy."""
+        size = max(_BLOCK_ROWS // max(self._row_count, 1), 1)
+        for first in range(0, len(trees), size):
+            splits = _Splits(group := trees[first : first + size])
+            reached = self._descend(splits, splits.roots.repeat(self._row_count))
+            leaves = reached.reshape(len(group), self._row_count) - splits.roots[:, None]
+            yield from map(self.values, group, leaves)
+
+    def _descend(self, splits: _Splits, reached: Ints) -> Ints:
+        """Move each entry of `reached` down to a leaf. It has a run of all the rows per tree."""
+        offset = splits.feature * self._row_count
+        places = np.flatnonzero(splits.feature[reached] >= 0)
+        nodes, rows = reached[places], places % max(self._row_count, 1)
+        while len(places):
             x = self._tested[offset[nodes] + rows]
-            child = (x > tree.threshold[nodes]).astype(np.intp)
+            child = (x > splits.threshold[nodes]).astype(np.intp)
             missing = np.isnan(x)
-            if keys is not None:
-                where = np.flatnonzero((tree.other_child[nodes] >= 0) & ~missing)
-                child[where] = _category_children(tree, keys, nodes[where], x[where])
+            if splits.has_categories:
+                where = np.flatnonzero((splits.other_child[nodes] >= 0) & ~missing)
+                child[where] = splits.category_children(nodes[where], x[where])
             if missing.any():
-                child[missing] = tree.missing_child[nodes[missing]]
-            nodes = tree.first_child[nodes] + child
-            if (arrived := tree.feature[nodes] < 0).any():
-                reached[rows[arrived]] = nodes[arrived]
-                rows, nodes = rows[~arrived], nodes[~arrived]
+                child[missing] = splits.missing_child[nodes[missing]]
+            nodes = splits.first_child[nodes] + child
+            if (arrived := splits.feature[nodes] < 0).any():
+                reached[places[arrived]] = nodes[arrived]
+                going = np.flatnonzero(~arrived)
+                places, rows, nodes = places[going], rows[going], nodes[going]
         return reached
 
     def values(self, tree: Tree, leaves: Ints | None = None) -> Floats:
@@ -76,12 +115,12 @@ class Router:
     ) -> Floats:
         scores = np.tile(np.array(base_scores, dtype), (self._row_count, 1))
         with np.errstate(over="ignore", invalid="ignore"):
-            for tree in trees:
-                scores[:, tree.scores] += self.values(tree).astype(dtype, copy=False)
+            for tree, values in zip(trees, self.values_of_each(trees), strict=True):
+                scores[:, tree.scores] += values.astype(dtype, copy=False)
         return scores.astype(np.float64, copy=False)
 
     def weighted_median(self, trees: Sequence[Tree], weights: Sequence[float]) -> Floats:
-        values = np.hstack([self.values(tree) for tree in trees])
+        values = np.hstack(list(self.values_of_each(trees)))
         order = np.argsort(values, axis=1, kind="stable")
         cumulative = np.cumsum(np.array(weights)[order], axis=1)
         median = (cumulative >= cumulative[:, -1:] / 2).argmax(axis=1, keepdims=True)
@@ -92,11 +131,3 @@ class Router:
         for tree in trees[1:]:
             scores = np.where(np.isnan(scores), self.values(tree), scores)
         return scores
-
-
-def _category_children(tree: Tree, keys: Ints, nodes: Ints, codes: Floats) -> Ints:
-    if not len(keys):
-        return tree.other_child[nodes]
-    wanted = nodes * _KEYS_PER_NODE + codes.astype(np.int64)
-    found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[found] == wanted, tree.category_child[found], tree.other_child[nodes])
