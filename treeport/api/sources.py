@@ -1,6 +1,7 @@
 """`convert` and `load`."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,7 @@ from treeport.errors import InputError
 from treeport.files import PathLike
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
-from treeport.importers.registry import import_source
+from treeport.importers.registry import carries_model, import_source, library_of
 from treeport.ir import Forest
 from treeport.tables.frames import as_table
 
@@ -27,15 +28,17 @@ def convert(
     categories: Mapping[Any, Sequence[Any]] | None = None,
     data: Any = None,
     missing: float | None = None,
+    check: bool = True,
 ) -> Model:
     """Turn a fitted estimator, Pipeline, Booster, ONNX model, nested dict or RuleSet into a Model.
 
     `categories` gives `{feature: [values in code order]}` for models that do not store them.
     `data` gives sample rows, from which names, column types and categories are read.
     `missing` gives the number that XGBoost took as missing, which a Booster does not know.
+    `check` compares the result with the library's own `predict`, and refuses it if they differ.
     """
     options = import_options(feature_names, class_names, categories, data, missing)
-    return Model(_import(source, options))
+    return Model(_import(source, options, check))
 
 
 def load(
@@ -47,29 +50,44 @@ def load(
     categories: Mapping[Any, Sequence[Any]] | None = None,
     data: Any = None,
     missing: float | None = None,
+    check: bool = True,
 ) -> Model:
     """Read a model file, whose format is told from its content. The options are `convert`'s.
 
     Loading a pickle or joblib file can run any code, so it needs `trust_pickle=True`.
     """
     options = import_options(feature_names, class_names, categories, data, missing)
-    return Model(open_file(path, options, trust_pickle=trust_pickle).model)
+    opened = open_file(path, options, trust_pickle=trust_pickle)
+    if check:
+        check_against_library(opened.model, opened.source, options)
+    return Model(opened.model)
 
 
-def import_model(source: Any, *, data: Any = None) -> Forest:
+def import_model(source: Any, *, data: Any = None, check: bool = True) -> Forest:
     """`convert` for treeport's own modules: the result is not wrapped in the public class."""
-    return _import(source, import_options(None, None, None, data, None))
+    return _import(source, import_options(None, None, None, data, None), check)
 
 
-def _import(source: Any, options: ImportOptions) -> Forest:
-    return options.finish(import_source(source, options))
+def _import(source: Any, options: ImportOptions, check: bool) -> Forest:
+    model = options.finish(import_source(source, options))
+    if check:
+        check_against_library(model, source, options)
+    return model
+
+
+def check_against_library(model: Forest, source: object, options: ImportOptions) -> None:
+    """Only a library's own object can predict. An ONNX graph's meaning is fixed by its opset."""
+    if library_of(source) not in (None, "onnx") and not carries_model(source):
+        from treeport.api.self_check import check_import  # Late: it loads the probes.
+
+        check_import(model, source, options)
 
 
 def open_file(path: PathLike, options: ImportOptions, *, trust_pickle: bool) -> Opened:
     from treeport.importers.files import read_model_file
 
     opened = read_model_file(path, options, trust_pickle=trust_pickle)
-    return Opened(options.finish(opened.model), opened.load_original)
+    return replace(opened, model=options.finish(opened.model))
 
 
 def import_options(

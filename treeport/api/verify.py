@@ -89,7 +89,7 @@ def _convert_plainly(original: Any) -> Forest | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return import_model(original)
+            return import_model(original, check=False)
     except TreeportError:
         if library_of(original) is None:
             raise

@@ -3,21 +3,23 @@
 import functools
 import json
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from treeport.api.sources import import_options, open_file
+from treeport.api.sources import check_against_library, import_options, open_file
 from treeport.cli.flags.tables import table_flags
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.files import read_bytes, write_files
 from treeport.importers.opened import Opened
 from treeport.ir import Forest
-from treeport.tables.files import read_table
+from treeport.tables.files import read_batches, read_table
 from treeport.tables.table import Table
 
 FILE = click.Path(path_type=Path)
@@ -34,6 +36,7 @@ class ModelFile:
     categories: Path | None = None
     data: Path | None = None
     xgboost_missing: float | None = None
+    check: bool = True
     table_options: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -48,7 +51,20 @@ class ModelFile:
         options = import_options(
             self.feature_names, self.class_names, categories, sample, self.xgboost_missing
         ).for_export(export_settings or {})
-        return open_file(self.path, options, trust_pickle=self.trust_pickle)
+        opened = open_file(self.path, options, trust_pickle=self.trust_pickle)
+        if self.check and opened.source is not None:
+            rows = self._first_rows(opened.model)
+            options = replace(options, data=rows, data_as_given=rows)
+            check_against_library(opened.model, opened.source, options)
+        return opened
+
+    def _first_rows(self, model: Forest) -> Table | None:
+        """Quietly, since a command that needs the rows will report what is wrong with them."""
+        if self.data is None:
+            return None
+        with warnings.catch_warnings(action="ignore"), suppress(InputError):
+            return next(read_batches(self.data, **self.table_keywords(model)))
+        return None
 
     def table_keywords(self, model: Forest) -> dict[str, Any]:
         """Keywords for `read_table` that give each column the type that the model expects."""
@@ -118,6 +134,12 @@ _MODEL_FLAGS = (
         type=float,
         metavar="NUMBER",
         help="The missing= that an XGBoost model was trained with. Its file does not keep it.",
+    ),
+    click.option(
+        "--check/--no-check",
+        default=True,
+        help="Compare a pickled or skops model with its own predict, and refuse it if treeport "
+        "reads it differently. [default: check]",
     ),
 )
 

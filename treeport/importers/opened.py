@@ -14,3 +14,5 @@ class Opened:
 
     It raises a TreeportError if the library is missing, or cannot be trusted with this file.
     """
+    source: object = None
+    """The object that a pickle or skops file held."""

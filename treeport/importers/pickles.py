@@ -123,4 +123,4 @@ def _opened(source: Any, options: ImportOptions) -> Opened:
     model = import_source(source, options)
     # A treeport model or a nested dict has no library to ask.
     has_library = hasattr(source, "fit") or library_of(source) is not None
-    return Opened(model, (lambda: source) if has_library else None)
+    return Opened(model, (lambda: source) if has_library else None, source)
