@@ -29,6 +29,7 @@ _NO_ORIGINAL = (
     "No source estimator was at hand, so this compares the export with treeport's own model "
     "(the IR). It does not check the import."
 )
+_FAULT = "{} Any row may be affected, so all count as mismatches."
 _AS_GIVEN = (
     "{:,} of your rows differ only when the source gets your table as it is, so its types, its "
     "sparseness or its kind of missing value matter. Export treeport.convert(source, data=rows), "
@@ -94,7 +95,7 @@ def check_export(
         engine=runtime.engine,
         compared_with="treeport's own predictor" if oracle is None else oracle.name,
         rows=len(rows),
-        mismatches=int(comparison.wrong.sum()),
+        mismatches=len(rows) if runtime.faults else int(comparison.wrong.sum()),
         near_ties=int(comparison.near_tie.sum()),
         max_error=comparison.max_error,
         tolerance=comparison.tolerance,
@@ -102,7 +103,13 @@ def check_export(
         leaves=leaves,
         sampled=probes.is_sample,
         examples=tuple(_mismatch(model, rows, expected.answers, actual, row) for row in shown),
-        notes=(*notes, *expected.notes, *comparison.notes, *runtime.notes),
+        notes=(
+            *(_FAULT.format(fault) for fault in runtime.faults),
+            *notes,
+            *expected.notes,
+            *comparison.notes,
+            *runtime.notes,
+        ),
         measurements=runtime.measurements or {},
     )
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from treeport.exporters.export import Export
 from treeport.ir import Answers, Rows
 
 
@@ -34,10 +35,18 @@ class Runtime(ABC):
     """The share of the largest output by which scores may differ, if above the source's own."""
     most_rows: int | None = None
     """For a slow engine: `verify` samples its probes down to this many."""
+    gives_outputs: bool = True
+    """False if the export gives only labels, for which `verify` searches harder."""
+    faults: tuple[str, ...] = ()
+    """What a caller would get wrong besides the answers, such as a name. Read after `run`."""
     notes: tuple[str, ...] = ()
     """Sentences for the report. Read after `run`."""
     measurements: dict[str, float] | None = None
     """Figures for the report, such as a device's flash bytes. Read after `run`."""
+
+    def listing(self, export: Export) -> str:
+        """The export as code, in which `verify` looks for constants that the model lacks."""
+        return export.text
 
     def admit(self, rows: Rows) -> Rows:
         """The rows as the engine can hold them: rounded, or left out. The source gets the same."""

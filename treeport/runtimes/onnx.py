@@ -1,7 +1,7 @@
 """Run an ONNX model on onnxruntime: treeport's own export, or another converter's."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from treeport.arrays import Array, Floats
 from treeport.errors import EngineError, InputError
 from treeport.exporters.export import Export
 from treeport.exporters.onnx import SETTINGS_KEY, OnnxExport
+from treeport.exporters.onnx.inputs import MATRIX_NAME, OUTPUT_NAMES, input_names
 from treeport.exporters.onnx.outputs import label_tensors
 from treeport.extras import require
 from treeport.files import read_bytes
@@ -43,6 +44,7 @@ class OnnxRuntime(Runtime):
         library = require("onnxruntime", "Running an ONNX model")
         self.engine = f"onnxruntime {library.__version__}"
         self._session = _open_session(library, content)
+        self._content = content
         self._settings = _settings(self._session.get_modelmeta().custom_metadata_map)
         self._ports = self._session.get_inputs()
         self._features = model.features
@@ -51,6 +53,7 @@ class OnnxRuntime(Runtime):
         self._dtypes = [_dtype(port) for port in self._ports]
         self.input_type = next((d for d in self._dtypes if d != "object"), "float64")
         self._read = self._match_columns()
+        self.faults = tuple(self._wrong_names())
         if any("float)" in port.type for port in self._session.get_outputs()):
             self.tolerance = _FLOAT32_TOLERANCE
 
@@ -76,6 +79,34 @@ class OnnxRuntime(Runtime):
                     "Export the model again."
                 )
         return read
+
+    def _wrong_names(self) -> Iterator[str]:
+        """Columns are fed and outputs read by position, but a caller goes by their names."""
+        if not (features := self._settings.get("features")):
+            return  # Another converter's model, whose names are its own choice.
+        inputs = [port.name for port in self._ports]
+        wanted = input_names(features) if "object" in self._dtypes else [MATRIX_NAME]
+        if inputs != wanted:
+            yield f"The graph's inputs are named {inputs}, and should be {wanted}."
+        outputs = [port.name for port in self._session.get_outputs()]
+        wanted = list(OUTPUT_NAMES[:2] if self._is_classifier else OUTPUT_NAMES[2:])
+        if outputs != wanted:
+            yield f"The graph's outputs are named {outputs}, and should be {wanted}."
+
+    def listing(self, export: Export) -> str:
+        """The graph's floats and texts, but for the leaves."""
+        graph = onnx.load_model_from_string(self._content).graph
+        tensors, values = list(graph.initializer), []
+        for attribute in (a for node in graph.node for a in node.attribute):
+            if attribute.name != "leaf_weights":
+                tensors += [attribute.t] * attribute.HasField("t")
+                values += [
+                    *attribute.floats,
+                    *(s.decode(errors="replace") for s in attribute.strings),
+                ]
+        for array in map(onnx.numpy_helper.to_array, tensors):
+            values += array.ravel().tolist() if array.dtype.kind in "fO" else []
+        return "\n".join(json.dumps(value, ensure_ascii=False) for value in dict.fromkeys(values))
 
     def _missing_texts(self, feature: Feature) -> Sequence[str]:
         texts: Sequence[str] = self._settings.get("missing_texts", {}).get(feature.name, ("",))

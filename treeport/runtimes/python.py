@@ -48,7 +48,14 @@ class PythonRuntime(Runtime):
                     f"The Python export failed: {lines[-1] if lines else 'it was stopped'}. "
                     "Check that it is whole, and was made from this model."
                 )
-            predictions, probabilities = json.loads((folder / "answers.json").read_bytes())
+            found = json.loads((folder / "answers.json").read_bytes())
+        predictions, probabilities = found["predict"], found.get("predict_proba")
+        self.faults = tuple(
+            f"{function} gives another answer for a row by name than for the same row in order."
+            for function in found["differs_by_name"]
+        )
+        if found["classes"] != model.classes:
+            self.faults += (f"CLASSES is {found['classes']}, and should be {model.classes}.",)
         try:
             if probabilities is None:
                 return Answers(np.array(predictions, dtype=np.float64).reshape(len(rows), -1))

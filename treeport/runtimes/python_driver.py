@@ -1,8 +1,11 @@
 """The script that calls an exported module. It runs in the folder that holds its input."""
 
 import json
+import math
 import runpy
 from pathlib import Path
+
+_ROWS_BY_NAME = 500
 
 
 def main() -> None:
@@ -12,12 +15,15 @@ def main() -> None:
     if absent := [name for name in names if name not in columns]:
         raise SystemExit(f"it reads {absent[0]!r}, which is not a feature of the model")
     rows = list(zip(*(columns[name] for name in names), strict=True))
-    # One entry point gets sequences and the other mappings, so that both forms are run.
-    predictions = [module["predict"](row) for row in rows]
-    probabilities = None
-    if module["CLASSES"] is not None:
-        probabilities = [module["predict_proba"](dict(zip(names, r, strict=True))) for r in rows]
-    Path("answers.json").write_text(json.dumps([predictions, probabilities]), encoding="ascii")
+    functions = ["predict"] if module["CLASSES"] is None else ["predict", "predict_proba"]
+    answers = {function: list(map(module[function], rows)) for function in functions}
+    # Some rows go in again as mappings, in another order, and with NaN in place of None.
+    differing = set()
+    for k in range(0, len(rows), len(rows) // _ROWS_BY_NAME + 1):
+        row = {n: math.nan if c[k] is None else c[k] for n, c in reversed(columns.items())}
+        differing |= {f for f in functions if repr(module[f](row)) != repr(answers[f][k])}
+    found = {**answers, "classes": module["CLASSES"], "differs_by_name": sorted(differing)}
+    Path("answers.json").write_text(json.dumps(found), encoding="ascii")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def as_arduino_library(export: CExport, frame: Frame, example_row: Array) -> Ard
         "model": frame.model,
         "name": name,
         "macro": frame.macro,
-        "names": Names(frame.model, options.input_type),
+        "names": Names.of(frame.model, options.input_type),
         "example_row": example_row.tolist(),
     }
 

@@ -62,7 +62,7 @@ class Ballots(NamedTuple):
 
 def plan(frame: Frame) -> Plan:
     model = frame.model
-    names = Names(model, frame.options.input_type)
+    names = Names.of(model, frame.options.input_type)
     bodies, ballots = {}, None
     for stage in frame.stages:
         features = [narrow_feature(feature, stage.input_type) for feature in stage.features]

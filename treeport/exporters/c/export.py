@@ -69,7 +69,7 @@ def render_c(frame: Frame, layout: str, plan: Plan) -> CExport:
         "name": frame.name,
         "macro": frame.macro,
         "layout": layout,
-        "names": Names(model, options.input_type),
+        "names": Names.of(model, options.input_type),
         "api": "static inline " if is_single else "",
         "settings_line": settings_line(settings),
         "fingerprint": _fingerprint(model, settings),

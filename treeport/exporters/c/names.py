@@ -1,6 +1,6 @@
 """The names that the header gives to features, categories and classes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,24 +26,29 @@ class Input(NamedTuple):
 class Names:
     """Distinct macro names, however alike or foreign the texts that they stand for."""
 
-    def __init__(self, model: Forest, input_type: str) -> None:
+    def __init__(
+        self, features: Sequence[Feature], classes: Sequence[Sequence[Value]], input_type: str
+    ) -> None:
+        """`classes` has the labels of each target."""
         self._taken: set[str] = set()
         self.unseen = unseen_code(input_type)
-        positions = self._constants("FEATURE", model.feature_names)
+        positions = self._constants("FEATURE", (feature.name for feature in features))
         self.inputs = [
             Input(feature, position, self._codes(feature, position, input_type))
-            for feature, position in zip(model.features, positions, strict=True)
+            for feature, position in zip(features, positions, strict=True)
         ]
-        several = len(model.targets) > 1
+        several = len(classes) > 1
         self.classes = [
             constant
-            for k, target in enumerate(model.targets)
-            for constant in self._constants(
-                f"CLASS_{k}" if several else "CLASS", target.classes or ()
-            )
+            for k, labels in enumerate(classes)
+            for constant in self._constants(f"CLASS_{k}" if several else "CLASS", labels)
         ]
-        self.texts = sorted(_texts(model.features), key=lambda entry: entry[:2])
+        self.texts = sorted(_texts(features), key=lambda entry: entry[:2])
         """Feature, UTF-8 bytes, text and code of each text category, in `strcmp` order."""
+
+    @classmethod
+    def of(cls, model: Forest, input_type: str) -> "Names":
+        return cls(model.features, [target.classes or () for target in model.targets], input_type)
 
     def _codes(self, feature: Feature, position: Constant, input_type: str) -> list[Constant]:
         if not feature.is_named:

@@ -11,6 +11,7 @@ from treeport.arrays import Ints
 from treeport.exporters.onnx.graph import DOUBLE, FLOAT, Graph, Port
 from treeport.ir import Coding, Feature, Forest, Value
 
+MATRIX_NAME = "X"
 OUTPUT_NAMES = ("label", "probabilities", "variable")
 
 # A string tensor has no null. onnxruntime turns NaN, None and pandas' NA into the last three.
@@ -43,15 +44,20 @@ def missing_texts(feature: Feature) -> list[str]:
 
 def input_ports(model: Forest, input_type: str) -> list[Port]:
     if not any(feature.is_text for feature in model.features):
-        return [Port("X", input_type, len(model.features))]
-    taken = {*model.feature_names, *OUTPUT_NAMES}
-    ports = []
-    for feature in model.features:
-        name = feature.name
-        if name in ("", *OUTPUT_NAMES):
-            name = next(new for k in count(1) if (new := name + "_" * k) not in taken)
-        ports.append(Port(name, "object" if feature.is_text else input_type, 1))
-    return ports
+        return [Port(MATRIX_NAME, input_type, len(model.features))]
+    pairs = zip(input_names(model.feature_names), model.features, strict=True)
+    return [Port(name, "object" if feature.is_text else input_type, 1) for name, feature in pairs]
+
+
+def input_names(features: Sequence[str]) -> list[str]:
+    """For a graph with an input per feature."""
+    taken = {*features, *OUTPUT_NAMES}
+    return [
+        next(new for k in count(1) if (new := name + "_" * k) not in taken)
+        if name in ("", *OUTPUT_NAMES)
+        else name
+        for name in features
+    ]
 
 
 def read_inputs(graph: Graph, model: Forest) -> Tested:

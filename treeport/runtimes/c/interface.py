@@ -1,5 +1,7 @@
 """Rows as an export's entry points take them, and their results as answers."""
 
+import json
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,7 +23,7 @@ class Interface:
             options = COptions(name=settings["name"], input_type=settings["input_type"])
             categories = settings["categories"]
             self.features = [Feature(name, categories.get(name)) for name in settings["features"]]
-            self._classes = [np.array(labels) for labels in settings["classes"]]
+            self.classes = [list(labels) for labels in settings["classes"]]
             self.output_count = int(settings["outputs"])
             self.tolerance = float(settings.get("tolerance", 0.0))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -30,10 +32,27 @@ class Interface:
                 "Export the model again."
             ) from error
         self.name, self.input_type = options.name, options.input_type
-        self.target_count = len(self._classes)
+        self.target_count = len(self.classes)
         """How many class indices a row has: none for regression."""
-        self.is_classifier = bool(self._classes)
+        self.is_classifier = bool(self.classes)
         self._positions = _positions(self.features, model)
+        self.source = export.text
+
+    def defines(self, function: str) -> bool:
+        """The compact layout leaves some functions out, and so may a user's template."""
+        return bool(re.search(rf"\b{self.name}_{function}\([^()]*\)\s*\{{", self.source))
+
+    def column(self, rows: Rows, index: int) -> Array:
+        return rows.columns[self._positions[index]]
+
+    def listing(self) -> str:
+        """The source, and the categories, which it may hold only as codes."""
+        tests = [
+            f"row[{position}] == {json.dumps(value, ensure_ascii=False)}"
+            for feature, position in zip(self.features, self._positions, strict=True)
+            for value in feature.categories or ()
+        ]
+        return "\n".join([self.source, *tests])
 
     def admit(self, rows: Rows) -> Rows:
         """Numbers rounded to a float type; for an integer type, only the rows that it holds."""
@@ -66,7 +85,7 @@ class Interface:
         """`class_indices` has a column per target."""
         if not self.is_classifier or class_indices is None:
             return Answers(outputs)
-        pairs = list(zip(self._classes, class_indices.T, strict=True))
+        pairs = list(zip(map(np.array, self.classes), class_indices.T, strict=True))
         if any(((indices < 0) | (indices >= len(labels))).any() for labels, indices in pairs):
             raise InputError("The export gave the index of no class. Export the model again.")
         return Answers(outputs, tuple(labels[indices] for labels, indices in pairs))

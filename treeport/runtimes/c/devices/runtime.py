@@ -12,16 +12,22 @@ import numpy as np
 from treeport.arrays import Array, Floats
 from treeport.errors import EngineError
 from treeport.exporters.c.export import RENDERER, CExport
+from treeport.exporters.export import Export
 from treeport.files import write_files
 from treeport.ir import Answers, Forest, Rows
 from treeport.runtimes.base import Runtime
 from treeport.runtimes.c.devices.device import Device, Size
 from treeport.runtimes.c.interface import Interface
+from treeport.runtimes.c.names import NameChecks
 
 # As for a library that adds in float32.
 _NARROW_DOUBLE_TOLERANCE = 2e-6
 # For the calls around the largest frame.
 _STACK_MARGIN = 192
+_NAMES_DO_NOT_FIT = (
+    "The functions for class names and category codes were not run: with their test, they do not "
+    "fit this device. Verify without a device to check them."
+)
 
 
 class Entry(NamedTuple):
@@ -46,6 +52,9 @@ class DeviceRuntime(Runtime):
         if device.double_bytes < 8:
             self.tolerance = max(self.tolerance, _NARROW_DOUBLE_TOLERANCE)
 
+    def listing(self, export: Export) -> str:
+        return self._interface.listing()
+
     def admit(self, rows: Rows) -> Rows:
         return self._interface.admit(rows)
 
@@ -57,17 +66,20 @@ class DeviceRuntime(Runtime):
     def run(self, rows: Rows) -> Answers:
         device, interface = self._device, self._interface
         device.require(device.emulator)
+        checks = NameChecks(interface, rows)
         with self._compiled() as (folder, objects, size):
-            self._render(device.driver, folder / "driver.c")
+            self._render(device.driver, folder / "driver.c", checks=checks, tests_functions=False)
             program = folder / "program.elf"
             whole = device.link(program, [device.compile(folder, "driver.c"), *objects])
             self._check_fit(whole, size, folder)
             sent = device.run(program, interface.encode(rows))
+            failed_function = self._test_functions(folder, objects, checks, rows)
         record = np.dtype(
             [
                 ("time", "<u4"),
                 ("stack", "<u4"),
                 ("failures", "<i4"),
+                ("failed_macro", "<i4"),
                 ("labels", "<i4", (max(interface.target_count, 1),)),
                 ("outputs", f"<f{device.double_bytes}", (interface.output_count,)),
             ]
@@ -76,7 +88,29 @@ class DeviceRuntime(Runtime):
             raise device.crashed("")
         results = np.frombuffer(sent, record)
         self._report(size, results)
+        self.faults = checks.faults(results["failed_macro"][0], failed_function or 0)
+        if failed_function is None:
+            self.notes += (_NAMES_DO_NOT_FIT,)
         return interface.answers(results["outputs"].astype(np.float64), results["labels"])
+
+    def _test_functions(
+        self, folder: Path, objects: list[str], checks: NameChecks, rows: Rows
+    ) -> int | None:
+        """The name functions get a program of their own, or None if that would not fit."""
+        if not checks.has_functions:
+            return 0
+        device, program = self._device, folder / "names.elf"
+        self._render(device.driver, folder / "names.c", checks=checks, tests_functions=True)
+        size = device.link(program, [device.compile(folder, "names.c"), *objects])
+        row = self._interface.encode(rows.take(slice(1)))
+        if (
+            size.flash + row.nbytes + _STACK_MARGIN > device.flash_bytes
+            or size.ram + _STACK_MARGIN > device.ram_bytes
+        ):
+            return None
+        if len(sent := device.run(program, row)) != 4:
+            raise device.crashed("")
+        return int.from_bytes(sent, "little")
 
     @contextmanager
     def _compiled(self) -> Iterator[tuple[Path, list[str], Size]]:
@@ -93,7 +127,7 @@ class DeviceRuntime(Runtime):
             start = ["-nostartfiles", f"-Wl,--entry={symbol},--require-defined={symbol}"]
             yield folder, [unit], self._device.link(folder / "alone.elf", [unit, *start])
 
-    def _render(self, template: str, path: Path) -> None:
+    def _render(self, template: str, path: Path, **more: Any) -> None:
         interface = self._interface
         context: dict[str, Any] = {
             "name": interface.name,
@@ -103,7 +137,7 @@ class DeviceRuntime(Runtime):
             "output_count": interface.output_count,
             "target_count": interface.target_count,
         }
-        write_files({path: RENDERER.render(template, None, **context).encode()})
+        write_files({path: RENDERER.render(template, None, **context, **more).encode()})
 
     def _check_fit(self, whole: Size, alone: Size, folder: Path) -> None:
         device = self._device

@@ -1,0 +1,96 @@
+"""Rows for the constants that an export holds and its model does not.
+
+A branch that was added to a deployed file has no split in the model to lead a probe there.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from treeport.arrays import Floats
+from treeport.ir import Forest
+from treeport.ir.input_types import FLOAT_TYPES
+from treeport.roundtrip.literals import Literals
+from treeport.roundtrip.probes.domains import Domain, NumberDomain
+
+_MOST_COMPARED = 200
+_MOST_LOOSE = 32
+# More than this many in a column are not an edit, but another model or another way to print it.
+_MOST_SUSPECTS = 6
+_ROWS_FOR_CONJUNCTIONS = 1000
+_IN_ANY_FORMULA = (0.0, 0.5, 1.0, -1.0, 2.0)
+
+
+@dataclass(frozen=True)
+class Constants:
+    """For each column, values at and beside the constants, as `Domain` spells them."""
+
+    compared: list[list[float]]
+    """Of those that the code compares with this column, if they are few."""
+    suspects: list[list[float]]
+    """Those, and the few floats that could be thresholds of any column."""
+    every: list[list[float]]
+
+    def rows(self, fillers: Floats, generator: np.random.Generator) -> Floats:
+        """Each value in its column, with the other columns' values and with ordinary ones."""
+        most = max(map(len, self.every))
+        count = 3 * most + _ROWS_FOR_CONJUNCTIONS * any(self.suspects)
+        rows = fillers[generator.integers(len(fillers), size=count)]
+        for column, (suspects, every) in enumerate(zip(self.suspects, self.every, strict=True)):
+            if every:
+                rows[:most, column] = np.resize(generator.permutation(every), most)
+                some = most + np.flatnonzero(generator.random(count - most) < 0.6)
+                rows[some, column] = generator.choice(every, len(some))
+                if suspects:
+                    some = some[some >= 3 * most]
+                    rows[some, column] = generator.choice(suspects, len(some))
+        return rows
+
+
+def foreign_constants(model: Forest, domains: Sequence[Domain], literals: Literals) -> Constants:
+    unplaced = literals.compared.get(None, set())
+    known = _known_numbers(model, domains)
+    fractions = _unknown(literals.fractions, known)
+    numbers = _unknown(unplaced, known) + fractions
+    if domains[0].input_type not in FLOAT_TYPES:
+        numbers += _unknown(literals.integers, known)
+    any_column = [number for number in fractions if number not in _IN_ANY_FORMULA]
+    names = {*model.feature_names, *(c for t in model.targets for c in t.classes or ())}
+    names.update(
+        c for feature in model.features if feature.is_text for c in feature.categories or ()
+    )
+    texts = [t for t in (*_texts(unplaced), *_texts(literals.texts)) if t and t not in names]
+
+    constants = Constants([], [], [])
+    for column, domain in enumerate(domains):
+        compared = domain.foreign(literals.compared.get(column, set()))
+        is_number = not domain.feature.is_named
+        loose = texts if domain.feature.is_text else numbers if is_number else []
+        few = domain.around(compared if len(compared) <= _MOST_SUSPECTS else [])
+        is_suspect = is_number and len(any_column) <= _MOST_SUSPECTS
+        constants.compared.append(few)
+        constants.suspects.append(few + domain.around(any_column if is_suspect else []))
+        constants.every.append(domain.around([*compared[:_MOST_COMPARED], *loose[:_MOST_LOOSE]]))
+    return constants
+
+
+def _known_numbers(model: Forest, domains: Sequence[Domain]) -> Floats:
+    arrays = [tree.value.ravel() for tree in model.all_trees]
+    arrays += [
+        a for t in model.trees if t.linear for a in (t.linear.coefficient, t.linear.intercept)
+    ]
+    arrays += [tree.threshold for tree in model.trees if model.derived]
+    arrays += [domain.thresholds for domain in domains if isinstance(domain, NumberDomain)]
+    return np.concatenate([*arrays, model.base_scores, model.tree_weights, [model.divisor]])
+
+
+def _unknown(values: Iterable[float | str], known: Floats) -> list[float]:
+    numbers = np.unique([value for value in values if not isinstance(value, str)])
+    unknown: list[float] = numbers[~np.isin(numbers, known) & (np.abs(numbers) < 1e30)].tolist()
+    # Whoever edits a file types short numbers, so those come first.
+    return sorted(unknown, key=lambda number: len(repr(number)))
+
+
+def _texts(values: Iterable[float | str]) -> list[str]:
+    return sorted(value for value in values if isinstance(value, str))
