@@ -13,11 +13,12 @@ from treeport.importers.options import ImportOptions
 from treeport.ir import Answers, Forest, Rows
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.progress import track
-from treeport.roundtrip.comparison import class_indices, compare
+from treeport.roundtrip.comparison import class_indices, compare, tolerance_share
 from treeport.roundtrip.expected import Expected, expected_answers, with_table_as_given
+from treeport.roundtrip.literals import scan
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.registry import oracle_of
-from treeport.roundtrip.probes import probe_rows
+from treeport.roundtrip.probes import Subject, probe_rows
 from treeport.roundtrip.probes.domains import in_type
 from treeport.roundtrip.report import Mismatch, Report
 from treeport.runtimes.base import RunOptions, Runtime
@@ -55,7 +56,12 @@ def check_export(
     reader, model = model if model.has_feature_names else named, named
     data = None if (table := read_data(reader)) is None else reader.read(table)
     runtime = open_runtime(export, model, options)
-    probes = probe_rows(model, runtime.input_type, runtime.most_rows)
+    subject = Subject(
+        scan(runtime.listing(export), model.feature_names),
+        runtime.gives_outputs,
+        tolerance_share(model, runtime.tolerance),
+    )
+    probes = probe_rows(model, runtime.input_type, runtime.most_rows, subject)
     more = [probe_rows(other, runtime.input_type, runtime.most_rows).rows for other in also_probing]
     notes: list[str] = []
     rows = runtime.admit(Rows.concatenate([probes.rows, *more]))

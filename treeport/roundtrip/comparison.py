@@ -24,13 +24,18 @@ class Comparison:
     notes: tuple[str, ...] = ()
 
 
+def tolerance_share(model: Forest, least_tolerance: float) -> float:
+    """The share of the largest output by which outputs may differ."""
+    own = _FLOAT32_TOLERANCE if model.origin.adds_in_float32 else _FLOAT64_TOLERANCE
+    return max(own, least_tolerance)
+
+
 def compare(
     model: Forest, rows: Rows, expected: Answers, actual: Answers, least_tolerance: float = 0.0
 ) -> Comparison:
     """`expected` has outputs, and labels if the model has classes. `actual` may lack either."""
     assert expected.outputs is not None
-    own = _FLOAT32_TOLERANCE if model.origin.adds_in_float32 else _FLOAT64_TOLERANCE
-    share = max(own, least_tolerance)
+    share = tolerance_share(model, least_tolerance)
     sizes = np.where(np.isfinite(expected.outputs), np.abs(expected.outputs), 0).max(axis=1)
     largest = float(sizes[~_inflates_a_linear_leaf(model, rows)].max(initial=0))
     tolerance = share * largest

@@ -11,7 +11,7 @@ from treeport.roundtrip.probes.goals import Goals
 from treeport.roundtrip.probes.joined import JoinedTrees
 
 SAME_LEAF_VALUE = 1e300
-"""The distance of a row to which the mistake makes no difference. One that misses the node is inf."""
+"""For a row whose leaf value the mistake leaves alone. One that misses the node is at infinity."""
 
 _TINY = 1e-300
 # A difference must be this many tolerances, since the tolerance is only estimated here.
@@ -22,7 +22,7 @@ class Distances:
     def __init__(
         self, trees: JoinedTrees, encode: Callable[[Floats], Floats], tolerance: float | None
     ) -> None:
-        """`tolerance` is the least difference in an output that counts. With None, only labels do."""
+        """`tolerance` is the least difference in an output that counts. None is for labels."""
         self._trees, self._model, self.encode = trees, trees.model, encode
         kinds = {target.link.kind for target in self._model.targets}
         is_step = LinkKind.STEP in kinds and self._model.is_classifier

@@ -6,6 +6,7 @@ A negative code stands for one of a few values that the model has never seen.
 
 import math
 from bisect import bisect_right
+from collections.abc import Collection, Sequence
 from random import Random
 from typing import Any
 
@@ -41,6 +42,11 @@ def sides(thresholds: Any, input_type: str) -> Floats:
     return np.column_stack(columns)
 
 
+def nearest_sides(thresholds: Any, input_type: str) -> Floats:
+    """As `sides`, with only the last value at or below each threshold and the first above it."""
+    return sides(thresholds, input_type)[:, -2:]
+
+
 class Domain:
     def __init__(self, feature: Feature, input_type: str, typical: Floats) -> None:
         self.feature = feature
@@ -68,6 +74,33 @@ class Domain:
         """Unusual values, to try once in this column."""
         raise NotImplementedError
 
+    def choices(self) -> Floats:
+        """The present values that a search may move among."""
+        return self.typical
+
+    def singular(self) -> list[float]:
+        """The values that a test can single out: a missing one, and each category."""
+        return self.missing[:1]
+
+    def foreign(self, constants: Collection[float | str]) -> list[Any]:
+        """Those of an export's constants that suit this column, and that the model lacks for it."""
+        if not constants:
+            return []
+        is_text, known = self.feature.is_text, self._known()
+        fitting = [c for c in constants if isinstance(c, str) == is_text and c not in known]
+        return sorted(c for c in fitting if isinstance(c, str) or abs(c) < 1e30)
+
+    def _known(self) -> Collection[Any]:
+        raise NotImplementedError
+
+    def around(self, constants: Sequence[Any]) -> list[float]:
+        """Values that meet each constant, and that fall just short of it and just beyond."""
+        if not constants:
+            return []
+        thresholds = np.concatenate([floats.previous64(constants), constants])
+        values: list[float] = np.unique(nearest_sides(thresholds, self.input_type)).tolist()
+        return values
+
     def encode(self, values: Floats) -> Floats:
         return values
 
@@ -90,6 +123,19 @@ class NumberDomain(Domain):
         super().__init__(feature, input_type, plain if len(plain) else np.zeros(1))
         self._values: list[float] = values.tolist()
         self._is_bounded = is_bounded
+        ordinary = np.unique(cuts[np.abs(cuts) < 1e30])
+        self._beside = nearest_sides(ordinary, input_type).ravel()
+        self.thresholds: Floats = np.concatenate([cuts, self._beside])
+        """As an export could write them."""
+        reach = 1 + np.abs(ordinary).max(initial=0)
+        self.far = in_type(np.array([-reach, reach]) * (2 if is_bounded else 1000), input_type)
+        """Well below and above all thresholds."""
+
+    def choices(self) -> Floats:
+        return np.concatenate([self.typical, self._beside])
+
+    def _known(self) -> Collection[Any]:
+        return set(self.thresholds.tolist())
 
     def _pick_present(self, allowed: Span, rng: Random) -> float | None:
         first = bisect_right(self._values, allowed.low)
@@ -138,6 +184,18 @@ class NamedDomain(Domain):
 
     def oddities(self) -> list[float]:
         return [*self.codes, *self.unseen, *self.missing]
+
+    def singular(self) -> list[float]:
+        return [*self.missing, *self.unseen[:1], *self.codes]
+
+    def _known(self) -> Collection[Any]:
+        return set(self.feature.categories or ())
+
+    def around(self, constants: Sequence[Any]) -> list[float]:
+        if self.feature.is_boolean:
+            return []
+        self._strangers += [c for c in dict.fromkeys(constants) if c not in self._strangers]
+        return [-1.0 - self._strangers.index(constant) for constant in constants]
 
     def encode(self, values: Floats) -> Floats:
         return np.maximum(values, UNSEEN)
@@ -194,6 +252,12 @@ class CodeDomain(Domain):
         edges = sides(floats.previous64(self.feature.code_floor(codes)), self.input_type).ravel()
         odd = in_type([*(codes + 0.7), -0.5, -0.0, -1.5, 2**24, 3e9, *_HUGE], self.input_type)
         return [*self.codes, *self.unseen, *edges, *odd, *self.range_edges, *self.missing[:1]]
+
+    def singular(self) -> list[float]:
+        return [*self.missing[:1], *self.unseen[:1], *self.codes]
+
+    def _known(self) -> Collection[Any]:
+        return {*self.codes, *(self.feature.missing_range or ())}
 
     def encode(self, values: Floats) -> Floats:
         return self.feature.encode(values)

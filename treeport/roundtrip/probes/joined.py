@@ -85,7 +85,7 @@ class JoinedTrees:
         trees, columns = self.model.trees, len(self.model.used_columns)
         if self._masks is not None:
             return columns * (40 + 0.6 * len(trees)) + 12 * len(trees)
-        return 25.0 * sum(1 + np.log2(tree.node_count) for tree in trees)
+        return 25.0 * sum(tree.node_count.bit_length() for tree in trees)
 
     def leaves(self, matrix: Floats) -> Ints:
         """For each row of an encoded matrix, its leaf in each tree."""

@@ -9,6 +9,7 @@ from treeport.ir import Forest, Rows
 from treeport.ir.predictor import Router, blocks
 from treeport.progress import track
 from treeport.roundtrip.probes.maker import ProbeMaker
+from treeport.roundtrip.probes.scrutiny import Subject, further_probes
 
 # Every row goes down every tree, so the work is their product. Past any of these, we sample.
 _MOST_ROWS = 250_000
@@ -42,7 +43,13 @@ class Probes:
         return int(covered.sum()), int((covered | np.concatenate(self.reachable)).sum())
 
 
-def probe_rows(model: Forest, input_type: str = "float64", most_rows: int | None = None) -> Probes:
+def probe_rows(
+    model: Forest,
+    input_type: str = "float64",
+    most_rows: int | None = None,
+    subject: Subject | None = None,
+) -> Probes:
+    """Rows for each leaf and split. With a `subject`, also those that take a search to find."""
     budget = min(
         most_rows or _MOST_ROWS,
         _MOST_TREE_VISITS // len(model.all_trees),
@@ -51,19 +58,24 @@ def probe_rows(model: Forest, input_type: str = "float64", most_rows: int | None
     share, categories_per_split, is_sample = _plan(model, budget)
     maker = ProbeMaker(model, input_type, categories_per_split)
     generator = np.random.default_rng(0)
-    parts, reachable = [], []
-    for tree in track(model.all_trees, "Making probe rows"):
-        rows, is_dead = maker.tree_probes(tree, generator.random(tree.node_count) < share)
-        parts.append(rows)
-        reachable.append(tree.is_leaf & ~is_dead)
-    probes = np.vstack([*parts, maker.column_probes()])
+    made = [
+        maker.tree_probes(tree, generator.random(tree.node_count) < share)
+        for tree in track(model.all_trees, "Making probe rows")
+    ]
+    probes = np.vstack([*(part.rows for part in made), maker.column_probes()])
     # The plan leaves out each column's own oddities, which only a slow engine cannot afford.
     if len(probes) > (most := most_rows or 2 * budget):
         probes, is_sample = (
             probes[np.sort(generator.choice(len(probes), most, replace=False))],
             True,
         )
-    return Probes(maker.decode(probes), is_sample, tuple(reachable[len(model.derived) :]))
+    made = made[len(model.derived) :]
+    if subject is not None:
+        room = max(budget - len(probes), budget // 4)
+        probes = np.vstack([probes, further_probes(model, maker, made, subject, room)])
+    pairs = zip(model.trees, made, strict=True)
+    reachable = tuple(tree.is_leaf & ~part.is_dead for tree, part in pairs)
+    return Probes(maker.decode(probes), is_sample, reachable)
 
 
 def _plan(model: Forest, budget: int) -> tuple[float, int, bool]:

@@ -16,8 +16,8 @@ from treeport.roundtrip.probes.steering import Effort, Steering
 from treeport.roundtrip.probes.within_leaves import Leaves, corner_rows, untried_rows
 
 _FOR_LABELS = Effort(waves=4, rounds=10, tries=6, nanoseconds=6e9)
-_FOR_OUTPUTS = Effort(waves=1, rounds=8, tries=24, nanoseconds=1e9)
-_FOR_THE_CUT = Effort(waves=1, rounds=10, tries=8, nanoseconds=2e8)
+_FOR_OUTPUTS = Effort(waves=1, rounds=4, tries=48, nanoseconds=1e9)
+_FOR_THE_CUT = Effort(waves=1, rounds=5, tries=16, nanoseconds=2e8)
 _LEAVES_FOR_THE_CUT = 16
 
 _MOST_NODES = 3_000_000

@@ -81,7 +81,8 @@ class Steering:
                 reached[is_better],
             )
         is_near = (goals.sibling < 0) & (found < SAME_LEAF_VALUE)
-        return best[is_new & ((found == 0) | is_near)]
+        kept: Floats = best[is_new & ((found == 0) | is_near)]
+        return kept
 
     def _affordable_rows(self, distances: Distances, effort: Effort) -> int:
         model, depth = self._trees.model, self._trees.tree.depth
@@ -141,7 +142,7 @@ class Steering:
         trees = self._trees
         size = _MOST_POOL_VISITS // len(trees.model.trees) + 1
         nearest = np.lexsort((self._generator.random(len(found)), found))
-        pool = rows[nearest[: min(size, max(np.count_nonzero(found == 0), len(found) // 8, 1))]]
+        pool = rows[nearest[: min(size, max(int((found == 0).sum()), len(found) // 8, 1))]]
         owner = np.full(trees.tree.node_count, -1)
         owner[trees.leaves(distances.encode(pool))] = np.arange(len(pool))[:, None]
         for level in reversed(trees.tree.levels[2:]):

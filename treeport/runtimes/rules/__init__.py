@@ -1,5 +1,6 @@
 """Read printed rules back, and apply them as a careful reader would."""
 
+import json
 from pathlib import Path
 
 from treeport.errors import InputError, UnsupportedError
@@ -58,6 +59,20 @@ class _RulesRuntime(Runtime):
                 "Short thresholds: inputs were rounded to the precision that the rules state. "
                 "To check every float64, export with exact=True (--exact).",
             )
+
+    def listing(self, export: Export) -> str:
+        """Each printed condition as a comparison, whatever the format and the language."""
+        position = {name: k for k, name in enumerate(self._model.feature_names)}
+        tests = {test for rules in self._printed.trees for rule in rules for test in rule.tests}
+        return "\n".join(
+            f"row[{position[test.column]}] = {json.dumps(value, ensure_ascii=False)}"
+            for test in tests
+            for value in (
+                *(end.value for end in (test.low, test.high) if end),
+                *(test.values or ()),
+            )
+            if test.column in position
+        )
 
     def admit(self, rows: Rows) -> Rows:
         return within_promise(self._printed, self._model, rows)

@@ -44,6 +44,7 @@ def open_runtime(export: Export, model: Forest, options: RunOptions) -> Runtime:
 class SqlRuntime(Runtime):
     def __init__(self, query: Query, model: Forest, connection: Any) -> None:
         self._query, self._model, self._connection = query, model, connection
+        self.gives_outputs = bool(query.probabilities) or not query.has_labels
         self.most_rows = max(_FEWEST_ROWS, _MOST_TREE_VISITS // len(model.trees))
 
     def admit(self, rows: Rows) -> Rows:
