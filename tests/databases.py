@@ -19,8 +19,9 @@ from treeport.runtimes.sql.urls import parse_url
 QUICK_ENGINES = ("sqlite", "duckdb", "postgres", "mysql", "clickhouse")
 SPARK = pytest.param("spark", marks=pytest.mark.xdist_group("spark"))
 TRINO = pytest.param("trino", marks=pytest.mark.xdist_group("trino"))
-ENGINES = (*QUICK_ENGINES, SPARK, TRINO)
-DOCUMENTED = ("sqlserver", "bigquery", "snowflake", "oracle")
+# Trino takes seconds to plan a query, so each test that needs it names it.
+ENGINES = (*QUICK_ENGINES, SPARK)
+DOCUMENTED = ("sqlserver", "bigquery", "snowflake", "oracle", "redshift")
 
 _COLUMN_TYPES = {
     "float": {"sqlite": "REAL", "postgres": "real", "mysql": "FLOAT"},

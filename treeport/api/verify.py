@@ -26,6 +26,7 @@ def verify(
     *,
     data: Any = None,
     connection: Any = None,
+    live_rows: int | None = None,
     device: str | None = None,
 ) -> Report:
     """Run an export, or a saved one, on its real engine, and compare it with the source.
@@ -33,6 +34,8 @@ def verify(
     The source is `original`, or else the estimator that the export was made from. The rows are
     probes made from the model's own splits, and those of `data`. SQL runs on `connection` (a URL
     or an open connection) if one is given, and C on the emulated `device` if one is named.
+    With `live_rows`, that many rows of the real table are checked too, through the deployed view
+    if there is one. Nothing is written.
     """
     if isinstance(export, str) and "\n" in export:
         raise InputError("That is an export's text. Pass the export itself, or its file's path.")
@@ -49,7 +52,7 @@ def verify(
         model,
         export.original if original is None else original_of(original),
         read_data=lambda _: data,
-        options=RunOptions(connection=connection, device=device),
+        options=RunOptions(connection=connection, live_rows=live_rows, device=device),
         also_probing=also_probing,
     )
 

@@ -52,6 +52,7 @@ def command(
     output: Path | None,
     verify: bool,
     connect: str | None,
+    live_rows: int | None,
     **flags: Any,
 ) -> None:
     """Write MODEL as Python, SQL, C, ONNX or rules.
@@ -71,8 +72,9 @@ def command(
         for name, value in flags.items()
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
-    if connect and not verify:
-        raise InputError("--connect says where to verify. Add --verify.")
+    if (connect or live_rows) and not verify:
+        flag = "--connect says where" if connect else "--live-rows says what"
+        raise InputError(f"{flag} to verify. Add --verify.")
     if to is None and output is not None and names_a_model_file(output):
         if given or verify:
             raise InputError("A *.treeport.json file is the model itself. Leave out export flags.")
@@ -93,7 +95,7 @@ def command(
         given["data"] = model_file.rows(opened.model)
     export = exporter(opened.model, **given)
     if verify:
-        options = RunOptions(connection=connect, device=given.get("device"))
+        options = RunOptions(connection=connect, device=given.get("device"), live_rows=live_rows)
         report = check(export, opened, model_file, options)
         tell(str(report))
         if not report.ok:

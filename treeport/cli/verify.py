@@ -27,10 +27,16 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
         help="Verify SQL on this database, such as postgresql://user@host/db. It needs no "
         "write rights, and leaves nothing behind.",
     )
+    live_rows = click.option(
+        "--live-rows",
+        type=click.IntRange(min=1),
+        metavar="COUNT",
+        help="With --connect: also check this many rows of the real table, or the deployed view.",
+    )
     device = click.option(
         "--device", metavar="NAME", help="For C: the board to emulate, cortex-m0 or atmega328p."
     )
-    return connect(device(command))
+    return connect(live_rows(device(command)))
 
 
 @click.command(cls=SectionedCommand)
@@ -44,6 +50,7 @@ def command(
     export_path: Path,
     dialect: str | None,
     connect: str | None,
+    live_rows: int | None,
     device: str | None,
     as_json: bool,
 ) -> None:
@@ -58,7 +65,7 @@ def command(
     treeport verify model.txt score.sql --data customers.csv --connect postgresql://me@host/db
     """
     export = read_export(export_path)
-    options = RunOptions(connection=connect, dialect=dialect, device=device)
+    options = RunOptions(connection=connect, dialect=dialect, device=device, live_rows=live_rows)
     report = check(export, model_file.open(export.settings), model_file, options)
     print_result(json.dumps(_strict(report.to_dict()), indent=2) if as_json else str(report))
     click.get_current_context().exit(0 if report.ok else 1)

@@ -9,6 +9,7 @@ import jinja2
 
 from treeport.errors import InputError, TreeportError
 from treeport.files import PathLike
+from treeport.ir.file import fingerprint
 
 _BUILTIN = jinja2.PackageLoader("treeport_templates", "")
 
@@ -57,7 +58,7 @@ class Renderer:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
-        environment.filters.update(self._filters)
+        environment.filters.update(self._filters, fingerprint=fingerprint)
         return environment
 
 

@@ -1,9 +1,10 @@
 """The `*.treeport.json` file. docs/model-file.md describes it."""
 
 import gzip
+import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,36 @@ def save_model(model: Forest, path: PathLike) -> None:
     write_files({Path(path): content})
 
 
+def fingerprint(model: Forest) -> str:
+    """16 hexadecimal digits that change with anything that can change the model's answers.
+
+    They are the same on every machine, and leave out the origin and the training statistics.
+    """
+    document = _document(model, _tree_digest)
+    del document["origin"]
+    for entry in document["targets"]:
+        del entry["name"]
+    for entry in document["features"]:
+        del entry["cast_to_float32"], entry["compared_strictly"], entry["input_dtype"]
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _tree_digest(tree: Tree) -> str:
+    arrays = [getattr(tree, name) for name in (*_TREE_INTEGERS, "threshold")]
+    arrays.append(np.nan_to_num(tree.value[tree.leaves], nan=np.inf))
+    if tree.linear is not None:
+        arrays += [getattr(tree.linear, name) for name in _LINEAR_INTEGERS + _LINEAR_FLOATS]
+    digest = hashlib.sha256(f"{tree.first_score} {[array.size for array in arrays]}".encode())
+    for array in arrays:
+        digest.update(array.astype("<f8").tobytes())
+    return digest.hexdigest()
+
+
 def to_document(model: Forest) -> dict[str, Any]:
+    return _document(model, _write_tree)
+
+
+def _document(model: Forest, write_tree: Callable[[Tree], object]) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -60,8 +90,8 @@ def to_document(model: Forest) -> dict[str, Any]:
         "features": [_write_feature(feature) for feature in model.features],
         "targets": [asdict(target) for target in model.targets],
         **{name: getattr(model, name) for name in _MODEL_SCALARS},
-        "derived": [{"name": d.name, "tree": _write_tree(d.tree)} for d in model.derived],
-        "trees": [_write_tree(tree) for tree in model.trees],
+        "derived": [{"name": d.name, "tree": write_tree(d.tree)} for d in model.derived],
+        "trees": [write_tree(tree) for tree in model.trees],
     }
 
 

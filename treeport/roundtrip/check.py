@@ -16,6 +16,7 @@ from treeport.progress import track
 from treeport.roundtrip.comparison import class_indices, compare, tolerance_share
 from treeport.roundtrip.expected import Expected, expected_answers, with_table_as_given
 from treeport.roundtrip.literals import scan
+from treeport.roundtrip.live import with_live_rows
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.registry import oracle_of
 from treeport.roundtrip.probes import Subject, probe_rows
@@ -96,7 +97,7 @@ def check_export(
     covered, leaves = probes.leaves_covered(model, rows)
     next(stages, None)
     shown = np.flatnonzero(comparison.wrong)[:_EXAMPLES_SHOWN].tolist()
-    return Report(
+    report = Report(
         target=export.target,
         engine=runtime.engine,
         compared_with="treeport's own predictor" if oracle is None else oracle.name,
@@ -118,6 +119,7 @@ def check_export(
         ),
         measurements=runtime.measurements or {},
     )
+    return with_live_rows(report, export, model, oracle, options, _mismatch)
 
 
 def _admit_data(model: Forest, data: Rows, runtime: Runtime, notes: list[str]) -> tuple[Rows, Ints]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from treeport import passes
 from treeport.ir import Forest, Origin, Rows
+from treeport.ir.file import fingerprint
 from treeport.rules.evidence import Tallies, data_tallies, training_tallies
 from treeport.rules.rule import Rule, list_rules
 from treeport.rules.thresholds import Thresholds
@@ -34,12 +35,16 @@ class Findings:
     columns_with_gaps: frozenset[int] | None
     """The features with a missing value in the data. None without data."""
     summarised: Summarised | None = None
+    fingerprint: str = ""
+    """Of the model before it was simplified, as its other exports show it."""
 
     @staticmethod
     def of(model: Forest, rows: Rows | None, outcomes: Column | None) -> "Findings":
-        model = passes.simplify(model)
+        model, given = passes.simplify(model), fingerprint(model)
         if rows is None:
-            return Findings(model, Thresholds.short(model), training_tallies(model), None)
+            return Findings(
+                model, Thresholds.short(model), training_tallies(model), None, None, given
+            )
         if outcomes and len(model.targets) == 1 and model.targets[0].name is None:
             model = replace(model, targets=(replace(model.targets[0], name=outcomes.name or None),))
         gaps = frozenset(
@@ -50,7 +55,7 @@ class Findings:
             if feature.is_missing(feature.encode(column) if feature.is_text else column).any()
         )
         tallies = data_tallies(model, rows, outcomes)
-        return Findings(model, Thresholds.short(model, rows), tallies, gaps)
+        return Findings(model, Thresholds.short(model, rows), tallies, gaps, None, given)
 
     @staticmethod
     def of_training(model: Forest, rows: Rows) -> "Findings":

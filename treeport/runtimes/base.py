@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
+from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.ir import Answers, Rows
 
@@ -16,6 +18,20 @@ class RunOptions:
     """For SQL whose header does not name one."""
     device: str | None = None
     """For C: the microcontroller to emulate."""
+    live_rows: int | None = None
+    """For SQL: how many rows of the real table to check too."""
+
+    def __post_init__(self) -> None:
+        count = self.live_rows
+        if count is None:
+            return
+        if not isinstance(count, Integral) or isinstance(count, bool) or count < 1:
+            raise InputError(f"live_rows must be a number of rows, such as 1000, not {count!r}.")
+        if self.connection is None:
+            raise InputError(
+                "live_rows= (--live-rows) reads your own table. Name its database with "
+                "connection= (--connect)."
+            )
 
 
 class Runtime(ABC):

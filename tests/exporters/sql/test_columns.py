@@ -4,13 +4,16 @@ import math
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
+from xgboost import XGBRegressor
 
 import treeport
 from tests import zoo
-from tests.databases import QUICK_ENGINES, SPARK, on
+from tests.databases import ENGINES, QUICK_ENGINES, SPARK, TRINO, on
+from tests.support import assert_verifies
 from tests.zoo.synthetic import AWKWARD_TEXTS
 from treeport.ir import CategorySplit, Coding, Feature, Forest, Link, LinkKind, Target, TreeDraft
 from treeport.ir.floats import next64, previous64
@@ -62,6 +65,7 @@ COLUMNS = {
 }
 
 
+@on(*ENGINES, TRINO)
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_a_column_is_read_as_the_double_that_python_makes_of_it(database, kind):
     numbers = [math.nan if value is None else float(value) for value in COLUMNS[kind].to_pylist()]
@@ -165,3 +169,99 @@ def test_exp_neither_overflows_nor_underflows_into_an_error(database):
     low, one, high = scores(database, model, table)
     # MySQL has no infinity, and JSON from ClickHouse shows it as null.
     assert (low < 1e-300, one, high in (math.inf, None)) == (True, 1, True)
+
+
+NOT_NUMBERS = ["", " ", "NA", "NaN", "abc", "1,5", "12abc", "-", None]
+
+
+@on(*ENGINES, TRINO)
+def test_text_that_is_not_a_number_is_missing_and_never_zero(database):
+    model, dialect = ladder([-1.0, 0.5, 7.3, 50.0]), database.dialect
+    table = database.create({"x": ["0", "7.3", "-2", "1e2", *NOT_NUMBERS]})
+    query = treeport.to_sql(
+        model, dialect=dialect, table=table, keep="id", column_types={"x": "text"}
+    )
+    found = [value for (value,) in database.by_id(str(query))]
+    assert found == [1, 2, 0, 4] + [-1] * len(NOT_NUMBERS)
+    assert_verifies(query, connection=database.connection)
+    if dialect in ("sqlite", "mysql", "clickhouse"):  # The others raise an error unless told.
+        assert scores(database, model, table) == found
+
+
+@on("sqlite")
+@pytest.mark.parametrize("declared", ["REAL", "INTEGER", ""])
+def test_a_number_column_in_sqlite_may_hold_text(database, declared):
+    table = f"imported_{declared}"
+    database.run(f"CREATE TABLE {table} (id INTEGER, x {declared})")
+    rows = enumerate([0, "7.5", *NOT_NUMBERS, b"blob"])
+    database.connection.executemany(f"INSERT INTO {table} VALUES (?, ?)", rows)
+    assert scores(database, ladder([-1.0, 0.5]), table) == [1, 2] + [-1] * 10
+
+
+@on("mysql", "duckdb", "clickhouse")
+def test_an_enum_of_numbers_is_read_by_its_labels(database):
+    kind = "Enum" if database.dialect == "clickhouse" else "ENUM"
+    database.run(f"CREATE TABLE grades (id INTEGER PRIMARY KEY, x {kind}('5', '0', '-5'))")
+    database.run("INSERT INTO grades VALUES (0, '5'), (1, '0'), (2, '-5')")
+    assert scores(database, ladder([-1.0, 0.5]), "grades") == [2, 1, 0]
+
+
+@on(*ENGINES, TRINO)
+def test_a_boolean_column_matches_the_text_that_python_makes_of_it(database):
+    model = by_category(Feature("x", ["False", "True"]))
+    assert scores(database, model, database.create({"x": [False, True, None]})) == [0, 1, -2]
+    texts = database.create({"x": ["True", "true", "1", "t"]})
+    assert scores(database, model, texts) == [1, -1, -1, -1]
+
+
+@on(*QUICK_ENGINES)
+@pytest.mark.parametrize("categories", [["no", "yes"], None])
+def test_a_column_that_is_declared_boolean_is_read_and_probed_as_one(database, categories):
+    model = by_category(Feature("x", categories)) if categories else ladder([1e-35])
+    table = database.create({"x": [False, True, None]})
+    export = treeport.to_sql(
+        model, dialect=database.dialect, table=table, keep="id", column_types={"x": "BOOLEAN"}
+    )
+    assert database.by_id(str(export)) == [(0,), (1,), (-2 if categories else -1,)]
+    assert_verifies(export, connection=database.connection, live_rows=10)
+
+
+@on("postgres")
+def test_a_char_column_is_padded_if_the_models_categories_are(database):
+    database.run("CREATE TABLE codes (id int, x char(4))")
+    database.run("INSERT INTO codes VALUES (0, 'ab'), (1, 'abcd'), (2, 'a'), (3, NULL)")
+    for categories in (["ab  ", "abcd"], ["ab", "abcd"]):
+        model = by_category(Feature("x", categories))
+        assert scores(database, model, "codes") == [0, 1, -1, -2]
+        export = treeport.to_sql(model, dialect="postgres", table="codes")
+        assert_verifies(export, connection=database.connection, live_rows=10)
+
+
+@on("postgres")
+@pytest.mark.parametrize("targets", [[1, 1, 4], [1, 4, 1], [1, 2, 4]])
+def test_a_boolean_is_read_whichever_of_its_values_a_split_sets_apart(database, targets):
+    X = pd.DataFrame({"x": pd.array([True, False, None] * 20, "boolean")})
+    booster = XGBRegressor(n_estimators=2).fit(X, targets * 20)
+    found = scores(database, treeport.convert(booster, data=X), database.create({"x": X.x[:3]}))
+    assert found == pytest.approx(booster.predict(X[:3]), rel=1e-6)
+
+
+@on("postgres")
+def test_a_generated_column_can_read_a_boolean_and_an_enum(database):
+    database.run("CREATE TYPE size AS ENUM ('small', 'large', 'huge')")
+    flags = ("boolean", "(false), (true), (NULL)")
+    cases = [
+        (*flags, ladder([0.5]), {}, [0, 1, -1]),
+        (*flags, ladder([1e-35, 0.1]), {"x": "boolean"}, [0, 2, -1]),
+        (*flags, by_category(Feature("x", [False, True])), {}, [0, 1, -2]),
+        (*flags, by_category(Feature("x", ["False", "True"])), {}, [0, 1, -2]),
+        ("size", "('large'), ('huge'), (NULL)", by_category(Feature("x", ["small", "large"])),
+         {"x": "enum"}, [1, -1, -2]),
+    ]  # fmt: skip
+    for k, (kind, values, model, column_types, expected) in enumerate(cases):
+        expression = treeport.to_sql(model, dialect="postgres", column_types=column_types)
+        generated = f"score float8 GENERATED ALWAYS AS ({expression}) STORED"
+        database.run(f"CREATE TABLE generated_{k} (id serial, x {kind}, {generated})")
+        database.run(f"INSERT INTO generated_{k} (x) VALUES {values}")
+        assert [s for (s,) in database.by_id(f"SELECT id, score FROM generated_{k}")] == expected
+        assert_verifies(expression, connection=database.connection)

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treeport
 from tests import zoo
-from tests.databases import QUICK_ENGINES, on
+from tests.databases import ENGINES, QUICK_ENGINES, TRINO, on
 from tests.random_models import NUMERIC, random_model
 from tests.rules.models import penguin_summary
 from tests.support import ROOT, assert_verifies
@@ -58,6 +59,24 @@ def test_a_view_keeps_columns_and_reads_mapped_ones(database, forest):
     assert [list(row[2:]) for row in found] == forest.predict_proba(X).tolist()
     assert database.run(f"SELECT kind FROM {table}_scored WHERE id = 0") == [("Adelie",)]
     assert_verifies(export, connection=database.connection)
+
+
+@on(*ENGINES, TRINO)
+def test_a_view_can_be_deployed_again(database, forest):
+    table = database.create(COLUMNS)
+    if database.dialect == "spark":
+        database.run(f"CREATE TABLE {table}_t USING parquet AS SELECT * FROM {table}")
+        table += "_t"
+    options = {"dialect": database.dialect, "table": table, "keep": "id", "view": f"{table}_v"}
+    deploy = database.connection.executescript if database.dialect == "sqlite" else database.run
+    stump = DecisionTreeClassifier(max_depth=1, random_state=0).fit(X, PENGUINS.species)
+    for estimator in (forest, stump):
+        export = treeport.to_sql(estimator, replace=True, **options)
+        deploy(str(export))
+        found = database.by_id(f"SELECT * FROM {table}_v")
+        assert [label for (label,) in found] == estimator.predict(X).tolist()
+    report = assert_verifies(export, connection=database.connection, live_rows=100)
+    assert "the deployed view" in str(report)
 
 
 @on("postgres")
@@ -172,7 +191,10 @@ def test_a_summary_is_one_case_with_an_arm_for_each_rule(database):
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_no_text_in_a_comment_can_mean_anything_to_a_client(dialect):
-    text = str(treeport.to_sql(zoo.get("ir_awkward_text").model, dialect=dialect, table="t"))
+    model = zoo.get("ir_awkward_text").model
+    columns = {n: n.replace('"', "''") for n in model.feature_names if dialect == "oracle"}
+    model = replace(model, trees=model.trees[:1])
+    text = str(treeport.to_sql(model, dialect=dialect, table="t", columns=columns))
     comments = [line for line in text.splitlines() if line.lstrip().startswith("-- ")]
     assert not {*"';%$?\\&{"} & {*"".join(c for c in comments if "treeport-settings" not in c)}
 
@@ -236,6 +258,10 @@ def test_a_users_template_overrides_one_block(forest, tmp_path):
             {"dialect": "postgres", "columns": {name: "c" * 63 + name for name in X}},
             "as the same column",
         ),
+        ({"replace": True}, "Name it with view="),
+        ({"column_types": ["real"]}, "column_types must be a mapping"),
+        ({"column_types": {"beak": "real"}}, '"beak", which the model does not read'),
+        ({"column_types": {"bill_length_mm": "reel"}}, 'unknown type "reel".* real, boolean'),
         ({"probabilities": "yes"}, "True or False"),
         ({"dbt": True, "view": "v"}, "dbt makes the view"),
         ({"dbt": True, "table": "a.b.c"}, "source_name.table_name"),

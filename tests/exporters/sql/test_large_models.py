@@ -11,7 +11,7 @@ import sqlglot
 
 import treeport
 from tests import zoo
-from tests.databases import DOCUMENTED, QUICK_ENGINES, SPARK, TRINO, on
+from tests.databases import DOCUMENTED, SPARK, TRINO, on
 from tests.random_models import NUMERIC, deep_model, random_model, random_tree
 from tests.support import assert_verifies
 from treeport.errors import UnsupportedError
@@ -63,7 +63,6 @@ def large(name):
     return Forest(NUMERIC, trees, (Target(tuple(range(20)), 20, Link(LinkKind.SOFTMAX)),))
 
 
-@on(*QUICK_ENGINES, SPARK)
 @pytest.mark.parametrize("form", ["select", "expression"])
 @pytest.mark.parametrize("name", ["1000 levels", "1500 trees", "20 classes"])
 def test_a_large_model_runs(database, name, form):
@@ -83,6 +82,14 @@ def test_trino_runs_one_tree_that_is_too_large_for_a_jvm_method(database):
     table = database.create(dict(zip(model.feature_names, rows.T, strict=True)))
     export = treeport.to_sql(model, dialect="trino", table=table, keep="id")
     assert [value for (value,) in database.by_id(str(export))] == model.predict(rows).tolist()
+
+
+@on(TRINO)
+def test_trino_runs_a_bare_expression_that_is_too_large_for_a_jvm_method(database):
+    model, rows = complete_tree(10), np.random.default_rng(0).normal(size=(50, 10))
+    table = database.create(dict(zip(model.feature_names, rows.T, strict=True)))
+    found = database.by_id(f"SELECT id, {treeport.to_sql(model, dialect='trino')} FROM {table}")
+    assert [value for (value,) in found] == model.predict(rows).tolist()
 
 
 def test_a_bare_expression_that_would_overflow_trinos_stack_is_refused():
@@ -157,12 +164,12 @@ def test_case_nests_no_deeper_than_sql_server_allows():
         deepest = max(deepest, depth)
     assert 1 < deepest <= 10
     with pytest.raises(UnsupportedError, match=r"1\d levels of CASE.* is 10\. .*table="):
-        treeport.to_sql(_reading_a_lookup(complete_tree(7)), dialect="sqlserver")
+        treeport.to_sql(_reading_a_lookup(complete_tree(6)), dialect="sqlserver")
 
 
 def _reading_a_lookup(model):
     [tree] = model.trees
-    deepest = np.where(tree.feature == 6, 7, tree.feature)
+    deepest = np.where(tree.feature == 5, 6, tree.feature)
     trees = [replace(tree, feature=deepest, threshold=np.arange(tree.node_count) + 100.0)] * 2
     return replace(
         model,
@@ -216,8 +223,41 @@ def test_too_much_text_is_refused():
 
 def test_too_many_constants_for_sql_server_are_refused():
     model = Forest([Feature("f", tuple(range(70_000)))], [_by_category(69_999)])
-    with pytest.raises(UnsupportedError, match=r"70,\d+ names and constants .* 65,535"):
+    with pytest.raises(UnsupportedError, match=r"70,\d+ names and constants.* 65,535"):
         treeport.to_sql(model, dialect="sqlserver", table="t")
+
+
+def test_sql_server_counts_the_trees_again_at_each_use_of_their_sum():
+    model = Forest([Feature("f", tuple(range(30_000)))], [_by_category(29_999)] * 2)
+    classifier = replace(model, targets=(Target((0, 1), link=Link("sigmoid")),))
+    treeport.to_sql(classifier, dialect="sqlserver", table="t")
+    with pytest.raises(UnsupportedError, match=r"180,\d+ names and constants.*probabilities"):
+        treeport.to_sql(classifier, dialect="sqlserver", table="t", probabilities=True)
+
+
+def test_sql_server_gets_no_subnormal_number():
+    model = Forest(NUMERIC, [stump(0, 5e-324, 1.0, 2.0), stump(0, -5e-324, 4.0, 8.0)])
+    export = treeport.to_sql(model, dialect="sqlserver", table="t")
+    assert "e-324" not in str(export)
+    assert_verifies(export)
+
+
+def test_a_view_in_bigquery_and_any_query_in_athena_are_limited_to_a_quarter_as_much():
+    model = Forest([Feature("f", ["x" * 150_000, "y" * 150_000, "z"])], [_by_category()])
+    assert treeport.to_sql(model, dialect="bigquery", table="t").notes == ()
+    assert "as a table" in treeport.to_sql(model, dialect="bigquery", table="t", dbt=True).notes[0]
+    with pytest.raises(UnsupportedError, match=r"characters in a view.* 256,000\. Leave out view="):
+        treeport.to_sql(model, dialect="bigquery", table="t", view="v")
+    with pytest.raises(UnsupportedError, match=r"bytes of SQL.* Athena is 262,144"):
+        treeport.to_sql(model, dialect="athena", table="t")
+
+
+def test_a_name_in_oracle_has_no_quote_and_at_most_128_bytes():
+    for name, problem in (('a"b', "cannot be a name in Oracle"), ("龄" * 43, "129 bytes")):
+        model = Forest([Feature(name)], [stump(0, 0.0, 1.0, 2.0)])
+        with pytest.raises(UnsupportedError, match=rf"{problem}.*columns="):
+            treeport.to_sql(model, dialect="oracle", table="t")
+        treeport.to_sql(model, dialect="oracle", table="t", columns={name: "龄" * 42})
 
 
 def test_oracle_gets_lists_of_at_most_a_thousand():

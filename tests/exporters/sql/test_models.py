@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 import treeport
 from tests import random_models, zoo
-from tests.databases import DOCUMENTED, QUICK_ENGINES, SPARK, on
+from tests.databases import DOCUMENTED, QUICK_ENGINES, SPARK, TRINO, on
 from tests.support import assert_verifies
 from treeport.exporters.sql.dialects import DIALECTS
 from treeport.ir import Aggregation
@@ -45,8 +45,32 @@ def test_a_bare_expression_matches_the_model(name, database):
 @pytest.mark.parametrize("dialect", DOCUMENTED)
 @pytest.mark.parametrize("name", PARTS_OF_THE_IR)
 def test_a_documented_dialect_parses_and_its_translation_matches(name, dialect):
-    report = zoo.get(name).check(select(zoo.get(name).model, dialect))
+    model = zoo.get(name).model
+    if name == "ir_awkward_text" and dialect in ("oracle", "sqlserver"):
+        # No name in Oracle can hold a quote, and SQL Server cannot expand so wide a softmax.
+        columns = {name: name.replace('"', "quote") for name in model.feature_names}
+        export = treeport.to_sql(model, dialect=dialect, table="t", columns=columns)
+    else:
+        export = select(model, dialect)
+    report = zoo.get(name).check(export)
     assert "did not run on" in str(report)
+
+
+@on(SPARK, TRINO)
+def test_a_hosted_dialect_runs_on_the_engine_that_it_is_built_on(database):
+    dialect = {"spark": "databricks", "trino": "athena"}[database.dialect]
+    case = zoo.get("ir_derived")
+    export = select(case.model, dialect)
+    assert "This dialect follows the manual" in str(export)
+    report = case.check(export, connection=database.connection)
+    assert report.engine.lower().startswith(database.dialect)
+
+
+@on(TRINO)
+@pytest.mark.parametrize("name", PARTS_OF_THE_IR)
+def test_a_select_matches_the_model_on_trino(name, database):
+    case = zoo.get(name)
+    case.check(select(case.model, "trino"), connection=database.url)
 
 
 @pytest.mark.parametrize("dialect", DOCUMENTED)

@@ -1,5 +1,6 @@
 """`verify` on SQL: it can fail, it runs the file as it is, and it leaves a database alone."""
 
+import re
 import sqlite3
 import subprocess
 import sys
@@ -55,6 +56,40 @@ def test_sql_that_forgets_nan_is_a_mismatch(tmp_path):
     assert "one answer with NULL and another with NaN" in str(report)
 
 
+def swapped(text, first, second):
+    return text.replace(first, "\0").replace(second, first).replace("\0", second)
+
+
+@pytest.mark.parametrize("header", ["current", "without output_name"])
+def test_results_are_read_by_their_names(tmp_path, header):
+    path = tmp_path / "score.sql"
+
+    def report(model, edit, **options):
+        text = str(treeport.to_sql(model, dialect="sqlite", table="t", keep="id", **options))
+        if header != "current":  # As the first release wrote it.
+            text, count = re.subn(r'"output_name": "\w+", ', "", text)
+            assert count == 1
+        path.write_text(edit(text))
+        return treeport.verify(path, model)
+
+    first, second, *_ = (f"proba_{label}" for label in MODEL.classes)
+    named = {"probabilities": True, "output_name": "kind"}
+    assert report(MODEL, str, **named)
+    assert not report(MODEL, lambda text: swapped(text, first, second), **named)
+    renamed = report(MODEL, lambda text: text.replace(first, "p"), **named)
+    assert not renamed
+    assert f'no column "{first}"' in str(renamed)
+
+    def reordered(text):
+        lines = [re.search(rf"(?m)^.* AS `{name}`", text)[0] for name in (first, second)]
+        return swapped(text, *lines)
+
+    assert report(MODEL, reordered, **named)
+    two = random_model(0, targets="two_labels", features=NUMERIC)
+    assert report(two, str, output_name="y")
+    assert not report(two, lambda text: swapped(text, "y_0", "y_1"), output_name="y")
+
+
 def test_a_file_is_run_as_it_is_on_disk(tmp_path):
     path, text = tmp_path / "score.sql", str(export_for("sqlite", keep=["id", "age"]))
     path.write_text(text.replace("FROM `t`", "from elsewhere.renamed") + ";\n")
@@ -97,6 +132,7 @@ def test_the_command_line_exports_and_verifies_with_every_flag(tmp_path, monkeyp
         return result.output
 
     flags = "--table s.t --keep id --probabilities --column age=years --output-name y --rule-ids"
+    flags += " --replace --column-type years=real"
     run(f"export m.treeport.json -o a.sql --dialect duckdb {flags} --view v --verify")
     assert "OK" in run("verify m.treeport.json a.sql")
     assert "not for sqlite" in run("verify m.treeport.json a.sql --dialect sqlite", 2)

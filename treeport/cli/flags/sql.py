@@ -5,12 +5,13 @@ import click
 from treeport.exporters.sql.dialects import DIALECTS
 
 
-def _column_map(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    # A feature's name may hold "=", as one-hot names do. A column's seldom does.
+def _mapping(_: click.Context, flag: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    # A feature's name may hold "=", as one-hot names do. A column's or a type's seldom does.
     split = [pair.rpartition("=") for pair in pairs]
-    if not all(feature and column for feature, _, column in split):
-        raise click.BadParameter("write FEATURE=COLUMN, as in: --column 'Age (years)=age'")
-    return {feature: column for feature, _, column in split}
+    if not all(key and value for key, _, value in split):
+        example = "'Age (years)=age'" if flag.name == "columns" else "price=real"
+        raise click.BadParameter(f"write {flag.metavar}, as in: {flag.opts[0]} {example}")
+    return {key: value for key, _, value in split}
 
 
 FLAGS = [
@@ -27,15 +28,23 @@ FLAGS = [
     click.Option(
         ["--column", "columns"],
         multiple=True,
-        callback=_column_map,
+        callback=_mapping,
         metavar="FEATURE=COLUMN",
         help="Read a feature from a column of another name. Repeatable.",
+    ),
+    click.Option(
+        ["--column-type", "--column-types", "column_types"],
+        multiple=True,
+        callback=_mapping,
+        metavar="COLUMN=TYPE",
+        help="A column's SQL type, such as price=real. Repeatable.",
     ),
     click.Option(
         ["--output-name"], metavar="NAME", help="The prediction's column. [default: prediction]"
     ),
     click.Option(["--rule-ids"], is_flag=True, help="Add the id of the rule that each row meets."),
     click.Option(["--view"], metavar="[SCHEMA.]NAME", help="Wrap the SELECT in CREATE VIEW."),
+    click.Option(["--replace"], is_flag=True, help="Replace the view, if it exists."),
     click.Option(
         ["--dbt"], is_flag=True, help="Write a dbt model, which reads the table through ref()."
     ),

@@ -23,6 +23,7 @@ def json_document(sheet: Sheet, _templates: PathLike | None) -> str:
         "version": VERSION,
         "title": sheet.title,
         "source": str(model.origin),
+        "fingerprint": sheet.fingerprint,
         "note": sheet.caveat,
         # A summary that was saved as a model keeps its fidelity only in the note.
         "fidelity": None if sheet.caveat and not sheet.summarised else _number(sheet.fidelity),

@@ -41,7 +41,7 @@ def report_page(sheet: Sheet, templates: PathLike | None) -> str:
     introduction = sheet.introduction
     if len(entries) < len(sheet.listed):
         counts = {"shown": figures.count(len(entries)), "count": figures.count(len(sheet.entries))}
-        introduction = [*introduction[:2], say("selection", **counts)]
+        introduction = [*introduction[:3], say("selection", **counts)]
     data: dict[str, Any] = {
         "model": model_payload(sheet),
         "drawings": [

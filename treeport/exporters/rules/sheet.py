@@ -16,6 +16,7 @@ from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.wording import Wording
+from treeport.ir.file import fingerprint
 from treeport.rules.clauses import Clause, columns_with_learned_gaps, turned_columns
 from treeport.rules.evidence import Evidence
 from treeport.rules.findings import SUMMARY, Findings
@@ -109,6 +110,10 @@ class Sheet:
         return self.model.origin.estimator == SUMMARY
 
     @property
+    def fingerprint(self) -> str:
+        return self.findings.fingerprint or fingerprint(self.model)
+
+    @property
     def title(self) -> str:
         prefix, targets = "summary_" * self.is_summary, self.model.targets
         if not all(target.name for target in targets):
@@ -136,6 +141,7 @@ class Sheet:
             shape = say("partition", count=count) if self.entries[1:] else say("only_rule")
         origin = (self.summarised or self.model).origin
         sentences = [say("source", source=reworded(say, origin)), shape]
+        sentences.append(say("fingerprint", digits=self.fingerprint))
         if len(self.listed) < len(self.entries):
             sentences.append(say("selection", shown=figures.count(len(self.listed)), count=count))
         return sentences

@@ -12,6 +12,7 @@ from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.plan import Plan, plan_query
 from treeport.exporters.sql.rendering import Templates
 from treeport.ir import Feature, Forest
+from treeport.ir.file import fingerprint
 
 # Stands for the table while the rest of the text is escaped for dbt.
 _SOURCE = "\x02"
@@ -33,13 +34,22 @@ def export_sql(model: Forest, options: SqlOptions, original: object | None) -> S
         query = query.replace(_SOURCE, source_text(options))
     else:
         query = layout.bare_expression(plan, options)
+    notes = [*limits.check_view_size(options, query), *limits.unstorable_names(plan, options)]
     settings = _settings(plan, options)
+    view = spelling.qualified(dialect, options.view)
+    create_view = (dialect.replace_view if options.replace else "CREATE VIEW {0} AS").format(view)
+    is_script = options.replace and ";" in dialect.replace_view
+
+    model_fingerprint = fingerprint(model)
 
     def render(run_first: list[tuple[str, str]]) -> str:
         text = Templates(options.templates).render(
             "export",
             query=query.rstrip("\n"),
-            view=spelling.qualified(dialect, options.view),
+            view=view,
+            create_view=create_view,
+            is_script=is_script,
+            fingerprint=model_fingerprint,
             form=settings["form"],
             dialect=dialect,
             origin=model.origin,
@@ -56,9 +66,8 @@ def export_sql(model: Forest, options: SqlOptions, original: object | None) -> S
     if needed := limits.settings_needed(dialect, len(text.encode()), plan.model.node_count):
         text = render(needed)
     limits.check_size(dialect, len(text.encode()))
-    notes = tuple(f"Set first: {statement} ({reason})." for statement, reason in needed)
-    notes += tuple(limits.unstorable_names(plan, options))
-    return SqlExport(text=text, settings=settings, model=model, original=original, notes=notes)
+    all_notes = (*(f"Set first: {statement} ({reason})." for statement, reason in needed), *notes)
+    return SqlExport(text=text, settings=settings, model=model, original=original, notes=all_notes)
 
 
 def source_text(options: SqlOptions) -> str:
@@ -77,7 +86,9 @@ def _settings(plan: Plan, options: SqlOptions) -> dict[str, Any]:
         "features": plan.model.feature_names,
         "reads": plan.read_features,
         "columns": {name: column for name, column in options.columns.items() if column != name},
+        "column_types": {name: str(kind) for name, kind in options.column_types.items()},
         "keep": list(options.keep),
+        "output_name": options.output_name,
         "predictions": len(plan.names.predictions),
         "probabilities": len(plan.names.probabilities),
         "labels": plan.model.is_classifier,
@@ -95,6 +106,8 @@ def _described(feature: Feature, options: SqlOptions) -> tuple[str, str]:
         )
     else:
         kind = "number"
+    if declared := options.column_types.get(feature.name):
+        kind += f", from a column of type {declared}"
     column = options.columns[feature.name]
     return column, kind if column == feature.name else f"{kind} (the feature {feature.name})"
 

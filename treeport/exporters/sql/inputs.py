@@ -1,13 +1,15 @@
 """Read each column once into a plain form, whatever its type, and spell the tests on it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from treeport.exporters.sql import spelling
+from treeport.exporters.sql.columns import ColumnKind, ColumnReader
 from treeport.exporters.sql.dialects import Dialect
+from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.program import Program
 from treeport.ir import Coding, Feature, Forest, Value
 from treeport.ir.walk import Condition
@@ -69,47 +71,29 @@ class Input:
         return spelling.double(dialect, float(category))
 
 
-def read_inputs(program: Program, model: Forest, columns: Mapping[str, str]) -> dict[int, Input]:
+def read_inputs(program: Program, model: Forest, options: SqlOptions) -> dict[int, Input]:
     """The input of each feature that the model reads, by its index."""
     dialect = program.dialect
     typed = program.stage("inputs", "Each column as a double or as exact text.", is_cheap=True)
     recoded = program.stage("codes", "Numbers that stand for a category, or for missing.")
-    flags = _possible_flags(model)
+    reader = ColumnReader(dialect, model)
     inputs = {}
     for index in model.used_columns:
         if index >= len(model.features):
             break
         feature = model.features[index]
-        column = spelling.identifier(dialect, columns[feature.name])
-        if feature.is_text:
-            pattern = dialect.text_input
-        else:
-            pattern = (dialect.flag_input if index in flags else None) or dialect.number_input
+        column = spelling.identifier(dialect, options.columns[feature.name])
+        kind = options.column_types.get(feature.name)
+        reading = reader.reading(index, column, kind)
+        if kind is ColumnKind.ENUM and feature.is_text and dialect.compares_enums_directly:
+            # An enum's cast to text is not immutable, so no generated column could hold it.
+            reading = reading if options.table else column
         hint = f"_{feature.name}" if program.is_for_reading else str(index)
-        number = program.bind(typed, f"x{hint}", pattern.format(column))
+        number = program.bind(typed, f"x{hint}", reading)
         recoding = _recoding(dialect, feature, number)
         tested = program.bind(recoded, f"c{hint}", recoding) if recoding else number
         inputs[index] = Input(dialect, feature, tested, number)
     return inputs
-
-
-def _possible_flags(model: Forest) -> set[int]:
-    """The features whose splits look like those on a column of False and True."""
-    read = np.concatenate([tree.feature for tree in model.all_trees])
-    thresholds = np.concatenate([tree.threshold for tree in model.all_trees])
-    real = (read >= 0) & np.isfinite(thresholds)
-    splits = np.unique(np.column_stack([read[real], thresholds[real]]), axis=0)
-    features, count = splits[:, 0].astype(np.intp), len(model.columns)
-    distinct = np.bincount(features, minlength=count)
-    within = np.bincount(features[(splits[:, 1] >= 0) & (splits[:, 1] < 1)], minlength=count)
-    # A split that only sets missing values apart may have its threshold on either side.
-    looks_so = (within == distinct) | ((within > 0) & (distinct <= 3))
-    return {
-        index
-        for index, feature in enumerate(model.features)
-        if (set(feature.categories or ()) <= {0, 1} if feature.is_named else looks_so[index])
-        or feature.input_dtype == "bool"
-    }
 
 
 def _recoding(dialect: Dialect, feature: Feature, x: str) -> str | None:
@@ -136,7 +120,7 @@ def _within(dialect: Dialect, x: str, low: float, high: float) -> str:
         return f"{x} > {largest}" if low > 0 else f"{x} < -{largest}"
     tests = [
         f"{x} {operator} {spelling.double(dialect, bound)}"
-        for operator, bound in ((">=", low), ("<=", high))
+        for operator, bound in ((">=", -spelling.storable_floor(dialect, -low)), ("<=", high))
         if math.isfinite(bound)
     ]
     return " AND ".join(tests) or "1 = 1"

@@ -17,6 +17,8 @@ _MOST_REPEATED_BYTES = 50_000
 _MOST_REPETITIONS = 3
 _MOST_REPEATED_READS = 200
 _LONG_EXPRESSION = 3000
+# A bare expression of this size still compiles as one method.
+_MOST_PLAIN_BYTES = 30_000
 _LONG_VALUE = 500
 
 
@@ -60,10 +62,10 @@ def select_statement(plan: Plan, options: SqlOptions, source: str) -> str:
 def bare_expression(plan: Plan, options: SqlOptions) -> str:
     program, dialect, [result] = plan.program, options.dialect, plan.results
     uses = program.prune([result])
-    size = _inlined_size(program, result)
+    size = program.expanded_size([result], len)
     if dialect.binder is None or _is_worth_inlining(program, result, size):
         limits.check_inlined_size(dialect, size)
-        expression = _finished(dialect, _inlined(program, result))
+        expression = _finished(dialect, _inlined(program, result, size))
         limits.check_selects(options, [[expression]])
         return f"({expression})"
     [result] = program.keep_stages_apart([result])
@@ -107,17 +109,6 @@ def _finished(dialect: Dialect, expression: str, spell: Callable[[str], str] = s
     return dialect.long_expression.format(text) if len(text) > _LONG_EXPRESSION else text
 
 
-def _inlined_size(program: Program, result: str) -> int:
-    sizes: dict[str, int] = {}
-
-    def size(text: str) -> int:
-        return len(text) + sum(sizes[name] - len(name) for name in references(text))
-
-    for stage in program.stages:
-        sizes |= {name: size(text) for name, text in stage.values.items()}
-    return size(result)
-
-
 def _is_worth_inlining(program: Program, result: str, size: int) -> bool:
     once = len(result) + sum(len(t) for stage in program.stages for t in stage.values.values())
     return size <= max(_MOST_REPEATED_BYTES, _MOST_REPETITIONS * once) and not any(
@@ -125,11 +116,12 @@ def _is_worth_inlining(program: Program, result: str, size: int) -> bool:
     )
 
 
-def _inlined(program: Program, result: str) -> str:
+def _inlined(program: Program, result: str, size: int) -> str:
+    long_value = program.dialect.long_value if size > _MOST_PLAIN_BYTES else "({})"
     texts: dict[str, str] = {}
     for stage in program.stages:
         for name, text in stage.values.items():
             inlined = resolve(text, texts.__getitem__)
-            pattern = program.dialect.long_value if len(inlined) > _LONG_VALUE else "({})"
+            pattern = long_value if len(inlined) > _LONG_VALUE else "({})"
             texts[name] = inlined if stage.is_cheap else pattern.format(inlined)
     return resolve(result, texts.__getitem__)

@@ -40,10 +40,16 @@ def check_plan(plan: Plan, options: SqlOptions) -> None:
     is_stored = bool(options.view or options.dbt)
     if is_stored and (problems := unstorable_names(plan, options)):
         raise InputError(problems[0])
-    for name in [*read, *(given if options.table else ())]:
-        unit = f"characters for the name {name!r}"
-        fix = "Shorten it with columns=, output_name= or the class names."
-        _check(dialect, len(name), dialect.most_name_length, unit, fix)
+    for name in [*read, *(given if options.table else ()), *options.table, *options.view]:
+        length = len(name.encode(errors="replace") if dialect.name_length_unit == "bytes" else name)
+        unit = f"{dialect.name_length_unit} for the name {name!r}"
+        fix = "Shorten it with columns=, output_name=, view= or the class names."
+        _check(dialect, length, dialect.most_name_length, unit, fix)
+    if dialect.most_select_items:
+        count = plan.program.expanded_size(plan.results, _item_count)
+        unit = "names and constants, counting each use of the trees"
+        fix = _NARROWER if options.probabilities else _SMALLER
+        _check(dialect, count, dialect.most_select_items, unit, fix)
     if is_stored:
         _check(dialect, len(given), dialect.most_view_columns, "columns in a view", _NARROWER)
 
@@ -85,19 +91,32 @@ def check_selects(options: SqlOptions, selects: Sequence[Sequence[str]]) -> None
     _check(dialect, len(selects) - 1, dialect.most_stages, "subqueries")
     widest = max(map(len, selects))
     _check(dialect, widest, dialect.most_columns, "columns in one SELECT", _NARROWER)
-    if dialect.most_expression_items or dialect.most_case_nesting:
-        for select in selects:
-            for expression in select:
-                _check_expression(dialect, _ITEM.findall(expression))
+    if dialect.most_case_nesting:
+        depth = max(_case_depth(expression) for select in selects for expression in select)
+        fix = "A SELECT nests less than a bare expression: name the table with table= (--table)."
+        _check(dialect, depth, dialect.most_case_nesting, "levels of CASE", fix)
 
 
-def _check_expression(dialect: Dialect, items: Sequence[str]) -> None:
-    steps = [1 if item == "CASE" else -1 for item in items if item in ("CASE", "END")]
-    unit = "names and constants in one expression"
-    _check(dialect, len(items) - len(steps), dialect.most_expression_items, unit)
-    fix = "A SELECT nests less than a bare expression: name the table with table= (--table)."
-    depth = max(accumulate(steps), default=0)
-    _check(dialect, depth, dialect.most_case_nesting, "levels of CASE", fix)
+def _item_count(expression: str) -> int:
+    return sum(item not in ("CASE", "END") for item in _ITEM.findall(expression))
+
+
+def _case_depth(expression: str) -> int:
+    steps = [{"CASE": 1, "END": -1}.get(item, 0) for item in _ITEM.findall(expression)]
+    return max(accumulate(steps), default=0)
+
+
+def check_view_size(options: SqlOptions, query: str) -> list[str]:
+    """Refuse a view that is too long. dbt may make a table instead, so it gets a note."""
+    dialect, most = options.dialect, options.dialect.most_view_characters
+    if options.view:
+        fix = "Leave out view= (--view), and store the SELECT's result with CREATE TABLE AS."
+        _check(dialect, len(query), most, "characters in a view", fix)
+    if options.dbt and most is not None and len(query) > most:
+        return [
+            f"A view in {dialect.title} holds {most:,} characters. Materialise this as a table."
+        ]
+    return []
 
 
 def check_inlined_size(dialect: Dialect, size: int) -> None:

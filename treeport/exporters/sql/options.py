@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from treeport.errors import InputError
+from treeport.exporters.sql.columns import ColumnKind, kind_of
 from treeport.exporters.sql.dialects import Dialect, dialect_named
 from treeport.files import PathLike
 from treeport.ir import Forest
@@ -20,25 +21,30 @@ class SqlOptions:
     probabilities: bool
     columns: Mapping[str, str]
     """The column of every feature."""
+    column_types: Mapping[str, ColumnKind]
+    """By feature, for those whose type was given."""
     output_name: str
     rule_ids: bool
     view: tuple[str, ...]
+    replace: bool
     dbt: bool
     templates: PathLike | None
 
 
 def checked_options(model: Forest, **given: Any) -> SqlOptions:
-    for switch in ("probabilities", "rule_ids", "dbt"):
+    for switch in ("probabilities", "rule_ids", "replace", "dbt"):
         if given[switch] not in (True, False):
             raise InputError(f"{switch} must be True or False, not {given[switch]!r}.")
     if not isinstance(given["output_name"], str):
         raise InputError(f"output_name must be a column's name, not {given['output_name']!r}.")
+    columns = _columns(model, given["columns"])
     checked = {
         "dialect": dialect_named(given["dialect"]),
         "table": _name_parts(given["table"], "table"),
         "view": _name_parts(given["view"], "view"),
         "keep": _names(given["keep"], "keep"),
-        "columns": _columns(model, given["columns"]),
+        "columns": columns,
+        "column_types": _column_types(columns, given["column_types"]),
     }
     options = SqlOptions(**(given | checked))
     if options.probabilities:
@@ -50,6 +56,8 @@ def checked_options(model: Forest, **given: Any) -> SqlOptions:
             'keep= (--keep) takes names, and "*" is none. List the columns, or keep the key '
             "and join the result to the table."
         )
+    if options.replace and not options.view:
+        raise InputError("replace= (--replace) replaces a view. Name it with view= (--view).")
     if options.dbt and options.view:
         raise InputError("dbt makes the view itself. Leave out view= (--view).")
     if options.dbt and len(options.table) > 2:
@@ -113,3 +121,25 @@ def _columns(model: Forest, given: Any) -> dict[str, str]:
             )
         columns[str(feature)] = column
     return columns
+
+
+def _column_types(columns: Mapping[str, str], given: Any) -> dict[str, ColumnKind]:
+    """A key of `given` is a column's name, or else a feature's."""
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
+        raise InputError('column_types must be a mapping, such as {"price": "real"}.')
+    kinds: dict[str, ColumnKind] = {}
+    for name, type_name in given.items():
+        features = [f for f, column in columns.items() if column == str(name)] or [str(name)]
+        if features[0] not in columns:
+            shown = ", ".join(list(columns.values())[:20])
+            raise InputError(
+                f'column_types names "{name}", which the model does not read. It reads: {shown}.'
+            )
+        if (kind := kind_of(type_name)) is None:
+            raise InputError(
+                f'column_types gives "{name}" the unknown type "{type_name}". '
+                f"Choose the nearest of: {', '.join(ColumnKind)}."
+            )
+        kinds |= dict.fromkeys(features, kind)
+    return kinds

@@ -52,7 +52,7 @@ def plan_query(model: Forest, options: SqlOptions) -> Plan:
     dialect, names = options.dialect, _output_names(model, options)
     reserved = [*options.columns.values(), *options.keep, *options.table, *options.view, *names.all]
     program = Program(dialect, reserved, model.node_count)
-    inputs = read_inputs(program, model, options.columns)
+    inputs = read_inputs(program, model, options)
     writer = CaseWriter(program, Templates(options.templates), inputs)
     lookups = [at_leaves(d.tree, next(leaf_values(dialect, d.tree))) for d in model.derived]
     cases = writer.write(lookups)

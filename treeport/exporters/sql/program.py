@@ -85,6 +85,18 @@ class Program:
                 long_values.update(n for n, text in stage.values.items() if len(text) > _LONG_VALUE)
         return list(map(rewritten, results))
 
+    def expanded_size(self, results: Iterable[str], measure: Callable[[str], int]) -> int:
+        """The size of the results, with each value put in the place of every reference to it."""
+        sizes: dict[str, int] = {}
+
+        def size(text: str) -> int:
+            own = measure(resolve(text, lambda _: "()"))
+            return own + sum(sizes[name] for name in references(text))
+
+        for stage in self.stages:
+            sizes |= {name: size(text) for name, text in stage.values.items()}
+        return sum(map(size, results))
+
     def prune(self, results: Iterable[str]) -> Counter[str]:
         """Drop what the results do not need, and count the references to all that is left."""
         uses = Counter(name for result in results for name in references(result))

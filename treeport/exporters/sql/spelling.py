@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Sequence
 from decimal import Decimal
 
@@ -19,10 +20,12 @@ _LOOK_ALIKES = {ord(c): chr(ord(c) + 0xFEE0) for c in '!"#$%&*:;?@\\^`{|}~'} | {
 
 
 def identifier(dialect: Dialect, name: str) -> str:
-    if not name or re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", name):
+    forbidden = rf"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff{re.escape(dialect.not_in_names)}]"
+    if not name or re.search(forbidden, name):
         raise UnsupportedError(
-            f"{name!r} cannot be a name in SQL. Choose another; for a feature, map it to its "
-            "column with columns= (--column)."
+            f"{name!r} cannot be a name in {dialect.title}. Choose another: for a feature, map it "
+            "to its column with columns= (--column), and rename a class with class_names= "
+            "(--class-names)."
         )
     opening, closing = dialect.quotes[0], dialect.quotes[1]
     if dialect.escapes_names:
@@ -77,7 +80,7 @@ def _escaped(dialect: Dialect, text: str, characters: str) -> str:
 
 def double(dialect: Dialect, number: float) -> str:
     """A finite number, which the engine reads as this very double."""
-    digits = repr(number)
+    digits = repr(storable_floor(dialect, number))
     if dialect.misreads_short_doubles and Decimal(digits) != Decimal(number):
         return _in_full(number)
     if dialect.avoids_decimal_point:
@@ -86,6 +89,13 @@ def double(dialect: Dialect, number: float) -> str:
     if dialect.needs_exponent and "e" not in digits:
         digits += "e0"
     return dialect.double.format(digits)
+
+
+def storable_floor(dialect: Dialect, number: float) -> float:
+    """The largest double at or below this one that the engine has. `x <= t` keeps its meaning."""
+    if dialect.holds_subnormals or not 0 < abs(number) < sys.float_info.min:
+        return number
+    return 0.0 if number > 0 else -sys.float_info.min
 
 
 def _in_full(number: float) -> str:

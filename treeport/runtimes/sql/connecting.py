@@ -9,7 +9,7 @@ from treeport.exporters.sql.dialects import DIALECTS, Dialect
 from treeport.runtimes.sql import drivers, servers
 from treeport.runtimes.sql.engines.base import AnyDriver, Engine
 from treeport.runtimes.sql.engines.embedded import ClickHouse, DuckDb, Sqlite
-from treeport.runtimes.sql.engines.remote import MySql, Postgres, Spark, Trino
+from treeport.runtimes.sql.engines.remote import MySql, Postgres, Redshift, Spark, Trino
 from treeport.runtimes.sql.engines.translated import Translated
 from treeport.runtimes.sql.urls import FORMS, Address, parse_url
 
@@ -40,6 +40,10 @@ _SERVERS: dict[str, Callable[[], AbstractContextManager[str]]] = {
     "trino": servers.trino_server,
 }
 _LONGEST_MESSAGE = 500
+_ON_BASE_ENGINE = (
+    "This did not run on {}, but on the engine that it is built on. For the real one, pass an open "
+    "connection to treeport.verify."
+)
 
 
 @contextmanager
@@ -51,6 +55,8 @@ def connected(connection: Any, dialect: Dialect) -> Iterator[Engine]:
         with ExitStack() as stack:
             if connection is None:
                 engine = _own_engine(stack, dialect)
+                if dialect.based_on and not engine.notes:
+                    engine.notes = (_ON_BASE_ENGINE.format(dialect.title),)
             elif address is None:
                 engine = _engine_for(connection, dialect)
             else:
@@ -69,30 +75,30 @@ def connected(connection: Any, dialect: Dialect) -> Iterator[Engine]:
 
 
 def _own_engine(stack: ExitStack, dialect: Dialect) -> Engine:
-    if not dialect.is_tested or (dialect.name == "trino" and servers.find_trino() is None):
+    name = dialect.based_on or dialect.name
+    if name not in _ENGINES or (name == "trino" and servers.find_trino() is None):
         duckdb = stack.enter_context(closing(drivers.connect(Address("duckdb"))))
         return Translated(duckdb, dialect)
-    if dialect.name in _SERVERS:
-        address = parse_url(stack.enter_context(_SERVERS[dialect.name]()))
+    if name in _SERVERS:
+        address = parse_url(stack.enter_context(_SERVERS[name]()))
         return _engine_at(stack, address, dialect)
-    if dialect.name == "clickhouse":
+    if name == "clickhouse":
         return ClickHouse(stack.enter_context(drivers.clickhouse_session()), dialect)
-    if dialect.name == "spark":
+    if name == "spark":
         return Spark(stack.enter_context(drivers.spark_session()), dialect)
-    return _engine_at(stack, Address(dialect.name), dialect)
+    return _engine_at(stack, Address(name), dialect)
 
 
 def _engine_at(stack: ExitStack, address: Address, dialect: Dialect) -> Engine:
-    _check_same(address.dialect, dialect)
+    engine_class = _engine_class(address.dialect, dialect)
     connection = stack.enter_context(closing(drivers.connect(address)))
-    return _ENGINES[address.dialect](connection, dialect)
+    return engine_class(connection, dialect)
 
 
 def _engine_for(connection: Any, dialect: Dialect) -> Engine:
     for kind in type(connection).__mro__:
         if theirs := _DIALECT_OF_PACKAGE.get(kind.__module__.partition(".")[0]):
-            _check_same(theirs, dialect)
-            return _ENGINES[theirs](connection, dialect)
+            return _engine_class(theirs, dialect)(connection, dialect)
     if not hasattr(connection, "cursor"):
         raise InputError(
             f"Cannot run SQL on a {type(connection).__name__}. Pass an open DB-API connection "
@@ -102,9 +108,13 @@ def _engine_for(connection: Any, dialect: Dialect) -> Engine:
     return AnyDriver(connection, dialect)
 
 
-def _check_same(theirs: str, dialect: Dialect) -> None:
+def _engine_class(theirs: str, dialect: Dialect) -> type[Engine]:
+    """For a connection whose driver is that of the dialect `theirs`."""
+    if (theirs, dialect.name) == ("postgres", "redshift"):
+        return Redshift
     if theirs not in (dialect.name, dialect.based_on):
         raise InputError(
             f"The SQL is for {dialect.title}, but the connection is to {DIALECTS[theirs].title}. "
             f'Export the model again with dialect="{theirs}".'
         )
+    return _ENGINES[theirs]

@@ -1,6 +1,8 @@
 """What an export's text reads and gives, and that text aimed at other rows."""
 
+import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.exporters.sql import spelling
+from treeport.exporters.sql.columns import ColumnKind
 from treeport.exporters.sql.dialects import Dialect, dialect_named
 from treeport.ir import Forest
 
@@ -26,18 +29,53 @@ class Query:
     form: str
     columns: dict[str, int]
     """Each column that it reads, with the index of its feature in the model."""
+    column_kinds: dict[str, ColumnKind]
+    """For the columns whose type was declared."""
     keep: list[str]
+    output_name: str | None
+    """None if the header does not say."""
     predictions: int
     probabilities: int
     has_labels: bool
     other_statements: int
     """How many the file holds besides `text`, such as a DROP or a GRANT. They are never run."""
 
-    def reading(self, rows: str) -> str:
-        """The query with the subquery `rows` for its table, and ROW_NUMBER as its first column."""
+    @property
+    def unread_kept_columns(self) -> list[str]:
+        fold = str.lower if self.dialect.names_ignore_case else str
+        read = set(map(fold, self.columns))
+        return [name for name in self.keep if fold(name) not in read]
+
+    @property
+    def table(self) -> str | None:
+        """As the SQL spells it. For dbt, the name that dbt gives the relation by default."""
+        name = None if self.form == "expression" else self._first("table")
+        if name is None or not name.startswith("{{"):
+            return name
+        quoted = re.findall(r""""(?:[^"\\]|\\.)*"|'[^']*'""", name)
+        parts = [json.loads(part) if part[0] == '"' else part[1:-1] for part in quoted]
+        return spelling.finished(spelling.qualified(self.dialect, parts))
+
+    @property
+    def view(self) -> str | None:
+        """The view or table that the statement creates, as the SQL spells it."""
+        return self._first("created")
+
+    def _first(self, group: str) -> str | None:
+        return next((t[group] for t in _tokens(self.dialect).finditer(self.text) if t[group]), None)
+
+    def expression_reading(self, column: str) -> str | None:
+        """The expression that turns a quoted column into an input. Each has a line to itself."""
+        text = spelling.from_dbt(self.text) if self.form == "dbt" else self.text
+        found = re.search(rf"^ *(?!--| )(.*{re.escape(column)}.*) AS \S+\r?$", text, re.MULTILINE)
+        return found[1] if found else None
+
+    def reading(self, rows: str, carried: Sequence[str] = (ROW_NUMBER,)) -> str:
+        """The query with the subquery `rows` for its table, and its `carried` columns first."""
+        select = "SELECT" + "".join(f" {name}," for name in carried)
         source = f"{rows} treeport_rows"
         if self.form == "expression":
-            return f"SELECT {ROW_NUMBER},\n{self.text}\nAS prediction FROM {source}"
+            return f"{select}\n{self.text}\nAS prediction FROM {source}"
         pieces: list[str] = []
         position, has_source = 0, False
         text = self.text
@@ -45,7 +83,7 @@ class Query:
             if token["create"]:
                 replacement = ""
             elif token["select"] and not (has_source and self.dialect.joins_laterally):
-                replacement = f"SELECT {ROW_NUMBER},"
+                replacement = select
             elif token["source"] and not has_source:
                 replacement, has_source = "FROM \0", True
             else:
@@ -58,17 +96,27 @@ class Query:
         return (spelling.from_dbt(aimed) if self.form == "dbt" else aimed).replace("\0", source)
 
 
-def _tokens(dialect: Dialect) -> re.Pattern[str]:
+def name_parts(name: str, dialect: Dialect) -> list[str]:
+    """The schema and the table of a name in SQL, each still quoted."""
+    return re.findall(_patterns(dialect)[2], name)
+
+
+def _patterns(dialect: Dialect) -> tuple[str, str, str]:
+    """For a string, for a quoted name, and for one part of any name."""
     opening, closing = map(re.escape, dialect.quotes)
     string = r"'(?:[^'\\]|\\.)*'" if dialect.escape else r"'[^']*'"
     quoted = rf"{opening}(?:[^{closing}]|{closing}{closing})*{closing}"
-    part = rf"(?:IDENTIFIER\({string}\)|{quoted}|\w+)"
+    return string, quoted, rf"(?:IDENTIFIER\({string}\)|{quoted}|\w+)"
+
+
+def _tokens(dialect: Dialect) -> re.Pattern[str]:
+    string, quoted, part = _patterns(dialect)
     name = rf"{part}(?:\.{part})*"
     return re.compile(
         rf"--[^\n]*|/\*.*?\*/|{string}|{quoted}"
         rf"|(?P<create>\bCREATE\s+(?:\w+\s+){{0,3}}(?:VIEW|TABLE)\s+"
-        rf"(?:IF\s+NOT\s+EXISTS\s+)?{name}\s+AS\b)|(?P<end>;)"
-        rf"|(?P<select>\bSELECT\b)|(?P<source>\bFROM\s+(?:{_DBT_SOURCE}|{name}))",
+        rf"(?:IF\s+NOT\s+EXISTS\s+)?(?P<created>{name})\s+AS\b)|(?P<end>;)"
+        rf"|(?P<select>\bSELECT\b)|(?P<source>\bFROM\s+(?P<table>{_DBT_SOURCE}|{name}))",
         re.IGNORECASE | re.DOTALL,
     )
 
@@ -120,6 +168,11 @@ def query_of(export: Export, model: Forest, dialect_name: str | None) -> Query:
                 str(settings["columns"].get(name, name)): _index(name, settings["features"], model)
                 for name in names
             },
+            column_kinds={
+                str(settings["columns"].get(name, name)): ColumnKind(kind)
+                for name, kind in settings.get("column_types", {}).items()
+            },
+            output_name="prediction" if form == "expression" else settings.get("output_name"),
             keep=[str(name) for name in settings["keep"]],
             predictions=int(settings["predictions"]),
             probabilities=int(settings["probabilities"]),

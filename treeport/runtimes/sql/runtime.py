@@ -1,8 +1,10 @@
 """The `Runtime` for SQL: rows in, answers out, on whichever engine `connecting` gives."""
 
+import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,20 +13,30 @@ from treeport.arrays import Array
 from treeport.errors import EngineError, InputError
 from treeport.exporters.export import Export, read_settings
 from treeport.exporters.sql import spelling
+from treeport.exporters.sql.columns import ColumnKind, ColumnReader, boolean_categories
 from treeport.exporters.sql.export import SqlExport
 from treeport.files import read_bytes
 from treeport.ir import Answers, Forest, Rows
 from treeport.ir.floats import FLOAT64_MAX
 from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.sql.connecting import connected
-from treeport.runtimes.sql.engines.base import Engine
+from treeport.runtimes.sql.engines.base import Engine, Result
 from treeport.runtimes.sql.query import ROW_NUMBER, Query, query_of
+from treeport.runtimes.sql.results import answer_columns, answers_of
 
 # Times any sane coefficient, this is still finite. Some engines raise an error on overflow.
 _LARGEST_LINEAR_INPUT = 1e280
 # The rows times the trees that an engine scores in about a minute.
 _MOST_TREE_VISITS = 20_000_000
 _FEWEST_ROWS = 5000
+_TEXT_KINDS = (ColumnKind.TEXT, ColumnKind.CHAR, ColumnKind.ENUM)
+
+
+class _SentColumn(NamedTuple):
+    values: list[Any]
+    is_text: bool
+    expression: str
+    """Gives the table's column from the cell that was sent."""
 
 
 def read(path: Path) -> Export:
@@ -60,7 +72,21 @@ class SqlRuntime(Runtime):
             else:
                 largest = np.inf if dialect.infinity else FLOAT64_MAX
                 columns.append(np.clip(column, -largest, largest))
+            if not feature.is_text and not dialect.holds_subnormals:
+                columns[-1] = np.where(np.abs(columns[-1]) < sys.float_info.min, 0.0, columns[-1])
+        for name, index in self._query.columns.items():
+            if self._query.column_kinds.get(name) is ColumnKind.BOOLEAN:
+                columns[index] = self._as_booleans(index, columns[index])
         return Rows(tuple(columns))
+
+    def _as_booleans(self, index: int, column: Array) -> Array:
+        false, true = self._boolean_values(index)
+        if column.dtype == object:
+            return np.array([v if v in (false, true) else None for v in column], dtype=object)
+        # A probe stays on its side of the feature's threshold, if it has one between 0 and 1.
+        thresholds = ColumnReader(self._query.dialect, self._model).thresholds(index)
+        cut = next((t for t in thresholds.tolist() if 0 <= t < 1), 0.5)
+        return np.where(np.isnan(column), np.nan, column > cut)
 
     def run(self, rows: Rows) -> Answers:
         """Rows with a missing number run twice, if the engine has both NULL and NaN for it."""
@@ -76,76 +102,71 @@ class SqlRuntime(Runtime):
             + column[again].tolist()
             for column in columns
         ]
+        sent = [
+            self._sent(name, cells[k], columns[k].dtype == object, f"c{k + 1}")
+            for k, name in enumerate(query.columns)
+        ]
         with connected(self._connection, query.dialect) as engine:
-            notes = engine.notes + (_NOT_RUN,) * bool(query.other_statements)
-            self.engine, self.notes = engine.name(), notes
-            found = self._fetch(engine, cells, [c.dtype == object for c in columns], rows, again)
+            self.engine = engine.name()
+            result = self._fetch(engine, sent, len(rows) + len(again))
+        found, absent = answer_columns(query, self._model, result)
+        self.notes = notes = (*engine.notes, *[_NOT_RUN] * bool(query.other_statements), *absent)
         for row, with_nan in zip(again, found[len(rows) :], strict=True):
             if repr(with_nan) != repr(found[row]):
                 found[row] = (None,) * len(with_nan)
                 self.notes = (*notes, _NULL_IS_NOT_NAN)
-        return self._answers(found[: len(rows)])
+        return answers_of(query, found[: len(rows)])
 
-    def _fetch(
-        self,
-        engine: Engine,
-        cells: list[list[Any]],
-        is_text: list[bool],
-        rows: Rows,
-        again: list[int],
-    ) -> list[tuple[Any, ...]]:
+    def _sent(self, name: str, values: list[Any], is_text: bool, cell: str) -> _SentColumn:
+        """The probes of one column, in the type that was declared for it."""
+        query, kind = self._query, self._query.column_kinds.get(name)
+        if kind is ColumnKind.BOOLEAN:
+            false, true = self._boolean_values(query.columns[name])
+            numbers = [{false: 0.0, true: 1.0}.get(value) for value in values]
+            no, yes = query.dialect.booleans
+            return _SentColumn(
+                numbers, False, f"CASE {cell} WHEN 0 THEN {no} WHEN 1 THEN {yes} END"
+            )
+        if kind in _TEXT_KINDS and not is_text and query.dialect.parsed_input:
+            return _SentColumn([None if v is None else json.dumps(v) for v in values], True, cell)
+        return _SentColumn(values, is_text, cell)
+
+    def _boolean_values(self, index: int) -> tuple[Any, Any]:
+        """What a feature gets from a boolean column that is false, and from one that is true."""
+        feature = self._model.features[index]
+        return (feature.is_text and boolean_categories(feature, is_declared=True)) or (0.0, 1.0)
+
+    def _fetch(self, engine: Engine, sent: Sequence[_SentColumn], count: int) -> Result:
         query, dialect = self._query, self._query.dialect
-        count = len(rows) + len(again)
-        fold = str.lower if dialect.names_ignore_case else str
-        read = set(map(fold, query.columns))
         named = [f"c0 AS {ROW_NUMBER}"]
         named += [
-            f"c{k} AS {spelling.identifier(dialect, name)}"
-            for k, name in enumerate(query.columns, start=1)
+            f"{column.expression} AS {spelling.identifier(dialect, name)}"
+            for column, name in zip(sent, query.columns, strict=True)
         ]
-        named += [
-            f"c0 AS {spelling.identifier(dialect, name)}"
-            for name in query.keep
-            if fold(name) not in read
-        ]
+        named += [f"c0 AS {spelling.identifier(dialect, n)}" for n in query.unread_kept_columns]
         head = spelling.finished(f"(SELECT {', '.join(named)} FROM ")
-        table = [[float(number) for number in range(count)], *cells]
+        table = [[float(number) for number in range(count)], *(column.values for column in sent)]
+        is_text = [False, *(column.is_text for column in sent)]
         size = max(1, engine.most_cells // len(table))
-        found = []
-        for start in progress.track(range(0, count, size), f"Running on {dialect.title}"):
-            batch = [column[start : start + size] for column in table]
-            found += engine.select(
-                lambda source: query.reading(f"{head}{source})"), batch, [False, *is_text]
+        batches = [
+            engine.select(
+                lambda source: query.reading(f"{head}{source})"),
+                [column[start : start + size] for column in table],
+                is_text,
             )
-        found.sort(key=lambda row: row[0])
-        first = 1 + len(query.keep)
-        last = first + query.predictions + query.probabilities
-        if [row[0] for row in found] != table[0] or len(found[0]) < last:
+            for start in progress.track(range(0, count, size), f"Running on {dialect.title}")
+        ]
+        result = Result.joined(batches)
+        result.rows.sort(key=lambda row: row[0])
+        if [row[0] for row in result.rows] != table[0]:
             raise EngineError(
-                "The SQL does not give one row for each row of its table, with the columns that "
-                "its header names. If it was edited, verify the export that it came from."
+                "The SQL does not give one row for each row of its table. If it was edited, "
+                "verify the export that it came from."
             )
-        return [row[first:last] for row in found]
-
-    def _answers(self, found: Sequence[tuple[Any, ...]]) -> Answers:
-        query, columns = self._query, list(zip(*found, strict=True))
-        if not query.has_labels:
-            return Answers(_numbers(columns))
-        labels = tuple(np.array(column, dtype=object) for column in columns[: query.predictions])
-        probabilities = columns[query.predictions :]
-        return Answers(_numbers(probabilities) if probabilities else None, labels)
+        return result
 
 
 _NOT_RUN = "Only the statement that scores was run, and not the others in the file."
 _NULL_IS_NOT_NAN = (
     "Some rows get one answer with NULL and another with NaN. They count as having no answer."
 )
-
-
-def _numbers(columns: Sequence[Sequence[Any]]) -> Array:
-    try:
-        return np.array(columns, dtype=np.float64).T
-    except (TypeError, ValueError) as error:
-        raise EngineError(
-            f"The SQL gives something other than numbers ({error}). Export the model again."
-        ) from error

@@ -18,6 +18,9 @@ DIALECTS = {
         documented.BIGQUERY,
         documented.SNOWFLAKE,
         documented.ORACLE,
+        documented.REDSHIFT,
+        documented.ATHENA,
+        documented.DATABRICKS,
     )
 }
 

@@ -1,6 +1,9 @@
 """The dialects that follow their engines' manuals, and have not run on the engines."""
 
+from dataclasses import replace
+
 from treeport.exporters.sql.dialects.record import Dialect
+from treeport.exporters.sql.dialects.tested import NUMBER_TEXT, SPARK, TRINO
 
 SQLSERVER = Dialect(
     name="sqlserver",
@@ -17,14 +20,20 @@ SQLSERVER = Dialect(
     ),
     text_suffix="|",
     holds_nan=False,
+    holds_subnormals=False,
     booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
-    number_input="CAST({} AS DOUBLE PRECISION)",
+    # Blank text would cast to 0.
+    number_input="CASE WHEN LEN({0}) > 0 THEN CAST({0} AS DOUBLE PRECISION) END",
+    double_input="CAST({} AS DOUBLE PRECISION)",
+    parsed_input="CASE WHEN LEN({0}) > 0 THEN TRY_CAST({0} AS DOUBLE PRECISION) END",
     truncate="FLOOR(ABS({}))",
     log="LOG",
     # CASE nests 10 deep (error 125). A label, a linear leaf and a coded input add their own.
     nesting=5,
     # GREATEST and LEAST, from SQL Server 2022, take 254.
     arguments=254,
+    replace_view="CREATE OR ALTER VIEW {0} AS",
+    first_rows="{select} ORDER BY (SELECT 1) OFFSET 0 ROWS FETCH NEXT {count} ROWS ONLY",
     most_columns=4096,
     most_view_columns=1024,
     # 65,536 network packets of the default 4 KB.
@@ -32,7 +41,7 @@ SQLSERVER = Dialect(
     most_name_length=128,
     most_case_nesting=10,
     # Error 8632.
-    most_expression_items=65_535,
+    most_select_items=65_535,
 )
 
 BIGQUERY = Dialect(
@@ -52,11 +61,13 @@ BIGQUERY = Dialect(
         "CASE LOWER(CAST({0} AS STRING)) WHEN 'true' THEN 1.0 WHEN 'false' THEN 0.0"
         " WHEN 'nan' THEN NULL ELSE CAST(CAST({0} AS STRING) AS FLOAT64) END"
     ),
+    parsed_input="IF(IS_NAN(SAFE_CAST({0} AS FLOAT64)), NULL, SAFE_CAST({0} AS FLOAT64))",
     text_input="COLLATE(CAST({} AS STRING), '')",
     truncate="CAST(TRUNC({}) AS INT64)",
     lookup="[{values}][ORDINAL({index})]",
     most_columns=10_000,
     most_bytes=2**20,
+    most_view_characters=256_000,
     most_name_length=300,
 )
 
@@ -75,6 +86,7 @@ SNOWFLAKE = Dialect(
     number_input="NULLIF(CAST({} AS DOUBLE), 'NaN'::DOUBLE)",
     # A BOOLEAN has no cast to DOUBLE, but a VARIANT that holds one has.
     flag_input="NULLIF(CAST(CAST({} AS VARIANT) AS DOUBLE), 'NaN'::DOUBLE)",
+    parsed_input="NULLIF(TRY_CAST({} AS DOUBLE), 'NaN'::DOUBLE)",
     text_input="COLLATE(CAST({} AS VARCHAR), '')",
     truncate="CAST(TRUNC({}) AS INTEGER)",
     list_length=16_384,
@@ -86,6 +98,7 @@ ORACLE = Dialect(
     title="Oracle",
     is_tested=False,
     names_ignore_case=False,
+    not_in_names='"',
     # SQL*Plus reads it as the start of a variable.
     escaped="&",
     # '' is NULL.
@@ -100,12 +113,66 @@ ORACLE = Dialect(
     booleans=("0", "1"),
     # NaN is greater than every number here.
     number_input="NULLIF(CAST({} AS BINARY_DOUBLE), CAST('NaN' AS BINARY_DOUBLE))",
+    parsed_input=(
+        "NULLIF(CAST({} AS BINARY_DOUBLE DEFAULT NULL ON CONVERSION ERROR),"
+        " CAST('NaN' AS BINARY_DOUBLE))"
+    ),
     # A CHAR column would be compared with blank padding.
     text_input="CAST({} AS VARCHAR2(4000))",
     truncate="TRUNC({})",
     # ORA-01795.
     list_length=1000,
+    first_rows="{select} FETCH FIRST {count} ROWS ONLY",
     most_columns=1000,
     most_name_length=128,
+    name_length_unit="bytes",
     most_case_arguments=65_535,
+)
+
+REDSHIFT = Dialect(
+    name="redshift",
+    title="Redshift",
+    is_tested=False,
+    # A backslash escapes in a string here.
+    escaped="\\",
+    holds_nul=False,
+    # A bare 0.1 is a DECIMAL.
+    double="'{}'::float8",
+    needs_exponent=False,
+    infinity="'Infinity'::float8",
+    raises_on_underflow=True,
+    # NaN is greater than every number here.
+    number_input="NULLIF({}::float8, 'NaN'::float8)",
+    real_input="NULLIF({}::varchar::float8, 'NaN'::float8)",
+    parsed_input=f"CASE WHEN {{0}} ~ '{NUMBER_TEXT}' THEN {{0}}::float8 END",
+    # Comparisons ignore trailing spaces, so each value gets a last character that is not one.
+    text_input="COLLATE({}::varchar(4096) || '|', 'case_sensitive')",
+    text_suffix="|",
+    truncate="TRUNC({})::int",
+    most_columns=1664,
+    most_view_columns=1600,
+    most_bytes=16_000_000,
+    most_name_length=127,
+    name_length_unit="bytes",
+)
+
+ATHENA = replace(
+    TRINO,
+    name="athena",
+    title="Athena",
+    is_tested=False,
+    based_on="trino",
+    most_bytes=262_144,
+    most_name_length=255,
+    name_length_unit="bytes",
+    settings=(),
+)
+
+DATABRICKS = replace(
+    SPARK,
+    name="databricks",
+    title="Databricks",
+    is_tested=False,
+    based_on="spark",
+    most_name_length=255,
 )

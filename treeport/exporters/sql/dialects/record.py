@@ -22,12 +22,14 @@ class Dialect:
     is_tested: bool = True
     """False if the dialect follows the engine's manual, and has never run on the engine."""
     based_on: str | None = None
-    """The dialect of an engine that reads the same SQL, and whose drivers can reach this one."""
+    """The dialect of the open engine that this one is built on, and on which its SQL runs too."""
 
     # Names and text.
     quotes: str = '""'
     names_ignore_case: bool = True
     significant_name_bytes: int | None = None
+    not_in_names: str = ""
+    """Characters that no name can hold, even in quotes."""
     not_in_column_names: str = ""
     """Characters that the name of a table's or a view's column cannot hold, even in quotes."""
     string: str = "'{}'"
@@ -55,6 +57,7 @@ class Dialect:
     misreads_short_doubles: bool = False
     infinity: str | None = None
     holds_nan: bool = True
+    holds_subnormals: bool = True
     booleans: tuple[str, str] = ("FALSE", "TRUE")
     raises_on_underflow: bool = False
 
@@ -63,6 +66,20 @@ class Dialect:
     """A double, or `missing_number` for NULL and NaN."""
     flag_input: str | None = None
     """The same for a column that may be boolean, if `number_input` cannot take one."""
+    printed_flag_input: str | None = None
+    """A simpler `flag_input`, which reads a float32 as the decimal that it prints as."""
+    double_input: str | None = None
+    """For a column that is known to hold numbers, if that is shorter than `number_input`."""
+    real_input: str | None = None
+    """For a float32 column, if the driver gives the decimal that the engine prints."""
+    parsed_input: str | None = None
+    """For a text column: missing unless it is a number. None if `number_input` does that."""
+    is_boolean: str | None = None
+    """Whether a column whose text is true, false, 1 or 0 holds booleans."""
+    padded_input: str | None = None
+    """`text_input` with the padding of CHAR(n), if that drops it and the driver does not."""
+    compares_enums_directly: bool = False
+    """A bare expression compares an enum with its labels, and does not cast it to text."""
     text_input: str
     """Text that equals only the same characters, whatever the column's collation."""
     missing_number: str = "NULL"
@@ -101,7 +118,7 @@ class Dialect:
     long_expression: str = "{}"
     """Around an expression of more than a few thousand characters."""
     long_value: str = "({})"
-    """Around a long value, such as a tree, where a bare expression holds it inline."""
+    """Around a long value, such as a tree, that a large bare expression holds inline."""
     read_twice: str | None = None
     """Gives `{0}` itself. It keeps stages apart where there is no `fence`."""
     most_case_tests: int | None = None
@@ -114,14 +131,20 @@ class Dialect:
     binder: Literal["subquery", "lambda"] | None = None
     """How a bare expression can name a value and use it twice."""
 
+    # Statements.
+    replace_view: str = "CREATE OR REPLACE VIEW {0} AS"
+    first_rows: str = "{select} LIMIT {count}"
+
     # Limits. None means that none is known.
     most_columns: int | None = None
     most_view_columns: int | None = None
     most_stages: int | None = None
     most_bytes: int | None = None
+    most_view_characters: int | None = None
     most_name_length: int | None = None
-    most_expression_items: int | None = None
-    """Names and constants in one expression."""
+    name_length_unit: Literal["characters", "bytes"] = "characters"
+    most_select_items: int | None = None
+    """Names and constants in the result's columns, with every stage put in place of its uses."""
     most_expression_terms: int | None = None
     """Trees in one sum of a bare expression."""
     most_case_nesting: int | None = None

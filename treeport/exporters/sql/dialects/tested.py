@@ -2,6 +2,8 @@
 
 from treeport.exporters.sql.dialects.record import Dialect, Setting
 
+NUMBER_TEXT = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
+
 SQLITE = Dialect(
     name="sqlite",
     title="SQLite",
@@ -14,7 +16,9 @@ SQLITE = Dialect(
     infinity="1e999",
     # NaN is stored as NULL.
     holds_nan=False,
-    number_input="CAST({} AS REAL)",
+    # Any column can hold text, which casts to 0. Text equals its cast only if it is a number.
+    number_input="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
+    is_boolean="typeof({}) = 'integer'",
     text_input="CAST({} AS TEXT) COLLATE BINARY",
     truncate="CAST({} AS INTEGER)",
     greatest="MAX",
@@ -25,6 +29,7 @@ SQLITE = Dialect(
     arguments=127,
     fence="LIMIT -1 OFFSET 0",
     binder="subquery",
+    replace_view="DROP VIEW IF EXISTS {0};\nCREATE VIEW {0} AS",
     most_columns=2000,
     most_bytes=1_000_000_000,
 )
@@ -35,6 +40,8 @@ DUCKDB = Dialect(
     infinity="CAST('Infinity' AS DOUBLE)",
     # NaN is greater than every number here.
     number_input="NULLIF(CAST({} AS DOUBLE), CAST('NaN' AS DOUBLE))",
+    parsed_input="NULLIF(TRY_CAST({} AS DOUBLE), CAST('NaN' AS DOUBLE))",
+    is_boolean="typeof({}) = 'BOOLEAN'",
     text_input='(CAST({} AS VARCHAR) COLLATE "binary")',
     truncate="CAST(TRUNC({}) AS INTEGER)",
     lookup="[{values}][{index}]",
@@ -64,6 +71,20 @@ POSTGRES = Dialect(
         "NULLIF(CASE pg_typeof({0})::text WHEN 'boolean' THEN {0}::text::boolean::int"
         " WHEN 'real' THEN {0}::text::real::float8 ELSE {0}::text::float8 END, 'NaN')"
     ),
+    # Unlike pg_typeof, this is immutable, so a generated column can hold it.
+    printed_flag_input=(
+        "NULLIF(CASE {0}::text WHEN 'true' THEN 1 WHEN 'false' THEN 0"
+        " ELSE {0}::text::float8 END, 'NaN')"
+    ),
+    real_input="NULLIF({}::text::float8, 'NaN')",
+    parsed_input=(
+        f"CASE WHEN {{0}}::text COLLATE \"C\" ~* '{NUMBER_TEXT}|^[-+]?inf(inity)?$'"
+        " THEN {0}::text::float8 END"
+    ),
+    # A boolean's text is true or false, and its name is t or f. This is immutable too.
+    is_boolean="{}::name IN ('t', 'f')",
+    padded_input='textin(bpcharout({}::bpchar)) COLLATE "C"',
+    compares_enums_directly=True,
     text_input='{}::text COLLATE "C"',
     truncate="TRUNC({})::int",
     lookup="(ARRAY[{values}])[{index}]",
@@ -88,7 +109,15 @@ MYSQL = Dialect(
     character="CHAR({} USING utf8mb4)",
     concatenation=("CONCAT({})", ", "),
     holds_nan=False,
-    number_input="CAST({} AS DOUBLE)",
+    # Any text casts to a number, and an ENUM to its position. A number's character set is binary.
+    number_input=(
+        "CASE WHEN CHARSET({0}) = 'binary' THEN CAST({0} AS DOUBLE)"
+        f" WHEN CONVERT({{0}} USING utf8mb4) REGEXP '{NUMBER_TEXT}'"
+        " THEN CAST(CONCAT({0}) AS DOUBLE) END"
+    ),
+    double_input="CAST({} AS DOUBLE)",
+    real_input="CAST(CONCAT({}) AS DOUBLE)",
+    is_boolean="CHARSET({}) = 'binary'",
     # The usual collations ignore case, accents and trailing spaces.
     text_input="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
     truncate="TRUNCATE({}, 0)",
@@ -120,11 +149,13 @@ CLICKHOUSE = Dialect(
     escaped="\\'",
     needs_exponent=False,
     infinity="inf",
-    # A DECIMAL's own cast is often one step off. The type's test is folded before the query runs.
+    # A DECIMAL's own cast is often one step off, and an Enum's gives its id. The type's test is
+    # folded before the query runs.
     number_input=(
-        "ifNull(if(toTypeName({0}) LIKE '%Decimal%',"
+        "ifNull(if(match(toTypeName({0}), 'Decimal|Enum|String'),"
         " toFloat64OrNull(toString({0})), toFloat64({0})), nan)"
     ),
+    is_boolean="toTypeName({}) LIKE '%Bool%'",
     text_input="toString({})",
     # NaN fails every comparison here, and a Nullable column is slower.
     missing_number="nan",
@@ -159,6 +190,8 @@ SPARK = Dialect(
     infinity="CAST('Infinity' AS DOUBLE)",
     # NaN is greater than every number here.
     number_input="NANVL(CAST({} AS DOUBLE), NULL)",
+    parsed_input="NANVL(TRY_CAST({} AS DOUBLE), NULL)",
+    is_boolean="typeof({}) = 'boolean'",
     # The cast also drops the column's collation.
     text_input="CAST({} AS STRING)",
     truncate="CAST({} AS INT)",
@@ -181,6 +214,13 @@ TRINO = Dialect(
     title="Trino",
     infinity="CAST('Infinity' AS DOUBLE)",
     number_input="IF(is_nan(CAST({0} AS DOUBLE)), NULL, CAST({0} AS DOUBLE))",
+    # The driver gets a REAL as JSON. Its cast to VARCHAR has other digits.
+    real_input=(
+        "IF(is_nan(CAST({0} AS DOUBLE)), NULL,"
+        " CAST(json_extract_scalar(CAST({0} AS JSON), '$') AS DOUBLE))"
+    ),
+    parsed_input="IF(is_nan(TRY_CAST({0} AS DOUBLE)), NULL, TRY_CAST({0} AS DOUBLE))",
+    is_boolean="typeof({}) = 'boolean'",
     text_input="CAST({} AS VARCHAR)",
     truncate="CAST(truncate({}) AS INTEGER)",
     lookup="element_at(ARRAY[{values}], {index})",

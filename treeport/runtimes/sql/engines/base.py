@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect
@@ -13,7 +13,15 @@ Columns: TypeAlias = Sequence[Sequence[Any]]
 """Each holds floats or strings, and None for NULL."""
 Aim: TypeAlias = Callable[[str], str]
 """Gives the whole query for a FROM item whose columns are c0, c1 and so on."""
-Found: TypeAlias = list[tuple[Any, ...]]
+
+
+class Result(NamedTuple):
+    names: list[str]
+    rows: list[tuple[Any, ...]]
+
+    @staticmethod
+    def joined(batches: Sequence["Result"]) -> "Result":
+        return Result(batches[0].names, [row for batch in batches for row in batch.rows])
 
 
 class Engine(ABC):
@@ -29,15 +37,32 @@ class Engine(ABC):
         """With the version."""
 
     @abstractmethod
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
         """Run the query on these rows."""
 
-    def fetch(self, *statement: Any) -> Found:
+    def read(self, statement: str) -> Result:
+        """Run a statement that only reads, and leave the session as it was."""
+        return self.execute(statement)
+
+    def column_types(self, table: str) -> dict[str, str]:
+        """The type of each column of a table or a view, whose name is spelled for the engine."""
+        return {row[0]: row[1] for row in self.read(f"DESCRIBE {table}").rows}
+
+    def value(self, statement: str) -> Any:
+        return self.read(statement).rows[0][0]
+
+    def execute(self, *statement: Any) -> Result:
         """Run a statement, with its parameters if it has any, through a DB-API cursor."""
         with closing(self.connection.cursor()) as cursor:
-            cursor.execute(*statement)
-            rows = cursor.fetchall() if cursor.description else []
-        return [tuple(row.values() if isinstance(row, Mapping) else row) for row in rows]
+            return result_of(cursor, *statement)
+
+
+def result_of(cursor: Any, *statement: Any) -> Result:
+    cursor.execute(*statement)
+    if not cursor.description:
+        return Result([], [])
+    names, rows = [entry[0] for entry in cursor.description], cursor.fetchall()
+    return Result(names, [tuple(r.values() if isinstance(r, Mapping) else r) for r in rows])
 
 
 class AnyDriver(Engine):
@@ -49,7 +74,15 @@ class AnyDriver(Engine):
     def name(self) -> str:
         return f"{self.dialect.title}, through {type(self.connection).__module__.split('.')[0]}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+    def column_types(self, table: str) -> dict[str, str]:
+        with closing(self.connection.cursor()) as cursor:
+            cursor.execute(f"SELECT * FROM {table} WHERE 1 = 0")
+            # DB-API leaves it to each driver what stands for a type.
+            types = {entry[0]: str(entry[1]) for entry in cursor.description}
+            cursor.fetchall()
+        return types
+
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
         suffix = " FROM DUAL" if self.dialect.name == "oracle" else ""
         selects = [
             "SELECT "
@@ -57,11 +90,11 @@ class AnyDriver(Engine):
             + suffix
             for row in zip(*columns, strict=True)
         ]
-        found = []
+        batches = []
         for start in range(0, len(selects), self._MOST_ROWS):
             union = " UNION ALL ".join(selects[start : start + self._MOST_ROWS])
-            found += self.fetch(aim(f"({union}) probes"))
-        return found
+            batches.append(self.read(aim(f"({union}) probes")))
+        return Result.joined(batches)
 
     def _literal(self, value: Any, is_text: bool) -> str:
         dialect = self.dialect

@@ -1,13 +1,17 @@
 """The engines that run inside this process: SQLite, DuckDB and ClickHouse (chdb)."""
 
 import json
+import re
 import sqlite3
 import struct
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
-from treeport.runtimes.sql.engines.base import Aim, Columns, Engine, Found
+import numpy as np
+
+from treeport.runtimes.sql.engines.base import Aim, Columns, Engine, Result, result_of
+from treeport.runtimes.sql.query import name_parts
 
 
 class Sqlite(Engine):
@@ -17,20 +21,29 @@ class Sqlite(Engine):
     def name(self) -> str:
         return f"SQLite {sqlite3.sqlite_version}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+    def column_types(self, table: str) -> dict[str, str]:
+        *schema, name = name_parts(table, self.dialect)
+        rows = self.read(f"PRAGMA {'.'.join([*schema, 'table_xinfo'])}({name})").rows
+        return {row[1]: row[2] for row in rows}
+
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
         names = ", ".join(f"column{k + 1} AS c{k}" for k in range(len(columns)))
         rows = ", ".join([f"({', '.join('?' * len(columns))})"] * len(columns[0]))
         values = list(chain.from_iterable(zip(*columns, strict=True)))
-        return self.fetch(aim(f"(SELECT {names} FROM (VALUES {rows}))"), values)
+        return self.execute(aim(f"(SELECT {names} FROM (VALUES {rows}))"), values)
 
 
 class DuckDb(Engine):
     """A cursor here is a connection of its own, outside the user's transaction."""
 
-    def name(self) -> str:
-        return f"DuckDB {self.fetch('SELECT version()')[0][0].removeprefix('v')}"
+    def read(self, statement: str) -> Result:
+        # Only the user's own connection sees their temporary tables and their current schema.
+        return result_of(self.connection, statement)
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+    def name(self) -> str:
+        return f"DuckDB {self.execute('SELECT version()').rows[0][0].removeprefix('v')}"
+
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
         # One string per column, since the driver converts a list's items slowly.
         lists = [
             """from_json(?, '["VARCHAR"]')""" if text else "CAST(? AS DOUBLE[])" for text in is_text
@@ -40,16 +53,19 @@ class DuckDb(Engine):
             for column, text in zip(columns, is_text, strict=True)
         ]
         unnested = ", ".join(f"unnest({items}) AS c{k}" for k, items in enumerate(lists))
-        return self.fetch(aim(f"(SELECT {unnested}) probes"), values)
+        return self.execute(aim(f"(SELECT {unnested}) probes"), values)
 
 
 class ClickHouse(Engine):
     """Takes a chdb session or connection."""
 
     def name(self) -> str:
-        return f"ClickHouse {self._query('SELECT version()')[0][0]}"
+        return f"ClickHouse {self.value('SELECT version()')}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+    def read(self, statement: str) -> Result:
+        return self._query(statement)
+
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
         # Doubles travel as their bits, since the engine's quick parser can be one step off.
         sent = [
             column if text else [None if value is None else _bits(value) for value in column]
@@ -65,18 +81,22 @@ class ClickHouse(Engine):
         query = aim(f"(SELECT {', '.join(read)} FROM {table})")
         return self._query(query, rows=lines.encode().hex())
 
-    def _query(self, query: str, **parameters: str) -> Found:
+    def _query(self, query: str, **parameters: str) -> Result:
         query += "\nSETTINGS output_format_json_quote_denormals = 1"
         query += ", output_format_json_quote_64bit_integers = 0"
         text = self.connection.query(query, "JSONCompact", params=parameters).bytes()
         document = json.loads(text)
-        is_double = ["Float" in column["type"] for column in document["meta"]]
-        return [tuple(map(_decoded, row, is_double)) for row in document["data"]]
+        types = [column["type"] for column in document["meta"]]
+        rows = [tuple(map(_decoded, row, types)) for row in document["data"]]
+        return Result([column["name"] for column in document["meta"]], rows)
 
 
 def _bits(number: float) -> int:
     return int.from_bytes(struct.pack("<d", number), "little")
 
 
-def _decoded(value: Any, is_double: bool) -> Any:
-    return float(value) if is_double and value is not None else value
+def _decoded(value: Any, type_name: str) -> Any:
+    """As a native driver gives it, which widens a Float32 where JSON prints it."""
+    if value is None or not re.fullmatch(r"(\w+\()*Float\d+\)*", type_name):
+        return value
+    return float(np.float32(value) if "Float32" in type_name else value)

@@ -5,17 +5,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate, groupby
 
-from treeport.runtimes.sql.engines.base import Aim, Columns, Engine, Found
+from treeport.exporters.sql import spelling
+from treeport.runtimes.sql.engines.base import Aim, AnyDriver, Columns, Engine, Result
 
 _POSTGRES_IDLE = 0
+# Users name their own enums and domains, so those give "enum" and the domain's base type.
+_POSTGRES_COLUMNS = """\
+SELECT attname::text, CASE typtype WHEN 'e' THEN 'enum'
+  WHEN 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END
+FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+WHERE attrelid = to_regclass({}) AND attnum > 0 ORDER BY attnum"""
 
 
 class Postgres(Engine):
     def name(self) -> str:
-        with self._rolled_back():
-            return f"PostgreSQL {self.fetch('SHOW server_version')[0][0].split()[0]}"
+        return f"PostgreSQL {self.value('SHOW server_version').split()[0]}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
         # Not a parameter, since the driver would then read each % in the export as another.
         spelled = [
             column if text else [None if value is None else repr(value) for value in column]
@@ -27,20 +33,28 @@ class Postgres(Engine):
             for k, text in enumerate(is_text)
         )
         source = f"(SELECT {read} FROM jsonb_array_elements($${rows}$$) AS cells OFFSET 0) probes"
+        return self.read(aim(source))
+
+    def column_types(self, table: str) -> dict[str, str]:
+        relation = spelling.string(self.dialect, table)
+        return dict(self.read(_POSTGRES_COLUMNS.format(relation)).rows)
+
+    def read(self, statement: str) -> Result:
         with self._rolled_back():
-            self.fetch("SET LOCAL jit = off")
+            self.execute("SET LOCAL transaction_read_only = on")
+            self.execute("SET LOCAL jit = off")
             # Below 1, the server would round the doubles that it sends.
-            self.fetch("SET LOCAL extra_float_digits = 3")
-            return self.fetch(aim(source))
+            self.execute("SET LOCAL extra_float_digits = 3")
+            return self.execute(statement)
 
     @contextmanager
     def _rolled_back(self) -> Iterator[None]:
         """Leave the session and any open transaction as they were, after an error too."""
         if self.connection.info.transaction_status != _POSTGRES_IDLE:
-            self.fetch("SAVEPOINT treeport")
+            self.execute("SAVEPOINT treeport")
             undo = ["ROLLBACK TO SAVEPOINT treeport", "RELEASE SAVEPOINT treeport"]
         elif self.connection.autocommit:
-            self.fetch("BEGIN")
+            self.execute("BEGIN")
             undo = ["ROLLBACK"]
         else:
             undo = []  # The driver opens a transaction, and has to be the one to end it.
@@ -50,9 +64,17 @@ class Postgres(Engine):
             # If the connection is lost, the first error is the one that says why.
             with suppress(self.connection.OperationalError, self.connection.InterfaceError):
                 for statement in undo:
-                    self.fetch(statement)
+                    self.execute(statement)
                 if not undo:
                     self.connection.rollback()
+
+
+class Redshift(AnyDriver):
+    """It speaks PostgreSQL's protocol, but lacks the JSON functions that carry rows there."""
+
+    def name(self) -> str:
+        version = self.value("SELECT version()")
+        return "Redshift" if "Redshift" in version else " ".join(version.split()[:2])
 
 
 class MySql(Engine):
@@ -60,10 +82,10 @@ class MySql(Engine):
     most_cells = 100_000
 
     def name(self) -> str:
-        version = self.fetch("SELECT VERSION()")[0][0]
+        version = self.value("SELECT VERSION()")
         return f"{'MariaDB' if 'MariaDB' in version else 'MySQL'} {version.partition('-')[0]}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
         # Hexadecimal text and quoted numbers depend on no sql_mode, and on no JSON parser's care.
         rows = [
             {
@@ -81,14 +103,14 @@ class MySql(Engine):
             for k, text in enumerate(is_text)
         )
         table = f"JSON_TABLE('{json.dumps(rows)}', '$[*]' COLUMNS ({types})) AS cells"
-        return self.fetch(aim(f"(SELECT {read} FROM {table} {self.dialect.fence}) probes"))
+        return self.execute(aim(f"(SELECT {read} FROM {table} {self.dialect.fence}) probes"))
 
 
 class Spark(Engine):
     def name(self) -> str:
         return f"Spark {self.connection.version}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
         names = [f"c{k}" for k in range(len(columns))]
         rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
         types = ", ".join(
@@ -97,7 +119,14 @@ class Spark(Engine):
         )
         text = f"CAST(X'{json.dumps(rows).encode().hex()}' AS STRING)"
         source = f"(SELECT inline(from_json({text}, 'ARRAY<STRUCT<{types}>>'))) probes"
-        return [tuple(row) for row in self.connection.sql(aim(source)).collect()]
+        return self.read(aim(source))
+
+    def read(self, statement: str) -> Result:
+        frame = self.connection.sql(statement)
+        return Result(frame.columns, [tuple(row) for row in frame.collect()])
+
+    def column_types(self, table: str) -> dict[str, str]:
+        return dict(self.connection.sql(f"SELECT * FROM {table}").dtypes)
 
 
 class Trino(Engine):
@@ -108,9 +137,9 @@ class Trino(Engine):
     _RAISED_CHARACTERS = 1_000_000
 
     def name(self) -> str:
-        return f"Trino {self.fetch('SELECT version()')[0][0]}"
+        return f"Trino {self.value('SELECT version()')}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Found:
+    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
         spelled = [
             column if text else [None if value is None else json.dumps(value) for value in column]
             for column, text in zip(columns, is_text, strict=True)
@@ -130,4 +159,4 @@ class Trino(Engine):
         rows = [json.dumps(row, separators=(",", ":")) for row in zip(*spelled, strict=True)]
         ends = accumulate(len(row) + row.count("'") + 1 for row in rows)
         batches = groupby(zip(ends, rows, strict=True), key=lambda pair: pair[0] // room)
-        return [found for _, batch in batches for found in self.fetch(query([r for _, r in batch]))]
+        return Result.joined([self.read(query([row for _, row in rows])) for _, rows in batches])

@@ -1,0 +1,170 @@
+"""How the query reads a table's column, so that it gets the value that a driver gives Python."""
+
+import re
+from enum import StrEnum
+
+import numpy as np
+
+from treeport.arrays import Floats
+from treeport.errors import InputError
+from treeport.exporters.sql import spelling
+from treeport.exporters.sql.dialects import Dialect
+from treeport.ir import Feature, Forest
+from treeport.ir.floats import down32, previous64
+
+
+class ColumnKind(StrEnum):
+    """The SQL types that are read alike."""
+
+    DOUBLE = "double"
+    REAL = "real"
+    BOOLEAN = "boolean"
+    TEXT = "text"
+    CHAR = "char"
+    ENUM = "enum"
+
+
+_TYPE_NAMES = {
+    # Where FLOAT is a double, reading it as a REAL changes nothing.
+    ColumnKind.REAL: r"real|float(4|32)?|binary_float",
+    ColumnKind.DOUBLE: r"double( precision)?|float(8|64)|binary_double|(big)?(numeric|decimal\d*)"
+    r"|number|u?(tiny|small|medium|big|huge)?int(eger|\d+)?|(small|big)?serial|long|short|byte",
+    ColumnKind.BOOLEAN: r"bool(ean)?|bit",
+    ColumnKind.TEXT: r"(tiny|medium|long|ci|n)?text|string|n?varchar2?|character varying",
+    ColumnKind.CHAR: r"n?char(acter)?|bpchar",
+    ColumnKind.ENUM: r"enum\d*",
+}
+# As (false, true). A model that was trained on a boolean column's text has the first pair.
+_BOOLEAN_WORDS = (("false", "true"), ("0", "1"), ("f", "t"), ("no", "yes"), ("n", "y"))
+
+
+def kind_of(type_name: str) -> ColumnKind | None:
+    """For a type as an engine spells it, such as "VARCHAR(20)" or "Nullable(Float32)"."""
+    bare = re.sub(r"(nullable|lowcardinality)\(|\(.*|\)| unsigned", "", type_name.lower()).strip()
+    return next((kind for kind, names in _TYPE_NAMES.items() if re.fullmatch(names, bare)), None)
+
+
+def boolean_categories(feature: Feature, *, is_declared: bool) -> tuple[str, str] | None:
+    """The categories of a text feature that stand for false and true, if it has such."""
+    by_lower_case = {str(category).lower(): str(category) for category in feature.categories or ()}
+    if not is_declared and by_lower_case.keys() & {"0", "1"}:
+        return None
+    for false, true in _BOOLEAN_WORDS if is_declared else _BOOLEAN_WORDS[:1]:
+        if false in by_lower_case or true in by_lower_case:
+            return by_lower_case.get(false, false), by_lower_case.get(true, true)
+    return None
+
+
+def has_trailing_spaces(feature: Feature) -> bool:
+    return any(str(category).endswith(" ") for category in feature.categories or ())
+
+
+def _is_padded(feature: Feature) -> bool:
+    """Whether the categories look like the values of a CHAR(n) column, with their padding."""
+    categories = list(map(str, feature.categories or ()))
+    widths = {len(category) for category in categories if category.endswith(" ")}
+    return widths == {min(map(len, categories))}
+
+
+class ColumnReader:
+    def __init__(self, dialect: Dialect, model: Forest) -> None:
+        self._dialect, self._features = dialect, model.features
+        self.linear_features = {
+            k for tree in model.trees if tree.linear for k in tree.linear.feature.tolist()
+        }
+        splits = np.hstack([[t.feature, t.threshold, t.missing_child] for t in model.all_trees])
+        splits = splits[:, (splits[0] >= 0) & np.isfinite(splits[1])]
+        self._splits = splits[:, np.argsort(splits[0])]
+
+    def reading(self, index: int, column: str, kind: ColumnKind | None) -> str:
+        """The double or the text that feature `index` gets from `column`, whose name is quoted."""
+        dialect, feature = self._dialect, self._features[index]
+        if feature.is_text:
+            return _text(dialect, feature, column, kind)
+        if kind is ColumnKind.BOOLEAN:
+            numbers = spelling.double(dialect, 0.0), spelling.double(dialect, 1.0)
+            return _by_truth(dialect, column, *numbers, dialect.missing_number)
+        if kind is None:
+            pattern = self._flag_pattern(index)
+        elif kind is ColumnKind.REAL:
+            pattern = dialect.real_input
+        elif kind is ColumnKind.DOUBLE:
+            pattern = dialect.double_input
+        else:
+            pattern = dialect.parsed_input
+        return (pattern or dialect.number_input).format(column)
+
+    def thresholds(self, index: int) -> Floats:
+        """The finite ones of a feature, in order."""
+        return np.unique(self._splits_on(index)[0])
+
+    def _splits_on(self, index: int) -> Floats:
+        """Two rows: each split's threshold, and its child for a missing value."""
+        start, stop = np.searchsorted(self._splits[0], [index, index + 1])
+        return self._splits[1:, start:stop]
+
+    def _flag_pattern(self, index: int) -> str | None:
+        """The slower way to read a column that may be boolean, where the usual way cannot."""
+        dialect = self._dialect
+        if dialect.flag_input is None or not self._may_be_boolean(index):
+            return None
+        if dialect.printed_flag_input and self._ignores_printing(index):
+            return dialect.printed_flag_input
+        return dialect.flag_input
+
+    def _may_be_boolean(self, index: int) -> bool:
+        feature = self._features[index]
+        if feature.input_dtype == "bool":
+            return True
+        if feature.is_named:
+            return set(feature.categories or ()) <= {0, 1}
+        thresholds, missing_child = self._splits_on(index)
+        separates_flags = (thresholds >= 0) & (thresholds < 1)
+        # Such a split sends False and True one way, and missing values the other.
+        separates_missing = missing_child == (thresholds >= 1)
+        has_few = separates_flags.any() and len(np.unique(thresholds)) <= 3
+        return bool(has_few or (separates_flags | separates_missing).all())
+
+    def _ignores_printing(self, index: int) -> bool:
+        """Whether every float32 takes the same branches as the decimal that it prints as."""
+        feature = self._features[index]
+        if feature.is_named:
+            return set(feature.categories or ()) <= {0, 1}
+        if feature.is_coded or index in self.linear_features:
+            return False
+        bounds = self.thresholds(index)
+        if feature.missing_range is not None:
+            low, high = feature.missing_range
+            bounds = np.append(bounds, [previous64(low), high])
+        bounds = bounds[np.abs(bounds) < np.finfo(np.float32).max]
+        below = down32(bounds).astype(np.float32)
+        printed = [n.astype(str).astype(np.float64) for n in (below, np.nextafter(below, np.inf))]
+        return bool(((printed[0] <= bounds) & (printed[1] > bounds)).all())
+
+
+def _text(dialect: Dialect, feature: Feature, column: str, kind: ColumnKind | None) -> str:
+    words = boolean_categories(feature, is_declared=kind is ColumnKind.BOOLEAN)
+    literals = [spelling.string(dialect, word + dialect.text_suffix) for word in words or ()]
+    if kind is ColumnKind.BOOLEAN:
+        if not literals:
+            raise InputError(
+                f'column_types says that "{feature.name}" is boolean, but it has no category such '
+                'as "True" or "False". Leave it out of column_types= (--column-type).'
+            )
+        return _by_truth(dialect, column, literals[0], literals[1], "NULL")
+    has_spaces = has_trailing_spaces(feature)
+    keeps_padding = has_spaces if kind is ColumnKind.CHAR else kind is None and _is_padded(feature)
+    text = ((keeps_padding and dialect.padded_input) or dialect.text_input).format(column)
+    if literals and dialect.is_boolean and kind in (None, ColumnKind.DOUBLE):
+        is_boolean = dialect.is_boolean.format(column)
+        return (
+            f"CASE WHEN {is_boolean} AND {text} IN ('false', '0') THEN {literals[0]}"
+            f" WHEN {is_boolean} AND {text} IN ('true', '1') THEN {literals[1]} ELSE {text} END"
+        )
+    return text
+
+
+def _by_truth(dialect: Dialect, column: str, false: str, true: str, missing: str) -> str:
+    no = dialect.booleans[0]
+    arms = f"WHEN {column} = {no} THEN {false} WHEN {column} <> {no} THEN {true}"
+    return f"CASE {arms} ELSE {missing} END"

@@ -1,0 +1,65 @@
+"""Add the rows of the user's own database table to a report."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from treeport.exporters.export import Export
+from treeport.ir import Answers, Forest, Rows
+from treeport.roundtrip.comparison import compare
+from treeport.roundtrip.expected import Expected, expected_answers
+from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.report import Mismatch, Report
+from treeport.runtimes.base import RunOptions
+from treeport.runtimes.sql.live import LiveSample, read_live_sample
+
+_EXAMPLES_SHOWN = 3
+_STALE_VIEW = (
+    "This export reads every column as the driver does, so the deployed view is another model or "
+    "an older export. Deploy this one with replace=True (--replace)."
+)
+
+
+def with_live_rows(
+    report: Report,
+    export: Export,
+    model: Forest,
+    oracle: Oracle | None,
+    options: RunOptions,
+    describe: Callable[[Forest, Rows, Answers, Answers, int], Mismatch],
+) -> Report:
+    if options.live_rows is None:
+        return report
+    sample = read_live_sample(export, model, options)
+    rows = sample.rows
+    if oracle is None:
+        expected = Expected(model.answer(rows))
+    else:
+        expected = expected_answers(oracle, model, rows)
+    comparison = compare(model, rows, expected.answers, sample.answers)
+    wrong = np.flatnonzero(comparison.wrong).tolist()
+    notes = [_summary(sample, len(wrong)), *map(str, sample.misreadings), *sample.notes]
+    if wrong and report.ok and sample.view and not sample.misreadings:
+        notes.append(_STALE_VIEW)
+    examples = [
+        describe(model, rows, expected.answers, sample.answers, row)
+        for row in wrong[:_EXAMPLES_SHOWN]
+    ]
+    return replace(
+        report,
+        rows=report.rows + len(rows),
+        mismatches=report.mismatches + len(wrong),
+        near_ties=report.near_ties + int(comparison.near_tie.sum()),
+        max_error=max(report.max_error, comparison.max_error),
+        examples=tuple(examples) or report.examples,
+        notes=(*report.notes, *notes, *expected.notes),
+    )
+
+
+def _summary(sample: LiveSample, wrong_count: int) -> str:
+    scorer = f"the deployed view {sample.view}" if sample.view else "the export's query"
+    return (
+        f"Live rows: {scorer} differs on {wrong_count:,} of {len(sample.rows):,} rows of "
+        f"{sample.table}."
+    )

@@ -1,0 +1,84 @@
+"""Find the answers in a query's result by their columns' names, as a caller would."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from treeport.errors import EngineError
+from treeport.exporters.sql.dialects import Dialect
+from treeport.ir import Answers, Forest, Value
+from treeport.runtimes.sql.engines.base import Result
+from treeport.runtimes.sql.query import Query
+
+
+def position_of(spellings: Sequence[str], names: Sequence[str], dialect: Dialect) -> int | None:
+    """Where a column is among `names`, which the engine may have folded or cut short."""
+
+    def as_stored(name: str) -> str:
+        folded = name.lower() if dialect.names_ignore_case else name
+        return folded.encode()[: dialect.significant_name_bytes].decode(errors="ignore").lstrip()
+
+    for spell in (str, as_stored):
+        stored = list(map(spell, names))
+        if found := [stored.index(s) for s in map(spell, spellings) if s in stored]:
+            return found[0]
+    return None
+
+
+def answer_columns(query: Query, model: Forest, result: Result) -> tuple[list[Any], list[str]]:
+    """For each row, its predictions and then its probabilities, and a note on any that is absent.
+
+    The names are those of the model under comparison. An absent column is read as all NULL.
+    """
+    names, positions, absent = list(result.names), [], []
+    for spellings in _wanted_columns(query, model, names):
+        position = position_of(spellings, names, query.dialect)
+        positions.append(position)
+        if position is None:
+            absent.append(spellings[0])
+        else:
+            names[position] = ""  # Two long names may have been cut to the same.
+    rows = [tuple(None if k is None else row[k] for k in positions) for row in result.rows]
+    return rows, [f'The result has no column "{name}".' for name in absent[:3]]
+
+
+def _wanted_columns(query: Query, model: Forest, names: Sequence[str]) -> list[list[str]]:
+    """The ways that each column may be spelled."""
+    tags = [f"_{k}" for k in range(query.predictions)] if query.predictions > 1 else [""]
+    output_name = query.output_name or _assumed_output_name(query, names)
+    wanted = [[output_name + tag] for tag in tags]
+    if query.probabilities:
+        for tag, target in zip(tags, model.targets, strict=False):
+            wanted += [[f"proba{tag}_{s}" for s in _spellings(c)] for c in target.classes or ()]
+    return wanted
+
+
+def _assumed_output_name(query: Query, names: Sequence[str]) -> str:
+    """Older headers lack it. It names the first column that is not known to be another."""
+    others = rf"treeport_\w+|proba_.*|rule_id(_\d+)?|{'|'.join(map(re.escape, query.keep))}"
+    rest = [name for name in names if not re.fullmatch(others, name, re.DOTALL)] or ["prediction"]
+    first = re.sub(r"_\d+$", "", rest[0]) if query.predictions > 1 else rest[0]
+    return "prediction" if "prediction" in rest else first
+
+
+def _spellings(label: Value) -> list[str]:
+    """A library and its saved file can give one class as 1, 1.0 or True."""
+    if isinstance(label, str):
+        return [label]
+    return [str(v) for v in (label, int(label), float(label), bool(label)) if v == label]
+
+
+def answers_of(query: Query, rows: Sequence[tuple[Any, ...]]) -> Answers:
+    """`rows` come from `answer_columns`."""
+    columns = list(zip(*rows, strict=True))
+    label_count = query.predictions if query.has_labels else 0
+    labels = tuple(np.array(column, dtype=object) for column in columns[:label_count])
+    try:
+        numbers = np.array(columns[label_count:], dtype=np.float64).T
+    except (TypeError, ValueError) as error:
+        raise EngineError(
+            f"The SQL gives something other than numbers ({error}). Export the model again."
+        ) from error
+    return Answers(numbers if columns[label_count:] else None, labels or None)
