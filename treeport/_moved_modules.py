@@ -7,7 +7,7 @@ from typing import Any
 
 # By old module: its new name, and the classes that went somewhere else.
 _MOVES: dict[str, tuple[str, dict[str, str]]] = {
-    "treeport.ir.model": ("treeport.ir.forest", {"Model": "treeport.api.model.UnpickledForest"}),
+    "treeport.ir.model": ("treeport.ir", {"Model": "treeport.api.model.UnpickledForest"}),
     "treeport.learn.estimators": ("treeport.api.estimators", {}),
     "treeport.rules.ruleset": (
         "treeport.rules.findings",

@@ -7,7 +7,7 @@ import numpy as np
 from treeport.api.sources import import_model
 from treeport.errors import UnsupportedError
 from treeport.importers.dict_format import MISSING_KEY, OTHER_KEY, threshold_keys
-from treeport.ir import Feature, Forest, Tree
+from treeport.ir import Feature, Forest, Tree, require_forest
 
 
 def to_dict(source: Any) -> Any:
@@ -17,7 +17,9 @@ def to_dict(source: Any) -> Any:
     values, and of missing ones unless there is a key "(missing)", so `convert` reads back
     the same predictions.
     """
-    model = import_model(source)
+    model = require_forest(
+        import_model(source), "A nested dict", "Use model.save, which holds any model."
+    )
     _check_fits_a_dict(model)
     [tree] = model.trees
     scores = (tree.value + model.base_scores) / model.divisor

@@ -3,7 +3,7 @@
 import warnings
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class _TreeEstimator(sklearn_bases.BaseEstimator, algorithms.Algorithm):
     def _treeport_model(self) -> Forest:
         if not hasattr(self, "model_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self.model_._treeport_model()
+        return cast(Forest, self.model_._treeport_model())
 
     def _leaf_values(self, X: Any) -> Floats:
         model, table = self._treeport_model(), _table(X)

@@ -12,7 +12,7 @@ from treeport.arrays import Floats
 from treeport.errors import InputError, TreeportWarning
 from treeport.exporters.explanations import Narrator
 from treeport.files import PathLike
-from treeport.ir import Forest, Rows
+from treeport.ir import Forest, Rows, require_forest
 from treeport.rules.explain.contributions import contributions, has_contributions
 from treeport.rules.explain.paths import has_path, paths
 
@@ -55,7 +55,9 @@ def explain(
     `row` is a mapping by name, a sequence in order, a series, or a frame of one row. `data` gives
     the typical rows that contributions are measured from, in place of the training statistics.
     """
-    model = import_model(source, data=data)
+    model = require_forest(
+        import_model(source, data=data), "explain", "Export it to Python or ONNX."
+    )
     rows = _one_row(model, row)
     narrator = Narrator(model, rows, language, templates)
     shares = None

@@ -4,13 +4,13 @@ from typing import Any
 
 from treeport.arrays import Array, Floats
 from treeport.files import PathLike
-from treeport.ir import Forest, Value
+from treeport.ir import Forest, Scorer, Value
 
 
 class Model:
     """A model that reads raw columns. Get one from `convert` or `load`."""
 
-    def __init__(self, core: Forest) -> None:
+    def __init__(self, core: Scorer) -> None:
         self._core = core
 
     @property
@@ -42,12 +42,12 @@ class Model:
     def __repr__(self) -> str:
         return repr(self._core)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from treeport.exporters.rules.notebook import model_html  # Late: only notebooks need it.
 
-        return model_html(self._core)
+        return model_html(self._core) if isinstance(self._core, Forest) else None
 
-    def _treeport_model(self) -> Forest:
+    def _treeport_model(self) -> Scorer:
         return self._core
 
     def __getattr__(self, name: str) -> Any:  # Until the tests stop reading the IR here.

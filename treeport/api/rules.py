@@ -14,7 +14,7 @@ from treeport.exporters.rules.choices import FORMATS, format_of_suffix
 from treeport.exporters.rules.export import RulesExport, render
 from treeport.exporters.rules.selection import Selection
 from treeport.files import PathLike
-from treeport.ir import Forest, Rows
+from treeport.ir import Forest, Rows, require_forest
 from treeport.rules.evidence import judges_outcomes
 from treeport.rules.findings import Findings, Summarised
 from treeport.rules.labelled import labelled
@@ -114,9 +114,15 @@ def _read(source: Any, data: Any, target: Any) -> tuple[Forest, Rows | None, Col
     if data is None:
         if target is not None:
             raise InputError("target is compared with the rules' answers on data. Pass data too.")
-        return import_model(source), None, None
+        return (
+            require_forest(import_model(source), "Listing rules", "Export it to Python or ONNX."),
+            None,
+            None,
+        )
     inputs, outcomes = labelled(data, target)
-    model = import_model(source, data=inputs)
+    model = require_forest(
+        import_model(source, data=inputs), "Listing rules", "Export it to Python or ONNX."
+    )
     if len(outcomes) > len(model.targets):
         raise InputError(
             f"target has {len(outcomes)} columns, but the model predicts {len(model.targets)}."

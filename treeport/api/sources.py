@@ -13,7 +13,7 @@ from treeport.files import PathLike
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.registry import carries_model, import_source, library_of
-from treeport.ir import Forest
+from treeport.ir import Forest, Scorer
 from treeport.tables.frames import as_table
 
 # A mapping would give its keys alone, and a set has no order.
@@ -63,21 +63,25 @@ def load(
     return Model(opened.model)
 
 
-def import_model(source: Any, *, data: Any = None, check: bool = True) -> Forest:
+def import_model(source: Any, *, data: Any = None, check: bool = True) -> Scorer:
     """`convert` for treeport's own modules: the result is not wrapped in the public class."""
     return _import(source, import_options(None, None, None, data, None), check)
 
 
-def _import(source: Any, options: ImportOptions, check: bool) -> Forest:
+def _import(source: Any, options: ImportOptions, check: bool) -> Scorer:
     model = options.finish(import_source(source, options))
     if check:
         check_against_library(model, source, options)
     return model
 
 
-def check_against_library(model: Forest, source: object, options: ImportOptions) -> None:
+def check_against_library(model: Scorer, source: object, options: ImportOptions) -> None:
     """Only a library's own object can predict. An ONNX graph's meaning is fixed by its opset."""
-    if library_of(source) not in (None, "onnx") and not carries_model(source):
+    if (
+        library_of(source) not in (None, "onnx")
+        and not carries_model(source)
+        and isinstance(model, Forest)
+    ):
         from treeport.api.self_check import check_import  # Late: it loads the probes.
 
         check_import(model, source, options)
@@ -123,4 +127,4 @@ def import_options(
 
 def original_of(source: object) -> object | None:
     """What `verify` should compare an export of `source` with, if not the model itself."""
-    return None if isinstance(source, Model | Forest | Mapping) else source
+    return None if isinstance(source, Model | Scorer | Mapping) else source

@@ -8,6 +8,7 @@ from treeport.exporters.export import Export
 from treeport.exporters.sql.export import export_sql
 from treeport.exporters.sql.options import checked_options
 from treeport.files import PathLike
+from treeport.ir import require_forest
 
 
 def to_sql(
@@ -39,7 +40,7 @@ def to_sql(
     `view` wraps the SELECT in CREATE VIEW, and with `replace` it replaces a view of that name.
     `dbt` makes it a dbt model, which reads `ref(table)`, or `source(schema, table)`.
     """
-    model = import_model(source)
+    model = require_forest(import_model(source), "SQL", "Export it to Python or ONNX.")
     options = checked_options(
         model,
         dialect=dialect,

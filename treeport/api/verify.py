@@ -13,7 +13,7 @@ from treeport.errors import InputError, TreeportError
 from treeport.exporters.export import Export
 from treeport.files import PathLike
 from treeport.importers.registry import import_source, library_of
-from treeport.ir import Forest
+from treeport.ir import Forest, Scorer, require_forest
 from treeport.roundtrip.check import check_export
 from treeport.roundtrip.report import Report
 from treeport.runtimes.base import RunOptions
@@ -59,16 +59,16 @@ def verify(
 
 def _models(export: Export, original: Any, data: Any) -> tuple[Forest, list[Forest]]:
     """The model that names the inputs and outputs, and any other whose splits deserve probes."""
-    exported = export.model
+    exported = None if export.model is None else _plain(export.model)
     if original is None or original is export.original:
         if exported is None:
             raise InputError("A saved export does not hold its model. Pass it as original.")
         return exported, []
-    if isinstance(original, Model | Forest):
-        return import_model(original), []
+    if isinstance(original, Model | Scorer):
+        return _plain(import_model(original)), []
     if exported is None or original_of(original) is None:
         options = import_options(None, None, None, data, None).for_export(export.settings)
-        return import_source(original, options), []
+        return _plain(import_source(original, options)), []
     # The export's model knows the options that it was converted with, so it leads if it can.
     theirs = _convert_plainly(original)
     if theirs is None:
@@ -87,12 +87,16 @@ def _models(export: Export, original: Any, data: Any) -> tuple[Forest, list[Fore
     return exported, [theirs] if kinds[0] == kinds[1] and _differ(exported, theirs) else []
 
 
+def _plain(model: Scorer) -> Forest:
+    return require_forest(model, "verify", "Compare its predictions yourself.")
+
+
 def _convert_plainly(original: Any) -> Forest | None:
     """None if `original` needs options, such as categories, that only the export was given."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return import_model(original, check=False)
+            return _plain(import_model(original, check=False))
     except TreeportError:
         if library_of(original) is None:
             raise

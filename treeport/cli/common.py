@@ -18,7 +18,7 @@ from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.files import read_bytes, write_files
 from treeport.importers.opened import Opened
-from treeport.ir import Forest
+from treeport.ir import Scorer
 from treeport.tables.files import read_batches, read_table
 from treeport.tables.table import Table
 
@@ -58,7 +58,7 @@ class ModelFile:
             check_against_library(opened.model, opened.source, options)
         return opened
 
-    def _first_rows(self, model: Forest) -> Table | None:
+    def _first_rows(self, model: Scorer) -> Table | None:
         """Quietly, since a command that needs the rows will report what is wrong with them."""
         if self.data is None:
             return None
@@ -66,7 +66,7 @@ class ModelFile:
             return next(read_batches(self.data, **self.table_keywords(model)))
         return None
 
-    def table_keywords(self, model: Forest) -> dict[str, Any]:
+    def table_keywords(self, model: Scorer) -> dict[str, Any]:
         """Keywords for `read_table` that give each column the type that the model expects."""
         return {
             "expected_columns": model.feature_names,
@@ -75,7 +75,7 @@ class ModelFile:
             **self.table_options,
         }
 
-    def rows(self, model: Forest) -> Table | None:
+    def rows(self, model: Scorer) -> Table | None:
         """The table of --data, if it was given."""
         return None if self.data is None else read_table(self.data, **self.table_keywords(model))
 

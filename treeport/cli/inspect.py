@@ -9,24 +9,34 @@ from rich.cells import cell_len, set_cell_size
 
 from treeport.cli.common import ModelFile, model_flags, print_result
 from treeport.cli.sections import SectionedCommand
-from treeport.ir import Feature, Forest
+from treeport.exporters.formulas import Formulas
+from treeport.ir import Feature, Input, Let, Program, Scorer, as_program
 
 _VALUES_SHOWN = 8
+_STEPS_SHOWN = 80
 
 
 @click.command(cls=SectionedCommand)
 @model_flags
 @click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON.")
 def command(model_file: ModelFile, as_json: bool) -> None:
-    """Tell what is in MODEL: its library, trees, features and classes."""
+    """Tell what is in MODEL: its library, trees, features, classes and steps."""
     facts = describe(model_file.open().model)
     print_result(json.dumps(facts, indent=2, ensure_ascii=False) if as_json else _as_text(facts))
 
 
-def describe(model: Forest) -> dict[str, Any]:
-    tested = np.concatenate([tree.feature for tree in model.all_trees])
-    splits = np.bincount(tested[tested >= 0], minlength=len(model.columns)).tolist()
-    used = set(model.used_columns)
+def describe(model: Scorer) -> dict[str, Any]:
+    program = as_program(model)
+    trees = [tree for forest in model.forests for tree in forest.trees]
+    splits = np.zeros(len(model.features), int)
+    for run in program.runs:
+        tested = np.concatenate([tree.feature for tree in run.forest.all_trees])
+        counts = np.bincount(tested[tested >= 0], minlength=len(run.reads))
+        for value, count in zip(run.reads, counts, strict=False):
+            if isinstance(value, Input):
+                splits[value.index] += count
+    links = (target.link.kind for forest in model.forests for target in forest.targets)
+    used = program.used_features
     return {
         "library": model.origin.library,
         "version": model.origin.version,
@@ -35,12 +45,12 @@ def describe(model: Forest) -> dict[str, Any]:
         "task": "classification" if model.is_classifier else "regression",
         "targets": len(model.targets),
         "classes": model.classes,
-        "trees": len(model.trees),
+        "trees": len(trees),
         "nodes": model.node_count,
-        "leaves": sum(len(tree.leaves) for tree in model.trees),
-        "depth": max(tree.depth for tree in model.trees),
-        "aggregation": str(model.aggregation),
-        "link": ", ".join(dict.fromkeys(target.link.kind for target in model.targets)),
+        "leaves": sum(len(tree.leaves) for tree in trees),
+        "depth": max((tree.depth for tree in trees), default=0),
+        "aggregation": ", ".join(dict.fromkeys(forest.aggregation for forest in model.forests)),
+        "link": ", ".join(dict.fromkeys(links)),
         "features": [
             {
                 "name": feature.name,
@@ -48,10 +58,31 @@ def describe(model: Forest) -> dict[str, Any]:
                 "splits": count,
                 "categories": list(feature.categories or ()) if feature.is_named else None,
             }
-            for feature, count in zip(model.features, splits, strict=False)
+            for feature, count in zip(model.features, splits.tolist(), strict=True)
         ],
         "unused_features": [f.name for k, f in enumerate(model.features) if k not in used],
+        "steps": _steps(model) if isinstance(model, Program) else [],
     }
+
+
+def _steps(program: Program) -> list[str]:
+    """A line for each step, then one for each output that is not simply a step's name."""
+    formulas, lines = Formulas(program), []
+    for step in program.steps_for(output.value for output in program.named_outputs.values()):
+        if isinstance(step, Let):
+            lines.append(f"{step.name} = {formulas(step.value)}")
+        else:
+            forest = step.forest
+            lines.append(
+                f"{', '.join(step.names)} = the {forest.aggregation.replace('_', ' ')} of "
+                f"{len(forest.trees):,} trees from {forest.origin}"
+            )
+    for name, output in program.named_outputs.items():
+        if (value := formulas(output.value)) != name:
+            lines.append(
+                f"{name} = {value}" if output.labels is None else f"{name} = label number {value}"
+            )
+    return lines + [f"{name} has {len(table):,} numbers" for name, table in formulas.tables.items()]
 
 
 def _kind(feature: Feature) -> str:
@@ -78,7 +109,11 @@ def _as_text(facts: dict[str, Any]) -> str:
         for feature in facts["features"]
     ]
     header = ("Feature", "Kind", "Splits", "Categories" if any(f[3] for f in features) else "")
-    return f"{_aligned([row for row in summary if row[1]])}\n\n{_aligned([header, *features])}"
+    parts = [_aligned([row for row in summary if row[1]]), _aligned([header, *features])]
+    if steps := facts["steps"]:
+        more = [f"... ({len(steps):,} in all; --json has them)"] if steps[_STEPS_SHOWN:] else []
+        parts.append("\n  ".join(["Steps", *steps[:_STEPS_SHOWN], *more]))
+    return "\n\n".join(parts)
 
 
 def _some(values: list[Any] | None) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from treeport.cli.common import ModelFile, tell
 from treeport.cli.flags.tables import target_name
-from treeport.ir import Forest
+from treeport.ir import Scorer
 from treeport.rules.evidence import class_indices
 from treeport.tables.cells import is_typed
 from treeport.tables.files import read_table
@@ -14,7 +14,7 @@ from treeport.tables.table import Column, Table
 
 
 def labelled_rows(
-    model_file: ModelFile, model: Forest, target: str | None
+    model_file: ModelFile, model: Scorer, target: str | None
 ) -> tuple[Table | None, str | None]:
     """The `data` and `target` of `to_rules`."""
     if model_file.data is None or target is None:

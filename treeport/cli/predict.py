@@ -16,7 +16,7 @@ from treeport.cli.common import FILE, ModelFile, model_flags, output_flag, refus
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import EngineError, InputError
 from treeport.files import replacing
-from treeport.ir import Forest, Rows
+from treeport.ir import Rows, Scorer, require_forest
 from treeport.progress import track
 from treeport.tables.files import read_batches
 from treeport.tables.table import Table
@@ -72,7 +72,7 @@ def command(
 
 
 def _scored(
-    model: Forest,
+    model: Scorer,
     tables: Iterable[Table],
     keep: Sequence[str],
     probabilities: bool,
@@ -84,20 +84,24 @@ def _scored(
     visits = 0
     for table in tables:
         rows = model.read(table)
-        before, visits = visits, visits + len(rows) * len(model.trees)
+        before, visits = (
+            visits,
+            visits + len(rows) * sum(len(forest.trees) for forest in model.forests),
+        )
         if before <= _TREE_VISITS_WORTH_COMPILING < visits:
             with suppress(EngineError):  # Without a compiler, the answers only come more slowly.
                 scorer = treeport.compile(model)
         columns = _answers(model, scorer, rows, probabilities)
         if language is not None:
-            columns["explanation"] = np.array(explain_rows(model, rows, language=language), object)
+            forest = require_forest(model, "--explain", "Leave it out.")
+            columns["explanation"] = np.array(explain_rows(forest, rows, language=language), object)
         if clash := set(keep) & set(columns):
             raise InputError(f'Cannot keep "{clash.pop()}": an output has that name. Rename it.')
         kept = (table.typed_column(n) if keeps_types else table.column(n).texts() for n in keep)
         yield dict(zip(keep, kept, strict=True)) | columns
 
 
-def _answers(model: Forest, scorer: Any, rows: Rows, probabilities: bool) -> dict[str, Array]:
+def _answers(model: Scorer, scorer: Any, rows: Rows, probabilities: bool) -> dict[str, Array]:
     predictions = scorer.predict(rows).reshape(len(rows), len(model.targets))
     columns = dict(zip(model.prediction_names, predictions.T, strict=True))
     if probabilities:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from treeport.errors import InputError
 from treeport.files import PathLike, write_files
-from treeport.ir import Forest
+from treeport.ir import Program, Scorer
 
 _MARKER = "treeport-settings: "
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
@@ -25,7 +25,7 @@ class Export:
     text: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What a runtime needs to know: the content of the header's settings line."""
-    model: Forest | None = None
+    model: Scorer | None = None
     """None if the export was read from a file."""
     original: object | None = None
     """The estimator that the export was made from, for `verify`."""
@@ -45,6 +45,12 @@ class Export:
     def save(self, path: PathLike) -> None:
         """Write the export. If that fails, any old file stays whole."""
         write_files(self.files(Path(path)))
+
+
+def model_settings(model: Scorer) -> dict[str, Any]:
+    """What every header says of the model, so that `verify` reads the source in the same way."""
+    has_offset = isinstance(model, Program) and model.has_offset
+    return {"offset": model.feature_names[-1]} if has_offset else {}
 
 
 def settings_line(settings: Mapping[str, Any]) -> str:

@@ -27,7 +27,12 @@ _FORMAT_OF_OPENING = {
     # XGBoost's old binary format names its objective after a fixed block of numbers.
     rb"(?s).{136}[\x04-\x20]\0{7}(reg|binary|multi|count|rank|survival):": "xgboost",
 }
-_IMPORTER_OF_JSON_KEY = {"learner": "xgboost", "Model": "xgboost", "features_info": "catboost"}
+_IMPORTER_OF_JSON_KEY = {
+    "boosters": "lightgbm",
+    "learner": "xgboost",
+    "Model": "xgboost",
+    "features_info": "catboost",
+}
 
 # What a parser raises on a field that is absent, or of the wrong type or size.
 _DAMAGE = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, struct.error)

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from treeport.ir import Forest
+from treeport.ir import Scorer
 
 
 @dataclass(frozen=True)
 class Opened:
-    model: Forest
+    model: Scorer
     load_original: Callable[[], object] | None = None
     """Opens the same file in its own library, for `verify`.
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from treeport.errors import InputError
-from treeport.ir import Forest
+from treeport.importers.offsets import with_offset
+from treeport.ir import Scorer
+from treeport.ir.renaming import with_classes, with_feature_names
 from treeport.tables.table import Table, loosely
 
 
@@ -22,13 +24,21 @@ class ImportOptions:
     """False if something shows that the model is not given its rows as one array of integers."""
     missing: float | None = None
     """XGBoost's `missing=`, which its files and Boosters do not keep."""
+    offset: str | None = None
+    """The name of one more input, for a booster's `base_margin`, `init_score` or `baseline`."""
+    steps_before: tuple[tuple[str, Any], ...] = ()
+    """For a model made of models at the end of a Pipeline: the steps before it."""
+    step_name: str = "model"
+    """And its own name in that Pipeline."""
     export_names: Sequence[str] = ()
     """The features of a saved export that the source is to be compared with."""
 
     def for_export(self, settings: Mapping[str, Any]) -> "ImportOptions":
         """For comparing with a saved export, whose header has these settings."""
         names = settings.get("features")
-        return replace(self, export_names=list(map(str, names)) if isinstance(names, list) else ())
+        offset = offset if isinstance(offset := settings.get("offset"), str) else self.offset
+        listed = [str(name) for name in names if name != offset] if isinstance(names, list) else ()
+        return replace(self, export_names=listed, offset=offset)
 
     def names(self, count: int, stored: Sequence[object] | None, placeholder: str) -> list[str]:
         """The user's names, else the source's, else the sample's, else `placeholder.format(k)`."""
@@ -51,7 +61,7 @@ class ImportOptions:
             return [str(name) for name in stored]
         if self.data is not None and self.data.has_names:
             # The export knows the training order, which the sample's columns may not keep.
-            for order in (self.export_names, self.data.names):
+            for order in (self.export_names, [n for n in self.data.names if n != self.offset]):
                 if len(order) == count and set(order) <= set(self.data.names):
                     return list(order)
         return [placeholder.format(position) for position in range(count)]
@@ -63,8 +73,8 @@ class ImportOptions:
     def given_categories(self, position: int, name: str) -> Sequence[Any] | None:
         return self.categories.get(name, self.categories.get(position))
 
-    def adopt(self, model: Forest) -> Forest:
-        """In place of an importer, for a source that is a Forest already."""
+    def adopt(self, model: Scorer) -> Scorer:
+        """In place of an importer, for a source that is a Scorer already."""
         count, stored = (
             len(model.features),
             model.feature_names if model.has_feature_names else None,
@@ -80,9 +90,10 @@ class ImportOptions:
                 raise _too_late(f'categories= for "{feature.name}"')
         return model
 
-    def finish(self, model: Forest) -> Forest:
+    def finish(self, model: Scorer) -> Scorer:
         """Apply the names, which mean the same for every source, and check the categories' keys."""
-        if self.missing is not None and model.origin.library != "XGBoost":
+        libraries = {forest.origin.library for forest in model.forests}
+        if self.missing is not None and "XGBoost" not in libraries:
             raise InputError("missing= is for XGBoost models alone. Leave it out.")
         names = self.names(len(model.features), model.feature_names, "")
         if self.feature_names is not None:
@@ -93,7 +104,9 @@ class ImportOptions:
                 f"categories names {unknown[0]!r}, which is not a feature of the model. "
                 f"Its features are: {', '.join(names)}."
             )
-        return model if self.class_names is None else _with_class_names(model, self.class_names)
+        if self.class_names is not None:
+            model = _with_class_names(model, self.class_names)
+        return model if self.offset is None else with_offset(model, self.offset)
 
 
 def _too_late(option: str) -> InputError:
@@ -103,14 +116,13 @@ def _too_late(option: str) -> InputError:
     )
 
 
-def _with_feature_names(model: Forest, names: Sequence[str]) -> Forest:
+def _with_feature_names(model: Scorer, names: Sequence[str]) -> Scorer:
     if model.has_feature_names and model.feature_names == names:
         return model
-    features = [replace(f, name=n) for f, n in zip(model.features, names, strict=True)]
-    return replace(model, features=tuple(features), has_feature_names=True)
+    return with_feature_names(model, names)
 
 
-def _with_class_names(model: Forest, class_names: Sequence[Any]) -> Forest:
+def _with_class_names(model: Scorer, class_names: Sequence[Any]) -> Scorer:
     if not model.is_classifier:
         raise InputError("A regression model has no classes. Leave class_names out.")
     per_target = [class_names] if len(model.targets) == 1 else class_names
@@ -121,8 +133,7 @@ def _with_class_names(model: Forest, class_names: Sequence[Any]) -> Forest:
             f"The model has {wanted} classes. Give class_names one distinct name for each, "
             "in class order, and a list for each target if there are several."
         )
-    targets = [replace(t, classes=tuple(n)) for t, n in zip(model.targets, per_target, strict=True)]
-    return replace(model, targets=tuple(targets))
+    return with_classes(model, per_target)
 
 
 def _count_of_labels(names: object) -> int:

@@ -7,10 +7,11 @@ from typing import Any
 from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.overrides import refuse_overrides
-from treeport.ir import Forest
+from treeport.importers.wrappers import Blend
+from treeport.ir import Scorer
 
 # By the package that defines the object's class, or a base of it. Each module has
-# `convert(source, options) -> Forest`, and is imported only when its library turns up.
+# `convert(source, options) -> Scorer`, and is imported only when its library turns up.
 _IMPORTER_OF_PACKAGE = {
     "catboost": "treeport.importers.catboost",
     "lightgbm": "treeport.importers.lightgbm",
@@ -31,14 +32,16 @@ def carries_model(source: object) -> bool:
     return hasattr(type(source), "_treeport_model")
 
 
-def import_source(source: Any, options: ImportOptions) -> Forest:
-    """The Forest of any source. The caller applies `options.finish` once, to the outermost."""
-    if isinstance(source, Forest):
+def import_source(source: Any, options: ImportOptions) -> Scorer:
+    """The Scorer of any source. The caller applies `options.finish` once, to the outermost."""
+    if isinstance(source, Scorer):
         return options.adopt(source)
     refuse_overrides(source)
     if carries_model(source):
         return options.adopt(source._treeport_model())
-    if isinstance(source, Mapping):
+    if isinstance(source, Blend):
+        module = "treeport.importers.blend"
+    elif isinstance(source, Mapping):
         module = "treeport.importers.dicts"
     elif library := library_of(source):
         module = _IMPORTER_OF_PACKAGE[library]
@@ -48,5 +51,5 @@ def import_source(source: Any, options: ImportOptions) -> Forest:
             "scikit-learn, XGBoost, LightGBM, CatBoost or treeport, an ONNX model or a nested "
             "dict. To read a file, use treeport.load(path)."
         )
-    model: Forest = importlib.import_module(module).convert(source, options)
+    model: Scorer = importlib.import_module(module).convert(source, options)
     return model

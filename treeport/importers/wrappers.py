@@ -1,10 +1,11 @@
-"""What the scikit-learn wrappers of the boosting libraries add to a bare booster."""
+"""What the wrappers of the boosting libraries add to a bare booster."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from treeport.ir import Cut, LinkKind
+from treeport.ir import Cut, LinkKind, Origin
 
 _SCORE_OF_HALF = {
     LinkKind.IDENTITY: 0.5,
@@ -22,6 +23,15 @@ class Task:
 
     classes: tuple[Any, ...] | None = None
     is_regression: bool = False
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Several sources whose answers are averaged: `treeport.blend`'s, or a CVBooster's folds."""
+
+    sources: Sequence[Any]
+    weights: Sequence[float] | None = None
+    origin: Origin = Origin(estimator="blend")
 
 
 def cut_at_half(kind: LinkKind) -> Cut:

@@ -15,14 +15,18 @@ from treeport import limits
 from treeport.arrays import Array
 from treeport.errors import UnsupportedError
 from treeport.files import PathLike, write_files
+from treeport.ir.expressions import Call, Const, Expr, Input, Ref, as_expr, call
 from treeport.ir.feature import Coding, Feature
-from treeport.ir.forest import Derived, Forest, Origin
+from treeport.ir.forest import Derived, Forest
 from treeport.ir.frozen import check
+from treeport.ir.program import MAX_DEPTH, Let, Output, Program, Run
+from treeport.ir.scorer import Origin, Scorer
 from treeport.ir.target import Cut, Link, Target
 from treeport.ir.tree import LinearLeaves, Statistics, Tree
 
 FORMAT = "treeport"
-VERSION = 1
+VERSION = 2
+"""The newest version that this release reads."""
 
 _TREE_INTEGERS = (
     "feature",
@@ -44,26 +48,29 @@ _MODEL_SCALARS = (
     "sorts_outputs",
     "has_feature_names",
 )
+_PROGRAM_FLAGS = ("has_feature_names", "has_offset")
 
 
-def save_model(model: Forest, path: PathLike) -> None:
+def save_model(model: Scorer, path: PathLike) -> None:
     content = json.dumps(to_document(model), allow_nan=False, separators=(",", ":")).encode()
     if Path(path).suffix.lower() == ".gz":
         content = gzip.compress(content, compresslevel=6, mtime=0)
     write_files({Path(path): content})
 
 
-def fingerprint(model: Forest) -> str:
+def fingerprint(model: Scorer) -> str:
     """16 hexadecimal digits that change with anything that can change the model's answers.
 
     They are the same on every machine, and leave out the origin and the training statistics.
     """
     document = _document(model, _tree_digest)
-    del document["origin"]
-    for entry in document["targets"]:
-        del entry["name"]
-    for entry in document["features"]:
-        del entry["cast_to_float32"], entry["compared_strictly"], entry["input_dtype"]
+    forests = [step["forest"] for step in document.get("steps", ()) if "forest" in step]
+    for part in (document, *forests):
+        del part["origin"]
+        for entry in part.get("targets", ()):
+            del entry["name"]
+        for entry in part["features"]:
+            del entry["cast_to_float32"], entry["compared_strictly"], entry["input_dtype"]
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -78,14 +85,18 @@ def _tree_digest(tree: Tree) -> str:
     return digest.hexdigest()
 
 
-def to_document(model: Forest) -> dict[str, Any]:
+def to_document(model: Scorer) -> dict[str, Any]:
     return _document(model, _write_tree)
 
 
-def _document(model: Forest, write_tree: Callable[[Tree], object]) -> dict[str, Any]:
+def _document(model: Scorer, write_tree: Callable[[Tree], object]) -> dict[str, Any]:
+    """A forest is version 1, which every release reads. Only a program needs version 2."""
+    if isinstance(model, Program):
+        return _write_program(model, write_tree)
+    assert isinstance(model, Forest)
     return {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 1,
         "origin": asdict(model.origin),
         "features": [_write_feature(feature) for feature in model.features],
         "targets": [asdict(target) for target in model.targets],
@@ -95,7 +106,7 @@ def _document(model: Forest, write_tree: Callable[[Tree], object]) -> dict[str, 
     }
 
 
-def from_document(document: Mapping[str, Any]) -> Forest:
+def from_document(document: Mapping[str, Any]) -> Scorer:
     version = document["version"]
     check(type(version) is int and version >= 1, f"{version!r} is not a format version")
     if version > VERSION:
@@ -103,6 +114,10 @@ def from_document(document: Mapping[str, Any]) -> Forest:
             f"This model file has format version {version}, and this treeport reads up to "
             f"version {VERSION}. Upgrade treeport."
         )
+    return _read_forest(document) if version == 1 else _read_program(document)
+
+
+def _read_forest(document: Mapping[str, Any]) -> Forest:
     return Forest(
         origin=Origin(**document["origin"]),
         features=tuple(map(_read_feature, document["features"])),
@@ -111,6 +126,77 @@ def from_document(document: Mapping[str, Any]) -> Forest:
         trees=tuple(map(_read_tree, document["trees"])),
         **{name: document[name] for name in _MODEL_SCALARS},
     )
+
+
+def _write_program(program: Program, write_tree: Callable[[Tree], object]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "version": 2,
+        "origin": asdict(program.origin),
+        "features": [_write_feature(feature) for feature in program.features],
+        **{name: getattr(program, name) for name in _PROGRAM_FLAGS},
+        "outputs": [
+            {
+                "role": o.role,
+                "value": _write_expression(o.value),
+                "labels": o.labels,
+                "name": o.name,
+            }
+            for o in program.outputs
+        ],
+        "steps": [_write_step(step, write_tree) for step in program.steps],
+    }
+
+
+def _read_program(document: Mapping[str, Any]) -> Program:
+    return Program(
+        origin=Origin(**document["origin"]),
+        features=tuple(map(_read_feature, document["features"])),
+        steps=tuple(map(_read_step, document["steps"])),
+        outputs=tuple(
+            Output(**{**entry, "value": _read_expression(entry["value"])})
+            for entry in document["outputs"]
+        ),
+        **{name: document[name] is True for name in _PROGRAM_FLAGS},
+    )
+
+
+def _write_step(step: Let | Run, write_tree: Callable[[Tree], object]) -> dict[str, Any]:
+    if isinstance(step, Let):
+        return {"name": step.name, "value": _write_expression(step.value)}
+    reads = list(map(_write_expression, step.reads))
+    return {"names": step.names, "reads": reads, "forest": _document(step.forest, write_tree)}
+
+
+def _read_step(entry: Mapping[str, Any]) -> Let | Run:
+    if "forest" not in entry:
+        return Let(entry["name"], _read_expression(entry["value"]))
+    reads = tuple(map(_read_expression, entry["reads"]))
+    return Run(_read_forest(entry["forest"]), reads, tuple(entry["names"]))
+
+
+def _write_expression(node: Expr) -> Any:
+    if isinstance(node, Call):
+        entry = {"op": node.op, "operands": list(map(_write_expression, node.operands))}
+        tables = [_write_array(np.array(table)) for table in node.tables]
+        return entry | {"tables": tables} if tables else entry
+    if isinstance(node, Const):
+        return _write_array(np.array(node.value))
+    assert isinstance(node, Input | Ref)
+    return {"input": node.index} if isinstance(node, Input) else {"ref": node.name}
+
+
+def _read_expression(entry: Any, depth: int = 0) -> Expr:
+    check(depth <= MAX_DEPTH, "an expression is nested too deeply")
+    if not isinstance(entry, dict):
+        return as_expr(entry)
+    if "input" in entry:
+        check(type(entry["input"]) is int, "a step reads no feature")
+        return Input(entry["input"])
+    if "ref" in entry:
+        return Ref(entry["ref"])
+    operands = [_read_expression(operand, depth + 1) for operand in entry["operands"]]
+    return call(entry["op"], *operands, tables=entry.get("tables", ()))
 
 
 def _write_feature(feature: Feature) -> dict[str, Any]:

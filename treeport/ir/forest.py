@@ -1,25 +1,24 @@
-"""A whole model: its inputs, its trees, and how their leaves become a prediction."""
+"""An ensemble of trees: its inputs, its trees, and how their leaves become a prediction."""
 
 import math
-import warnings
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 
 from treeport import limits
 from treeport.arrays import Array, Floats
-from treeport.errors import InputError, TreeportWarning
-from treeport.files import PathLike
-from treeport.ir import predictor
-from treeport.ir.feature import Feature, Value
+from treeport.errors import UnsupportedError
+from treeport.ir import expansions, predictor
+from treeport.ir.expressions import Expr
+from treeport.ir.feature import Feature
 from treeport.ir.frozen import Frozen, check
-from treeport.ir.rows import Answers, Rows, read_rows
-from treeport.ir.target import Target
+from treeport.ir.ops import OPS
+from treeport.ir.rows import Answers, Rows
+from treeport.ir.scorer import Origin, Scorer, check_distinct_names, slices
+from treeport.ir.target import Target, on_columns
 from treeport.ir.tree import Tree
 
 
@@ -36,26 +35,6 @@ class Aggregation(StrEnum):
     """The first tree whose leaf is not NaN. The last tree always matches."""
 
 
-@dataclass(frozen=True)
-class Origin(Frozen):
-    """Where a model came from."""
-
-    library: str = "treeport"
-    version: str = ""
-    estimator: str = ""
-    adds_in_float32: bool = False
-    """The library's own sums are only that precise, which widens `verify`'s tolerance."""
-    note: str = ""
-    """A sentence for the header of every export, such as a summary's fidelity."""
-
-    def __post_init__(self) -> None:
-        texts = (self.library, self.version, self.estimator, self.note)
-        check(all(isinstance(text, str) for text in texts), "its origin is not text")
-
-    def __str__(self) -> str:
-        return " ".join(filter(None, (self.library, self.version, self.estimator)))
-
-
 @dataclass(frozen=True, eq=False)
 class Derived(Frozen):
     """A number looked up from the inputs by a tree of its own, which other trees then split on.
@@ -69,7 +48,7 @@ class Derived(Frozen):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Forest(Frozen):
+class Forest(Scorer):
     """A tree or an ensemble of trees that reads raw columns."""
 
     features: tuple[Feature, ...]
@@ -98,9 +77,7 @@ class Forest(Frozen):
         self._set("divisor", float(self.divisor))
         self._set("tree_weights", tuple(map(float, self.tree_weights)))
         self._set("base_scores", tuple(map(float, self.base_scores)) or (0.0,) * self.score_count)
-        [(name, uses)] = Counter(column.name for column in self.columns).most_common(1)
-        if uses > 1:
-            raise InputError(f'Two features are named "{name}". Give each its own name.')
+        check_distinct_names(self.columns)
         check(
             len({target.classes is None for target in self.targets}) == 1,
             "it mixes classification and regression",
@@ -155,44 +132,9 @@ class Forest(Frozen):
                 f'"{derived.name}" is not one plain number',
             )
 
-    def __repr__(self) -> str:
-        task = "classifier" if self.is_classifier else "regressor"
-        return (
-            f"<treeport {task} from {self.origin}: trees={len(self.trees)}, "
-            f"nodes={self.node_count}, features={len(self.features)}>"
-        )
-
     @property
-    def feature_names(self) -> list[str]:
-        return [feature.name for feature in self.features]
-
-    @property
-    def classes(self) -> list[Value] | list[list[Value]] | None:
-        """The labels in class order; a list of them per target if several; None for regression."""
-        if not self.is_classifier:
-            return None
-        per_target = [list(target.classes or ()) for target in self.targets]
-        return per_target[0] if len(per_target) == 1 else per_target
-
-    def predict(self, X: Any) -> Array:
-        """A label or a value for each row; with several targets, a column for each."""
-        return self.answer(self.read(X)).predictions()
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Probabilities in class order; with several targets, laid end to end."""
-        self.require_classifier()
-        return self.outputs(self.raw_scores(self.read(X)))
-
-    def predict_raw(self, X: Any) -> Floats:
-        """The scores before the link: one per row, or a column per score if there are several."""
-        scores = self.raw_scores(self.read(X))
-        return scores[:, 0] if self.score_count == 1 else scores
-
-    def save(self, path: PathLike) -> None:
-        """Write a `*.treeport.json` file, compressed if the name ends in `.gz`."""
-        from treeport.ir.file import save_model  # Late: that module builds Models.
-
-        save_model(self, path)
+    def forests(self) -> tuple["Forest", ...]:
+        return (self,)
 
     @cached_property
     def columns(self) -> tuple[Feature, ...]:
@@ -200,16 +142,8 @@ class Forest(Frozen):
         return self.features + tuple(Feature(derived.name) for derived in self.derived)
 
     @property
-    def is_classifier(self) -> bool:
-        return self.targets[0].classes is not None
-
-    @property
     def is_additive(self) -> bool:
         return self.aggregation in (Aggregation.SUM, Aggregation.MEAN)
-
-    @cached_property
-    def node_count(self) -> int:
-        return sum(tree.node_count for tree in self.all_trees)
 
     @property
     def all_trees(self) -> tuple[Tree, ...]:
@@ -220,17 +154,9 @@ class Forest(Frozen):
         return sum(target.score_count for target in self.targets)
 
     @cached_property
-    def output_count(self) -> int:
-        return sum(target.output_count for target in self.targets)
-
-    @cached_property
     def score_slices(self) -> tuple[slice, ...]:
         """The raw scores of each target."""
-        return _slices([target.score_count for target in self.targets])
-
-    @cached_property
-    def output_slices(self) -> tuple[slice, ...]:
-        return _slices([target.output_count for target in self.targets])
+        return slices([target.score_count for target in self.targets])
 
     @cached_property
     def used_columns(self) -> tuple[int, ...]:
@@ -239,24 +165,6 @@ class Forest(Frozen):
         read += [tree.linear.feature for tree in self.trees if tree.linear]
         return tuple(index for index in np.unique(np.concatenate(read)).tolist() if index >= 0)
 
-    @property
-    def prediction_names(self) -> list[str]:
-        """The name of each target's column in a table of results."""
-        return [f"prediction{tag}" for tag in self._target_tags]
-
-    @property
-    def probability_names(self) -> list[str]:
-        pairs = zip(self._target_tags, self.targets, strict=True)
-        return [f"proba{tag}_{label}" for tag, target in pairs for label in target.classes or ()]
-
-    @property
-    def _target_tags(self) -> list[str]:
-        return [f"_{k}" for k in range(len(self.targets))] if self.targets[1:] else [""]
-
-    def require_classifier(self) -> None:
-        if not self.is_classifier:
-            raise InputError("A regression model has no probabilities. Ask for its predictions.")
-
     def stages(self) -> tuple["Forest | None", "Forest"]:
         """A model whose raw scores are the derived numbers, and one that takes them as features."""
         if not self.derived:
@@ -264,26 +172,6 @@ class Forest(Frozen):
         trees = [replace(derived.tree, first_score=k) for k, derived in enumerate(self.derived)]
         lookups = Forest(self.features, tuple(trees), (Target(),) * len(trees))
         return lookups, replace(self, features=self.columns, derived=())
-
-    def read(self, table: Any) -> Rows:
-        """The model's inputs from an array, a list of rows or a frame."""
-        if (
-            hasattr(table, "toarray")
-            and self.origin.library == "XGBoost"
-            and not any(feature.is_missing(np.zeros(1))[0] for feature in self.features)
-        ):
-            warnings.warn(
-                "The entries that a sparse matrix leaves out are read as 0, but XGBoost takes them "
-                "as missing. To get its answers, convert the model with missing=0.",
-                TreeportWarning,
-                stacklevel=3,
-            )
-        return read_rows(
-            table,
-            self.features,
-            by_position_too=not self.has_feature_names,
-            target_name=self.targets[0].name,
-        )
 
     def encode(self, rows: Rows) -> Floats:
         """A column-major matrix with a column of numbers or codes for each of `columns`."""
@@ -303,20 +191,31 @@ class Forest(Frozen):
     def raw_scores(self, rows: Rows) -> Floats:
         scores = np.empty((len(rows), self.score_count))
         for block in predictor.blocks(len(rows)):
-            router = predictor.Router(self.columns, self.encode(rows.take(block)))
-            if self.aggregation is Aggregation.WEIGHTED_MEDIAN:
-                scores[block] = router.weighted_median(self.trees, self.tree_weights)
-            elif self.aggregation is Aggregation.FIRST_MATCH:
-                scores[block] = router.first_match(self.trees)
-            else:
-                scores[block] = router.total(self.trees, self.base_scores) / self.divisor
+            scores[block] = self.scores_of(self.encode(rows.take(block)))
         return scores
+
+    def scores_of(self, matrix: Floats) -> Floats:
+        """The raw scores of an encoded matrix."""
+        router = predictor.Router(self.columns, matrix)
+        if self.aggregation is Aggregation.WEIGHTED_MEDIAN:
+            values = list(router.values_of_each(self.trees))
+            return np.asarray(OPS["weighted_median"].evaluate(values, self.tree_weights))
+        if self.aggregation is Aggregation.FIRST_MATCH:
+            return router.first_match(self.trees)
+        return router.total(self.trees, self.base_scores) / self.divisor
+
+    def output_expressions(self, scores: Sequence[Expr]) -> list[Expr]:
+        """The probabilities or regression values, as arithmetic on the raw scores."""
+        pairs = zip(self.targets, self.score_slices, strict=True)
+        outputs = [value for target, span in pairs for value in target.expressions(scores[span])]
+        if not self.sorts_outputs:
+            return outputs
+        places = expansions.ranks(outputs)
+        return [expansions.at_rank(rank, places, outputs) for rank in range(len(outputs))]
 
     def outputs(self, scores: Floats) -> Floats:
         """Raw scores through each target's link."""
-        pairs = zip(self.targets, self.score_slices, strict=True)
-        outputs = np.hstack([target.outputs(scores[:, span]) for target, span in pairs])
-        return np.sort(outputs, axis=1) if self.sorts_outputs else outputs
+        return on_columns(self.output_expressions, scores)
 
     def labels(self, scores: Floats) -> tuple[Array, ...]:
         """For a classifier: a column of labels per target."""
@@ -330,8 +229,18 @@ class Forest(Frozen):
         return Answers(self.outputs(scores), self.labels(scores) if self.is_classifier else None)
 
 
-def _slices(sizes: list[int]) -> tuple[slice, ...]:
-    return tuple(slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0)))
+class NotAForestError(UnsupportedError):
+    """A program was given where only a forest will do."""
+
+
+def require_forest(model: Scorer, purpose: str, advice: str) -> Forest:
+    """The model, for a purpose that needs trees and nothing else."""
+    if not isinstance(model, Forest):
+        raise NotAForestError(
+            f"{purpose} needs a plain tree model, but this one ({model.origin}) has arithmetic "
+            f"around its trees. {advice}"
+        )
+    return model
 
 
 def _check_columns(tree: Tree, category_counts: Array) -> None:

@@ -12,11 +12,14 @@ from treeport.ir.tree import Tree
 
 # Few enough rows to stay in cache, and enough to hide numpy's cost per call.
 _BLOCK_ROWS = 16_384
+_BLOCK_NUMBERS = 2**24
 _KEYS_PER_NODE = limits.CATEGORIES.most + 1
 
 
-def blocks(row_count: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, row_count, _BLOCK_ROWS))
+def blocks(row_count: int, column_count: int = 1) -> Iterator[slice]:
+    """Spans of rows to work on at a time, when each row needs that many columns of memory."""
+    size = min(_BLOCK_ROWS, max(_BLOCK_NUMBERS // max(column_count, 1), 256))
+    return (slice(start, start + size) for start in range(0, row_count, size))
 
 
 class _Splits:
@@ -118,13 +121,6 @@ class Router:
             for tree, values in zip(trees, self.values_of_each(trees), strict=True):
                 scores[:, tree.scores] += values.astype(dtype, copy=False)
         return scores.astype(np.float64, copy=False)
-
-    def weighted_median(self, trees: Sequence[Tree], weights: Sequence[float]) -> Floats:
-        values = np.hstack(list(self.values_of_each(trees)))
-        order = np.argsort(values, axis=1, kind="stable")
-        cumulative = np.cumsum(np.array(weights)[order], axis=1)
-        median = (cumulative >= cumulative[:, -1:] / 2).argmax(axis=1, keepdims=True)
-        return np.take_along_axis(values, np.take_along_axis(order, median, axis=1), axis=1)
 
     def first_match(self, trees: Sequence[Tree]) -> Floats:
         scores = self.values(trees[0])

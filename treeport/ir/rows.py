@@ -2,8 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,8 @@ class Answers:
     """A row per input row: probabilities or regression values. None if only labels are given."""
     labels: tuple[Array, ...] | None = None
     """A column of labels per target. None for regression."""
+    extras: Mapping[str, Array] = field(default_factory=dict)
+    """A program's extra outputs, by name."""
 
     def predictions(self) -> Array:
         """As `predict` returns them: flat for one target, else a column per target."""

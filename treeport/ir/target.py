@@ -1,6 +1,7 @@
 """One thing that a model predicts: how raw scores become outputs and a label."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,11 +9,15 @@ import numpy as np
 
 from treeport import limits
 from treeport.arrays import Floats, Ints
+from treeport.ir import ops
+from treeport.ir.expressions import Expr, Input, call, total, where
 from treeport.ir.feature import Value, plain_values
 from treeport.ir.frozen import Frozen, check
 
 
 class LinkKind(StrEnum):
+    """The links that a Forest can hold. All but identity and softmax are names of operations."""
+
     IDENTITY = "identity"
     SIGMOID = "sigmoid"
     SOFTMAX = "softmax"
@@ -40,28 +45,32 @@ class Link(Frozen):
             self._set(name, float(getattr(self, name)))
             check(math.isfinite(getattr(self, name)), f"the link's {name} is not finite")
 
+    def expressions(self, scores: Sequence[Expr]) -> list[Expr]:
+        values = [z if self.scale == 1 else self.scale * z for z in scores]
+        if self.kind is LinkKind.SOFTMAX:
+            values = softmax(values)
+        elif self.kind is not LinkKind.IDENTITY:
+            values = [call(self.kind.value, z) for z in values]
+        values = [value if self.factor == 1 else self.factor * value for value in values]
+        return [value + self.offset if self.offset else value for value in values]
+
     def apply(self, scores: Floats) -> Floats:
         """`scores` has one row per input row, and one column per score."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.factor * self._function(self.scale * scores) + self.offset
+        return on_columns(self.expressions, scores)
 
-    def _function(self, z: Floats) -> Floats:
-        match self.kind:
-            case LinkKind.IDENTITY:
-                return z
-            case LinkKind.SIGMOID:
-                return 1 / (1 + np.exp(-z))
-            case LinkKind.SOFTMAX:
-                powers: Floats = np.exp(z - z.max(axis=1, keepdims=True))
-                return np.asarray(powers / powers.sum(axis=1, keepdims=True))
-            case LinkKind.EXP:
-                return np.exp(z)
-            case LinkKind.SOFTPLUS:
-                return np.logaddexp(0, z)
-            case LinkKind.SIGNED_SQUARE:
-                return z * np.abs(z)
-            case LinkKind.STEP:
-                return (z > 0).astype(np.float64)
+
+def softmax(scores: Sequence[Expr]) -> list[Expr]:
+    highest = call("max", *scores)
+    powers = [call("exp", z - highest) for z in scores]
+    divisor = total(powers)
+    return [power / divisor for power in powers]
+
+
+def on_columns(function: Callable[[Sequence[Expr]], Sequence[Expr]], matrix: Floats) -> Floats:
+    """Evaluate the expressions that `function` makes of a matrix's columns."""
+    columns: dict[Expr, Floats] = {Input(k): column for k, column in enumerate(matrix.T)}
+    results = ops.evaluate(function(list(columns)), columns.__getitem__)
+    return np.column_stack([np.broadcast_to(result, len(matrix)) for result in results])
 
 
 @dataclass(frozen=True)
@@ -130,13 +139,33 @@ class Target(Frozen):
         """Which of this target's scores `cut` tests."""
         return self.cut.winner if self.cut and self.score_count == 2 else 0
 
+    def expressions(self, scores: Sequence[Expr]) -> list[Expr]:
+        """The probabilities, or the regression's value."""
+        linked = self.link.expressions(scores)
+        return [1 - linked[0], *linked] if self.is_single_score_binary else linked
+
+    def label_expression(self, scores: Sequence[Expr]) -> Expr:
+        """The position of the chosen class."""
+        if (cut := self.cut) is None:
+            return call("argmax", *scores)
+        score = scores[self.cut_score]
+        wins = score >= cut.value if cut.inclusive else score > cut.value
+        return where(wins, cut.winner, 1 - cut.winner)
+
     def outputs(self, scores: Floats) -> Floats:
-        linked = self.link.apply(scores)
-        return np.hstack([1 - linked, linked]) if self.is_single_score_binary else linked
+        return on_columns(self.expressions, scores)
 
     def class_indices(self, scores: Floats) -> Ints:
-        if self.cut is None:
-            return np.asarray(scores.argmax(axis=1))
-        score = scores[:, self.cut_score]
-        wins = score >= self.cut.value if self.cut.inclusive else score > self.cut.value
-        return np.where(wins, self.cut.winner, 1 - self.cut.winner)
+        return on_columns(lambda z: [self.label_expression(z)], scores)[:, 0].astype(np.intp)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a program predicts. It has no link or cut, since its own steps do that work."""
+
+    classes: tuple[Value, ...] | None
+    name: str | None
+
+    @property
+    def output_count(self) -> int:
+        return 1 if self.classes is None else len(self.classes)

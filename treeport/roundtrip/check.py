@@ -9,9 +9,9 @@ import numpy as np
 from treeport.arrays import Ints
 from treeport.errors import InputError
 from treeport.exporters.export import Export
-from treeport.importers.options import ImportOptions
 from treeport.ir import Answers, Forest, Rows
 from treeport.ir.input_types import FLOAT_TYPES
+from treeport.ir.renaming import with_feature_names
 from treeport.progress import track
 from treeport.roundtrip.comparison import class_indices, compare, tolerance_share
 from treeport.roundtrip.expected import Expected, expected_answers, with_table_as_given
@@ -143,7 +143,7 @@ def _named_like(export: Export, model: Forest) -> Forest:
     is_respelt = [loosely(str(name)) for name in names] == [*map(loosely, model.feature_names)]
     if model.has_feature_names and not (is_respelt or are_placeholders(names)):
         return model
-    renamed = ImportOptions(feature_names=[str(name) for name in names]).finish(model)
+    renamed = with_feature_names(model, [str(name) for name in names])
     return replace(renamed, has_feature_names=not are_placeholders(names))
 
 

@@ -31,7 +31,7 @@ def test_random_models_match_and_every_leaf_is_probed(model):
     assert model.derived or report.leaf_coverage == 1
 
 
-@pytest.mark.parametrize("limit", ["_MOST_BRANCH_NODES", "_MOST_INLINE_ARMS"])
+@pytest.mark.parametrize("limit", ["_MAX_BRANCH_NODES", "_MAX_INLINE_ARMS"])
 def test_the_forms_for_large_models_match_too(core_case, monkeypatch, limit):
     monkeypatch.setattr(python, limit, -1)
     core_case.check(treeport.to_python(core_case.model))

@@ -10,16 +10,18 @@ import onnx
 
 from treeport import __version__
 from treeport.errors import EngineError, InputError, UnsupportedError
-from treeport.exporters.export import Export, settings_line
+from treeport.exporters.export import Export, model_settings, settings_line
 from treeport.exporters.onnx import syntax
+from treeport.exporters.onnx.arithmetic import SPELLED, Arithmetic
 from treeport.exporters.onnx.graph import Graph
-from treeport.exporters.onnx.inputs import OUTPUT_NAMES, input_ports, missing_texts, read_inputs
+from treeport.exporters.onnx.inputs import Inputs, input_ports, missing_texts, output_names
 from treeport.exporters.onnx.outputs import add_outputs
 from treeport.exporters.onnx.scores import add_scores
+from treeport.exporters.onnx.tested import tested_matrix
 from treeport.exporters.rendering import Renderer
 from treeport.files import PathLike
-from treeport.ir import Forest
-from treeport.passes import make_binary
+from treeport.ir import Forest, Let, Scorer
+from treeport.passes import lowering, make_binary
 
 SETTINGS_KEY = "treeport-settings"
 """The entry of the model's `metadata_props` that holds the settings, as JSON."""
@@ -28,6 +30,13 @@ TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
 # onnxruntime loads a tree by recursion, and a few times this depth crashes the process.
 _MOST_LEVELS = 5_000
 
+_PASSES = (
+    lowering.on_forests(make_binary),
+    lowering.split_derived,
+    lowering.lower_codings,
+    lowering.lower_median,
+    lowering.lower_first_match,
+)
 _RENDERER = Renderer(syntax.FILTERS | {"json": lambda value: json.dumps(value, ensure_ascii=False)})
 
 _PARSER_IS_OLD = tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 24)
@@ -73,20 +82,23 @@ class OnnxExport(Export):
 
 
 def export_onnx(
-    model: Forest,
+    model: Scorer,
     *,
     input_type: str = "float64",
     templates: PathLike | None = None,
     original: object | None = None,
 ) -> OnnxExport:
-    graph = Graph(input_ports(model, input_type), reserved=OUTPUT_NAMES)
-    binary = make_binary(model)
-    if (depth := max(tree.depth for tree in binary.all_trees)) > _MOST_LEVELS:
-        raise UnsupportedError(
-            f"A tree is {depth:,} levels deep, and onnxruntime can overflow its stack on more "
-            f"than {_MOST_LEVELS:,}. Train with a max_depth, or export to C or Python."
-        )
-    add_outputs(graph, binary, add_scores(graph, binary, read_inputs(graph, binary)))
+    program = lowering.lower(model, _PASSES, SPELLED)
+    graph = Graph(input_ports(program, input_type), reserved=output_names(program))
+    arithmetic = Arithmetic(graph, Inputs(graph, program.features))
+    for step in program.steps_for(output.value for output in program.named_outputs.values()):
+        if isinstance(step, Let):
+            arithmetic.bind(step.name, step.value)
+        else:
+            _check_depth(step.forest)
+            scores = add_scores(graph, step.forest, tested_matrix(graph, arithmetic, step))
+            arithmetic.bind_columns(step.names, scores)
+    add_outputs(graph, arithmetic, program)
     settings = _settings(model, input_type)
     text = _RENDERER.render(
         "onnx/model.onnxtxt.j2",
@@ -104,11 +116,20 @@ def export_onnx(
     return export
 
 
-def _settings(model: Forest, input_type: str) -> dict[str, Any]:
+def _check_depth(forest: Forest) -> None:
+    if (depth := max(tree.depth for tree in forest.trees)) > _MOST_LEVELS:
+        raise UnsupportedError(
+            f"A tree is {depth:,} levels deep, and onnxruntime can overflow its stack on more "
+            f"than {_MOST_LEVELS:,}. Train with a max_depth, or export to C or Python."
+        )
+
+
+def _settings(model: Scorer, input_type: str) -> dict[str, Any]:
     return {
         "target": "onnx",
         "input_type": input_type,
         "features": model.feature_names,
         "missing_texts": {f.name: missing_texts(f) for f in model.features if f.is_text},
         "classes": [list(t.classes or ()) for t in model.targets] if model.is_classifier else None,
+        **model_settings(model),
     }

@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike
 
 from treeport.arrays import Array, Bools, Floats, Ints
 from treeport.exporters.onnx.graph import Attribute, Graph, IntList
-from treeport.exporters.onnx.inputs import FIRST_CODE, Tested
+from treeport.exporters.onnx.tested import FIRST_CODE, Tested
 from treeport.ir import Tree
 
-SUM, MIN = 1, 2
+_SUM = 1
 _AT_MOST, _MEMBER = 0, 6
 _BELOW_EVERY_CODE = -1.0
 _TENSORS = {"leaf_weights", "membership_values", "nodes_modes", "nodes_splits"}
 
 
-class Strand(NamedTuple):
+class ScalarLeafTree(NamedTuple):
     """A tree whose leaves each add one number to one column, which is all that ONNX allows."""
 
     tree: Tree
@@ -29,13 +29,13 @@ class Strand(NamedTuple):
     """The splits to keep, if not all. One that is left out becomes a leaf."""
 
 
-def strands(tree: Tree) -> Iterator[Strand]:
-    """Strand j adds the j-th number of each leaf that is not zero.
+def scalar_leaf_trees(tree: Tree) -> Iterator[ScalarLeafTree]:
+    """The j-th of these adds the j-th number of each leaf that is not zero.
 
     So a forest with pure leaves is written once, and not once for each class.
     """
     if tree.width == 1:
-        yield Strand(tree, tree.value[:, 0], tree.first_score)
+        yield ScalarLeafTree(tree, tree.value[:, 0], tree.first_score)
         return
     values = np.where(tree.is_leaf[:, None], tree.value, 0.0)
     columns = np.argsort(values == 0, axis=1, kind="stable")
@@ -45,33 +45,33 @@ def strands(tree: Tree) -> Iterator[Strand]:
     nodes = np.arange(tree.node_count)
     for j in range(max(most_below[0], 1)):
         column = columns[:, j]
-        yield Strand(tree, values[nodes, column], column + tree.first_score, most_below > j)
+        yield ScalarLeafTree(tree, values[nodes, column], column + tree.first_score, most_below > j)
 
 
 def add_ensemble(
-    graph: Graph, name: str, tested: Tested, parts: Iterable[Strand], width: int, combine: int = SUM
+    graph: Graph, name: str, tested: Tested, parts: Iterable[ScalarLeafTree], width: int
 ) -> str:
-    """A matrix of `width` columns, into which the strands are combined in order."""
+    """A matrix of `width` columns, into which the trees are added in order."""
     pieces: defaultdict[str, list[ArrayLike]] = defaultdict(list)
     split_count = leaf_count = 0
-    for strand in parts:
-        arrays = _strand_arrays(strand, tested, split_count, leaf_count)
+    for part in parts:
+        arrays = _tree_arrays(part, tested, split_count, leaf_count)
         for key, array in arrays.items():
             pieces[key].append(array)
         split_count += len(arrays["nodes_modes"])
         leaf_count += len(arrays["leaf_weights"])
-    attributes: dict[str, Attribute] = {"n_targets": width, "aggregate_function": combine}
+    attributes: dict[str, Attribute] = {"n_targets": width, "aggregate_function": _SUM}
     for key, arrays_of_key in pieces.items():
         if len(joined := np.concatenate(arrays_of_key)):
             attributes[key] = joined if key in _TENSORS else IntList(joined)
     return graph.add(name, "TreeEnsemble", tested.matrix, **attributes)
 
 
-def _strand_arrays(
-    strand: Strand, tested: Tested, first_split: int, first_leaf: int
+def _tree_arrays(
+    part: ScalarLeafTree, tested: Tested, first_split: int, first_leaf: int
 ) -> dict[str, Array]:
-    tree = strand.tree
-    is_split = ~tree.is_leaf if strand.kept is None else ~tree.is_leaf & strand.kept
+    tree = part.tree
+    is_split = ~tree.is_leaf if part.kept is None else ~tree.is_leaf & part.kept
     is_leaf = ~is_split & np.concatenate([[True], is_split[tree.parent[1:]]])
     number = np.where(is_split, first_split + is_split.cumsum(), first_leaf + is_leaf.cumsum()) - 1
     # ONNX writes a lone leaf as a split with that leaf on both sides.
@@ -94,8 +94,8 @@ def _strand_arrays(
         "nodes_falseleafs": is_leaf[false] * 1,
         "nodes_falsenodeids": number[false],
         "membership_values": members,
-        "leaf_targetids": np.broadcast_to(strand.column, tree.node_count)[is_leaf],
-        "leaf_weights": strand.weight[is_leaf],
+        "leaf_targetids": np.broadcast_to(part.column, tree.node_count)[is_leaf],
+        "leaf_weights": part.weight[is_leaf],
     }
 
 

@@ -1,6 +1,5 @@
 """An ONNX graph as plain records, for the template to lay out."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treeport.arrays import Array
+from treeport.names import UniqueNames
 
 # The numbers of TensorProto.DataType, for Cast.
 FLOAT, INT64, DOUBLE = 1, 7, 11
@@ -52,8 +52,8 @@ class Graph:
         self.outputs: list[Port] = []
         self.nodes: list[Node] = []
         self.constants: dict[str, Array] = {}
-        self._taken = {*reserved, *(port.name for port in self.inputs)}
-        self._uses: Counter[str] = Counter()
+        self._fresh = UniqueNames([*reserved, *(port.name for port in self.inputs)]).take
+        self._scalars: dict[str, str] = {}
 
     def add(
         self, name: str, operator: str, /, *inputs: str | ArrayLike, **attributes: Attribute
@@ -78,6 +78,12 @@ class Graph:
         self.constants[name] = np.asarray(value)
         return name
 
+    def scalar(self, value: float | bool) -> str:
+        """A constant that every node with this operand shares."""
+        if repr(value) not in self._scalars:
+            self._scalars[repr(value)] = self.constant("constant", value)
+        return self._scalars[repr(value)]
+
     def columns(self, name: str, matrix: str, which: ArrayLike) -> str:
         """Some columns of a matrix. A bare index drops that axis."""
         return self.add(name, "Gather", matrix, np.asarray(which, np.int64), axis=1)
@@ -88,11 +94,3 @@ class Graph:
     def output(self, port: Port, tensor: str) -> None:
         self.nodes.append(Node("Identity", (tensor,), (port.name,), {}))
         self.outputs.append(port)
-
-    def _fresh(self, stem: str) -> str:
-        name = stem
-        while name in self._taken:
-            self._uses[stem] += 1
-            name = f"{stem}_{self._uses[stem] + 1}"
-        self._taken.add(name)
-        return name

@@ -1,12 +1,15 @@
-"""From raw scores to the graph's outputs: links and labels."""
+"""The graph's outputs, in the names and types that skl2onnx gives them."""
 
+import math
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
 from treeport.arrays import Array
-from treeport.exporters.onnx.graph import DOUBLE, INT64, Graph, Port
-from treeport.ir import Forest, Link, LinkKind, Target, Value
+from treeport.exporters.onnx.arithmetic import Arithmetic
+from treeport.exporters.onnx.graph import Graph, Port
+from treeport.ir import Output, Program, Role, Value
 
 
 def label_tensors(classes: Sequence[Sequence[Value]]) -> list[Array]:
@@ -24,93 +27,36 @@ def label_tensors(classes: Sequence[Sequence[Value]]) -> list[Array]:
     return [np.array([str(label) for label in listed], object) for listed in classes]
 
 
-def add_outputs(graph: Graph, model: Forest, scores: str) -> None:
-    if len(model.targets) == 1 or (
-        not model.is_classifier and len({target.link for target in model.targets}) == 1
-    ):
-        parts = [(model.targets[0], scores)]
-    else:
-        parts = [
-            (target, graph.columns("target_scores", scores, range(span.start, span.stop)))
-            for target, span in zip(model.targets, model.score_slices, strict=True)
-        ]
-    outputs = graph.side_by_side("outputs", [_target_outputs(graph, *part) for part in parts])
-    if model.is_classifier:
-        _add_labels(graph, parts)
-        graph.output(Port("probabilities", "float64", model.output_count), outputs)
-        return
-    if model.sorts_outputs:
-        count = np.array([model.output_count], np.int64)
-        outputs, _ = graph.add_multiple(["sorted", "order"], "TopK", outputs, count, largest=0)
-    graph.output(Port("variable", "float64", model.output_count), outputs)
+def no_label(tensor: Array) -> Value:
+    """What stands for no label beside these. A tensor has no null."""
+    if tensor.dtype == object:
+        return next(text for k in count() if (text := " " * k) not in tensor)
+    return math.nan if tensor.dtype.kind == "f" else int(np.iinfo(np.int64).min)
 
 
-def _add_labels(graph: Graph, parts: list[tuple[Target, str]]) -> None:
-    tensors = label_tensors([target.classes or () for target, _ in parts])
-    columns = [
-        graph.add("target_label", "Gather", graph.constant("classes", tensor), index)
-        for tensor, index in zip(tensors, [_class_index(graph, *p) for p in parts], strict=True)
-    ]
-    if len(parts) == 1:
-        labels, width = graph.columns("flat_label", columns[0], 0), None
-    else:
-        labels, width = graph.side_by_side("labels", columns), len(parts)
-    graph.output(Port("label", tensors[0].dtype.name, width), labels)
+def add_outputs(graph: Graph, arithmetic: Arithmetic, program: Program) -> None:
+    def labels(output: Output, tensor: Array) -> str:
+        position = arithmetic.position(arithmetic.column(output.value), len(tensor))
+        listed = graph.constant("labels", np.array([*tensor, no_label(tensor)], tensor.dtype))
+        return graph.add("chosen", "Gather", listed, position)
 
+    def flat(name: str, dtype: str, column: str) -> None:
+        graph.output(Port(name, dtype, None), graph.columns("flat", column, 0))
 
-def _class_index(graph: Graph, target: Target, scores: str) -> str:
-    if (cut := target.cut) is None:
-        return graph.add("class_index", "ArgMax", scores, axis=1)
-    if target.score_count > 1:
-        scores = graph.columns("deciding_score", scores, [target.cut_score])
-    second = graph.add("wins", "GreaterOrEqual" if cut.inclusive else "Greater", scores, cut.value)
-    if cut.winner == 0:
-        second = graph.add("loses", "Not", second)
-    return graph.add("class_index", "Cast", second, to=INT64)
-
-
-def _target_outputs(graph: Graph, target: Target, scores: str) -> str:
-    linked = _link(graph, target.link, scores)
-    if not target.is_single_score_binary:
-        return linked
-    return graph.side_by_side("both", [graph.add("complement", "Sub", 1.0, linked), linked])
-
-
-def _link(graph: Graph, link: Link, z: str) -> str:
-    if link.scale != 1:
-        z = graph.add("scaled", "Mul", z, link.scale)
-    z = _function(graph, link.kind, z)
-    if link.factor != 1:
-        z = graph.add("stretched", "Mul", z, link.factor)
-    return z if link.offset == 0 else graph.add("shifted", "Add", z, link.offset)
-
-
-def _function(graph: Graph, kind: LinkKind, z: str) -> str:
-    match kind:
-        case LinkKind.IDENTITY:
-            return z
-        case LinkKind.SIGMOID:
-            # onnxruntime's own Sigmoid gives 0 for every probability under 1e-16.
-            odds = graph.add("odds_against", "Exp", graph.add("negated", "Neg", z))
-            return graph.add("sigmoid", "Reciprocal", graph.add("odds_plus_one", "Add", odds, 1.0))
-        case LinkKind.SOFTMAX:
-            return graph.add("softmax", "Softmax", z, axis=1)
-        case LinkKind.EXP:
-            return graph.add("exp", "Exp", z)
-        case LinkKind.SOFTPLUS:
-            return _softplus(graph, z)
-        case LinkKind.SIGNED_SQUARE:
-            return graph.add("signed_square", "Mul", z, graph.add("size", "Abs", z))
-        case LinkKind.STEP:
-            return graph.add("step", "Cast", graph.add("positive", "Greater", z, 0.0), to=DOUBLE)
-
-
-def _softplus(graph: Graph, z: str) -> str:
-    """`max(z, 0) + log1p(exp(-|z|))`. onnxruntime has neither Softplus nor log1p in double."""
-    small = graph.add("small", "Exp", graph.add("negated", "Neg", graph.add("size", "Abs", z)))
-    rounded = graph.add("one_plus_small", "Add", small, 1.0)
-    # What the addition rounded away, put back through the slope of the logarithm.
-    lost = graph.add("lost", "Sub", small, graph.add("kept", "Sub", rounded, 1.0))
-    correction = graph.add("correction", "Div", lost, rounded)
-    log1p = graph.add("log1p", "Add", graph.add("log", "Log", rounded), correction)
-    return graph.add("softplus", "Add", graph.add("positive_part", "Relu", z), log1p)
+    if program.is_classifier:
+        predictions = program.outputs_in(Role.PREDICTION)
+        tensors = label_tensors([output.labels or () for output in predictions])
+        columns, dtype = list(map(labels, predictions, tensors)), tensors[0].dtype.name
+        if len(columns) == 1:
+            flat("label", dtype, columns[0])
+        else:
+            graph.output(Port("label", dtype, len(columns)), graph.side_by_side("chosen", columns))
+    numbers = arithmetic.matrix([output.value for output in program.numeric_outputs])
+    name = "probabilities" if program.is_classifier else "variable"
+    graph.output(Port(name, "float64", program.output_count), numbers)
+    for output in program.outputs_in(Role.EXTRA):
+        if output.labels is None:
+            flat(str(output.name), "float64", arithmetic.column(output.value))
+        else:
+            [tensor] = label_tensors([output.labels])
+            flat(str(output.name), tensor.dtype.name, labels(output, tensor))

@@ -38,6 +38,7 @@ def tensor_type(array: Array) -> str:
 
 def items(array: Array, indent: int = 6) -> str:
     """The elements, on lines of their own if there are many."""
+    array = array.astype(np.uint8) if array.dtype == bool else array
     texts = list(map(string if array.dtype == object else repr, array.ravel().tolist()))
     if array.dtype.kind == "f":
         # Before 1.24, the parser takes a subnormal number only if all its digits are there.

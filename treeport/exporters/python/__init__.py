@@ -1,25 +1,35 @@
-"""A Forest as one Python module that needs only the standard library."""
+"""A model as one Python module that needs only the standard library."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from treeport.exporters.export import Export, settings_line
-from treeport.exporters.python.language import FILTERS, Variable, variables_of
+from treeport.exporters.export import Export, model_settings, settings_line
+from treeport.exporters.python.arithmetic import SPELLINGS, Printer
+from treeport.exporters.python.language import FILTERS, Variable, Variables
 from treeport.exporters.rendering import Renderer
 from treeport.files import PathLike
-from treeport.ir import Forest, Tree
+from treeport.ir import Const, Expr, Forest, Input, Let, Program, Role, Run, Scorer, Tree
 from treeport.ir.walk import Step, walk
+from treeport.passes import lowering
 from treeport.progress import track
 
 # CPython needs about 3.7 KB per node to compile branches, so larger models become a table.
-_MOST_BRANCH_NODES = 200_000
+_MAX_BRANCH_NODES = 200_000
 # CPython nests each elif inside the one before, so long chains use early returns instead.
-_MOST_INLINE_ARMS = 150
+_MAX_INLINE_ARMS = 150
 # A lone tree of this size is written into predict itself, where people can read it.
-_MOST_READABLE_NODES = 300
+_MAX_READABLE_NODES = 300
 
+_PASSES = (
+    lowering.split_derived,
+    lowering.lower_codings,
+    lowering.lower_missing_ranges,
+    lowering.lower_median,
+    lowering.lower_first_match,
+)
 _RENDERER = Renderer(FILTERS)
 
 
@@ -34,7 +44,10 @@ class TreeCode:
     tree: Tree
     function: str
     arguments: list[str]
-    is_inline: bool
+
+    @property
+    def is_inline(self) -> bool:
+        return _is_short(self.tree)
 
     @property
     def steps(self) -> Iterator[Step]:
@@ -46,30 +59,98 @@ class TreeCode:
         return values
 
 
+@dataclass(frozen=True)
+class ForestCode:
+    """The function that adds up one forest's trees."""
+
+    forest: Forest
+    function: str
+    variables: list[Variable]
+    """One for each of the forest's features."""
+
+    @property
+    def arguments(self) -> list[str]:
+        return self._names(self.forest.used_columns)
+
+    @cached_property
+    def trees(self) -> list[TreeCode]:
+        codes = []
+        for number, tree in enumerate(self.forest.trees, start=1):
+            read = {*tree.feature.tolist(), *(tree.linear.feature.tolist() if tree.linear else ())}
+            function = f"{self.function}_tree_{number}"
+            codes.append(TreeCode(tree, function, self._names(sorted(read - {-1}))))
+        return codes
+
+    @property
+    def tables(self) -> Iterator[str]:
+        return (_table(self.forest, tree) for tree in self.forest.trees)
+
+    def _names(self, columns: Sequence[int]) -> list[str]:
+        return list(dict.fromkeys(self.variables[column].name for column in columns))
+
+
+class Module:
+    """The parts of the module that follow from a lowered program."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.variables = program, Variables(program)
+        self.printer = Printer(program, self.variables)
+        self.forests = {
+            run: ForestCode(
+                run.forest,
+                "_forest" if len(program.runs) == 1 else f"_forest_{number}",
+                self.variables.of_run(run),
+            )
+            for number, run in enumerate(program.runs, start=1)
+        }
+
+    def statements(self, values: Sequence[Expr]) -> list[str]:
+        """The lines that compute these values from the unpacked row."""
+        lines = []
+        for step in self.program.steps_for(values):
+            names = ", ".join(map(self.variables.of_name, step.names))
+            if isinstance(step, Let):
+                lines.append(f"{names} = {self.printer(step.value)}")
+                continue
+            code = self.forests[step]
+            for column in step.forest.used_columns:
+                if isinstance(constant := step.reads[column], Const):
+                    lines.append(f"{code.variables[column].name} = {self.printer(constant)}")
+            lines.append(f"[{names}] = {code.function}({', '.join(code.arguments)})")
+        return lines
+
+    def tree_statements(self, run: Run) -> list[str]:
+        """The lines that a tree needs before it, when it stands in `predict` itself."""
+        reads = [run.reads[column] for column in run.forest.used_columns]
+        return self.statements([value for value in reads if not isinstance(value, Input)])
+
+
 def export_python(
-    model: Forest, *, original: object | None = None, templates: PathLike | None = None
+    model: Scorer, *, original: object | None = None, templates: PathLike | None = None
 ) -> PythonExport:
-    variables = variables_of(model)
-    settings = {"target": "python", "features": model.feature_names}
-    context: dict[str, Any] = {}
-    if model.node_count > _MOST_BRANCH_NODES:
-        context = {"form": "table", "tables": [_table(model, tree) for tree in model.all_trees]}
-    elif _is_one_readable_tree(model):
+    module = Module(lowering.lower(model, _PASSES, SPELLINGS))
+    settings = {"target": "python", "features": model.feature_names, **model_settings(model)}
+    context: dict[str, Any] = {"form": "table" if model.node_count > _MAX_BRANCH_NODES else "code"}
+    if isinstance(model, Forest) and _is_one_readable_tree(model):
         scores = (model.base_scores + model.trees[0].value) / model.divisor
         outputs = model.outputs(scores)
         labels = model.labels(scores)[0] if model.is_classifier else outputs[:, 0]
         context = {"form": "tree", "predictions": labels.tolist(), "outputs": outputs.tolist()}
-    codes = [_code(model, position, variables) for position in range(len(model.all_trees))]
+        module.tree_statements(module.program.runs[0])
+    else:
+        module.statements([output.value for output in module.program.named_outputs.values()])
+    # The lines above printed everything once, so the helpers and tables are now known.
     text = _RENDERER.render(
         "python/module.py.j2",
         templates,
         model=model,
-        variables=variables,
-        lookups=codes[: len(model.derived)],
-        trees=codes[len(model.derived) :],
+        module=module,
+        program=module.program,
+        predicted=module.program.outputs_in(Role.PREDICTION),
+        extras=module.program.outputs_in(Role.EXTRA),
         settings=settings_line(settings),
         track=track,
-        **{"form": "ensemble"} | context,
+        **context,
     )
     return PythonExport(text=text, settings=settings, model=model, original=original)
 
@@ -78,7 +159,8 @@ def _is_one_readable_tree(model: Forest) -> bool:
     tree = model.trees[0]
     return (
         len(model.all_trees) == len(model.targets) == 1
-        and tree.node_count <= _MOST_READABLE_NODES
+        and model.is_additive
+        and tree.node_count <= _MAX_READABLE_NODES
         and tree.width == model.score_count
         and tree.linear is None
         and _is_short(tree)
@@ -86,35 +168,25 @@ def _is_one_readable_tree(model: Forest) -> bool:
 
 
 def _is_short(tree: Tree) -> bool:
-    return tree.depth * (int(tree.child_count.max()) - 1) <= _MOST_INLINE_ARMS
+    return tree.depth * (int(tree.child_count.max()) - 1) <= _MAX_INLINE_ARMS
 
 
-def _code(model: Forest, position: int, variables: list[Variable]) -> TreeCode:
-    tree, number = model.all_trees[position], position - len(model.derived) + 1
-    tested = {variables[column].tested for column in set(tree.feature.tolist()) - {-1}}
-    read = {variables[column].name for column in tree.linear.feature} if tree.linear else set()
-    return TreeCode(
-        tree,
-        function=f"_tree_{number}" if number > 0 else f"_lookup_{position + 1}",
-        arguments=sorted(tested | read),
-        is_inline=number > 0 and model.is_additive and _is_short(tree),
-    )
-
-
-def _table(model: Forest, tree: Tree) -> str:
+def _table(forest: Forest, tree: Tree) -> str:
     """One tree as JSON, which loads in a fraction of the time and memory that code would take."""
+    place = {column: k for k, column in enumerate(forest.used_columns)}
     nodes: list[list[Any]] = []
     arrays = (tree.feature, tree.first_child, tree.missing_child, tree.threshold, tree.other_child)
     entries = zip(*(array.tolist() for array in arrays), tree.value.tolist(), strict=True)
     for node, (column, first, missing, threshold, other, value) in enumerate(entries):
         if column < 0 and tree.linear and (terms := tree.linear.terms(node)):
-            nodes.append([-1, value, float(tree.linear.intercept[node]), terms])
+            placed = [[place[read], weight] for read, weight in terms]
+            nodes.append([-1, value, float(tree.linear.intercept[node]), placed])
         elif column < 0:
             nodes.append([-1, value])
         elif other < 0:
-            nodes.append([column, first, missing, threshold])
+            nodes.append([place[column], first, missing, threshold])
         else:
-            categories = model.columns[column].categories or ()
+            categories = forest.features[column].categories or ()
             routes = [[categories[code], child] for code, child in tree.routes(node).items()]
-            nodes.append([column, first, missing, routes, other])
+            nodes.append([place[column], first, missing, routes, other])
     return json.dumps([tree.first_score, nodes], separators=(",", ":"))

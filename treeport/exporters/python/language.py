@@ -8,40 +8,47 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from treeport.ir import Feature, Forest, Link, LinkKind, Tree
+from treeport.ir import Const, Expr, Feature, Input, Program, Ref, Run, Tree
 from treeport.ir.walk import Condition
+from treeport.names import UniqueNames
 
 # Notebooks and `site` add to `builtins`, and the code must not depend on where it was made.
 _BUILTINS = {n for n, v in vars(builtins).items() if getattr(v, "__module__", "") == "builtins"}
 # The generated module's private names start with "_", which no variable's does.
-_RESERVED = {*keyword.kwlist, *_BUILTINS, "open", "math", "row", "FEATURES", "CLASSES"}
+_RESERVED = {*keyword.kwlist, *_BUILTINS, "open", "math", "row", "outputs", "FEATURES", "CLASSES"}
 _LONGEST_NAME = 40
 
 
 class Variable(NamedTuple):
+    """A forest's feature, and the variable that holds it."""
+
     feature: Feature
     name: str
-    tested: str
-    """The variable that splits read. It differs where a range of numbers counts as missing."""
 
 
-def variables_of(model: Forest) -> list[Variable]:
-    taken, uses = set(_RESERVED), dict[str, int]()
+class Variables:
+    """A Python variable for each of a program's inputs and names."""
 
-    def unique(wish: str) -> str:
-        name = wish
-        while name in taken:
-            uses[wish] = uses.get(wish, 1) + 1
-            name = f"{wish}_{uses[wish]}"
-        taken.add(name)
-        return name
+    def __init__(self, program: Program) -> None:
+        self._unique = UniqueNames(_RESERVED)
+        self.inputs = [self._new(feature.name) for feature in program.features]
+        self._bound = {name: self._new(name) for step in program.steps for name in step.names}
 
-    variables = []
-    for feature in model.columns:
-        name = unique(_identifier(feature.name))
-        has_two = feature.missing_range is not None and not feature.is_categorical
-        variables.append(Variable(feature, name, unique(f"{name}_or_nan") if has_two else name))
-    return variables
+    def of_name(self, name: str) -> str:
+        return self._bound[name]
+
+    def of(self, node: Expr) -> str:
+        assert isinstance(node, Input | Ref)
+        return self.inputs[node.index] if isinstance(node, Input) else self._bound[node.name]
+
+    def of_run(self, run: Run) -> list[Variable]:
+        return [
+            Variable(feature, self._new(feature.name) if isinstance(node, Const) else self.of(node))
+            for feature, node in zip(run.forest.features, run.reads, strict=True)
+        ]
+
+    def _new(self, text: str) -> str:
+        return self._unique.take(_identifier(text))
 
 
 def _identifier(text: str) -> str:
@@ -69,7 +76,7 @@ def comment(text: object) -> str:
 
 def expression(condition: Condition, variables: Sequence[Variable]) -> str:
     column, operator, threshold, codes, missing = condition
-    feature, _, name = variables[column]
+    feature, name = variables[column]
     if feature.categories is None:
         if threshold == math.inf:
             is_met = "True" if operator == "<=" else "False"
@@ -81,6 +88,11 @@ def expression(condition: Condition, variables: Sequence[Variable]) -> str:
         return f"{name} {operator} {threshold!r}"
     is_in = operator == "in"
     members = [literal(feature.categories[code]) for code in codes]
+    if feature.is_coded:
+        # A computed code is a float, which is NaN where a category's value would be None.
+        test = f"{name} in {{{', '.join(members)}}}" if members else "False"
+        test = f"{test} or {name} != {name}" if missing == is_in else test
+        return test if is_in else f"not ({test})"
     if missing == is_in:
         if not members:
             return f"{name} is None" if is_in else f"{name} is not None"
@@ -118,21 +130,7 @@ def additions(tree: Tree, variables: Sequence[Variable]) -> dict[int, str]:
     return dict(zip(leaves, lines, strict=True))
 
 
-def linked(score: str, link: Link) -> str:
-    """The link of one score. For softmax, which needs them all, only the scaling."""
-    text = score if link.scale == 1 else f"{link.scale!r} * {score}"
-    if link.kind is LinkKind.SOFTMAX:
-        return text
-    return affine(text if link.kind is LinkKind.IDENTITY else f"_{link.kind}({text})", link)
-
-
-def affine(text: str, link: Link) -> str:
-    if link.factor != 1:
-        text = f"{link.factor!r} * ({text})"
-    return text if link.offset == 0 else f"{text} + {link.offset!r}"
-
-
 FILTERS = {
     function.__name__: function
-    for function in (literal, comment, expression, leaf_values, additions, linked, affine)
+    for function in (literal, comment, expression, leaf_values, additions)
 }

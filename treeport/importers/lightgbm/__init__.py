@@ -5,29 +5,32 @@ from typing import Any
 
 from treeport import extras
 from treeport.errors import InputError, UnsupportedError
+from treeport.importers import blend
 from treeport.importers.lightgbm.features import read_features
 from treeport.importers.lightgbm.objectives import Objective
 from treeport.importers.lightgbm.text import ModelText, parse
 from treeport.importers.lightgbm.trees import TreeReader, read_splits
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
-from treeport.importers.wrappers import Task
-from treeport.ir import Aggregation, Forest, Origin
+from treeport.importers.wrappers import Blend, Task
+from treeport.ir import Aggregation, Forest, Origin, Scorer
 from treeport.ir.frozen import check
 from treeport.progress import track
 
 
-def convert(source: Any, options: ImportOptions) -> Forest:
+def convert(source: Any, options: ImportOptions) -> Scorer:
     import lightgbm  # The source's own package, so it is loaded already.
 
+    if isinstance(source, lightgbm.CVBooster):
+        return blend.convert(folds_of(source), options)
     if isinstance(source, lightgbm.LGBMModel):
         booster, task = _fitted_booster(source), _task_of_estimator(source)
     elif isinstance(source, lightgbm.Booster):
         booster, task = source, Task()
     else:
         raise UnsupportedError(
-            f"Cannot convert LightGBM's {type(source).__name__}. Pass a fitted estimator or one "
-            "Booster, such as cvbooster.boosters[0]."
+            f"Cannot convert LightGBM's {type(source).__name__}. Pass a fitted estimator, a "
+            "Booster or a CVBooster."
         )
     # Like predict, this stops at the best iteration.
     text = parse(booster.model_to_string())
@@ -44,6 +47,26 @@ def read(content: bytes, options: ImportOptions) -> Opened:
     objective = Objective.parse(text.header.get("objective", ""))
     origin = Origin("LightGBM", "", f"Booster (text format {text.header['version']})")
     return Opened(_model(text, objective, Task(), origin, options), partial(_load_booster, text))
+
+
+def read_json(document: Any, content: bytes, options: ImportOptions) -> Opened:
+    """What `CVBooster.save_model` writes: the text of each fold's Booster."""
+    texts = document["boosters"]
+    check(texts and all(isinstance(text, str) for text in texts), "its boosters are not text")
+    folds = [read(text.encode(errors="replace"), options) for text in texts]
+    origin = Origin("LightGBM", "", "CVBooster")
+    loaders = [fold.load_original for fold in folds if fold.load_original]
+    model = blend.blend_models([fold.model for fold in folds], Blend((), origin=origin))
+    return Opened(model, lambda: Blend([load() for load in loaders], origin=origin))
+
+
+def folds_of(cvbooster: Any) -> Blend:
+    """Its `predict` gives each fold's answer, and users take their mean."""
+    import lightgbm
+
+    if not cvbooster.boosters:
+        raise InputError("This CVBooster holds no model. Call cv with return_cvbooster=True.")
+    return Blend(cvbooster.boosters, origin=Origin("LightGBM", lightgbm.__version__, "CVBooster"))
 
 
 def _fitted_booster(estimator: Any) -> Any:

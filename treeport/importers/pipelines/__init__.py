@@ -1,4 +1,4 @@
-"""Pipelines, folded into the splits of their last step, so that the Forest reads raw columns.
+"""Pipelines, folded into the splits of their last step, so that the model reads raw columns.
 
 1. `flow` follows each raw column through the steps, to the inputs of the last one.
 2. `cells` divides each such input into the cells that the trees tell apart.
@@ -23,18 +23,27 @@ from treeport.importers.pipelines.rewrite import Rewriter
 from treeport.importers.pipelines.steps import RefusedStepError
 from treeport.importers.registry import import_source
 from treeport.importers.sklearn.estimators import stored_names
-from treeport.ir import Forest, Origin
+from treeport.importers.sklearn.wrappers import has_members, wrapped
+from treeport.ir import Forest, Origin, Scorer
+from treeport.ir.forest import NotAForestError
 from treeport.tables.table import Column
 
 
-def convert(pipeline: Any, options: ImportOptions) -> Forest:
+def convert(pipeline: Any, options: ImportOptions) -> Scorer:
     chain = chain_of(pipeline)
     if len(chain) == 1:
         return import_source(chain[0][1], options)
     try:
-        return _folded(pipeline, options)
+        if not (chain and has_members(chain[-1][1])):
+            return _folded(pipeline, options)
     except RefusedStepError as error:
         raise error.for_pipeline(pipeline) from None
+    except NotAForestError:
+        if wrapped(chain[-1][1]) is None:
+            raise
+    # The last step hands its input on, so the steps before it are folded into each of its members.
+    *before, (name, last) = chain
+    return import_source(last, replace(options, steps_before=tuple(before), step_name=name))
 
 
 def _folded(pipeline: Any, options: ImportOptions) -> Forest:

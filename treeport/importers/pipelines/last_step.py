@@ -17,7 +17,7 @@ from treeport.importers.registry import import_source, library_of
 from treeport.importers.sklearn.estimators import is_a
 from treeport.importers.sklearn.histogram import gaps_in_training
 from treeport.importers.sklearn.wrappers import unwrapped
-from treeport.ir import Forest
+from treeport.ir import Forest, require_forest
 from treeport.tables.frames import as_table
 from treeport.tables.table import Column, Table
 
@@ -32,11 +32,6 @@ def import_last_step(
     """Its Forest, with one feature for each signal that the flow ends in."""
     name, last = chain_of(pipeline)[-1]
     refuse_overrides(last)
-    if is_a(last_estimator(pipeline), "Pipeline"):
-        raise UnsupportedError(
-            f'Cannot export step "{name}" ({type(last).__name__}): it wraps a Pipeline of its own. '
-            "Join the two into one Pipeline, and wrap that."
-        )
     # scikit-learn's estimators store all that they know. Others may need to be told categories.
     is_told = library_of(last_estimator(pipeline)) != "sklearn" and not flow.output.is_sparse
     inner = ImportOptions(
@@ -47,7 +42,8 @@ def import_last_step(
         may_be_integer_array=not sample and all(s.is_raw for s in flow.output.signals),
         missing=options.missing,
     )
-    model = import_source(last, inner)
+    advice = "End the Pipeline with a tree model."
+    model = require_forest(import_source(last, inner), "Folding the steps before it", advice)
     if len(model.features) != len(flow.output.signals):
         raise InputError(
             f'Step "{name}" takes {len(model.features)} columns, but the steps before it give '

@@ -5,11 +5,22 @@ from typing import Any, TypeAlias
 
 from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
-from treeport.importers.sklearn import adaboost, boosting, forests, histogram, isolation, wrappers
+from treeport.importers.sklearn import (
+    adaboost,
+    boosting,
+    calibration,
+    forests,
+    histogram,
+    isolation,
+    linear,
+    stacking,
+    voting,
+    wrappers,
+)
 from treeport.importers.sklearn.estimators import class_names_of, require_fitted
-from treeport.ir import Forest
+from treeport.ir import Forest, Scorer
 
-Converter: TypeAlias = Callable[[Any, ImportOptions], Forest]
+Converter: TypeAlias = Callable[[Any, ImportOptions], Scorer]
 
 # By the name of the estimator's class, or of a base of it.
 CONVERTERS: dict[str, Converter] = {
@@ -21,8 +32,8 @@ CONVERTERS: dict[str, Converter] = {
     "RandomForestRegressor": forests.forest,
     "ExtraTreesClassifier": forests.forest,
     "ExtraTreesRegressor": forests.forest,
-    "BaggingClassifier": forests.bagging,
-    "BaggingRegressor": forests.bagging,
+    "BaggingClassifier": voting.bagging,
+    "BaggingRegressor": voting.bagging,
     "GradientBoostingClassifier": boosting.gradient_boosting,
     "GradientBoostingRegressor": boosting.gradient_boosting,
     "HistGradientBoostingClassifier": histogram.histogram_boosting,
@@ -30,6 +41,16 @@ CONVERTERS: dict[str, Converter] = {
     "AdaBoostClassifier": adaboost.classifier,
     "AdaBoostRegressor": adaboost.regressor,
     "IsolationForest": isolation.isolation_forest,
+    "CalibratedClassifierCV": calibration.calibrated,
+    "VotingClassifier": voting.voting,
+    "VotingRegressor": voting.voting,
+    "OneVsRestClassifier": voting.one_against_rest,
+    "StackingClassifier": stacking.stacking,
+    "StackingRegressor": stacking.stacking,
+    "BaseSGDRegressor": linear.linear_model,
+    "LinearClassifierMixin": linear.linear_model,
+    "LinearModel": linear.linear_model,
+    "_GeneralizedLinearRegressor": linear.linear_model,
     "BaseSearchCV": wrappers.unchanged,
     "FrozenEstimator": wrappers.unchanged,
     "FixedThresholdClassifier": wrappers.fixed_threshold,
@@ -39,20 +60,13 @@ CONVERTERS: dict[str, Converter] = {
     "MultiOutputRegressor": wrappers.multi_output,
 }
 
-_MEMBERS = "Export each of its fitted `estimators_`, and combine their outputs yourself."
-_WAY_ROUND = {
-    "CalibratedClassifierCV": "Export the classifier inside it, and calibrate its outputs.",
-    "OneVsRestClassifier": "Trees handle many classes themselves: train one without the wrapper.",
+_WORKAROUNDS = {
     "OneVsOneClassifier": "Trees handle many classes themselves: train one without the wrapper.",
     "RFE": "Convert make_pipeline(rfe, rfe.estimator_), which predicts the same.",
-    "StackingClassifier": _MEMBERS,
-    "StackingRegressor": _MEMBERS,
-    "VotingClassifier": _MEMBERS,
-    "VotingRegressor": _MEMBERS,
 }
 
 
-def convert(source: Any, options: ImportOptions) -> Forest:
+def convert(source: Any, options: ImportOptions) -> Scorer:
     names = class_names_of(source)
     if "Pipeline" in names:
         from treeport.importers import pipelines  # Late: that package builds on this one.
@@ -63,17 +77,17 @@ def convert(source: Any, options: ImportOptions) -> Forest:
         if converter is not wrappers.fixed_threshold:
             require_fitted(source)
         model = converter(source, options)
-        if options.categories and wrappers.wrapped(source) is None:
+        if options.categories and isinstance(model, Forest) and wrappers.wrapped(source) is None:
             from treeport.importers.pipelines.code_names import name_codes  # Late, as above.
 
             return name_codes(model, options)
         return model
-    way_round = next(
-        (_WAY_ROUND[name] for name in names if name in _WAY_ROUND),
+    workaround = next(
+        (_WORKAROUNDS[name] for name in names if name in _WORKAROUNDS),
         "Train a DecisionTree, RandomForest, ExtraTrees, GradientBoosting, HistGradientBoosting, "
         "AdaBoost, Bagging or IsolationForest estimator, alone or at the end of a Pipeline.",
     )
     raise UnsupportedError(
         f"Cannot convert a {type(source).__name__}: it is not a tree model that treeport "
-        f"supports. {way_round}"
+        f"supports. {workaround}"
     )

@@ -43,6 +43,10 @@ def input_names(estimator: Any, options: ImportOptions) -> list[str]:
     return options.names(estimator.n_features_in_, stored_names(estimator), "x{}")
 
 
+def origin_of(estimator: Any) -> Origin:
+    return Origin("scikit-learn", sklearn().__version__, type(estimator).__name__)
+
+
 def make_model(
     estimator: Any,
     options: ImportOptions,
@@ -56,6 +60,6 @@ def make_model(
     return Forest(
         features=tuple(features),
         has_feature_names=options.has_names(len(features), stored_names(estimator)),
-        origin=Origin("scikit-learn", sklearn().__version__, type(estimator).__name__),
+        origin=origin_of(estimator),
         **parts,
     )

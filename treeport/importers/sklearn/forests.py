@@ -18,6 +18,10 @@ def forest(estimator: Any, options: ImportOptions) -> Forest:
     return _mean(estimator, options, [_tree(member) for member in members(estimator)])
 
 
+def bags_plain_trees(estimator: Any) -> bool:
+    return all(is_a(member, "BaseDecisionTree") for member in estimator.estimators_)
+
+
 def bagging(estimator: Any, options: ImportOptions) -> Forest:
     trees = []
     for member, columns in zip(members(estimator), estimator.estimators_features_, strict=True):

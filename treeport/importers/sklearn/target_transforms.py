@@ -1,4 +1,7 @@
-"""The inverse of a TransformedTargetRegressor's transformer, as part of each target's link."""
+"""The inverse of a TransformedTargetRegressor's transformer, applied to the regressor's values.
+
+Where a forest's link can hold it, the model stays a plain forest. Otherwise it becomes steps.
+"""
 
 import math
 from dataclasses import replace
@@ -9,7 +12,11 @@ import numpy as np
 from treeport.errors import UnsupportedError
 from treeport.importers.overrides import refuse_overrides
 from treeport.importers.sklearn.estimators import is_a
-from treeport.ir import Forest, Link, LinkKind
+from treeport.importers.ufuncs import Symbol, UntraceableError, inverse_box_cox
+from treeport.ir import Expr, Forest, Link, LinkKind, Scorer
+from treeport.ir.expressions import call, where
+from treeport.ir.program_builder import opened
+from treeport.ir.target import on_columns
 
 # As `exp(rate * z) + offset`.
 _EXPONENTIALS: dict[object, tuple[float, float]] = {
@@ -17,23 +24,44 @@ _EXPONENTIALS: dict[object, tuple[float, float]] = {
     np.expm1: (1.0, -1.0),
     np.exp2: (math.log(2), 0.0),
 }
+# A traced function must agree with the real one on these.
+_TRIAL_VALUES = (-30.5, -2.0, -0.3, 0.0, 0.25, 1.0, 3.0, 17.5, 400.0)
+# QuantileTransformer takes a probability this near to 0 or 1 as the end of its range.
+_QUANTILE_MARGIN = 1e-7
 
 
-def undo_transform(transformer: Any, model: Forest) -> Forest:
+def undo_transform(transformer: Any, model: Scorer) -> Scorer:
     steps = (
         [step for _, step in transformer.steps] if is_a(transformer, "Pipeline") else [transformer]
     )
     for step in (transformer, *steps):
         refuse_overrides(step, ("inverse_transform",))
-    links = [target.link for target in model.targets]
-    for step in reversed(steps):
-        links = [_undo(step, link, column, model) for column, link in enumerate(links)]
-    targets = [replace(t, link=link) for t, link in zip(model.targets, links, strict=True)]
+    if isinstance(model, Forest) and (folded := _in_links(steps[::-1], model)):
+        return folded
+    builder, result = opened(model)
+    predictions = []
+    for column, output in enumerate(result.predictions):
+        value = output.value
+        for step in reversed(steps):
+            value = _inverse(step, value, column)
+        predictions.append(replace(output, value=value))
+    return builder.build_like(model, replace(result, predictions=predictions))
+
+
+def _in_links(steps: list[Any], model: Forest) -> Forest | None:
+    targets = []
+    for column, target in enumerate(model.targets):
+        link: Link | None = target.link
+        for step in steps:
+            link = link and _link_after(step, link, column, model)
+        if link is None:
+            return None
+        targets.append(replace(target, link=link))
     return replace(model, targets=tuple(targets))
 
 
-def _undo(step: Any, link: Link, column: int, model: Forest) -> Link:
-    """`link`, followed by the step's inverse."""
+def _link_after(step: Any, link: Link, column: int, model: Forest) -> Link | None:
+    """`link`, followed by the step's inverse, if that is a link too."""
     if line := _inverse_line(step, column):
         slope, shift = line
         return replace(link, factor=link.factor * slope, offset=link.offset * slope + shift)
@@ -45,11 +73,65 @@ def _undo(step: Any, link: Link, column: int, model: Forest) -> Link:
             return Link(LinkKind.EXP, scale, factor, offset)
         if function is np.square and link == Link() and _is_never_negative(model):
             return Link(LinkKind.SIGNED_SQUARE)
-    name = getattr(function, "__name__", type(step).__name__)
-    raise UnsupportedError(
-        f"Cannot convert a TransformedTargetRegressor that ends with {name}: no link is exactly "
-        "that function of the trees' sum. Use a scaler, or np.log or np.log1p with its inverse. "
-        "Or export its `regressor_`, and undo the transformation yourself."
+    return None
+
+
+def _inverse(step: Any, value: Expr, column: int) -> Expr:
+    if line := _inverse_line(step, column):
+        return value if line == (1, 0) else value * line[0] + line[1]
+    if is_a(step, "FunctionTransformer"):
+        return _traced(step, value)
+    if is_a(step, "PowerTransformer"):
+        value = _inverse(step._scaler, value, column) if step.standardize else value
+        rate = float(step.lambdas_[column])
+        if step.method == "box-cox":
+            return inverse_box_cox(value, rate)
+        below = 1 - inverse_box_cox(-value, 2 - rate)
+        return where(value >= 0, inverse_box_cox(value, rate) - 1, below)
+    if is_a(step, "QuantileTransformer"):
+        quantiles = step.quantiles_[:, column]
+        if step.output_distribution == "normal":
+            share = call("probit", value)
+            value = where(
+                share - _QUANTILE_MARGIN < 0, 0, where(share + _QUANTILE_MARGIN > 1, 1, share)
+            )
+        return call("interpolate", value, tables=[step.references_, quantiles])
+    raise _refusal(type(step).__name__, "treeport does not know its inverse")
+
+
+def _traced(step: Any, value: Expr) -> Expr:
+    function, keywords = step.inverse_func, step.inv_kw_args or {}
+    name = getattr(function, "__name__", type(function).__name__)
+    # scipy's distributions turn their argument into an array, so they cannot be traced.
+    is_normal = name == "cdf" and type(getattr(function, "__self__", None)).__name__ == "norm_gen"
+
+    def expression(operand: Expr) -> Expr:
+        if is_normal:
+            return call("probit", operand)
+        try:
+            traced = function(Symbol(operand), **keywords)
+        except UntraceableError as error:
+            raise _refusal(name, f"it uses {error}") from None
+        except Exception as error:  # It is the user's code, and can raise anything.
+            raise _refusal(name, f"it cannot be followed ({error})") from error
+        if not isinstance(traced, Symbol):
+            raise _refusal(name, "it does not return a function of its argument")
+        return traced.value
+
+    trial = np.array(_TRIAL_VALUES)[:, None]
+    ours = on_columns(lambda columns: [expression(columns[0])], trial)
+    with np.errstate(all="ignore"):
+        theirs = function(trial.copy(), **keywords)
+    if not np.allclose(ours, theirs, rtol=1e-12, atol=1e-14, equal_nan=True):
+        raise _refusal(name, "its values are not those of the numpy functions that it calls")
+    return expression(value)
+
+
+def _refusal(name: str, reason: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"Cannot convert a TransformedTargetRegressor that ends with {name}: {reason}. Write the "
+        "inverse with arithmetic and numpy's elementwise functions, such as np.exp, or use one of "
+        "scikit-learn's scalers. Or export its `regressor_`, and undo the transformation yourself."
     )
 
 

@@ -8,11 +8,23 @@ import numpy as np
 from treeport.arrays import Bools, Floats
 from treeport.errors import UnsupportedError
 from treeport.importers.bisection import first_float
+from treeport.importers.members import import_member
 from treeport.importers.options import ImportOptions
-from treeport.importers.registry import import_source
-from treeport.importers.sklearn.estimators import is_a
+from treeport.importers.sklearn.composites import decision_values, joined
+from treeport.importers.sklearn.estimators import is_a, origin_of
+from treeport.importers.sklearn.forests import bags_plain_trees
 from treeport.importers.sklearn.target_transforms import undo_transform
-from treeport.ir import Cut, Forest, Link, Target
+from treeport.ir import Cut, Forest, Link, Result, Scorer, Target
+from treeport.ir.expressions import where
+from treeport.ir.program_builder import opened
+
+_OWNERS = (
+    "Pipeline",
+    "CalibratedClassifierCV",
+    "OneVsRestClassifier",
+    "_BaseStacking",
+    "_BaseVoting",
+)
 
 
 def wrapped(estimator: Any) -> Any:
@@ -44,26 +56,37 @@ def unwrapped(estimator: Any) -> Any:
     return estimator
 
 
-def unchanged(estimator: Any, options: ImportOptions) -> Forest:
-    return import_source(wrapped(estimator), options)
+def has_members(estimator: Any) -> bool:
+    """Whether it is, under any wrappers, a Pipeline or a model made of models."""
+    estimator = unwrapped(estimator)
+    if is_a(estimator, "BaseBagging") and hasattr(estimator, "estimators_"):
+        return not bags_plain_trees(estimator)
+    return is_a(estimator, *_OWNERS)
 
 
-def transformed_target(estimator: Any, options: ImportOptions) -> Forest:
+def unchanged(estimator: Any, options: ImportOptions) -> Scorer:
+    return import_member(wrapped(estimator), options)
+
+
+def transformed_target(estimator: Any, options: ImportOptions) -> Scorer:
     return undo_transform(estimator.transformer_, unchanged(estimator, options))
 
 
-def multi_output(estimator: Any, options: ImportOptions) -> Forest:
-    models = [import_source(member, options) for member in estimator.estimators_]
-    first, name = models[0], type(estimator).__name__
-    shared = {(m.features, m.aggregation, m.divisor) for m in models}
-    if len(shared) > 1 or not first.is_additive or any(m.derived for m in models):
-        raise UnsupportedError(
-            f"Cannot convert this {name} as one model: its members do not read their inputs and "
-            "add their trees in the same way. Export each of its `estimators_` separately."
-        )
+def multi_output(estimator: Any, options: ImportOptions) -> Scorer:
+    models = [import_member(member, options) for member in estimator.estimators_]
+    forests = [m for m in models if isinstance(m, Forest) and m.is_additive and not m.derived]
+    if forests == models and len({(f.features, f.aggregation, f.divisor) for f in forests}) == 1:
+        return _as_one_forest(forests)
+    ensemble = joined(estimator, models, options)
+    outputs = [output for result in ensemble.results for output in result.outputs]
+    return ensemble.finish(Result.of_outputs(outputs), origin_of(estimator))
+
+
+def _as_one_forest(models: list[Forest]) -> Forest:
+    """Each keeps scores of its own, so no sum changes its order."""
     starts = np.cumsum([0, *(model.score_count for model in models)]).tolist()
     return replace(
-        first,
+        models[0],
         trees=tuple(
             replace(tree, first_score=start + tree.first_score)
             for model, start in zip(models, starts, strict=False)
@@ -74,14 +97,14 @@ def multi_output(estimator: Any, options: ImportOptions) -> Forest:
     )
 
 
-def fixed_threshold(estimator: Any, options: ImportOptions) -> Forest:
+def fixed_threshold(estimator: Any, options: ImportOptions) -> Scorer:
     threshold = estimator.threshold
     if threshold == "auto":
         threshold = 0.5 if _cuts_probability(estimator) else 0.0
     return _with_threshold(estimator, options, threshold, estimator.pos_label)
 
 
-def tuned_threshold(estimator: Any, options: ImportOptions) -> Forest:
+def tuned_threshold(estimator: Any, options: ImportOptions) -> Scorer:
     positive_label = estimator._curve_scorer._get_pos_label()
     return _with_threshold(estimator, options, estimator.best_threshold_, positive_label)
 
@@ -93,30 +116,42 @@ def _cuts_probability(estimator: Any) -> bool:
 
 def _with_threshold(
     estimator: Any, options: ImportOptions, threshold: float, positive_label: object
-) -> Forest:
+) -> Scorer:
     """The library chooses the positive class when that class's score is at least `threshold`."""
-    model = unchanged(estimator, options)
-    target, labels = model.targets[0], list(wrapped(estimator).classes_)
-    is_plain_pair = target.score_count == 2 and target.link == Link()
-    if len(model.targets) > 1 or not (target.is_single_score_binary or is_plain_pair):
+    model, labels = unchanged(estimator, options), list(wrapped(estimator).classes_)
+    if len(model.targets) > 1 or len(labels) != 2:
         raise UnsupportedError(
             f"Cannot convert this {type(estimator).__name__}: a threshold needs one target with "
-            "two classes and a binary objective. Export the classifier inside it instead."
+            "two classes. Export the classifier inside it instead."
         )
     if positive_label is not None and positive_label not in labels:
         raise UnsupportedError(
             f"pos_label is {positive_label!r}, which is not one of the classes. Correct it."
         )
     positive = 1 if positive_label is None else labels.index(positive_label)
-    if is_plain_pair:
-        cut = Cut(threshold, inclusive=True, winner=positive)
-    elif _cuts_probability(estimator):
-        cut = _probability_cut(target, threshold, positive)
+    if isinstance(model, Forest) and (cut := _cut(estimator, model, threshold, positive)):
+        return replace(model, targets=(replace(model.targets[0], cut=cut),))
+    builder, result = opened(model)
+    if _cuts_probability(estimator):
+        score = result.probabilities[positive]
     else:
-        if model.origin.library == "LightGBM":
-            threshold /= model.divisor  # Its raw score for a random forest is a sum, not a mean.
-        cut = Cut(threshold, inclusive=True) if positive else Cut(-threshold)
-    return replace(model, targets=(replace(target, cut=cut),))
+        [margin] = decision_values(wrapped(estimator), model, result)
+        score = margin if positive else -margin
+    label = replace(result.predictions[0], value=where(score >= threshold, positive, 1 - positive))
+    result = builder.without_label_for_missing(replace(result, predictions=[label]))
+    return builder.build_like(model, result)
+
+
+def _cut(estimator: Any, model: Forest, threshold: float, positive: int) -> Cut | None:
+    """The threshold as a test on one raw score, if it is one."""
+    [target] = model.targets
+    if target.score_count == 2:
+        return Cut(threshold, inclusive=True, winner=positive) if target.link == Link() else None
+    if _cuts_probability(estimator):
+        return _probability_cut(target, threshold, positive)
+    if model.origin.library == "LightGBM":
+        threshold /= model.divisor  # Its raw score for a random forest is a sum, not a mean.
+    return Cut(threshold, inclusive=True) if positive else Cut(-threshold)
 
 
 def _probability_cut(target: Target, threshold: float, positive: int) -> Cut:

@@ -1,0 +1,135 @@
+"""What models made of models share: importing their members, and giving them common inputs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treeport import extras
+from treeport.errors import UnsupportedError
+from treeport.importers.options import ImportOptions
+from treeport.importers.registry import import_source
+from treeport.ir import (
+    Expr,
+    Feature,
+    Input,
+    Origin,
+    Program,
+    ProgramBuilder,
+    Result,
+    Scorer,
+    as_program,
+)
+from treeport.ir.expressions import total
+from treeport.ir.program_builder import as_input
+
+
+def import_member(member: Any, options: ImportOptions) -> Scorer:
+    """A member that gets its owner's input. Any steps before the owner are folded into it."""
+    if not options.steps_before:
+        return import_source(member, options)
+    pipeline = extras.require("sklearn.pipeline", "A Pipeline").Pipeline
+    steps = [*options.steps_before, (options.step_name, member)]
+    return import_source(pipeline(steps), replace(options, steps_before=()))
+
+
+class Ensemble:
+    """A program that starts by running each member. Their trees are never merged, because that
+    would add them in another order, which changes labels at ties.
+    """
+
+    def __init__(self, members: Sequence[Scorer], names: Sequence[str] | None = None) -> None:
+        """`names` gives the order and the spelling of the inputs, if the owner knows them."""
+        self.members = members
+        self._has_names = all(member.has_feature_names for member in members)
+        features, positions = _shared_inputs(members, names or (), by_name=self._has_names)
+        self.builder = ProgramBuilder(features)
+        self.results = [
+            self.builder.include(
+                member, [Input(k) for k in own], f"member_{number}_" if members[1:] else "base_"
+            )
+            for number, (member, own) in enumerate(zip(members, positions, strict=True), start=1)
+        ]
+
+    def mean_raw_scores(self, weights: Sequence[float] | None = None) -> list[Expr] | None:
+        """The mean of the members' raw scores, or None if theirs are not on one scale."""
+        scales = {
+            (len(result.raw), list(result.raw) == list(result.probabilities or result.values))
+            for result in self.results
+        }
+        return mean([result.raw for result in self.results], weights) if len(scales) == 1 else None
+
+    def finish(self, result: Result, origin: Origin, *others: Scorer) -> Program:
+        """`origin` is the owner's. `others` are any further models that it has included."""
+        origins = [model.origin for model in (*self.members, *others)]
+        counts = Counter(member.origin.estimator for member in self.members)
+        listed = ", ".join(
+            f"{count} x {name}" if count > 1 else name for name, count in counts.items()
+        )
+        return self.builder.build(
+            self.builder.without_label_for_missing(result),
+            has_feature_names=self._has_names,
+            origin=replace(
+                origin,
+                estimator=f"{origin.estimator} ({listed})",
+                adds_in_float32=any(own.adds_in_float32 for own in origins),
+                note=" ".join(dict.fromkeys(own.note for own in origins if own.note)),
+            ),
+        )
+
+
+def mean(rows: Sequence[Sequence[Expr]], weights: Sequence[float] | None = None) -> list[Expr]:
+    """Each column's mean, in the order of operations of `np.average`."""
+    columns = list(zip(*rows, strict=True))
+    if weights is None:
+        return [total(column) / len(rows) if rows[1:] else column[0] for column in columns]
+    divisor = float(np.sum(weights))
+    return [
+        total(v * w for v, w in zip(column, weights, strict=True)) / divisor for column in columns
+    ]
+
+
+def _shared_inputs(
+    members: Sequence[Scorer], names: Sequence[str], *, by_name: bool
+) -> tuple[list[Feature], list[list[int]]]:
+    """The features of them all, and where each member's own are among those."""
+    if not by_name and len({len(member.features) for member in members}) > 1:
+        raise UnsupportedError(
+            "The members take different numbers of columns, and not all have names for them. "
+            "Convert each with feature_names=, and combine the results with treeport.blend."
+        )
+    named = next((member for member in members if member.has_feature_names), members[0])
+    exact = dict.fromkeys([*names, *(name for member in members for name in member.feature_names)])
+    # LightGBM stores "a b" as "a_b", so its name is matched to another member's spelling.
+    respelt = {name.replace(" ", "_"): name for name in exact if " " in name}
+    uses: dict[str, list[tuple[Feature, bool]]] = {name: [] for name in names if by_name}
+    keys = []
+    for member in members:
+        own = member.feature_names if by_name else named.feature_names
+        keys.append([n if n in names or respelt.get(n) in own else respelt.get(n, n) for n in own])
+        read = as_program(member).used_features
+        for index, (name, feature) in enumerate(zip(keys[-1], member.features, strict=True)):
+            uses.setdefault(name, []).append((feature, index in read))
+    features = [_shared_feature(name, own) for name, own in uses.items() if own]
+    position = {feature.name: index for index, feature in enumerate(features)}
+    return features, [[position[name] for name in own] for own in keys]
+
+
+def _shared_feature(name: str, uses: list[tuple[Feature, bool]]) -> Feature:
+    """One input for a column, given each member's feature for it and whether that one is read."""
+    features = [as_input(feature) for feature, _ in uses]
+    named = [feature for feature in features if feature.is_named]
+    is_number = any(is_read and not feature.is_named for feature, is_read in uses)
+    is_text = {feature.is_text for feature in named if feature.categories}
+    if True in is_text and (is_number or False in is_text):
+        raise UnsupportedError(
+            f'One member reads "{name}" as text, and another as a number. Train them all on the '
+            "same columns, with any encoder inside each member's own Pipeline."
+        )
+    first = replace(features[0], name=name)
+    if is_number or not named or len({feature.is_boolean for feature in named}) > 1:
+        return replace(first, categories=None)
+    categories = dict.fromkeys(value for feature in named for value in feature.categories or ())
+    return replace(named[0], name=name, categories=tuple(categories))

@@ -1,0 +1,21 @@
+"""Names that do not collide."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+
+class UniqueNames:
+    def __init__(self, reserved: Iterable[str] = (), key: Callable[[str], str] = str) -> None:
+        """Two names collide if their keys are equal. SQL passes `str.casefold`."""
+        self._key = key
+        self._taken = set(map(key, reserved))
+        self._clashes: Counter[str] = Counter()
+
+    def take(self, wanted: str) -> str:
+        """The name itself if it is free, or else the first free one of `name_2`, `name_3`..."""
+        name, stem = wanted, self._key(wanted)
+        while self._key(name) in self._taken:
+            self._clashes[stem] += 1
+            name = f"{wanted}_{self._clashes[stem] + 1}"
+        self._taken.add(self._key(name))
+        return name
