@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from treeport.api.rules import extract_rules as extract_rules
     from treeport.api.rules import to_rules as to_rules
     from treeport.api.ruleset import RuleSet as RuleSet
+    from treeport.api.sources import blend as blend
     from treeport.api.sources import convert as convert
     from treeport.api.sources import load as load
     from treeport.api.sql import to_sql as to_sql
@@ -44,7 +45,7 @@ _NAMES_BY_MODULE = {
     "api.onnx": ("register_with_skl2onnx", "to_onnx"),
     "api.python": ("to_python",),
     "api.rules": ("extract_rules", "to_rules"),
-    "api.sources": ("convert", "load"),
+    "api.sources": ("blend", "convert", "load"),
     "api.sql": ("to_sql",),
     "api.verify": ("verify",),
     "errors": ("TreeportError", "TreeportWarning"),

@@ -7,7 +7,7 @@ from hypothesis import given
 
 import treeport
 from tests.random_models import models, random_model
-from tests.support import loaded, ROOT
+from tests.support import ROOT, loaded
 from treeport.ir.file import from_document, to_document
 from treeport.roundtrip.probes import probe_rows
 

@@ -8,10 +8,16 @@ from treeport.ir import Forest, Scorer, Value
 
 
 class Model:
-    """A model that reads raw columns. Get one from `convert` or `load`."""
+    """A model that reads raw columns. Get one from `convert`, `load` or `blend`."""
 
-    def __init__(self, core: Scorer) -> None:
-        self._core = core
+    _blend: object | None = None
+    """What `blend` was given, since `verify` has no one estimator to ask."""
+
+    def __init__(self, core: Scorer, blend: object | None = None) -> None:
+        self._core, self._blend = core, blend
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_core": self._core}  # A pickle must open without the members' libraries.
 
     @property
     def feature_names(self) -> list[str]:

@@ -1,6 +1,7 @@
-"""`convert` and `load`."""
+"""`convert`, `load` and `blend`."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -10,9 +11,11 @@ import numpy as np
 from treeport.api.model import Model
 from treeport.errors import InputError
 from treeport.files import PathLike
+from treeport.importers.blend import blend_models
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.registry import carries_model, import_source, library_of
+from treeport.importers.wrappers import Blend
 from treeport.ir import Forest, Scorer
 from treeport.tables.frames import as_table
 
@@ -28,6 +31,7 @@ def convert(
     categories: Mapping[Any, Sequence[Any]] | None = None,
     data: Any = None,
     missing: float | None = None,
+    offset: str | None = None,
     check: bool = True,
 ) -> Model:
     """Turn a fitted estimator, Pipeline, Booster, ONNX model, nested dict or RuleSet into a Model.
@@ -35,10 +39,12 @@ def convert(
     `categories` gives `{feature: [values in code order]}` for models that do not store them.
     `data` gives sample rows, from which names, column types and categories are read.
     `missing` gives the number that XGBoost took as missing, which a Booster does not know.
+    `offset` names one more input, for a booster's `base_margin`, `init_score` or `baseline`.
     `check` compares the result with the library's own `predict`, and refuses it if they differ.
     """
-    options = import_options(feature_names, class_names, categories, data, missing)
-    return Model(_import(source, options, check))
+    options = import_options(feature_names, class_names, categories, data, missing, offset)
+    model = _import(source, options, check)
+    return Model(model, source._blend if isinstance(source, Model) else None)
 
 
 def load(
@@ -50,17 +56,40 @@ def load(
     categories: Mapping[Any, Sequence[Any]] | None = None,
     data: Any = None,
     missing: float | None = None,
+    offset: str | None = None,
     check: bool = True,
 ) -> Model:
     """Read a model file, whose format is told from its content. The options are `convert`'s.
 
     Loading a pickle or joblib file can run any code, so it needs `trust_pickle=True`.
     """
-    options = import_options(feature_names, class_names, categories, data, missing)
+    options = import_options(feature_names, class_names, categories, data, missing, offset)
     opened = open_file(path, options, trust_pickle=trust_pickle)
     if check:
         check_against_library(opened.model, opened.source, options)
     return Model(opened.model)
+
+
+def blend(sources: Sequence[Any], *, weights: Sequence[float] | None = None) -> Model:
+    """The weighted mean of several models' probabilities, or of their values.
+
+    Inputs are matched by name. Convert a source first if it needs options, such as `data`.
+    """
+    if not isinstance(sources, list | tuple) or not sources:
+        raise InputError("blend takes a list of one fitted model or more.")
+    recipe = Blend(tuple(sources), None if weights is None else _weights(weights, len(sources)))
+    return Model(blend_models([import_model(source) for source in sources], recipe), recipe)
+
+
+def _weights(given: Any, count: int) -> tuple[float, ...]:
+    with suppress(TypeError, ValueError):
+        weights = np.asarray(given, dtype=np.float64)
+        if weights.shape == (count,) and (weights >= 0).all() and 0 < weights.sum() < np.inf:
+            return tuple(weights.tolist())
+    raise InputError(
+        f"weights cannot be {given!r}. Give a number for each of the {count} models, with none "
+        "negative and not all zero."
+    )
 
 
 def import_model(source: Any, *, data: Any = None, check: bool = True) -> Scorer:
@@ -100,7 +129,10 @@ def import_options(
     categories: Mapping[Any, Sequence[Any]] | None,
     data: Any,
     missing: float | None,
+    offset: str | None = None,
 ) -> ImportOptions:
+    if not isinstance(offset, str | None):
+        raise InputError("offset must be the name of an input, and not the values themselves.")
     if categories is not None and not isinstance(categories, Mapping):
         raise InputError("categories must be a mapping: {feature: [values in code order]}.")
     if missing is not None and not isinstance(missing, Real):
@@ -122,9 +154,12 @@ def import_options(
         may_be_integer_array=data is None
         or (isinstance(data, np.ndarray) and data.dtype.kind in "iu"),
         missing=None if missing is None else float(missing),
+        offset=offset,
     )
 
 
 def original_of(source: object) -> object | None:
     """What `verify` should compare an export of `source` with, if not the model itself."""
-    return None if isinstance(source, Model | Scorer | Mapping) else source
+    if isinstance(source, Model):
+        return source._blend
+    return None if isinstance(source, Scorer | Mapping) else source

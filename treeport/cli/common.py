@@ -36,6 +36,7 @@ class ModelFile:
     categories: Path | None = None
     data: Path | None = None
     xgboost_missing: float | None = None
+    offset: str | None = None
     check: bool = True
     table_options: dict[str, Any] = field(default_factory=dict)
 
@@ -49,7 +50,12 @@ class ModelFile:
         sample = None if self.data is None else _LateTable(self.data, self.table_options)
         categories = None if self.categories is None else read_json(self.categories)
         options = import_options(
-            self.feature_names, self.class_names, categories, sample, self.xgboost_missing
+            self.feature_names,
+            self.class_names,
+            categories,
+            sample,
+            self.xgboost_missing,
+            self.offset,
         ).for_export(export_settings or {})
         opened = open_file(self.path, options, trust_pickle=self.trust_pickle)
         if self.check and opened.source is not None:
@@ -128,6 +134,11 @@ _MODEL_FLAGS = (
         type=FILE,
         metavar="JSON_FILE",
         help='For a model that stores no category names: {"feature": [values in code order]}.',
+    ),
+    click.option(
+        "--offset",
+        metavar="NAME",
+        help="Add an input of this name for a booster's base_margin, init_score or baseline.",
     ),
     click.option(
         "--xgboost-missing",
