@@ -64,7 +64,10 @@ def test_every_listed_class_exports_exactly(name):
 
 
 def test_every_supported_class_and_library_is_listed():
-    assert set(CONVERTERS) - set(classes("sources.md")) == {"BaseSearchCV"}
+    listed = {*classes("sources.md"), *classes("ensembles.md")}
+    kinds = [SKLEARN[name] for name in listed if name in SKLEARN]
+    bases = {base.__name__ for kind in kinds for base in kind.__mro__}
+    assert set(CONVERTERS) - listed - bases == set()
     libraries = {
         name.lower().replace("scikit-learn", "sklearn") for name in column("sources.md", "Library")
     }

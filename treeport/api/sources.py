@@ -44,7 +44,9 @@ def convert(
     """
     options = import_options(feature_names, class_names, categories, data, missing, offset)
     model = _import(source, options, check)
-    return Model(model, source._blend if isinstance(source, Model) else None)
+    if not isinstance(source, Model):
+        return Model(model)
+    return source if model is source._core else Model(model, source._blend)
 
 
 def load(

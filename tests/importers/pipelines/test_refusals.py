@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import KNNImputer
-from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_union
 
 import treeport
@@ -147,8 +147,8 @@ def test_an_unfitted_pipeline_says_so(first):
 
 
 def test_the_last_step_must_be_a_tree_model():
-    pipeline = chain(preprocessing.StandardScaler(), LinearRegression()).fit(*numbers())
-    with pytest.raises(treeport.TreeportError, match="LinearRegression: it is not a tree model"):
+    pipeline = chain(preprocessing.StandardScaler(), KNeighborsRegressor()).fit(*numbers())
+    with pytest.raises(treeport.TreeportError, match="KNeighborsRegressor: it is not a tree model"):
         treeport.convert(pipeline)
 
 

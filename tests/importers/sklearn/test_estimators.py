@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import (
@@ -23,7 +22,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PowerTransformer, RobustScaler
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
 
@@ -219,14 +219,13 @@ def test_an_unfitted_estimator_says_so(estimator):
 @pytest.mark.parametrize(
     ("estimator", "y", "message"),
     [
-        (LinearRegression(), SCORE, "LinearRegression: it is not a tree model"),
-        (CalibratedClassifierCV(DecisionTreeClassifier()), TWO, "calibrate its outputs"),
-        (BaggingRegressor(LinearRegression()), SCORE, "of LinearRegression estimators"),
+        (KNeighborsRegressor(), SCORE, "KNeighborsRegressor: it is not a tree model"),
+        (BaggingRegressor(KNeighborsRegressor()), SCORE, "KNeighborsRegressor: it is not a tree"),
+        (AdaBoostRegressor(LinearRegression()), SCORE, "of LinearRegression estimators"),
         (small_booster(init=LinearRegression()), SCORE, "`init` is a LinearRegression"),
         (GridSearchCV(small_forest(), {"max_depth": [1]}, refit=False), SCORE, "refit=False"),
-        (on_target(transformer=PowerTransformer()), SCORE, "ends with PowerTransformer"),
-        (on_target(func=np.arcsinh, inverse_func=np.sinh), SCORE, "ends with sinh"),
-        (MultiOutputRegressor(AdaBoostRegressor(n_estimators=2)), TWO_TARGETS, "separately"),
+        (on_target(func=np.asarray, inverse_func=np.sort, check_inverse=False), SCORE, "uses sort"),
+        (on_target(func=np.sinh, inverse_func=np.arcsinh), SCORE, "ends with arcsinh"),
     ],
     ids=lambda value: type(value).__name__,
 )
