@@ -57,7 +57,7 @@ class Distances:
             is_earlier = np.arange(len(model.trees)) < tree[:, None]
             return np.asarray((matches & is_earlier).sum(axis=1), np.float64)
         if model.aggregation is Aggregation.WEIGHTED_MEDIAN:
-            median = Router(model.columns, matrix).weighted_median(model.trees, model.tree_weights)
+            median = model.scores_of(matrix)
             nearest = np.clip(median, np.minimum(right, wrong), np.maximum(right, wrong))
             return np.asarray(np.abs(median - nearest)[:, 0])
 
