@@ -21,9 +21,11 @@ settings.load_profile("seeded")
 
 
 def pytest_generate_tests(metafunc):
-    for fixture, core in (("zoo_case", False), ("core_case", True)):
-        if fixture in metafunc.fixturenames:
-            metafunc.parametrize(fixture, zoo.names(core=core), indirect=True)
+    for fixture in {"zoo_case", "core_case", "program_case", "core_program"}.intersection(
+        metafunc.fixturenames
+    ):
+        names = zoo.names(core="core" in fixture, programs="program" in fixture)
+        metafunc.parametrize(fixture, names, indirect=True)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -41,4 +43,16 @@ def zoo_case(request):
 @pytest.fixture
 def core_case(request):
     """One model per kind of split, leaf and link."""
+    return zoo.get(request.param)
+
+
+@pytest.fixture
+def program_case(request):
+    """Each model of the list that has arithmetic around its trees."""
+    return zoo.get(request.param)
+
+
+@pytest.fixture
+def core_program(request):
+    """One of those per kind of arithmetic."""
     return zoo.get(request.param)

@@ -18,7 +18,8 @@ ESTIMATOR = "fit predict score feature_importances_ get_depth get_n_leaves get_p
 MEMBERS = {
     treeport.Model: "feature_names classes predict predict_proba predict_raw save",
     treeport.Export: "save notes",
-    treeport.Report: "ok rows mismatches near_ties examples max_error tolerance leaf_coverage "
+    treeport.Report: "ok rows mismatches near_ties near_thresholds examples max_error tolerance "
+    "leaf_coverage "
     "leaves_covered leaves sampled target engine compared_with notes measurements to_dict",
     treeport.RuleSet: "predict predict_proba fidelity __iter__ __len__",
     CompiledModel: "predict predict_proba predict_raw",

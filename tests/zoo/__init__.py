@@ -1,6 +1,7 @@
 """The list of models that every target's tests run.
 
 A module here adds one with `@case`. A test takes the `zoo_case` fixture to get each in turn.
+Those that import as a Program are added with `program=True`, and come from `program_case`.
 """
 
 import importlib
@@ -12,6 +13,7 @@ from tests.support import assert_verifies, converted
 
 _BUILDERS = {}
 _CORE = set()
+_PROGRAMS = set()
 
 
 @dataclass
@@ -31,26 +33,30 @@ class Case:
         return assert_verifies(export, self.source, data=self.data, **options)
 
 
-def add(name, builder, *, core=False):
+def add(name, builder, *, core=False, program=False):
     """`core` marks one model per kind of split, leaf and link, for engines that are slow."""
     assert name not in _BUILDERS, name
     _BUILDERS[name] = builder
     if core:
         _CORE.add(name)
+    if program:
+        _PROGRAMS.add(name)
 
 
-def case(builder=None, *, core=False):
+def case(builder=None, *, core=False, program=False):
     def register(function):
-        add(function.__name__, function, core=core)
+        add(function.__name__, function, core=core, program=program)
         return function
 
     return register if builder is None else register(builder)
 
 
-def names(*, core=False):
+def names(*, core=False, programs=False):
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    return sorted(_CORE if core else _BUILDERS)
+    return sorted(
+        name for name in (_CORE if core else _BUILDERS) if (name in _PROGRAMS) == programs
+    )
 
 
 @cache

@@ -12,7 +12,8 @@ import numpy as np
 from treeport.arrays import Bools
 from treeport.errors import EngineError, InputError, TreeportWarning, UnsupportedError
 from treeport.importers.options import ImportOptions
-from treeport.ir import UNSEEN, Answers, Forest, Rows
+from treeport.ir import UNSEEN, Answers, Forest, Rows, Scorer, as_program
+from treeport.passes.lowering import on_forests, rewrite
 from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.expected import expected_answers, with_table_as_given
 from treeport.roundtrip.oracles.base import Oracle
@@ -37,7 +38,7 @@ class _Difference:
     is_in_given_table: bool = False
 
 
-def check_import(model: Forest, source: Any, options: ImportOptions) -> None:
+def check_import(model: Scorer, source: Any, options: ImportOptions) -> None:
     """Ask `source` a few hundred probe rows and some of the user's, and refuse a mismatch."""
     try:
         # Libraries print as they predict, and standard output may be the export's.
@@ -68,9 +69,13 @@ def check_import(model: Forest, source: Any, options: ImportOptions) -> None:
         )
 
 
-def _find_difference(model: Forest, source: Any, options: ImportOptions) -> _Difference | None:
+def _find_difference(model: Scorer, source: Any, options: ImportOptions) -> _Difference | None:
     oracle = oracle_of(source, model)
-    rows = _accepted(oracle, probe_rows(_with_few_trees(model), most_rows=_PROBE_ROWS).rows)
+    if isinstance(model, Forest):
+        outline: Scorer = _with_few_trees(model)
+    else:
+        outline = rewrite(as_program(model), run_pass=on_forests(_with_few_trees))
+    rows = _accepted(oracle, probe_rows(outline, most_rows=_PROBE_ROWS).rows)
     table, data = _some_data(model, oracle, options)
     if data is not None:
         rows = Rows.concatenate([rows, data])
@@ -122,7 +127,7 @@ def _accepted(oracle: Oracle, rows: Rows) -> Rows:
     return rows if oracle.accepts is None else rows.take(oracle.accepts(rows))
 
 
-def _some_data(model: Forest, oracle: Oracle, options: ImportOptions) -> tuple[Any, Rows | None]:
+def _some_data(model: Scorer, oracle: Oracle, options: ImportOptions) -> tuple[Any, Rows | None]:
     """Evenly spaced rows of `data`: in the user's own container, if any, and as the model reads."""
     if options.data is None or not (count := len(options.data)):
         return None, None
@@ -139,7 +144,7 @@ def _some_data(model: Forest, oracle: Oracle, options: ImportOptions) -> tuple[A
     return (take_rows(whole, chosen), rows) if len(rows) else (None, None)
 
 
-def _documented_cause(model: Forest, table: Any, rows: Rows) -> str | None:
+def _documented_cause(model: Scorer, table: Any, rows: Rows) -> str | None:
     """Why the library reads these rows of the user's own table in another way, by design."""
     if hasattr(table, "tocsr"):
         return (
@@ -167,7 +172,7 @@ def _documented_cause(model: Forest, table: Any, rows: Rows) -> str | None:
 
 
 def _describe(
-    model: Forest, oracle: Oracle, rows: Rows, wrong: Bools, theirs: Answers, ours: Answers
+    model: Scorer, oracle: Oracle, rows: Rows, wrong: Bools, theirs: Answers, ours: Answers
 ) -> str:
     row = int(wrong.argmax())
     values = rows.take(slice(row, row + 1)).values(model.features)

@@ -16,7 +16,7 @@ from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.registry import carries_model, import_source, library_of
 from treeport.importers.wrappers import Blend
-from treeport.ir import Forest, Scorer
+from treeport.ir import Scorer
 from treeport.tables.frames import as_table
 
 # A mapping would give its keys alone, and a set has no order.
@@ -108,11 +108,7 @@ def _import(source: Any, options: ImportOptions, check: bool) -> Scorer:
 
 def check_against_library(model: Scorer, source: object, options: ImportOptions) -> None:
     """Only a library's own object can predict. An ONNX graph's meaning is fixed by its opset."""
-    if (
-        library_of(source) not in (None, "onnx")
-        and not carries_model(source)
-        and isinstance(model, Forest)
-    ):
+    if library_of(source) not in (None, "onnx") and not carries_model(source):
         from treeport.api.self_check import check_import  # Late: it loads the probes.
 
         check_import(model, source, options)

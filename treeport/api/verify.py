@@ -10,10 +10,11 @@ import numpy as np
 from treeport.api.model import Model
 from treeport.api.sources import import_model, import_options, original_of
 from treeport.errors import InputError, TreeportError
-from treeport.exporters.export import Export
+from treeport.exporters.export import Export, model_settings
 from treeport.files import PathLike
+from treeport.importers.options import ImportOptions
 from treeport.importers.registry import import_source, library_of
-from treeport.ir import Forest, Scorer, require_forest
+from treeport.ir import Forest, Program, Scorer
 from treeport.roundtrip.check import check_export
 from treeport.roundtrip.report import Report
 from treeport.runtimes.base import RunOptions
@@ -57,20 +58,20 @@ def verify(
     )
 
 
-def _models(export: Export, original: Any, data: Any) -> tuple[Forest, list[Forest]]:
+def _models(export: Export, original: Any, data: Any) -> tuple[Scorer, list[Scorer]]:
     """The model that names the inputs and outputs, and any other whose splits deserve probes."""
-    exported = None if export.model is None else _plain(export.model)
+    exported = export.model
     if original is None or original is export.original:
         if exported is None:
             raise InputError("A saved export does not hold its model. Pass it as original.")
         return exported, []
     if isinstance(original, Model | Scorer):
-        return _plain(import_model(original)), []
+        return import_model(original), []
     if exported is None or original_of(original) is None:
         options = import_options(None, None, None, data, None).for_export(export.settings)
-        return _plain(import_source(original, options)), []
+        return options.finish(import_source(original, options)), []
     # The export's model knows the options that it was converted with, so it leads if it can.
-    theirs = _convert_plainly(original)
+    theirs = _convert_plainly(original, exported)
     if theirs is None:
         return exported, []
     names, their_names = exported.feature_names, theirs.feature_names
@@ -87,36 +88,38 @@ def _models(export: Export, original: Any, data: Any) -> tuple[Forest, list[Fore
     return exported, [theirs] if kinds[0] == kinds[1] and _differ(exported, theirs) else []
 
 
-def _plain(model: Scorer) -> Forest:
-    return require_forest(model, "verify", "Compare its predictions yourself.")
-
-
-def _convert_plainly(original: Any) -> Forest | None:
+def _convert_plainly(original: Any, exported: Scorer) -> Scorer | None:
     """None if `original` needs options, such as categories, that only the export was given."""
+    options = ImportOptions(offset=model_settings(exported).get("offset"))
+    # A blend may be compared with the user's own averaging class.
+    may_be_any_estimator = isinstance(exported, Program) and hasattr(original, "predict")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return _plain(import_model(original, check=False))
+            return options.finish(import_source(original, options))
     except TreeportError:
-        if library_of(original) is None:
+        if library_of(original) is None and not may_be_any_estimator:
             raise
         return None
 
 
-def _shape(model: Forest) -> list[int]:
-    """By scores, not classes: a Booster does not know that its file holds a classifier."""
-    return [target.score_count for target in model.targets]
+def _shape(model: Scorer) -> list[int]:
+    """For a forest it goes by scores: a Booster does not know that its file holds a classifier."""
+    if isinstance(model, Forest):
+        return [target.score_count for target in model.targets]
+    return [-target.output_count for target in model.targets]
 
 
-def _differ(first: Forest, second: Forest) -> bool:
+def _differ(first: Scorer, second: Scorer) -> bool:
     """Whether their probes would."""
     categories = [[feature.categories for feature in model.features] for model in (first, second)]
+    trees = [[t for forest in model.forests for t in forest.trees] for model in (first, second)]
     return (
         categories[0] != categories[1]
-        or len(first.trees) != len(second.trees)
+        or len(trees[0]) != len(trees[1])
         or not all(
             np.array_equal(getattr(ours, name), getattr(theirs, name))
-            for ours, theirs in zip(first.trees, second.trees, strict=True)
+            for ours, theirs in zip(*trees, strict=True)
             for name in ("feature", "threshold", "category_code")
         )
     )

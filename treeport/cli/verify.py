@@ -14,7 +14,6 @@ from treeport.cli.sections import SectionedCommand
 from treeport.errors import TreeportError
 from treeport.exporters.export import Export
 from treeport.importers.opened import Opened
-from treeport.ir import require_forest
 from treeport.roundtrip.check import check_export
 from treeport.roundtrip.report import Report
 from treeport.runtimes.base import RunOptions
@@ -74,8 +73,7 @@ def command(
 
 def check(export: Export, opened: Opened, model_file: ModelFile, options: RunOptions) -> Report:
     """Compare with the model's own library if it is here, and say why if it is not."""
-    model = require_forest(opened.model, "verify", "Compare its predictions yourself.")
-    original, notes = None, []
+    model, original, notes = opened.model, None, []
     try:
         original = None if opened.load_original is None else opened.load_original()
     except TreeportError as error:

@@ -44,7 +44,7 @@ class Ensemble:
         """`names` gives the order and the spelling of the inputs, if the owner knows them."""
         self.members = members
         self._has_names = all(member.has_feature_names for member in members)
-        features, positions = _shared_inputs(members, names or (), by_name=self._has_names)
+        features, positions = shared_inputs(members, names or ())
         self.builder = ProgramBuilder(features)
         self.results = [
             self.builder.include(
@@ -91,10 +91,11 @@ def mean(rows: Sequence[Sequence[Expr]], weights: Sequence[float] | None = None)
     ]
 
 
-def _shared_inputs(
-    members: Sequence[Scorer], names: Sequence[str], *, by_name: bool
+def shared_inputs(
+    members: Sequence[Scorer], names: Sequence[str] = ()
 ) -> tuple[list[Feature], list[list[int]]]:
     """The features of them all, and where each member's own are among those."""
+    by_name = all(member.has_feature_names for member in members)
     if not by_name and len({len(member.features) for member in members}) > 1:
         raise UnsupportedError(
             "The members take different numbers of columns, and not all have names for them. "

@@ -1,5 +1,6 @@
 """An input for XGBoost's `base_margin`, LightGBM's `init_score` or CatBoost's `baseline`."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,11 +22,15 @@ def with_offset(model: Scorer, name: str) -> Program:
 
     def add_offset(builder: ProgramBuilder, run: Run) -> Sequence[Expr]:
         forest, offset = run.forest, builder.inputs[-1]
-        if forest.origin.library == "XGBoost":
+        if is_xgboost := forest.origin.library == "XGBoost":
             # It starts from the margin, as a float32, in place of its own base score.
             forest, offset = replace(forest, base_scores=()), call("round32", offset)
         [score] = builder.run(forest, run.reads, [f"{run.names[0]}_without_offset"])
-        return [score + offset]
+        if not is_xgboost:
+            return [score + offset]
+        # Each tree is then added to a float32 of the offset's size.
+        error = min(2.0**-23 * math.sqrt(len(forest.trees)), 1e-3)
+        return [score + call("approximately", offset, tables=[[error, 0]])]
 
     wider = replace(program, features=(*program.features, Feature(name)), has_offset=True)
     program = rewrite(wider, run_pass=add_offset)

@@ -66,6 +66,13 @@ class Answers:
     extras: Mapping[str, Array] = field(default_factory=dict)
     """A program's extra outputs, by name."""
 
+    def take(self, which: Array | slice) -> "Answers":
+        return Answers(
+            None if self.outputs is None else self.outputs[which],
+            self.labels and tuple(np.asarray(labels)[which] for labels in self.labels),
+            {name: column[which] for name, column in self.extras.items()},
+        )
+
     def predictions(self) -> Array:
         """As `predict` returns them: flat for one target, else a column per target."""
         if self.labels is None:

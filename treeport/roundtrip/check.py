@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from treeport.arrays import Ints
+from treeport.arrays import Bools, Ints
 from treeport.errors import InputError
 from treeport.exporters.export import Export
-from treeport.ir import Answers, Forest, Rows
+from treeport.ir import Answers, Rows, Scorer
 from treeport.ir.input_types import FLOAT_TYPES
-from treeport.ir.renaming import with_feature_names
+from treeport.ir.renaming import with_feature_names, with_fields
 from treeport.progress import track
-from treeport.roundtrip.comparison import class_indices, compare, tolerance_share
+from treeport.roundtrip.comparison import compare
+from treeport.roundtrip.differences import NOT_A_CLASS, class_indices, tolerance_share
 from treeport.roundtrip.expected import Expected, expected_answers, with_table_as_given
 from treeport.roundtrip.literals import scan
 from treeport.roundtrip.live import with_live_rows
@@ -41,12 +42,12 @@ _AS_GIVEN = (
 
 def check_export(
     export: Export,
-    model: Forest,
+    model: Scorer,
     original: object | None,
     *,
-    read_data: Callable[[Forest], Any],
+    read_data: Callable[[Scorer], Any],
     options: RunOptions,
-    also_probing: Sequence[Forest] = (),
+    also_probing: Sequence[Scorer] = (),
 ) -> Report:
     """`read_data` gives the user's rows for a model, whose names may come from the export."""
     if export.target != "sql" and (options.connection is not None or options.dialect):
@@ -104,6 +105,7 @@ def check_export(
         rows=len(rows),
         mismatches=len(rows) if runtime.faults else int(comparison.wrong.sum()),
         near_ties=int(comparison.near_tie.sum()),
+        near_thresholds=int(comparison.near_threshold.sum()),
         max_error=comparison.max_error,
         tolerance=comparison.tolerance,
         leaves_covered=covered,
@@ -122,7 +124,7 @@ def check_export(
     return with_live_rows(report, export, model, oracle, options, _mismatch)
 
 
-def _admit_data(model: Forest, data: Rows, runtime: Runtime, notes: list[str]) -> tuple[Rows, Ints]:
+def _admit_data(model: Scorer, data: Rows, runtime: Runtime, notes: list[str]) -> tuple[Rows, Ints]:
     """The user's rows as the export takes them, and where each is: -1 if changed or left out."""
     typed, kept = _in_input_type(model, data, runtime.input_type, notes)
     admitted, where = runtime.admit(typed), np.full(len(data), -1)
@@ -133,7 +135,7 @@ def _admit_data(model: Forest, data: Rows, runtime: Runtime, notes: list[str]) -
     return admitted, where
 
 
-def _named_like(export: Export, model: Forest) -> Forest:
+def _named_like(export: Export, model: Scorer) -> Scorer:
     """If only one of the two was given names for its features, their order matches them."""
     names = export.settings.get("features")
     if not isinstance(names, list) or len(names) != len(model.features):
@@ -144,16 +146,16 @@ def _named_like(export: Export, model: Forest) -> Forest:
     if model.has_feature_names and not (is_respelt or are_placeholders(names)):
         return model
     renamed = with_feature_names(model, [str(name) for name in names])
-    return replace(renamed, has_feature_names=not are_placeholders(names))
+    return with_fields(renamed, has_feature_names=not are_placeholders(names))
 
 
 def _in_input_type(
-    model: Forest, rows: Rows, input_type: str, notes: list[str]
+    model: Scorer, rows: Rows, input_type: str, notes: list[str]
 ) -> tuple[Rows, Ints]:
     """The user's rows in this type, and which were kept. What that costs goes in `notes`."""
     kept = np.arange(len(rows))
     is_integer = input_type not in FLOAT_TYPES
-    if is_integer and (has_gap := np.asarray(np.isnan(model.encode(rows)).any(axis=1))).any():
+    if is_integer and (has_gap := _has_gap(model, rows)).any():
         notes.append(
             f"{has_gap.sum():,} of your rows were left out: integers have no missing value."
         )
@@ -171,7 +173,12 @@ def _in_input_type(
     return typed, kept
 
 
-def _on_labels(model: Forest, oracle: Oracle | None, actual: Answers) -> list[str]:
+def _has_gap(model: Scorer, rows: Rows) -> Bools:
+    pairs = zip(model.features, rows.columns, strict=True)
+    return np.asarray(np.isnan([feature.encode(column) for feature, column in pairs]).any(axis=0))
+
+
+def _on_labels(model: Scorer, oracle: Oracle | None, actual: Answers) -> list[str]:
     """Say where classes were matched by position, and where their names alone may be at fault."""
     notes = []
     ours = [list(target.classes or ()) for target in model.targets]
@@ -179,7 +186,7 @@ def _on_labels(model: Forest, oracle: Oracle | None, actual: Answers) -> list[st
         if list(theirs) != classes:
             notes.append(f"The source's classes {list(theirs)} were taken to be {classes}.")
     for labels, target in zip(actual.labels or (), model.targets, strict=False):
-        strange = np.asarray(labels)[class_indices(target, labels) < 0][:1].tolist()
+        strange = np.asarray(labels)[class_indices(target, labels) == NOT_A_CLASS][:1].tolist()
         if target.classes and strange:
             notes.append(
                 f"The export answers {strange[0]!r}, which is not a class of the model. If it was "
@@ -188,7 +195,7 @@ def _on_labels(model: Forest, oracle: Oracle | None, actual: Answers) -> list[st
     return notes
 
 
-def _mismatch(model: Forest, rows: Rows, expected: Answers, actual: Answers, row: int) -> Mismatch:
+def _mismatch(model: Scorer, rows: Rows, expected: Answers, actual: Answers, row: int) -> Mismatch:
     values = [column[0] for column in rows.take(slice(row, row + 1)).values(model.features)]
     inputs = dict(zip(model.feature_names, values, strict=True))
     return Mismatch(inputs, _answer_at(expected, row), _answer_at(actual, row))

@@ -1,49 +1,57 @@
 """Compare two sets of answers, row by row."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import Answers, Forest, LinkKind, Rows, Target
+from treeport.arrays import Bools, Floats, Ints
+from treeport.ir import Answers, Forest, LinkKind, Program, Rows, Scorer, Target
 from treeport.ir.predictor import Router
+from treeport.roundtrip.differences import (
+    FLOAT64_TOLERANCE,
+    LABELS_ONLY,
+    Comparison,
+    class_indices,
+    errors_between,
+    has_shape,
+    row_sizes,
+    tolerance_share,
+)
+from treeport.roundtrip.rounding import compare_program
 
-_FLOAT64_TOLERANCE = 1e-12
-_FLOAT32_TOLERANCE = 2e-6
 _HUGE = 1e30
 # How many tolerances the source's outputs may be from the model's, for a tie in one to be in both.
 _TIE_SLACK = 100
-
-
-@dataclass(frozen=True)
-class Comparison:
-    wrong: Bools
-    near_tie: Bools
-    max_error: float
-    tolerance: float
-    notes: tuple[str, ...] = ()
-
-
-def tolerance_share(model: Forest, least_tolerance: float) -> float:
-    """The share of the largest output by which outputs may differ."""
-    own = _FLOAT32_TOLERANCE if model.origin.adds_in_float32 else _FLOAT64_TOLERANCE
-    return max(own, least_tolerance)
+_OTHER_SHAPE = "The export's outputs are not the model's: their number or kind differs."
 
 
 def compare(
-    model: Forest, rows: Rows, expected: Answers, actual: Answers, least_tolerance: float = 0.0
+    model: Scorer, rows: Rows, expected: Answers, actual: Answers, least_tolerance: float = 0.0
 ) -> Comparison:
     """`expected` has outputs, and labels if the model has classes. `actual` may lack either."""
     assert expected.outputs is not None
     share = tolerance_share(model, least_tolerance)
-    sizes = np.where(np.isfinite(expected.outputs), np.abs(expected.outputs), 0).max(axis=1)
+    if not has_shape(model, len(rows), actual):
+        none, largest = np.zeros(len(rows), dtype=bool), row_sizes(expected.outputs).max(initial=0)
+        return Comparison(~none, none, none, np.inf, share * float(largest), (_OTHER_SHAPE,))
+    if isinstance(model, Program):
+        return compare_program(model, rows, expected, actual, share, least_tolerance)
+    assert isinstance(model, Forest)
+    return _compare_forest(model, rows, expected, actual, share, least_tolerance)
+
+
+def _compare_forest(
+    model: Forest,
+    rows: Rows,
+    expected: Answers,
+    actual: Answers,
+    share: float,
+    least_tolerance: float,
+) -> Comparison:
+    assert expected.outputs is not None
+    sizes = row_sizes(expected.outputs)
     largest = float(sizes[~_inflates_a_linear_leaf(model, rows)].max(initial=0))
     tolerance = share * largest
     wrong, near_tie = np.zeros(len(rows), dtype=bool), np.zeros(len(rows), dtype=bool)
-    if not _same_shape(model, len(rows), actual):
-        note = "The export's outputs are not the model's: their number or kind differs."
-        return Comparison(~wrong, near_tie, np.inf, tolerance, (note,))
-    errors = _errors(
+    errors = errors_between(
         expected.outputs, expected.outputs if actual.outputs is None else actual.outputs
     )
     for k, labels in enumerate(actual.labels or ()):
@@ -60,23 +68,23 @@ def compare(
         if target.link.kind is LinkKind.STEP:
             errors[differ[close], model.output_slices[k]] = 0  # Its outputs flip with its label.
     beyond = np.flatnonzero(errors.max(axis=1) > share * np.maximum(largest, sizes))
-    notes = () if actual.outputs is not None else (_LABELS_ONLY,)
+    notes = () if actual.outputs is not None else (LABELS_ONLY,)
     if model.origin.adds_in_float32 and model.is_additive and actual.outputs is not None:
         exact, drifted = _both_sums(model, rows.take(beyond))
-        own_share = max(_FLOAT64_TOLERANCE, least_tolerance)
-        is_drift = (_errors(drifted, expected.outputs[beyond]) <= tolerance).all(axis=1)
-        is_drift &= (_errors(exact, actual.outputs[beyond]) <= own_share * largest).all(axis=1)
+        own_share = max(FLOAT64_TOLERANCE, least_tolerance)
+        is_drift = (errors_between(drifted, expected.outputs[beyond]) <= tolerance).all(axis=1)
+        is_drift &= (errors_between(exact, actual.outputs[beyond]) <= own_share * largest).all(
+            axis=1
+        )
         notes = (_DRIFT.format(is_drift.sum()),) if is_drift.any() else ()
         beyond = beyond[~is_drift]
     wrong[beyond] = True
     largest_error = float(errors[wrong | (sizes <= largest)].max(initial=0))
-    return Comparison(wrong, near_tie & ~wrong, largest_error, tolerance, notes)
+    return Comparison(
+        wrong, near_tie & ~wrong, np.zeros_like(wrong), largest_error, tolerance, notes
+    )
 
 
-_LABELS_ONLY = (
-    "Labels only: the export gives no probabilities, so an error too small to change a label "
-    "would not show."
-)
 _DRIFT = (
     "On {:,} rows the source's own float32 sum drifts past the tolerance. There, the same leaves "
     "give the source's answer when added in float32, and the export's when added in float64."
@@ -98,27 +106,6 @@ def _both_sums(model: Forest, rows: Rows) -> tuple[Floats, Floats]:
     sums = (router.total(model.trees, model.base_scores, kind) for kind in (np.float64, np.float32))
     exact, drifted = (model.outputs(total / model.divisor) for total in sums)
     return exact, drifted
-
-
-def class_indices(target: Target, labels: Array) -> Ints:
-    """-1 for a label that is not one of the target's."""
-    index_of = {label: index for index, label in enumerate(target.classes or ())}
-    return np.array([index_of.get(label, -1) for label in np.asarray(labels).tolist()], dtype=int)
-
-
-def _same_shape(model: Forest, row_count: int, actual: Answers) -> bool:
-    if actual.outputs is not None and actual.outputs.shape != (row_count, model.output_count):
-        return False
-    if not model.is_classifier:
-        return actual.labels is None and actual.outputs is not None
-    return [len(labels) for labels in actual.labels or ()] == [row_count] * len(model.targets)
-
-
-def _errors(expected: Floats, actual: Floats) -> Floats:
-    same = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
-    with np.errstate(invalid="ignore", over="ignore"):
-        differences = np.abs(expected - actual)
-    return np.where(same, 0.0, np.where(np.isnan(differences), np.inf, differences))
 
 
 def _is_near_tie(
@@ -143,6 +130,6 @@ def _is_near_tie(
     close: Bools = gap < allowed
     if target.link.kind is not LinkKind.STEP:
         # The scores are the model's. A tie there excuses nothing if the source sees none.
-        close &= _errors(outputs, target.outputs(scores)).max(axis=1) <= _TIE_SLACK * allowed
+        close &= errors_between(outputs, target.outputs(scores)).max(axis=1) <= _TIE_SLACK * allowed
     close &= ~is_exact
     return close

@@ -1,14 +1,14 @@
 """The right answer for every row: the source library's, or the model's where it has none."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from treeport.arrays import Array, Bools, Ints
 from treeport.errors import EngineError, InputError, TreeportError
-from treeport.ir import UNSEEN, Answers, Forest, Rows
+from treeport.ir import UNSEEN, Answers, Rows, Scorer
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.user_tables import in_container, take_rows
 
@@ -27,14 +27,17 @@ class Expected:
     notes: tuple[str, ...] = ()
 
 
-def expected_answers(oracle: Oracle, model: Forest, rows: Rows) -> Expected:
+def expected_answers(oracle: Oracle, model: Scorer, rows: Rows) -> Expected:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # Libraries warn about the very values that we probe.
         accepted = np.ones(len(rows), bool) if oracle.accepts is None else oracle.accepts(rows)
         parts, reason = _ask(oracle, model, rows, np.flatnonzero(accepted))
     if not parts:
         raise EngineError(f"{oracle.name} accepted none of the rows{reason}.")
-    parts = [(where, _in_model_terms(oracle, model, answers)) for where, answers in parts]
+    parts = [
+        (where, _in_model_terms(oracle, model, rows.take(where), answers))
+        for where, answers in parts
+    ]
     refused = np.setdiff1d(np.arange(len(rows)), np.concatenate([where for where, _ in parts]))
     if not len(refused):
         return Expected(_in_row_order(parts))
@@ -53,7 +56,7 @@ def expected_answers(oracle: Oracle, model: Forest, rows: Rows) -> Expected:
 def with_table_as_given(
     expected: Expected,
     oracle: Oracle,
-    model: Forest,
+    model: Scorer,
     table: Any,
     data: Rows,
     where: Ints | None = None,
@@ -79,10 +82,10 @@ def with_table_as_given(
             note = _NOT_AS_GIVEN.format(oracle.name, _first_line(error))
             return Expected(expected.answers, (note,))
     is_there = where[asked] >= 0
-    theirs = _taken(_in_model_terms(oracle, model, given), np.flatnonzero(is_there))
+    theirs = _in_model_terms(oracle, model, data.take(asked), given).take(np.flatnonzero(is_there))
     replaced = where[asked[is_there]]
     rest = np.setdiff1d(np.arange(count), replaced)
-    return Expected(_in_row_order([(rest, _taken(expected.answers, rest)), (replaced, theirs)]))
+    return Expected(_in_row_order([(rest, expected.answers.take(rest)), (replaced, theirs)]))
 
 
 def _ask_as_given(oracle: Oracle, table: Any, data: Rows) -> tuple[Ints, Answers]:
@@ -101,13 +104,8 @@ def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0][:160].rstrip(".")
 
 
-def _taken(answers: Answers, which: Ints) -> Answers:
-    outputs = None if answers.outputs is None else answers.outputs[which]
-    return Answers(outputs, answers.labels and tuple(labels[which] for labels in answers.labels))
-
-
 def _ask(
-    oracle: Oracle, model: Forest, rows: Rows, asked: Ints
+    oracle: Oracle, model: Scorer, rows: Rows, asked: Ints
 ) -> tuple[list[tuple[Ints, Answers]], str]:
     """One odd value makes a library refuse a whole batch, so such a batch is split."""
     parts, reason = [], ""
@@ -135,7 +133,7 @@ def _ask(
     return parts, reason
 
 
-def _oddities(model: Forest, rows: Rows) -> Bools:
+def _oddities(model: Scorer, rows: Rows) -> Bools:
     """By row, kind and feature: whether the value is missing, huge or an unseen category."""
     odd = np.zeros((len(rows), 3, len(model.features)), dtype=bool)
     for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
@@ -158,8 +156,10 @@ def _groups(keys: Bools) -> list[Ints]:
     return sorted(groups, key=len, reverse=True)
 
 
-def _in_model_terms(oracle: Oracle, model: Forest, answers: Answers) -> Answers:
+def _in_model_terms(oracle: Oracle, model: Scorer, rows: Rows, answers: Answers) -> Answers:
     """With the model's names for the classes, which `class_names` may have changed."""
+    if answers.outputs is None:  # As for a hard vote. The oracle's name says so.
+        answers = replace(answers, outputs=model.answer(rows).outputs)
     if answers.outputs is not None and answers.outputs.shape[1] != model.output_count:
         raise InputError(
             f"{oracle.name} gives {answers.outputs.shape[1]} outputs, and the export "

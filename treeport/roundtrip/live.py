@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from treeport.exporters.export import Export
-from treeport.ir import Answers, Forest, Rows
+from treeport.ir import Answers, Rows, Scorer, require_forest
 from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.expected import Expected, expected_answers
 from treeport.roundtrip.oracles.base import Oracle
@@ -24,14 +24,14 @@ _STALE_VIEW = (
 def with_live_rows(
     report: Report,
     export: Export,
-    model: Forest,
+    model: Scorer,
     oracle: Oracle | None,
     options: RunOptions,
-    describe: Callable[[Forest, Rows, Answers, Answers, int], Mismatch],
+    describe: Callable[[Scorer, Rows, Answers, Answers, int], Mismatch],
 ) -> Report:
     if options.live_rows is None:
         return report
-    sample = read_live_sample(export, model, options)
+    sample = read_live_sample(export, require_forest(model, "live_rows", "Leave it out."), options)
     rows = sample.rows
     if oracle is None:
         expected = Expected(model.answer(rows))
@@ -51,6 +51,7 @@ def with_live_rows(
         rows=report.rows + len(rows),
         mismatches=report.mismatches + len(wrong),
         near_ties=report.near_ties + int(comparison.near_tie.sum()),
+        near_thresholds=report.near_thresholds + int(comparison.near_threshold.sum()),
         max_error=max(report.max_error, comparison.max_error),
         examples=tuple(examples) or report.examples,
         notes=(*report.notes, *notes, *expected.notes),

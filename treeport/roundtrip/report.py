@@ -36,6 +36,8 @@ class Report:
     """The first few mismatches."""
     notes: tuple[str, ...] = ()
     measurements: dict[str, float] = field(default_factory=dict)
+    near_thresholds: int = 0
+    """Rows that differ only because a computed value is within rounding of a split's threshold."""
 
     @property
     def ok(self) -> bool:
@@ -44,7 +46,7 @@ class Report:
     @property
     def leaf_coverage(self) -> float:
         """The share of the reachable leaves that some row reached, from 0 to 1."""
-        return self.leaves_covered / self.leaves
+        return self.leaves_covered / self.leaves if self.leaves else 1.0
 
     def __bool__(self) -> bool:
         return self.ok
@@ -66,6 +68,11 @@ class Report:
             lines.append(
                 f"Near ties: on {self.near_ties:,} rows the label differs, "
                 "but the top two scores are within the tolerance."
+            )
+        if self.near_thresholds:
+            lines.append(
+                f"Near thresholds: on {self.near_thresholds:,} rows the answer differs, but a "
+                "value whose last bits depend on the machine is within rounding of a threshold."
             )
         if self.sampled:
             lines.append("Sampled: there are too many splits to probe them all on this engine.")

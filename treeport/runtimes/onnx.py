@@ -14,10 +14,10 @@ from treeport.errors import EngineError, InputError
 from treeport.exporters.export import Export
 from treeport.exporters.onnx import SETTINGS_KEY, OnnxExport
 from treeport.exporters.onnx.inputs import MATRIX_NAME, OUTPUT_NAMES, input_names
-from treeport.exporters.onnx.outputs import label_tensors
+from treeport.exporters.onnx.outputs import label_tensors, no_label
 from treeport.extras import require
 from treeport.files import read_bytes
-from treeport.ir import Answers, Feature, Forest, Rows, Value
+from treeport.ir import Answers, Feature, Rows, Scorer, Value
 from treeport.progress import track
 from treeport.runtimes.base import RunOptions, Runtime
 
@@ -34,13 +34,13 @@ def read(path: Path) -> OnnxExport:
     return OnnxExport(text="", binary=content)
 
 
-def open_runtime(export: Export, model: Forest, options: RunOptions) -> Runtime:
+def open_runtime(export: Export, model: Scorer, options: RunOptions) -> Runtime:
     assert isinstance(export, OnnxExport)
     return OnnxRuntime(bytes(export), model)
 
 
 class OnnxRuntime(Runtime):
-    def __init__(self, content: bytes, model: Forest) -> None:
+    def __init__(self, content: bytes, model: Scorer) -> None:
         library = require("onnxruntime", "Running an ONNX model")
         self.engine = f"onnxruntime {library.__version__}"
         self._session = _open_session(library, content)
@@ -166,8 +166,11 @@ class OnnxRuntime(Runtime):
         columns = labels.T.tolist()
         if classes := self._settings.get("classes"):
             for k, tensor in enumerate(label_tensors(classes)[: len(columns)]):
-                value_of = dict(zip(tensor.tolist(), classes[k], strict=True))
-                columns[k] = [value_of.get(label, label) for label in columns[k]]
+                value_of = {
+                    no_label(tensor): None,
+                    **dict(zip(tensor.tolist(), classes[k], strict=True)),
+                }
+                columns[k] = [value_of.get(v, v) if v == v else None for v in columns[k]]
         return tuple(np.array(column) for column in columns)
 
 

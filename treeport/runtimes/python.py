@@ -13,7 +13,7 @@ from treeport.errors import EngineError
 from treeport.exporters.export import Export, read_settings
 from treeport.exporters.python import PythonExport
 from treeport.files import read_bytes
-from treeport.ir import Answers, Forest, Rows
+from treeport.ir import Answers, Rows, Scorer
 from treeport.runtimes.base import RunOptions, Runtime
 
 _DRIVER = Path(__file__).with_name("python_driver.py")
@@ -24,12 +24,12 @@ def read(path: Path) -> Export:
     return PythonExport(text=text, settings=read_settings(text) or {})
 
 
-def open_runtime(export: Export, model: Forest, options: RunOptions) -> Runtime:
+def open_runtime(export: Export, model: Scorer, options: RunOptions) -> Runtime:
     return PythonRuntime(export, model)
 
 
 class PythonRuntime(Runtime):
-    def __init__(self, export: Export, model: Forest) -> None:
+    def __init__(self, export: Export, model: Scorer) -> None:
         self._export, self._model = export, model
         self.engine = f"Python {platform.python_version()}"
 

@@ -7,7 +7,7 @@ from types import ModuleType
 from treeport.errors import InputError
 from treeport.exporters.export import Export, read_settings
 from treeport.files import read_bytes
-from treeport.ir import Forest
+from treeport.ir import Scorer
 from treeport.runtimes.base import RunOptions, Runtime
 
 _SUFFIXES_OF_TARGET = {
@@ -52,7 +52,7 @@ def read_export(path: Path) -> Export:
     return export
 
 
-def open_runtime(export: Export, model: Forest, options: RunOptions) -> Runtime:
+def open_runtime(export: Export, model: Scorer, options: RunOptions) -> Runtime:
     runtime: Runtime = _module(export.target).open_runtime(export, model, options)
     return runtime
 

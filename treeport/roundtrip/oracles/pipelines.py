@@ -27,7 +27,7 @@ class PipelineFeed:
         first = inputs.first_step(pipeline)
         self._stored = stored_names(first)
         names = self._stored or [f"x{k}" for k in range(first.n_features_in_)]
-        self._positions = _positions(model, names)
+        self._positions = positions_among(model.feature_names, names)
         has_all = len(model.features) == len(names)
         self._names = model.feature_names if has_all else names
         """Of the columns that the pipeline takes, as the user's table has them."""
@@ -47,9 +47,11 @@ class PipelineFeed:
         for position, feature, column in zip(
             self._positions, self._features, rows.columns, strict=True
         ):
-            seen[position] = column if feature.is_text else _cast(feature, column).astype(float)
+            seen[position] = (
+                column if feature.is_text else in_its_type(feature, column).astype(float)
+            )
             if not feature.is_text:
-                accepted &= _fits(feature, column, seen[position])
+                accepted &= fits_its_type(feature, column, seen[position])
             if feature.is_named and position in self._passed and self._misreads_unseen:
                 accepted &= feature.encode(column) != UNSEEN
         for raw, lookup in self._refused:
@@ -96,30 +98,30 @@ class PipelineFeed:
         are_integers = all(type(value) is int for value in feature.categories or ())
         if are_integers and feature.is_named and feature.input_dtype == "float64":
             return whole if ((whole := column.astype(np.int64)) == column).all() else column
-        return _cast(feature, column)
+        return in_its_type(feature, column)
 
 
-def _positions(model: Forest, names: list[str]) -> list[int]:
+def positions_among(features: list[str], names: list[str]) -> list[int]:
     """Where each feature is among the pipeline's columns, some of which it may drop."""
-    if len(model.features) == len(names):
+    if len(features) == len(names):
         return list(range(len(names)))
     position_of = {name: position for position, name in enumerate(names)}
-    if absent := [name for name in model.feature_names if name not in position_of]:
+    if absent := [name for name in features if name not in position_of]:
         raise InputError(
             f'The export reads "{absent[0]}", which is not a column of this Pipeline. '
             "Pass the model that the export was made from."
         )
-    return [position_of[name] for name in model.feature_names]
+    return [position_of[name] for name in features]
 
 
-def _cast(feature: Feature, column: Array) -> Array:
+def in_its_type(feature: Feature, column: Array) -> Array:
     """To the nearest value of the feature's type, as its thresholds assume."""
     is_float = np.dtype(feature.input_dtype).kind == "f"
     with np.errstate(all="ignore"):
         return (column if is_float else np.ceil(column - 0.5)).astype(feature.input_dtype)
 
 
-def _fits(feature: Feature, column: Array, cast: Array) -> Bools:
+def fits_its_type(feature: Feature, column: Array, cast: Array) -> Bools:
     """Whether the feature's type can hold each value, or near enough that the model agrees."""
     is_same: Bools = (cast == column) | (np.isnan(cast) & np.isnan(column))
     if feature.is_categorical or feature.input_dtype == "float16":

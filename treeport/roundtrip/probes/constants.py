@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from treeport.arrays import Floats
-from treeport.ir import Forest
+from treeport.ir import Call, Const, Program, Scorer
+from treeport.ir.expressions import post_order
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.roundtrip.literals import Literals
 from treeport.roundtrip.probes.domains import Domain, NumberDomain
@@ -48,7 +50,7 @@ class Constants:
         return rows
 
 
-def foreign_constants(model: Forest, domains: Sequence[Domain], literals: Literals) -> Constants:
+def foreign_constants(model: Scorer, domains: Sequence[Domain], literals: Literals) -> Constants:
     unplaced = literals.compared.get(None, set())
     known = _known_numbers(model, domains)
     fractions = _unknown(literals.fractions, known)
@@ -75,14 +77,19 @@ def foreign_constants(model: Forest, domains: Sequence[Domain], literals: Litera
     return constants
 
 
-def _known_numbers(model: Forest, domains: Sequence[Domain]) -> Floats:
-    arrays = [tree.value.ravel() for tree in model.all_trees]
-    arrays += [
-        a for t in model.trees if t.linear for a in (t.linear.coefficient, t.linear.intercept)
-    ]
-    arrays += [tree.threshold for tree in model.trees if model.derived]
-    arrays += [domain.thresholds for domain in domains if isinstance(domain, NumberDomain)]
-    return np.concatenate([*arrays, model.base_scores, model.tree_weights, [model.divisor]])
+def _known_numbers(model: Scorer, domains: Sequence[Domain]) -> Floats:
+    arrays: list[ArrayLike] = [d.thresholds for d in domains if isinstance(d, NumberDomain)]
+    for forest in model.forests:
+        arrays += [tree.value.ravel() for tree in forest.all_trees]
+        linear = [tree.linear for tree in forest.trees if tree.linear]
+        arrays += [array for leaves in linear for array in (leaves.coefficient, leaves.intercept)]
+        arrays += [tree.threshold for tree in forest.trees if forest.derived or forest is not model]
+        arrays += [forest.base_scores, forest.tree_weights, [forest.divisor]]
+    if isinstance(model, Program):
+        nodes = post_order(value for step in model.steps for value in step.reads)
+        arrays += [[node.value] for node in nodes if isinstance(node, Const)]
+        arrays += [table for node in nodes if isinstance(node, Call) for table in node.tables]
+    return np.concatenate(arrays)
 
 
 def _unknown(values: Iterable[float | str], known: Floats) -> list[float]:

@@ -1,14 +1,17 @@
 """Decide how many probes a model can afford, and measure what they cover."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from treeport.arrays import Bools
-from treeport.ir import Forest, Rows
+from treeport.arrays import Bools, Floats
+from treeport.ir import Forest, Program, Rows, Scorer, as_program
 from treeport.ir.predictor import Router, blocks
+from treeport.ir.program import Evaluator
 from treeport.progress import track
 from treeport.roundtrip.probes.maker import ProbeMaker
+from treeport.roundtrip.probes.programs import ProgramProbes
 from treeport.roundtrip.probes.scrutiny import Subject, further_probes
 
 # Every row goes down every tree, so the work is their product. Past any of these, we sample.
@@ -28,28 +31,68 @@ class Probes:
     rows: Rows
     is_sample: bool
     """Some nodes, or some categories at some splits, got no probe."""
-    reachable: tuple[Bools, ...]
-    """For each tree: its leaves, less those that no row can reach."""
+    reachable: tuple[tuple[Bools, ...], ...]
+    """For each tree of each forest: its leaves, less those that no row can reach."""
 
-    def leaves_covered(self, model: Forest, rows: Rows) -> tuple[int, int]:
+    def leaves_covered(self, model: Scorer, rows: Rows) -> tuple[int, int]:
         """How many leaves `rows` reach, and how many could be reached."""
-        reached = [np.zeros(tree.node_count, dtype=bool) for tree in model.trees]
-        for block in blocks(len(rows)):
-            router = Router(model.columns, model.encode(rows.take(block)))
-            for tree, marks, goal in zip(model.trees, reached, self.reachable, strict=True):
+        goals = dict(zip(model.forests, self.reachable, strict=True))
+        reached = {forest: [np.zeros_like(goal) for goal in own] for forest, own in goals.items()}
+        for forest, matrix in encoded_blocks(model, rows):
+            router = Router(forest.columns, matrix)
+            for tree, marks, goal in zip(forest.trees, reached[forest], goals[forest], strict=True):
                 if (goal & ~marks).any():
                     marks[router.leaves(tree)] = True
-        covered = np.concatenate(reached)
-        return int(covered.sum()), int((covered | np.concatenate(self.reachable)).sum())
+        pairs = [
+            pair for forest in goals for pair in zip(reached[forest], goals[forest], strict=True)
+        ]
+        return sum(int(a.sum()) for a, _ in pairs), sum(int((a | b).sum()) for a, b in pairs)
+
+
+def encoded_blocks(model: Scorer, rows: Rows) -> Iterator[tuple[Forest, Floats]]:
+    """Each forest with the matrix that it reads, for a block of the rows at a time."""
+    program = as_program(model)
+    steps = program.steps_for(value for run in program.runs for value in run.reads)
+    for block in blocks(len(rows), len(steps)):
+        evaluator = Evaluator(program, rows.take(block))
+        evaluator.run(steps)
+        for forest, run in zip(model.forests, program.runs, strict=True):
+            yield forest, run.encode(evaluator.of(run.reads), evaluator.row_count)
 
 
 def probe_rows(
-    model: Forest,
+    model: Scorer,
     input_type: str = "float64",
     most_rows: int | None = None,
     subject: Subject | None = None,
 ) -> Probes:
     """Rows for each leaf and split. With a `subject`, also those that take a search to find."""
+    if isinstance(model, Forest):
+        return _forest_probes(model, input_type, most_rows, subject)
+    assert isinstance(model, Program)
+    # Every row goes through every member, so they share one budget.
+    trees = sum(len(forest.all_trees) for forest in model.forests)
+    budget = min(
+        most_rows or _MOST_ROWS,
+        _MOST_TREE_VISITS // (trees + 1),
+        _MOST_CELLS // (len(model.features) + len(model.steps)),
+    )
+    maker = ProgramProbes(model, input_type)
+    rest = maker.of_arithmetic(subject, budget // 3 if model.runs else budget)
+    own = [
+        _forest_probes(forest, input_type, (budget - len(rest)) // len(model.runs) + 1, None)
+        for forest in model.forests
+    ]
+    return Probes(
+        Rows.concatenate([*map(maker.of_forest, model.runs, [p.rows for p in own]), rest]),
+        any(probes.is_sample for probes in own),
+        tuple(probes.reachable[0] for probes in own),
+    )
+
+
+def _forest_probes(
+    model: Forest, input_type: str, most_rows: int | None, subject: Subject | None
+) -> Probes:
     budget = min(
         most_rows or _MOST_ROWS,
         _MOST_TREE_VISITS // len(model.all_trees),
@@ -75,7 +118,7 @@ def probe_rows(
         probes = np.vstack([probes, further_probes(model, maker, made, subject, room)])
     pairs = zip(model.trees, made, strict=True)
     reachable = tuple(tree.is_leaf & ~part.is_dead for tree, part in pairs)
-    return Probes(maker.decode(probes), is_sample, reachable)
+    return Probes(maker.decode(probes), is_sample, (reachable,))
 
 
 def _plan(model: Forest, budget: int) -> tuple[float, int, bool]:

@@ -1,0 +1,175 @@
+"""Calibration, voting, stacking, blends, offsets and linear models."""
+
+import pickle
+import re
+
+import numpy as np
+import pytest
+from scipy import special
+from sklearn.svm import LinearSVC
+from sklearn.utils import all_estimators
+
+import treeport
+from tests import zoo
+from tests.importers.test_support_table import classes
+from tests.support import assert_verifies
+from tests.zoo import ensembles
+from tests.zoo.ensembles import complete_numbers, light, loans, with_categories
+from treeport.ir import Program
+
+
+def test_it_matches_its_library_in_python(program_case):
+    assert isinstance(program_case.model, Program)
+    report = program_case.check(treeport.to_python(program_case.model))
+    assert "treeport" not in report.compared_with
+    assert not any("cannot take your table" in note for note in report.notes)
+    assert report.near_thresholds < report.rows / 20
+
+
+def test_it_matches_its_library_in_onnx(program_case):
+    program_case.check(treeport.to_onnx(program_case.model))
+
+
+def test_exact_ties_break_as_in_the_library():
+    case = zoo.get("soft_vote_with_ties_3")
+    rng = np.random.default_rng(0)
+    rows = case.data.apply(rng.permutation)
+    top = np.sort(case.source.predict_proba(rows), axis=1)
+    assert (top[:, -1] == top[:, -2]).sum() > 10
+    np.testing.assert_array_equal(case.model.predict(rows), case.source.predict(rows))
+
+
+LINEAR = [name for name in classes("ensembles.md") if not re.search("Calib|Vot|Stack|Vs|Bag", name)]
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_a_linear_model_stands_alone(name):
+    estimator = dict(all_estimators())[name]()
+    is_classifier = estimator.__sklearn_tags__().estimator_type == "classifier"
+    for count in (2, 3) if is_classifier else (0,):
+        table, y = loans(count)
+        table = complete_numbers(table)
+        assert_verifies(treeport.to_python(estimator.fit(table, y)), data=table)
+
+
+def test_a_missing_input_of_a_linear_model_gives_no_label():
+    table, y = loans()
+    model = treeport.convert(LinearSVC().fit(complete_numbers(table), y))
+    assert model.predict([[4, 1, np.nan, 0], [4, 1, 0, 0]]).tolist() == [None, 0]
+
+
+def test_a_blend_is_the_weighted_mean_of_its_members():
+    table, y = loans(3)
+    table = with_categories(table)
+    folds = [light().fit(table[k::2], y[k::2]) for k in range(2)]
+    blended = treeport.blend([folds[0], treeport.convert(folds[1])], weights=[3, 1])
+    expected = np.average([fold.predict_proba(table) for fold in folds], 0, [3, 1])
+    np.testing.assert_allclose(blended.predict_proba(table), expected, rtol=1e-14)
+    raw = np.average([fold.predict(table, raw_score=True) for fold in folds], 0, [3, 1])
+    np.testing.assert_array_equal(blended.predict_raw(table), raw)
+    assert "LightGBM" in assert_verifies(treeport.to_python(blended)).compared_with
+    assert b"lightgbm" not in pickle.dumps(blended)
+
+
+def test_a_blend_is_verified_against_the_users_own_average():
+    class Average:
+        def __init__(self, folds):
+            self.folds = folds
+
+        def predict_proba(self, X):
+            return np.mean([fold.predict_proba(X) for fold in self.folds], axis=0)
+
+        def predict(self, X):
+            return self.predict_proba(X).argmax(axis=1)
+
+    table, y = loans()
+    table = with_categories(table)
+    folds = [light().fit(table[k::3], y[k::3]) for k in range(3)]
+    export = treeport.to_python(treeport.blend(folds))
+    assert_verifies(export, Average(folds), data=table)
+    assert not treeport.verify(export, Average(folds[:2]))
+
+
+def test_a_saved_cvbooster_loads(tmp_path):
+    case = zoo.get("cross_validated_booster")
+    case.source.save_model(tmp_path / "folds.json")
+    expected = np.mean(case.source.predict(case.data), axis=0)
+    actual = treeport.load(tmp_path / "folds.json").predict_proba(case.data)[:, 1]
+    np.testing.assert_allclose(actual, expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("members", "weights", "message"),
+    [
+        ([], None, "a list of one fitted model or more"),
+        ([2, 2], [1], "a number for each of the 2 models"),
+        ([2, 2], [1, -1], "none negative"),
+        ([2, 3], None, "member 2 predicts the classes"),
+    ],
+)
+def test_a_faulty_blend_is_refused(members, weights, message):
+    models = [light().fit(loans()[0][["age"]], loans(count)[1]) for count in members]
+    with pytest.raises(treeport.TreeportError, match=message):
+        treeport.blend(models, weights=weights)
+
+
+def test_an_offset_is_used_as_each_library_uses_it():
+    import catboost
+
+    case = zoo.get("xgboost_base_margin")
+    table, margin = case.data.drop(columns="margin"), case.data["margin"]
+    expected = case.source.predict(table, base_margin=margin)
+    np.testing.assert_allclose(case.model.predict(case.data), expected, rtol=2e-6)
+
+    case = zoo.get("catboost_baseline")
+    expected = np.exp(case.source.predict(table, prediction_type="RawFormulaVal") + margin)
+    np.testing.assert_allclose(case.model.predict(case.data), expected, rtol=2e-7)
+    with_baseline = case.source.predict(catboost.Pool(table, baseline=margin))
+    np.testing.assert_allclose(case.model.predict(case.data), with_baseline, rtol=1e-13)
+
+    case = zoo.get("lightgbm_init_score")
+    raw = case.source.predict(case.data.drop(columns="margin"), raw_score=True)
+    expected = special.expit(raw + case.data["margin"])
+    np.testing.assert_allclose(case.model.predict_proba(case.data)[:, 1], expected, rtol=1e-14)
+    assert case.model.predict(case.data[:1].assign(margin=np.nan)).tolist() == [None]
+
+
+def test_a_saved_export_remembers_its_offset(tmp_path):
+    case = zoo.get("xgboost_base_margin")
+    treeport.to_python(case.model).save(tmp_path / "model.py")
+    assert_verifies(tmp_path / "model.py", case.source, data=case.data)
+
+
+def test_a_blend_takes_an_offset():
+    table, margin, counts = ensembles.claims()
+    folds = [
+        light(ensembles.lightgbm.LGBMRegressor, objective="poisson").fit(
+            table[k::2], counts[k::2], init_score=margin[k::2]
+        )
+        for k in range(2)
+    ]
+    model = treeport.convert(treeport.blend(folds), offset="margin")
+    expected = np.mean([fold.predict(table) for fold in folds], axis=0) * np.exp(margin)
+    np.testing.assert_allclose(model.predict(table.assign(margin=margin)), expected, rtol=1e-13)
+    assert_verifies(treeport.to_python(model), data=table.assign(margin=margin))
+
+
+@pytest.mark.parametrize(
+    ("name", "offset", "message"),
+    [
+        ("xgboost_base_margin", "debt", "one of the model's features"),
+        ("xgboost_base_margin", [0.1], "the name of an input"),
+        ("sigmoid_xgboost_2", "margin", "never gives its members an offset"),
+        ("blend_of_folds", "margin", "has 3 raw scores"),
+    ],
+)
+def test_a_faulty_offset_is_refused(name, offset, message):
+    with pytest.raises(treeport.TreeportError, match=message):
+        treeport.convert(zoo.get(name).source, offset=offset)
+
+
+def test_names_and_labels_can_be_changed():
+    case = zoo.get("vote_on_an_array_2")
+    model = treeport.convert(case.source, feature_names=list("abcd"), class_names=["ok", "bad"])
+    assert (model.feature_names, model.classes) == (list("abcd"), ["ok", "bad"])
+    assert_verifies(treeport.to_python(model), case.source)

@@ -1,0 +1,88 @@
+"""A blend: numpy's weighted average of what each member's own library answers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from treeport.arrays import Bools
+from treeport.importers.members import shared_inputs
+from treeport.importers.options import ImportOptions
+from treeport.importers.registry import import_source, library_of
+from treeport.importers.wrappers import Blend
+from treeport.ir import Answers, Program, Rows, Scorer
+from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.oracles.registry import oracle_of
+
+
+def oracle(blend: Blend, model: Program) -> Oracle:
+    """For a program with an offset, the rows lack that last column."""
+    members = [_member(source, model) for source in blend.sources]
+    positions = shared_inputs(members)[1]
+    oracles = list(map(_oracle_of, blend.sources, members))
+
+    def rows_of_each(rows: Rows) -> list[Rows]:
+        # A member that never reads a column of text may list it as a number.
+        return [
+            Rows(
+                tuple(
+                    np.zeros(len(rows))
+                    if model.features[k].is_text > f.is_text
+                    else rows.columns[k]
+                    for f, k in zip(member.features, own, strict=True)
+                )
+            )
+            for member, own in zip(members, positions, strict=True)
+        ]
+
+    def averaged(parts: list[Answers]) -> Answers:
+        outputs = np.average([np.asarray(p.outputs, float) for p in parts], 0, blend.weights)
+        labels = tuple(outputs[:, span].argmax(axis=1) for span in model.output_slices)
+        return Answers(outputs, labels if model.is_classifier else None)
+
+    def answer(rows: Rows) -> Answers:
+        return averaged([o.answer(own) for o, own in zip(oracles, rows_of_each(rows), strict=True)])
+
+    def accepts(rows: Rows) -> Bools:
+        pairs = zip(oracles, rows_of_each(rows), strict=True)
+        accepted = [o.accepts(own) for o, own in pairs if o.accepts is not None]
+        return np.asarray(np.all([np.ones(len(rows), dtype=bool), *accepted], axis=0))
+
+    askers: list[Callable[[Any], Answers]] = [
+        o.answer_as_given for o in oracles if o.answer_as_given
+    ]
+    libraries = ", ".join(dict.fromkeys(o.name for o in oracles))
+    classes = tuple(tuple(range(target.output_count)) for target in model.targets)
+    return Oracle(
+        f"the mean of {len(members)} models from {libraries}",
+        answer,
+        accepts,
+        classes if model.is_classifier else None,
+        (lambda table: averaged([ask(table) for ask in askers]))
+        if askers[len(members) - 1 :]
+        else None,
+    )
+
+
+def _oracle_of(source: Any, member: Scorer) -> Oracle:
+    """A member that was converted beforehand, or that has no probabilities, speaks for itself."""
+    is_estimator = hasattr(source, "fit")
+    has_outputs = hasattr(source, "predict_proba") or not (is_estimator and member.is_classifier)
+    if has_outputs and (is_estimator or library_of(source) is not None):
+        return oracle_of(source, member)
+    return Oracle("treeport's own predictor", member.answer)
+
+
+def _member(source: Any, model: Program) -> Scorer:
+    """With the names that the user gave the blend's categories, if it stores only their codes."""
+    member = import_source(source, ImportOptions())
+    if len(member.features) != len(model.features) - model.has_offset:
+        return member
+    named = {
+        position: feature.categories or ()
+        for position, (own, feature) in enumerate(
+            zip(member.features, model.features, strict=False)
+        )
+        if feature.is_text and own.is_coded
+    }
+    return import_source(source, ImportOptions(categories=named)) if named else member

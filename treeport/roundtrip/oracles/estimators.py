@@ -1,0 +1,177 @@
+"""Any object with scikit-learn's `predict`, asked with a table of its raw columns.
+
+It serves the sources that import as programs, and knows nothing of the steps inside them. The rows
+that such a source refuses are found by its errors.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from treeport import extras
+from treeport.arrays import Array, Bools
+from treeport.importers.pipelines.flow import chain_of
+from treeport.importers.registry import library_of
+from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
+from treeport.importers.sklearn.wrappers import wrapped
+from treeport.ir import UNSEEN, Answers, Feature, Program, Rows
+from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.oracles.pipelines import fits_its_type, in_its_type, positions_among
+from treeport.roundtrip.oracles.user_tables import model_columns, safe_for_boosters
+
+
+def oracle(original: Any, model: Program) -> Oracle:
+    """For a program with an offset, the rows lack that last column."""
+    feed = FrameFeed(original, model)
+    has_outputs = not model.is_classifier or hasattr(original, "predict_proba")
+
+    def answer(table: Any) -> Answers:
+        # Parallel workers add their trees in no fixed order, which would move labels at ties.
+        with extras.require("joblib", "scikit-learn").parallel_config("sequential"):
+            predictions = original.predict(table)
+            predictions = predictions.toarray() if hasattr(predictions, "toarray") else predictions
+            predictions = np.reshape(predictions, (len(predictions), -1))
+            if not model.is_classifier:
+                return Answers(predictions.astype(np.float64))
+            outputs = original.predict_proba(table) if has_outputs else None
+        return Answers(_end_to_end(outputs, len(model.targets)), tuple(predictions.T))
+
+    name = f"scikit-learn {sklearn().__version__}"
+    if type(original).__module__.partition(".")[0] != "sklearn":
+        name = f"this {type(original).__name__}"
+    return Oracle(
+        name if has_outputs else f"{name} (which gives only labels)",
+        lambda rows: answer(feed.table(rows)),
+        feed.accepts,
+        _classes(original, model),
+        lambda table: answer(feed.as_given(table)),
+    )
+
+
+def _end_to_end(outputs: Any, target_count: int) -> Any:
+    if outputs is None:
+        return None
+    if isinstance(outputs, list):
+        return np.hstack(outputs).astype(np.float64)
+    matrix = np.asarray(outputs, dtype=np.float64)
+    if target_count == 1:
+        return matrix
+    # For several labels, it gives only the probability of each being present.
+    return np.stack([1 - matrix, matrix], axis=2).reshape(len(matrix), -1)
+
+
+def _classes(original: Any, model: Program) -> tuple[tuple[object, ...], ...] | None:
+    labels = getattr(original, "classes_", None)
+    if labels is None or not model.is_classifier:
+        return None
+    if isinstance(labels, list):
+        return tuple(tuple(own.tolist()) for own in labels)
+    return (tuple(labels.tolist()),) if len(model.targets) == 1 else ((0, 1),) * len(model.targets)
+
+
+class FrameFeed:
+    """Rows as the frame or the array that the source was fitted on."""
+
+    def __init__(self, original: Any, model: Program) -> None:
+        self._features = model.features[: len(model.features) - model.has_offset]
+        first, own = _first_estimator(original), [feature.name for feature in self._features]
+        self._stored = stored_names(first)
+        count = getattr(first, "n_features_in_", None)
+        if count is None and model.has_feature_names:
+            self._stored = own  # A user's own class need not record what it was fitted on.
+        names = self._stored or [f"x{k}" for k in range(count or len(own))]
+        self._positions = positions_among(own, names)
+        self._names = own if len(own) == len(names) else names
+        parts = list(_parts_of(original))
+        self._native = {library_of(part) for part in parts if _takes_category_columns(part)}
+        self._with_none = {name for part in parts for name in _columns_with_none(part)}
+
+    def accepts(self, rows: Rows) -> Bools:
+        accepted = np.ones(len(rows), dtype=bool)
+        for feature, column in zip(self._features, rows.columns, strict=True):
+            if not feature.is_text:
+                accepted &= fits_its_type(
+                    feature, column, in_its_type(feature, column).astype(float)
+                )
+            if feature.is_named and "xgboost" in self._native:
+                # XGBoost refuses an unseen name in a frame, or before 3.3 mistakes it for another.
+                accepted &= feature.encode(column) != UNSEEN
+        return accepted
+
+    def as_given(self, table: Any) -> Any:
+        table = model_columns(table, self._names, self._stored)
+        return safe_for_boosters(table) if self._native else table
+
+    def table(self, rows: Rows) -> Any:
+        # Zeros stand for the columns that the source drops.
+        columns: list[Any] = [np.zeros(len(rows))] * len(self._names)
+        labels: Sequence[Any] = self._stored or range(len(columns))
+        for position, feature, column in zip(
+            self._positions, self._features, rows.columns, strict=True
+        ):
+            columns[position] = self._column(feature, column, labels[position])
+        if self._stored is None and all(column.dtype.kind != "O" for column in columns):
+            return np.column_stack(columns)
+        pandas = extras.require("pandas", "Checking a model that was fitted on a frame")
+        # Left to guess a type for text, pandas would turn None into NaN.
+        return pandas.DataFrame(
+            {n: pandas.Series(c, dtype=c.dtype) for n, c in zip(labels, columns, strict=True)}
+        )
+
+    def _column(self, feature: Feature, column: Array, label: object) -> Any:
+        if feature.is_named and self._native:
+            [values] = Rows((column,)).values([feature])
+            known = dict.fromkeys([*(feature.categories or ()), *values])
+            listed = [value for value in known if value is not None]
+            return extras.require("pandas", "Comparing categories").Categorical(values, listed)
+        if feature.is_text:
+            gap = None if label in self._with_none else np.nan
+            return np.where([value is None for value in column], gap, column)  # type: ignore[arg-type]
+        return in_its_type(feature, column)
+
+
+def _first_estimator(source: Any) -> Any:
+    """The one that saw the raw columns in training."""
+    while True:
+        if is_a(source, "Pipeline") and (chain := chain_of(source)):
+            source = chain[0][1]
+        elif (inner := wrapped(source)) is not None:
+            source = inner
+        else:
+            return source
+
+
+def _parts_of(source: object) -> Iterator[Any]:
+    """The source, and every estimator that it holds, however deeply."""
+    pending, seen = [source], {id(source)}
+    while pending:
+        part = pending.pop()
+        if isinstance(part, list | tuple):
+            held = list(part)
+        else:
+            yield part
+            held = list(getattr(part, "__dict__", {}).values())
+        for value in held:
+            is_holder = isinstance(value, list | tuple) or library_of(value) is not None
+            if is_holder and id(value) not in seen:
+                seen.add(id(value))
+                pending.append(value)
+
+
+def _takes_category_columns(part: Any) -> bool:
+    """LightGBM and XGBoost find a name's code only in a frame's category column."""
+    known = getattr(part, "__dict__", {})
+    if library_of(part) == "lightgbm":
+        return bool(known.get("pandas_categorical"))
+    return library_of(part) == "xgboost" and "handle" in known and "c" in (part.feature_types or ())
+
+
+def _columns_with_none(part: Any) -> list[str]:
+    """Those in which training had None for a missing value, which is not NaN to scikit-learn."""
+    known = getattr(part, "__dict__", {})
+    names = list(known.get("feature_names_in_", ()))
+    if known.get("missing_values", np.nan) is None:
+        return names
+    pairs = zip(names, known.get("categories_", ()), strict=False)
+    return [name for name, values in pairs if any(value is None for value in values)]

@@ -1,0 +1,142 @@
+"""Probe rows for a program: each forest's own, then rows for the arithmetic around them."""
+
+import numpy as np
+
+from treeport.arrays import Array, Floats
+from treeport.ir import Call, Const, Input, Program, Role, Rows, Run
+from treeport.ir.expressions import post_order
+from treeport.roundtrip.probes.constants import foreign_constants
+from treeport.roundtrip.probes.domains import Domain, NamedDomain, NumberDomain
+from treeport.roundtrip.probes.scrutiny import Subject
+
+_COMPARING_OPS = {"lt", "le", "gt", "ge", "eq", "ne", "min", "max", "find", "bucket", "interpolate"}
+_ORDINARY_ROWS = 200
+# For an input that nothing compares with a constant, these stand in for thresholds.
+_ANY_SCALE = (-3.0, -0.4, 0.3, 1.5, 7.0, 40.0, 900.0, 30_000.0)
+_MAX_LABEL_PAIRS = 4000
+# Rows times trees, for each step of the search for rows at which the label turns.
+_LABEL_SEARCH_VISITS = 2_000_000
+
+
+class ProgramProbes:
+    """While rows are made, each value is a float, as `Domain` spells it."""
+
+    def __init__(self, program: Program, input_type: str) -> None:
+        self._program, self._generator = program, np.random.default_rng(0)
+        self._compared = _compared(program)
+        self.domains: list[Domain] = [
+            NamedDomain(feature, input_type)
+            if feature.is_named
+            else NumberDomain(feature, input_type, cuts, is_bounded=False)
+            for feature, cuts in zip(program.features, _cuts(program, self._compared), strict=True)
+        ]
+
+    def ordinary(self, count: int) -> Floats:
+        return np.column_stack([self._generator.choice(d.typical, count) for d in self.domains])
+
+    def decode(self, probes: Floats) -> Rows:
+        return Rows(tuple(d.decode(c) for d, c in zip(self.domains, probes.T.copy(), strict=True)))
+
+    def of_forest(self, run: Run, rows: Rows) -> Rows:
+        """A forest's own probes as the program's rows. Its other inputs get ordinary values."""
+        columns = list(self.decode(self.ordinary(len(rows))).columns)
+        for value, column in zip(run.reads, rows.columns, strict=True):
+            if isinstance(value, Input):
+                columns[value.index] = column
+        return Rows(tuple(columns))
+
+    def of_arithmetic(self, subject: Subject | None, max_rows: int) -> Rows:
+        """Ordinary rows, each input's unusual values, and what the export under test calls for."""
+        parts = [self.ordinary(min(_ORDINARY_ROWS, max_rows // 2 + 1))]
+        for column in sorted(self._program.used_features):
+            domain = self.domains[column]
+            values = [*domain.oddities(), *domain.around(self._compared.get(column, []))]
+            parts.append(self.ordinary(len(values)))
+            parts[-1][:, column] = values
+        if subject is not None:
+            constants = foreign_constants(self._program, self.domains, subject.literals)
+            parts.append(constants.rows(parts[0], self._generator))
+            if self._program.is_classifier:
+                trees = sum(len(forest.all_trees) for forest in self._program.forests)
+                count = min(_MAX_LABEL_PAIRS, _LABEL_SEARCH_VISITS // (trees + 1), max_rows // 4)
+                parts.append(
+                    self._where_labels_turn(count // 16 if subject.gives_outputs else count)
+                )
+        rows = np.vstack(parts)
+        return self.decode(rows[np.sort(self._generator.permutation(len(rows))[:max_rows])])
+
+    def _where_labels_turn(self, count: int) -> Floats:
+        """Pairs of rows with different labels, which differ by one step in one column."""
+        pool = self.ordinary(2 * count + 2)
+        labels = self._labels(pool)
+        first = self._generator.integers(len(pool), size=count)
+        second = first.copy()
+        for label in np.unique(labels):
+            if len(others := np.flatnonzero(labels != label)):
+                has_label = labels[first] == label
+                second[has_label] = self._generator.choice(others, has_label.sum())
+        first, second = first[first != second], second[first != second]
+        near, far, label = pool[first], pool[second], labels[first]
+        while (differs := near != far).sum(axis=1).max(initial=0) > 1:
+            # Half of the columns that still differ, chosen at random, come from the far row.
+            order = np.where(differs, self._generator.random(near.shape), np.inf).argsort(axis=1)
+            is_taken = order.argsort(axis=1) < differs.sum(axis=1, keepdims=True) // 2
+            near, far = self._halved(near, far, np.where(is_taken, far, near), label)
+        return self._closed_in(near, far, label)
+
+    def _closed_in(self, near: Floats, far: Floats, label: Floats) -> Floats:
+        """Bisect the one column in which each pair differs, over the values beside its splits."""
+        columns = (near != far).argmax(axis=1)
+        choices = {k: np.unique(self.domains[k].choices()) for k in np.unique(columns).tolist()}
+        for _ in range(max(map(len, choices.values()), default=0).bit_length()):
+            middle = near.copy()
+            for column, values in choices.items():
+                own = columns == column
+                ends = [values.searchsorted(rows[own, column]) for rows in (near, far)]
+                middle[own, column] = values[(ends[0] + ends[1]) // 2]
+            near, far = self._halved(near, far, middle, label)
+        return np.vstack([near, far])
+
+    def _halved(
+        self, near: Floats, far: Floats, middle: Floats, label: Floats
+    ) -> tuple[Floats, Floats]:
+        is_near = (self._labels(middle) == label)[:, None]
+        return np.where(is_near, middle, near), np.where(is_near, far, middle)
+
+    def _labels(self, probes: Floats) -> Floats:
+        """One number for each row's labels together."""
+        values = [output.value for output in self._program.outputs_in(Role.PREDICTION)]
+        positions = np.nan_to_num(self._program.evaluate(self.decode(probes), values), nan=-1)
+        return np.asarray(positions @ np.sqrt(np.arange(len(values)) + 1.5))
+
+
+def _cuts(program: Program, compared: dict[int, list[float]]) -> list[Floats]:
+    """For each input: the numbers at which something that reads it directly changes."""
+    found: list[list[Array]] = [[] for _ in program.features]
+    for run in program.runs:
+        trees = run.forest.all_trees
+        tested = np.concatenate([tree.feature for tree in trees])
+        thresholds = np.concatenate([tree.threshold for tree in trees])
+        for column in run.forest.used_columns:
+            if column < len(run.reads) and isinstance(value := run.reads[column], Input):
+                feature = run.forest.features[column]
+                codes = np.arange(min(feature.category_count, 256) + 1) - 0.5
+                found[value.index].append(
+                    codes if feature.is_coded else thresholds[tested == column]
+                )
+    for column, constants in compared.items():
+        found[column].append(np.array(constants))
+    return [np.concatenate(parts) if parts else np.array(_ANY_SCALE) for parts in found]
+
+
+def _compared(program: Program) -> dict[int, list[float]]:
+    """By numeric input: the constants that an op meets it with, such as the edges of its bins."""
+    found: dict[int, list[float]] = {}
+    for node in post_order(value for step in program.steps for value in step.reads):
+        if isinstance(node, Call) and node.op in _COMPARING_OPS:
+            constants = [c.value for c in node.operands if isinstance(c, Const)]
+            constants += node.tables[0] if node.tables else ()
+            for operand in node.operands:
+                if isinstance(operand, Input) and not program.features[operand.index].is_named:
+                    found.setdefault(operand.index, []).extend(c for c in constants if c == c)
+    return found
