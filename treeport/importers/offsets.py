@@ -22,9 +22,10 @@ def with_offset(model: Scorer, name: str) -> Program:
 
     def add_offset(builder: ProgramBuilder, run: Run) -> Sequence[Expr]:
         forest, offset = run.forest, builder.inputs[-1]
+        if forest.origin.library != "LightGBM":  # The other two store it as a float32.
+            offset = call("round32", offset)
         if is_xgboost := forest.origin.library == "XGBoost":
-            # It starts from the margin, as a float32, in place of its own base score.
-            forest, offset = replace(forest, base_scores=()), call("round32", offset)
+            forest = replace(forest, base_scores=())  # It starts from the margin instead.
         [score] = builder.run(forest, run.reads, [f"{run.names[0]}_without_offset"])
         if not is_xgboost:
             return [score + offset]

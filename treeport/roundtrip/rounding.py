@@ -41,8 +41,9 @@ def compare_program(
     assert expected.outputs is not None
     sizes = row_sizes(expected.outputs)
     # A probe's huge input can give a huge output, which must not hide the errors of other rows.
-    usual = float(np.quantile(sizes, 0.9, method="lower"))
-    scales = np.maximum(usual, sizes)[:, None]
+    small, usual = np.quantile(sizes, [0.1, 0.5], method="lower").tolist()
+    usual = 1.0 if program.is_classifier else usual
+    scales = np.maximum(small, sizes)[:, None]
     outputs = expected.outputs if actual.outputs is None else actual.outputs
     errors = errors_between(expected.outputs, outputs)
     is_off = (errors > share * scales).any(axis=1)
@@ -62,7 +63,7 @@ def compare_program(
     notes = [LABELS_ONLY] if actual.outputs is None else []
     if count := int((is_rounding & is_off).sum()):
         notes.append(_MAGNIFIED.format(count))
-    counted = wrong | (~near_threshold & (sizes <= (1 if program.is_classifier else usual)))
+    counted = wrong | (~near_threshold & (sizes <= usual))
     return Comparison(
         wrong,
         is_rounding & has_other_label,

@@ -13,6 +13,7 @@ _COMPARING_OPS = {"lt", "le", "gt", "ge", "eq", "ne", "min", "max", "find", "buc
 _ORDINARY_ROWS = 200
 # For an input that nothing compares with a constant, these stand in for thresholds.
 _ANY_SCALE = (-3.0, -0.4, 0.3, 1.5, 7.0, 40.0, 900.0, 30_000.0)
+_USUAL_OFFSETS = (-4.1, -1.3, -0.2, 0.6, 2.3)
 _MAX_LABEL_PAIRS = 4000
 # Rows times trees, for each step of the search for rows at which the label turns.
 _LABEL_SEARCH_VISITS = 2_000_000
@@ -126,6 +127,8 @@ def _cuts(program: Program, compared: dict[int, list[float]]) -> list[Floats]:
                 )
     for column, constants in compared.items():
         found[column].append(np.array(constants))
+    if program.has_offset:
+        found[-1].append(np.array(_USUAL_OFFSETS))
     return [np.concatenate(parts) if parts else np.array(_ANY_SCALE) for parts in found]
 
 
