@@ -30,7 +30,7 @@ from treeport.roundtrip.literals import scan
 from treeport.roundtrip.probes import Subject, probe_rows
 
 GRID_ROWS = 100_000
-MUTANTS_PER_KIND = {"small": 3, "default": 1, "rows": 60}
+MUTANTS_PER_KIND = {"small": 3, "default": 1, "rows": 30}
 
 
 def adult(label):
