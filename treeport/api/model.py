@@ -12,12 +12,17 @@ class Model:
 
     _blend: object | None = None
     """What `blend` was given, since `verify` has no one estimator to ask."""
+    _former_classes: tuple[Value, ...] = ()
+    """The labels that `class_names` replaced, which a table's target may still hold."""
 
-    def __init__(self, core: Scorer, blend: object | None = None) -> None:
-        self._core, self._blend = core, blend
+    def __init__(
+        self, core: Scorer, blend: object | None = None, former_classes: tuple[Value, ...] = ()
+    ) -> None:
+        self._core, self._blend, self._former_classes = core, blend, former_classes
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_core": self._core}  # A pickle must open without the members' libraries.
+        # A pickle must open without the libraries of a blend's members.
+        return {"_core": self._core, "_former_classes": self._former_classes}
 
     @property
     def feature_names(self) -> list[str]:

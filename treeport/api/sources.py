@@ -43,10 +43,12 @@ def convert(
     `check` compares the result with the library's own `predict`, and refuses it if they differ.
     """
     options = import_options(feature_names, class_names, categories, data, missing, offset)
-    model = _import(source, options, check)
+    opened = _import(source, options, check)
     if not isinstance(source, Model):
-        return Model(model)
-    return source if model is source._core else Model(model, source._blend)
+        return Model(opened.model, None, opened.former_classes)
+    if opened.model is source._core:
+        return source
+    return Model(opened.model, source._blend, source._former_classes or opened.former_classes)
 
 
 def load(
@@ -69,7 +71,7 @@ def load(
     opened = open_file(path, options, trust_pickle=trust_pickle)
     if check:
         check_against_library(opened.model, opened.source, options)
-    return Model(opened.model)
+    return Model(opened.model, None, opened.former_classes)
 
 
 def blend(sources: Sequence[Any], *, weights: Sequence[float] | None = None) -> Model:
@@ -96,14 +98,19 @@ def _weights(given: Any, count: int) -> tuple[float, ...]:
 
 def import_model(source: Any, *, data: Any = None, check: bool = True) -> Scorer:
     """`convert` for treeport's own modules: the result is not wrapped in the public class."""
-    return _import(source, import_options(None, None, None, data, None), check)
+    return _import(source, import_options(None, None, None, data, None), check).model
 
 
-def _import(source: Any, options: ImportOptions, check: bool) -> Scorer:
-    model = options.finish(import_source(source, options))
+def _import(source: Any, options: ImportOptions, check: bool) -> Opened:
+    opened = _finished(Opened(import_source(source, options)), options)
     if check:
-        check_against_library(model, source, options)
-    return model
+        check_against_library(opened.model, source, options)
+    return opened
+
+
+def _finished(opened: Opened, options: ImportOptions) -> Opened:
+    former = opened.model.targets[0].classes or ()
+    return replace(opened, model=options.finish(opened.model), former_classes=former)
 
 
 def check_against_library(model: Scorer, source: object, options: ImportOptions) -> None:
@@ -117,8 +124,7 @@ def check_against_library(model: Scorer, source: object, options: ImportOptions)
 def open_file(path: PathLike, options: ImportOptions, *, trust_pickle: bool) -> Opened:
     from treeport.importers.files import read_model_file
 
-    opened = read_model_file(path, options, trust_pickle=trust_pickle)
-    return replace(opened, model=options.finish(opened.model))
+    return _finished(read_model_file(path, options, trust_pickle=trust_pickle), options)
 
 
 def import_options(

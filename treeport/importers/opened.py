@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from treeport.ir import Scorer
+from treeport.ir import Scorer, Value
 
 
 @dataclass(frozen=True)
@@ -16,3 +16,5 @@ class Opened:
     """
     source: object = None
     """The object that a pickle or skops file held."""
+    former_classes: tuple[Value, ...] = ()
+    """The first target's labels, before any `class_names` replaced them."""
