@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -27,7 +28,7 @@ def test_flags_reach_the_rules(run, tree):
         "--class Gentoo --class Adelie --min-support 10% --sort-by lift"
     ).stdout
     assert "鳍长 大于 206 毫米" in printed
-    assert printed.index("Gentoo") < printed.index("Adelie")
+    assert re.findall(r"毫米  +(\w+)", printed) == ["Gentoo", "Adelie"]
     assert "仅列出 4 条规则中的 2 条" in printed
 
 

@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treeport
 from tests.rules.models import MEASURES, penguin_pipeline, penguin_summary, penguins, steps
+from tests.support import converted
 from treeport.ir import Aggregation, Feature, Forest, TreeDraft
 from treeport.rules.evidence import data_tallies, training_tallies, wilson_interval
 from treeport.rules.importance import importance
@@ -92,7 +93,7 @@ def test_importance_is_the_librarys_for_one_tree():
 def test_importance_without_impurities_is_the_variance_that_each_column_explains():
     X, y = penguins()[MEASURES[:3]], penguins()["body_mass_g"]
     fitted = DecisionTreeRegressor(max_depth=4, random_state=0).fit(X, y)
-    model = treeport.convert(fitted)
+    model = converted(fitted)
     [tree] = model.trees
     model = replace(
         model, trees=[replace(tree, statistics=replace(tree.statistics, impurity=None))]

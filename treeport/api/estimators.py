@@ -13,8 +13,8 @@ from treeport.errors import InputError, TreeportError
 from treeport.ir import Forest
 from treeport.learn import algorithms, sklearn_bases
 from treeport.learn.examples import chosen_positions
+from treeport.learn.performance import r_squared
 from treeport.learn.pruning import cost_complexity_path
-from treeport.learn.scoring import r_squared
 from treeport.learn.suspects import unread_cells, warn_of
 from treeport.tables.frames import as_column, as_table
 from treeport.tables.table import Column, Table

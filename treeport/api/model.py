@@ -53,10 +53,10 @@ class Model:
     def __repr__(self) -> str:
         return repr(self._core)
 
-    def _repr_html_(self) -> str | None:
+    def _repr_html_(self) -> str:
         from treeport.exporters.rules.notebook import model_html  # Late: only notebooks need it.
 
-        return model_html(self._core) if isinstance(self._core, Forest) else None
+        return model_html(self._core)
 
     def _treeport_model(self) -> Scorer:
         return self._core

@@ -4,22 +4,38 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from treeport.api.model import Model
 from treeport.api.ruleset import RuleSet
-from treeport.api.sources import import_model, original_of
+from treeport.api.sources import convert, import_model, original_of
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import FORMATS, format_of_suffix
 from treeport.exporters.rules.export import RulesExport, render
+from treeport.exporters.rules.preface import Options
 from treeport.exporters.rules.selection import Selection
 from treeport.files import PathLike
-from treeport.ir import Forest, Rows, require_forest
-from treeport.rules.evidence import judges_outcomes
-from treeport.rules.findings import Findings, Summarised
-from treeport.rules.labelled import labelled
+from treeport.ir import Forest, Program, Rows, Scorer, Value
+from treeport.ir.renaming import with_classes
+from treeport.rules.findings import AnyFindings, Findings, findings_of, renamed
+from treeport.rules.labelled import (
+    class_indices,
+    label_column,
+    labelled,
+    positive_index,
+    with_class_names,
+)
+from treeport.rules.programs import Outline
 from treeport.rules.rule import answers_directly
 from treeport.tables.table import Column
+
+
+class _Unchosen(str):
+    """A default that can be told from the same text, given on purpose."""
+
+
+_USUAL_ORDER = _Unchosen("id")
 
 
 def to_rules(
@@ -28,11 +44,15 @@ def to_rules(
     format: str = "text",
     data: Any = None,
     target: Any = None,
+    positive_class: Any = None,
     language: str = "en",
     exact: bool = False,
+    title: str | None = None,
+    data_name: str | None = None,
+    class_names: Sequence[Any] | Mapping[Any, Any] | None = None,
     display_names: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
-    sort_by: str = "id",
+    sort_by: str = _USUAL_ORDER,
     classes: Sequence[Any] | None = None,
     min_support: float | None = None,
     templates: PathLike | None = None,
@@ -41,29 +61,31 @@ def to_rules(
 
     `format` is text, markdown, html, csv, xlsx, json, dot, svg or mermaid; `language` is en or zh.
     The evidence on each rule comes from training, or is counted on `data` and `target` (a column's
-    name, or its values). Thresholds are exact for `data`, or else for inputs of up to 6 significant
-    digits; `exact=True` prints them in full. `display_names` and `units` go by column name.
-    `sort_by` (id, prediction, coverage, confidence, lift), `classes` and `min_support` (a number
-    of rows, or a share as a float) choose what is listed.
+    name, or its values). `positive_class` adds each rule's rate of that outcome, and sorts by it;
+    the rarer of two unbalanced classes is the default. Thresholds are exact for `data`, or else
+    for inputs of up to 6 significant digits; `exact=True` prints them in full.
+    `title`, `data_name` (the table's) and `class_names` (in class order, or by label) are words
+    for the reader, as are `display_names` and `units`, which go by column name.
+    `sort_by` (id, prediction, coverage, confidence, lift, risk), `classes` and `min_support` (a
+    number of rows, or a share as a float) choose what is listed.
     """
     if not isinstance(format, str) or format not in FORMATS:
         raise InputError(f"format cannot be {format!r}. Choose from: {', '.join(FORMATS)}.")
-    selection = Selection(sort_by, classes, min_support)
+    selection = Selection(None if sort_by is _USUAL_ORDER else sort_by, classes, min_support)
     if FORMATS[format].is_picture and not selection.is_everything:
         raise InputError(
             f"A picture shows the whole tree, so {format} cannot be sorted or filtered. "
             "Choose a format with a table, such as html."
         )
-    model, rows, outcomes = _read(source, data, target)
+    headings = one_line(title, "title"), one_line(data_name, "data_name")
+    options = Options(exact, display_names, units, selection, *headings)
+    given = _read(source, data, target, positive_class, class_names)
+    findings, model = _every_rule(source, given), given.model
+    if given.class_names:
+        findings = renamed(findings, given.class_names)
+        model = with_classes(model, [given.class_names])
     text, content = render(
-        _every_rule(source, model, rows, outcomes),
-        format,
-        language=language,
-        templates=templates,
-        exact=exact,
-        display_names=display_names,
-        units=units,
-        selection=selection,
+        findings, format, language=language, templates=templates, options=options
     )
     return RulesExport(
         text=text,
@@ -71,26 +93,34 @@ def to_rules(
         settings={"target": "rules", "format": format},
         model=model,
         original=original_of(source),
-        notes=tuple(_advice(model, outcomes)),
+        notes=tuple(_advice(findings, given)),
     )
 
 
 def extract_rules(
-    source: Any, *, data: Any = None, target: Any = None, max_rules: int | None = None
+    source: Any,
+    *,
+    data: Any = None,
+    target: Any = None,
+    max_rules: int | None = None,
+    positive_class: Any = None,
+    segments: bool = False,
 ) -> RuleSet:
     """A model's rules, one per leaf, with evidence from training or from `data` and `target`.
 
     If that would take more than `max_rules`, or the model is an ensemble, a limit gives a summary
     in their place: an ordered list that is fitted to the model's answers on `data`. It is not the
-    model, and its `fidelity` says how close it comes.
+    model, and its `fidelity` says how close it comes. `positive_class` is the outcome to look for.
+    With `segments=True`, the summary follows the model's probability of it, from the highest down.
     """
-    if max_rules is not None and (
-        isinstance(max_rules, bool) or not isinstance(max_rules, Integral) or max_rules < 1
-    ):
-        raise InputError(f"max_rules cannot be {max_rules!r}. Give a whole number from 1 up.")
-    model, rows, outcomes = _read(source, data, target)
-    if max_rules is None or answers_directly(model):
-        rules = RuleSet(_every_rule(source, model, rows, outcomes))
+    if max_rules is not None:
+        check_rule_count(max_rules)
+    elif segments:
+        raise InputError("Risk segments are a summary. Say how many, with max_rules (--max-rules).")
+    given = _read(source, data, target, positive_class)
+    former = former_classes(source)
+    if max_rules is None or (_is_one_tree(given.model) and not segments):
+        rules = RuleSet(_every_rule(source, given), former)
         if max_rules is None or len(rules) <= max_rules:
             return rules
     if isinstance(source, RuleSet) and source._findings.summarised:
@@ -98,54 +128,125 @@ def extract_rules(
             "These rules are a summary already, and a summary of them could not be measured "
             "against the model. Pass the model itself."
         )
-    if rows is None:
+    return RuleSet(_summary(given, int(max_rules), segments), former)
+
+
+def check_rule_count(count: object) -> None:
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+        raise InputError(f"max_rules cannot be {count!r}. Give a whole number from 1 up.")
+
+
+def one_line(text: str | None, option: str) -> str | None:
+    if not isinstance(text, str | None):
+        raise InputError(f"{option} must be text, not {text!r}.")
+    return text and " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def former_classes(source: Any) -> tuple[Value, ...]:
+    """The labels that `class_names` replaced when the source was converted."""
+    return source._former_classes if isinstance(source, Model | RuleSet) else ()
+
+
+class _Given(NamedTuple):
+    model: Scorer
+    rows: Rows | None
+    outcomes: Column | None
+    positive: int | None
+    class_names: tuple[Value, ...]
+
+
+def _read(
+    source: Any, data: Any, target: Any, positive_class: Any, class_names: Any = None
+) -> _Given:
+    if data is None and target is not None:
+        raise InputError("target is compared with the rules' answers on data. Pass data too.")
+    inputs, columns = (None, []) if data is None else labelled(data, target)
+    model = import_model(source, data=inputs)
+    if len(columns) > len(model.targets):
+        raise InputError(
+            f"target has {len(columns)} columns, but the model predicts {len(model.targets)}."
+        )
+    outcomes, positive = columns[0] if columns else None, None
+    classes = None if model.targets[1:] else model.targets[0].classes
+    names = () if class_names is None else _class_words(model, classes, class_names)
+    others = (names, former_classes(source))
+    if outcomes and classes:
+        outcomes = with_class_names(outcomes, classes, *others)
+    if positive_class is not None:
+        positive = positive_index(positive_class, classes, *others)
+    elif isinstance(source, RuleSet):
+        positive = source._findings.positive
+    return _Given(model, None if inputs is None else model.read(inputs), outcomes, positive, names)
+
+
+def _class_words(model: Scorer, classes: tuple[Value, ...] | None, given: Any) -> tuple[Value, ...]:
+    if classes is None:
+        raise InputError("class_names is for a classifier with one target. Leave it out.")
+    if isinstance(given, Mapping):
+        places = class_indices(classes, label_column(given))
+        if None in places:
+            raise InputError(
+                f"class_names has words for {list(given)[places.index(None)]!r}, which is not a "
+                f"class of the model: {', '.join(map(str, classes))}."
+            )
+        words = dict(zip(places, given.values(), strict=True))
+        given = [str(words.get(index, label)) for index, label in enumerate(classes)]
+    return import_model(convert(model, class_names=given)).targets[0].classes or ()
+
+
+def _is_one_tree(model: Scorer) -> bool:
+    forest = Outline(model).only_forest if isinstance(model, Program) else model
+    return isinstance(forest, Forest) and answers_directly(forest)
+
+
+def _every_rule(source: Any, given: _Given) -> AnyFindings:
+    kept = source._findings if isinstance(source, RuleSet) else None
+    if kept and given.rows is None:
+        return replace(kept, positive=given.positive)
+    findings = replace(
+        findings_of(given.model, given.rows, given.outcomes), positive=given.positive
+    )
+    if isinstance(kept, Findings) and isinstance(findings, Findings):
+        # Their model is simplified already, so it would give another fingerprint.
+        return replace(findings, summarised=kept.summarised, fingerprint=kept.fingerprint)
+    return findings
+
+
+def _summary(given: _Given, max_rules: int, segments: bool) -> Findings:
+    from treeport.rules.summary import Teacher, risk_class, summarise
+
+    if given.rows is None:
         raise InputError(
             f"A summary in {max_rules} rules is fitted to the model's answers on real rows. "
             "Pass some as data (--data on the command line)."
         )
-    from treeport.rules.summary import summarise
-
-    summary = summarise(model, rows, int(max_rules))
-    summarised = Summarised(model.origin, summary.fidelity, summary.held_out_rows)
-    return RuleSet(replace(Findings.of(summary.model, rows, outcomes), summarised=summarised))
-
-
-def _read(source: Any, data: Any, target: Any) -> tuple[Forest, Rows | None, Column | None]:
-    if data is None:
-        if target is not None:
-            raise InputError("target is compared with the rules' answers on data. Pass data too.")
-        return (
-            require_forest(import_model(source), "Listing rules", "Export it to Python or ONNX."),
-            None,
-            None,
-        )
-    inputs, outcomes = labelled(data, target)
-    model = require_forest(
-        import_model(source, data=inputs), "Listing rules", "Export it to Python or ONNX."
-    )
-    if len(outcomes) > len(model.targets):
-        raise InputError(
-            f"target has {len(outcomes)} columns, but the model predicts {len(model.targets)}."
-        )
-    return model, model.read(inputs), outcomes[0] if outcomes else None
+    teacher, positive = Teacher.of(given.model), given.positive
+    segments_of = None
+    if segments or positive is not None:
+        segments_of = risk_class(teacher, given.rows, positive, is_asked=segments)
+    summary = summarise(teacher, given.rows, max_rules, segments_of=segments_of)
+    findings = findings_of(summary.model, given.rows, given.outcomes)
+    assert isinstance(findings, Findings)
+    positive = positive if segments_of is None else segments_of
+    return replace(findings, summarised=summary.summarised, positive=positive)
 
 
-def _every_rule(source: Any, model: Forest, rows: Rows | None, outcomes: Column | None) -> Findings:
-    if not isinstance(source, RuleSet):
-        return Findings.of(model, rows, outcomes)
-    if rows is None:
-        return source._findings
-    return replace(Findings.of(model, rows, outcomes), summarised=source._findings.summarised)
-
-
-def _advice(model: Forest, outcomes: Column | None) -> Iterator[str]:
-    if len(model.trees) > 1 and not answers_directly(model):
+def _advice(findings: AnyFindings, given: _Given) -> Iterator[str]:
+    trees = sum(len(forest.trees) for forest in given.model.forests)
+    if trees > 1 and not (isinstance(findings, Findings) and answers_directly(findings.model)):
+        risk = "" if given.positive is None else " --segments"
         yield (
-            f"These are all the rules of {len(model.trees):,} trees. For a short summary that "
-            "people can read, use: treeport rules MODEL --data ROWS --max-rules 12"
+            f"These are all the rules of {trees:,} trees. For a short summary that people can "
+            f"read, use: treeport rules MODEL --data ROWS --max-rules 12{risk}"
         )
-    if outcomes and not judges_outcomes(model):
-        yield "The target was not used: it judges only rules that each give one whole answer."
+    scores = findings.summarised and findings.summarised.agreement
+    if scores and scores.baseline == 1 and findings.rule_count == 1:
+        yield (
+            "The model gives nearly every row the same label. To see where its probability is "
+            "high, ask for risk segments: segments=True (--segments)."
+        )
+    if given.outcomes and given.model.targets[1:]:
+        yield "The target was not used: it judges only a model that predicts one thing."
 
 
 def format_of_path(path: PathLike) -> str:

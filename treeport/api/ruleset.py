@@ -9,31 +9,36 @@ import numpy as np
 
 from treeport.arrays import Array, Floats
 from treeport.exporters.rules.export import render
-from treeport.ir import Forest
-from treeport.rules.findings import Findings
+from treeport.ir import Scorer, Value
+from treeport.rules.findings import AnyFindings, Findings
 
 
 class RuleSet:
     """Rules that predict, print themselves and export like any model. See `extract_rules`."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    _former_classes: tuple[Value, ...] = ()
+    """As a `Model`'s."""
+
+    def __init__(self, findings: AnyFindings, former_classes: tuple[Value, ...] = ()) -> None:
+        self._findings, self._former_classes = findings, former_classes
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._findings = state["_findings"]
         if "_summarised" in state:  # Version 0.1.0 kept it beside the findings.
-            self._findings = replace(self._findings, summarised=state["_summarised"])
+            findings: Findings = state["_findings"]
+            state = {"_findings": replace(findings, summarised=state["_summarised"])}
+        vars(self).update(state)
 
     @property
     def fidelity(self) -> float:
         """The share of rows on which the rules give the model's label, or R² for regression.
 
         A summary's is measured on rows that it was not fitted on. A full set's is 1.0.
+        That of risk segments is R² against the model's probability.
         """
-        return self._findings.fidelity
+        return self._findings.summarised.fidelity if self._findings.summarised else 1.0
 
     def __len__(self) -> int:
-        return len(self._findings.rules)
+        return self._findings.rule_count
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Each rule as the json format has it: "id", "if", "then", "conditions" and evidence."""
@@ -53,11 +58,11 @@ class RuleSet:
 
     def predict(self, X: Any) -> Array:
         """The rules' label or value for each row."""
-        return self._findings.model.predict(X)
+        return self._findings.scorer.predict(X)
 
     def predict_proba(self, X: Any) -> Floats:
         """The rules' probabilities, in class order."""
-        return self._findings.model.predict_proba(X)
+        return self._findings.scorer.predict_proba(X)
 
-    def _treeport_model(self) -> Forest:
-        return self._findings.model
+    def _treeport_model(self) -> Scorer:
+        return self._findings.scorer

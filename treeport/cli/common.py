@@ -99,7 +99,7 @@ class _LateTable(Table):
         return self._read().column_at(position)
 
 
-def _split_names(_context: object, _option: object, given: str | None) -> list[str] | None:
+def split_names(_context: object, _option: object, given: str | None) -> list[str] | None:
     return None if given is None else [name.strip() for name in given.split(",")]
 
 
@@ -120,13 +120,13 @@ _MODEL_FLAGS = (
     click.option(
         "--feature-names",
         metavar="A,B,...",
-        callback=_split_names,
+        callback=split_names,
         help="Names for the model's features, in training order.",
     ),
     click.option(
         "--class-names",
         metavar="A,B,...",
-        callback=_split_names,
+        callback=split_names,
         help="Names for the model's classes, in class order.",
     ),
     click.option(

@@ -19,7 +19,7 @@ from treeport.cli.common import (
     tell,
 )
 from treeport.cli.flags import c, rules, sql
-from treeport.cli.outcomes import labelled_rows
+from treeport.cli.outcomes import rules_keywords
 from treeport.cli.sections import SectionedCommand
 from treeport.cli.verify import check, engine_flags
 from treeport.errors import InputError
@@ -87,10 +87,7 @@ def command(
     _check_flags(context, target, signature, given, is_chosen=bool(to or output))
     opened = model_file.open()
     if target == "rules":
-        given = _rules_keywords(output) | given
-        given["data"], given["target"] = labelled_rows(
-            model_file, opened.model, given.get("target")
-        )
+        given = rules_keywords(model_file, opened.model, _format_keyword(output) | given)
     elif "data" in signature.parameters:
         given["data"] = model_file.rows(opened.model)
     export = exporter(opened.model, **given)
@@ -136,7 +133,7 @@ def _check_flags(
         raise InputError("SQL differs between engines. Name yours, as in: --dialect postgres")
 
 
-def _rules_keywords(output: Path | None) -> dict[str, Any]:
+def _format_keyword(output: Path | None) -> dict[str, Any]:
     from treeport.api.rules import format_of_path
 
     if output is None or target_of_suffix(output) is None:

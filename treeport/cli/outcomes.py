@@ -1,25 +1,34 @@
 """The rows of --data with the true outcomes that --target names."""
 
 from dataclasses import replace
-
-import numpy as np
+from typing import Any
 
 from treeport.cli.common import ModelFile, tell
 from treeport.cli.flags.tables import target_name
 from treeport.ir import Scorer
-from treeport.rules.evidence import class_indices
+from treeport.rules.labelled import with_class_names
 from treeport.tables.cells import is_typed
 from treeport.tables.files import read_table
 from treeport.tables.table import Column, Table
 
 
+def rules_keywords(model_file: ModelFile, model: Scorer, given: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `to_rules`: the flags that were given, and the rows."""
+    data, target = labelled_rows(model_file, [model], given.get("target"))
+    path = model_file.data if given.get("format") == "html" else None
+    name = {} if path is None else {"data_name": path.name}
+    return name | given | {"data": data, "target": target}
+
+
 def labelled_rows(
-    model_file: ModelFile, model: Scorer, target: str | None
+    model_file: ModelFile, models: list[Scorer], target: str | None
 ) -> tuple[Table | None, str | None]:
-    """The `data` and `target` of `to_rules`."""
-    if model_file.data is None or target is None:
-        return model_file.rows(model), target
-    keywords, classes = model_file.table_keywords(model), model.targets[0].classes
+    """The rows as these models read them, and the name of the target's column."""
+    if model_file.data is None:
+        return None, target
+    keywords, classes = _table_keywords(model_file, models), models[0].targets[0].classes
+    if target is None:
+        return read_table(model_file.data, **keywords), None
     is_renamed = model_file.class_names is not None
     if classes is None:
         keywords["number_columns"].append(target)
@@ -39,15 +48,22 @@ def labelled_rows(
     return table, outcomes.name
 
 
+def _table_keywords(model_file: ModelFile, models: list[Scorer]) -> dict[str, Any]:
+    """A column that any of the models takes as text is read as text."""
+    keywords, *others = map(model_file.table_keywords, models)
+    for more in others:
+        for key in ("expected_columns", "number_columns"):
+            keywords[key] = list(dict.fromkeys([*keywords[key], *more[key]]))
+        for name, values in more["text_columns"].items():
+            keywords["text_columns"][name] = (*keywords["text_columns"].get(name, ()), *values)
+    numbers = [name for name in keywords["number_columns"] if name not in keywords["text_columns"]]
+    return keywords | {"number_columns": numbers}
+
+
 def _with_class_names(outcomes: Column, names: tuple[object, ...], model_file: ModelFile) -> Column:
-    """The column may hold the labels that --class-names replaced. If it fits both, names win."""
-    if None not in class_indices(names, outcomes):
-        return outcomes
-    labels = replace(model_file, class_names=None).open().model.targets[0].classes or ()
-    indices = class_indices(labels, outcomes)
-    if None in indices:
-        return outcomes
-    pairs = ", ".join(f"{label} as {name}" for label, name in zip(labels, names, strict=False))
-    tell(f'In "{outcomes.name}", read {pairs}.')
-    name_at: dict[float | None, object] = dict(enumerate(names))
-    return Column(outcomes.name, np.array(list(map(name_at.get, indices)), dtype=object))
+    """The column may hold the labels that --class-names replaced."""
+    labels = replace(model_file, check=False).open().former_classes
+    if (renamed := with_class_names(outcomes, names, labels)) is not outcomes:
+        pairs = ", ".join(f"{label} as {name}" for label, name in zip(labels, names, strict=False))
+        tell(f'In "{outcomes.name}", read {pairs}.')
+    return renamed

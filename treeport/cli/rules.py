@@ -18,7 +18,7 @@ from treeport.cli.common import (
     tell,
 )
 from treeport.cli.flags.rules import FLAGS
-from treeport.cli.outcomes import labelled_rows
+from treeport.cli.outcomes import rules_keywords
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import InputError
 
@@ -30,6 +30,11 @@ from treeport.errors import InputError
     metavar="N",
     help="Summarise the model in at most N ordered rules, fitted to its answers on --data.",
 )
+@click.option(
+    "--segments",
+    is_flag=True,
+    help="With --max-rules: summarise the probability of --positive-class, from the highest down.",
+)
 @output_flag(
     "Where to write. Its suffix picks the format: .txt, .md, .html, .csv, .xlsx, .json, .dot, "
     ".svg or .mmd. With *.treeport.json, a summary is saved as a model. [default: standard output]"
@@ -39,8 +44,8 @@ from treeport.errors import InputError
 def command(
     model_file: ModelFile,
     max_rules: int | None,
+    segments: bool,
     output: Path | None,
-    target: str | None,
     **flags: Any,
 ) -> None:
     """Print MODEL as rules for people to read, with the evidence for each.
@@ -53,31 +58,40 @@ def command(
     refuse_overwriting([output], model_file.inputs)
     given = {name: value for name, value in flags.items() if value is not None}
     if output is not None and names_a_model_file(output):
-        _save_summary(model_file, max_rules, output, has_flags=any([*given.values(), target]))
+        _save_summary(model_file, output, max_rules, segments, **given)
         return
     if output is not None and "format" not in given:
         given["format"] = format_of_path(output)
     if output is None and given.get("format") == "xlsx":
         raise InputError("A workbook is not text. Name a file for it, as in: -o rules.xlsx")
     model = model_file.open().model
-    data, target = labelled_rows(model_file, model, target)
-    if max_rules is None:
-        export = to_rules(model, data=data, target=target, **given)
+    given = rules_keywords(model_file, model, given)
+    if max_rules is None and not segments:
+        export = to_rules(model, **given)
     else:
-        rules = extract_rules(model, data=data, target=target, max_rules=max_rules)
+        fitting = {key: given.pop(key, None) for key in ("data", "target", "positive_class")}
+        rules = extract_rules(model, max_rules=max_rules, segments=segments, **fitting)
         export = to_rules(rules, **given)
     deliver(export, output, model_file.inputs)
 
 
 def _save_summary(
-    model_file: ModelFile, max_rules: int | None, output: Path, *, has_flags: bool
+    model_file: ModelFile, output: Path, max_rules: int | None, segments: bool, **flags: Any
 ) -> None:
-    if max_rules is None or has_flags:
+    positive_class = flags.pop("positive_class", None)
+    if max_rules is None or any(flags.values()):
         raise InputError(
             f"{output} would be a model, not printed rules. To save a summary as one, give "
             "--max-rules and no flag about what is printed. For rules as JSON, use -o rules.json."
         )
     model = model_file.open().model
-    summary = import_model(extract_rules(model, data=model_file.rows(model), max_rules=max_rules))
+    rules = extract_rules(
+        model,
+        data=model_file.rows(model),
+        max_rules=max_rules,
+        positive_class=positive_class,
+        segments=segments,
+    )
+    summary = import_model(rules)
     summary.save(output)
     tell(f"Wrote {output}\n{summary.origin.note}".strip())

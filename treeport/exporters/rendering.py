@@ -1,6 +1,6 @@
 """Render the built-in templates, or a user's overrides of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,20 @@ _BUILTIN = jinja2.PackageLoader("treeport_templates", "")
 class Renderer:
     """The templates of one language, with the filters that keep names and literals safe in it."""
 
-    def __init__(self, filters: Mapping[str, Callable[..., Any]]) -> None:
-        self._filters = filters
+    def __init__(
+        self,
+        filters: Mapping[str, Callable[..., Any]],
+        join: Callable[[Iterable[str]], str] = "".join,
+    ) -> None:
+        self._filters, self._join = filters, join
 
     def render(self, name: str, folder: PathLike | None, /, **context: Any) -> str:
         """Render a template, such as "python/module.py.j2", preferring the one in `folder`."""
         if folder is None:
-            return self._builtin.get_template(name).render(context)
+            return self._join(self._builtin.get_template(name).generate(context))
         environment = self._environment(_user_loader(Path(folder)))
         try:
-            return environment.get_template(name).render(context)
+            return self._join(environment.get_template(name).generate(context))
         except TreeportError:
             raise
         except jinja2.TemplateSyntaxError as error:

@@ -1,6 +1,5 @@
 """A region as the fewest tests that a reader needs: one per column, or none."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from treeport.ir import Feature, Forest
 from treeport.ir.regions import Allowed, CodeSet, Span, anything, has_present_values, narrow
 from treeport.ir.walk import conditions
-from treeport.rules.rule import Rule
+from treeport.rules.rule import leaf_regions
 from treeport.rules.thresholds import Interval, Thresholds
 
 
@@ -58,13 +57,14 @@ def is_turned(column: Feature, allowed: CodeSet) -> bool:
     return inside <= outside if allowed.unseen else outside < inside
 
 
-def turned_columns(model: Forest, rules: Iterable[Rule]) -> frozenset[int]:
+def turned_columns(model: Forest) -> frozenset[int]:
     if not any(column.is_categorical for column in model.columns):
         return frozenset()
     return frozenset(
         index
-        for rule in rules
-        for index, allowed in rule.region.items()
+        for tree in model.trees
+        for _, region in leaf_regions(tree, model)
+        for index, allowed in region.items()
         if isinstance(allowed, CodeSet) and is_turned(model.columns[index], allowed)
     )
 

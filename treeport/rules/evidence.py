@@ -9,10 +9,12 @@ import numpy as np
 
 from treeport import progress
 from treeport.arrays import Floats, Ints
-from treeport.errors import InputError
-from treeport.ir import Forest, Rows, Tree
+from treeport.ir import Forest, Rows, Scorer, Tree
 from treeport.ir.predictor import Router
-from treeport.rules.rule import answers_directly, is_ordered
+from treeport.learn.performance import ClassScores, Performance, ValueScores
+from treeport.rules.answers import Answered
+from treeport.rules.labelled import true_values
+from treeport.rules.rule import answers_directly, is_ordered, node_scores
 from treeport.tables.table import Column
 
 # The normal quantile for a two-sided interval of 95%.
@@ -30,6 +32,12 @@ class Evidence(NamedTuple):
     lift: float | None = None
     mean: float | None = None
     spread: float | None = None
+    # These are about the class that the reader is looking for. `Risk` gives them.
+    positive_rate: float | None = None
+    predicted_rate: float | None = None
+    positive_count: float | None = None
+    positive_lift: float | None = None
+    captured: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +139,8 @@ def _training_moments(model: Forest, tree: Tree) -> tuple[Floats | None, Floats 
 
 def data_tallies(model: Forest, rows: Rows, outcomes: Column | None) -> Tallies:
     """Count `rows` at each node. In an ordered list, a row counts for its first match only."""
-    truth = _truth(model, outcomes) if outcomes and judges_outcomes(model) else None
+    is_judged = outcomes and judges_outcomes(model)
+    truth = true_values(model.targets[0].classes, outcomes) if outcomes and is_judged else None
     router = Router(model.columns, model.encode(rows))
     waiting, tallies = np.arange(len(rows)), []
     for tree in progress.track(model.trees, "Counting rows"):
@@ -169,34 +178,46 @@ def summed_upwards(tree: Tree, totals: Floats) -> Floats:
     return totals
 
 
-def _truth(model: Forest, outcomes: Column) -> Floats:
-    """Each row's true value or class index, and NaN where it is missing."""
-    classes = model.targets[0].classes
-    truth = _true_classes(classes, outcomes) if classes else outcomes.numbers()
-    if np.isnan(truth).all() or np.isinf(truth).any():
-        raise InputError(
-            f'The target "{outcomes.name}" is empty or holds an infinity. Correct it, or '
-            "leave the target out."
+def are_training_rows(model: Forest, counted: Tallies) -> bool:
+    """Whether the rows fall into the first tree's leaves just as those of training did."""
+    samples, rows = model.trees[0].statistics.samples, counted.by_tree[0].rows
+    if samples is None or not math.isclose(samples[0], rows[0]):
+        return False
+    # C4.5 divides a row with a missing value among the leaves, so there only the total can match.
+    return bool((samples == rows).all() or (samples % 1).any())
+
+
+def performance_on(model: Scorer, rows: Rows, outcomes: Column) -> Performance | None:
+    """For a model with one target, on the rows whose outcome is known."""
+    truth = true_values(model.targets[0].classes, outcomes)
+    return judged(Answered.by(model, rows).values[:, 0], truth, model.targets[0].classes)
+
+
+def judged(given: Floats, truth: Floats, classes: tuple[object, ...] | None) -> Performance | None:
+    """`given` and `truth` hold values or class indices. None if no row has both."""
+    has_both = np.isfinite(given) & np.isfinite(truth)
+    if not has_both.any():
+        return None
+    if classes is None:
+        return ValueScores.of(truth[has_both], given[has_both])
+    return ClassScores.of(truth[has_both], given[has_both], len(classes))
+
+
+def tallied_performance(model: Forest, tallies: Tallies) -> Performance | None:
+    """From one tree's training statistics, unless weights make them say little about rows."""
+    if len(model.trees) > 1 or tallies.is_weighted:
+        return None
+    [tree], [tally], count = model.trees, tallies.by_tree, round(tallies.row_count)
+    leaves, rows = tree.leaves, tally.rows[tree.leaves]
+    if tally.classes is not None:
+        chosen = model.targets[0].class_indices(node_scores(model, tree, leaves))
+        predicted, right = (
+            np.bincount(chosen, amounts, model.output_count).astype(np.float64)
+            for amounts in (rows, tally.classes[leaves, chosen])
         )
-    return truth
-
-
-def _true_classes(classes: tuple[object, ...], outcomes: Column) -> Floats:
-    indices = class_indices(classes, outcomes)
-    if None in indices:
-        label = outcomes.values.tolist()[indices.index(None)]
-        raise InputError(
-            f'The target "{outcomes.name}" holds {label!r}, which is not a class of the model: '
-            f"{', '.join(map(str, classes))}. Respell its values, leave such rows out, or name the "
-            "classes as the target does, with class_names (--class-names)."
-        )
-    return np.array(indices, dtype=np.float64)
-
-
-def class_indices(classes: tuple[object, ...], outcomes: Column) -> list[float | None]:
-    """Each row's place in `classes`: NaN if it is missing, and None if it is none of them."""
-    # A table file has no types, so its labels may match the classes only as text.
-    spelled = Column(outcomes.name, np.array(classes, dtype=object)).texts().tolist()
-    index = {key: k for keys in (spelled, classes) for k, key in enumerate(keys)} | {None: math.nan}
-    pairs = zip(outcomes.values.tolist(), outcomes.texts().tolist(), strict=True)
-    return [index.get(label, index.get(text)) for label, text in pairs]
+        return ClassScores(count, tally.classes[0], predicted, right)
+    weight = tree.statistics.weight
+    if tally.spread is None or (weight is not None and not np.allclose(weight, tally.rows)):
+        return None
+    error, variance = np.average(tally.spread[leaves] ** 2, weights=rows), tally.spread[0] ** 2
+    return ValueScores(count, float(1 - error / variance)) if variance else None

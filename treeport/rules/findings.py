@@ -1,19 +1,32 @@
-"""A model's rules, or a short summary of them, with the evidence on each."""
+"""What is known about a model's rules: the evidence on each, and how good they are together."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
 
 from treeport import passes
-from treeport.ir import Forest, Origin, Rows
+from treeport.ir import Forest, Origin, Program, Role, Rows, Scorer, Value
 from treeport.ir.file import fingerprint
-from treeport.rules.evidence import Tallies, data_tallies, training_tallies
-from treeport.rules.rule import Rule, list_rules
+from treeport.ir.renaming import with_classes
+from treeport.learn.performance import ClassScores, Performance
+from treeport.rules.evidence import (
+    Tallies,
+    are_training_rows,
+    data_tallies,
+    performance_on,
+    tallied_performance,
+    training_tallies,
+)
+from treeport.rules.programs import Outline
+from treeport.rules.rule import RuleIndex, index_rules
 from treeport.rules.thresholds import Thresholds
 from treeport.tables.table import Column
 
-SUMMARY = "rule summary"
-"""The estimator in a summary's origin."""
+SUMMARY, SEGMENTS = "rule summary", "risk segments"
+"""The estimator in the origin of a summary: of a model's answers, or of its probability."""
 
 
 class Summarised(NamedTuple):
@@ -22,6 +35,16 @@ class Summarised(NamedTuple):
     origin: Origin
     fidelity: float
     held_out_rows: int
+    agreement: ClassScores | None = None
+    """On those rows, with the model's labels in the place of the truth."""
+
+
+class Measured(NamedTuple):
+    """How often the answers are right, and on which rows."""
+
+    basis: Literal["cross_validated", "training", "data"]
+    scores: Performance
+    folds: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,36 +60,128 @@ class Findings:
     summarised: Summarised | None = None
     fingerprint: str = ""
     """Of the model before it was simplified, as its other exports show it."""
+    measured: tuple[Measured, ...] = ()
+    """The most trustworthy first."""
+    positive: int | None = None
+    """The class that the user is looking for."""
+    ranges: Mapping[int, tuple[float, float]] | None = None
+    """By numeric feature: its lowest and highest value in the data."""
+    program: Program | None = None
+    """What computes some of the model's features from the user's columns, if anything does."""
 
     @staticmethod
     def of(model: Forest, rows: Rows | None, outcomes: Column | None) -> "Findings":
-        model, given = passes.simplify(model), fingerprint(model)
+        model, digits = passes.simplify(model), fingerprint(model)
         if rows is None:
             return Findings(
-                model, Thresholds.short(model), training_tallies(model), None, None, given
-            )
-        if outcomes and len(model.targets) == 1 and model.targets[0].name is None:
-            model = replace(model, targets=(replace(model.targets[0], name=outcomes.name or None),))
-        gaps = frozenset(
-            index
-            for index, (feature, column) in enumerate(
-                zip(model.features, rows.columns, strict=True)
-            )
-            if feature.is_missing(feature.encode(column) if feature.is_text else column).any()
+                model, Thresholds.short(model), None, None, None, digits
+            )._with_training_counts()
+        model = named_after(model, outcomes)
+        gaps, ranges = set(), {}
+        for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
+            is_missing = feature.is_missing(feature.encode(column) if feature.is_text else column)
+            if is_missing.any():
+                gaps.add(index)
+            if not feature.is_named and len(seen := column[np.isfinite(column) & ~is_missing]):
+                ranges[index] = (float(seen.min()), float(seen.max()))
+        return Findings(
+            model,
+            Thresholds.short(model, rows),
+            tallies := data_tallies(model, rows, outcomes),
+            frozenset(gaps),
+            fingerprint=digits,
+            measured=measured_on(model, rows, outcomes, are_training_rows(model, tallies)),
+            ranges=ranges,
         )
-        tallies = data_tallies(model, rows, outcomes)
-        return Findings(model, Thresholds.short(model, rows), tallies, gaps, None, given)
 
     @staticmethod
     def of_training(model: Forest, rows: Rows) -> "Findings":
         """Worded for the rows that a model learnt from, with the learner's own weighted counts."""
-        findings = Findings.of(model, rows, None)
-        return replace(findings, tallies=training_tallies(findings.model))
+        return Findings.of(model, rows, None)._with_training_counts()
+
+    def _with_training_counts(self) -> "Findings":
+        tallies = training_tallies(self.model)
+        scores = None if tallies is None else tallied_performance(self.model, tallies)
+        measured = () if scores is None else (Measured("training", scores),)
+        return replace(self, tallies=tallies, measured=measured)
 
     @property
-    def fidelity(self) -> float:
-        return self.summarised.fidelity if self.summarised else 1.0
+    def scorer(self) -> Scorer:
+        return self.program or self.model
 
     @cached_property
-    def rules(self) -> tuple[Rule, ...]:
-        return tuple(list_rules(self.model))
+    def index(self) -> RuleIndex:
+        return index_rules(self.model)
+
+    @property
+    def rule_count(self) -> int:
+        return len(self.index.leaves)
+
+
+@dataclass(frozen=True, eq=False)
+class ProgramFindings:
+    """The same for a program whose answer is arithmetic on the scores of any number of forests."""
+
+    scorer: Program
+    members: tuple[Findings, ...]
+    """One for each run, from `Outline.member`."""
+    fingerprint: str
+    measured: tuple[Measured, ...] = ()
+    positive: int | None = None
+    summarised: None = None
+
+    @property
+    def rule_count(self) -> int:
+        return sum(member.rule_count for member in self.members)
+
+
+AnyFindings: TypeAlias = Findings | ProgramFindings
+_Model = TypeVar("_Model", Forest, Program)
+
+
+def named_after(model: _Model, outcomes: Column | None) -> _Model:
+    """A model whose target has no name takes that of the true outcomes."""
+    if not (outcomes and outcomes.name) or model.targets[1:] or model.targets[0].name:
+        return model
+    if isinstance(model, Forest):
+        return replace(model, targets=(replace(model.targets[0], name=outcomes.name),))
+    outputs = (
+        replace(output, name=outcomes.name) if output.role is Role.PREDICTION else output
+        for output in model.outputs
+    )
+    return replace(model, outputs=tuple(outputs))
+
+
+def findings_of(model: Scorer, rows: Rows | None, outcomes: Column | None) -> AnyFindings:
+    if isinstance(model, Forest):
+        return Findings.of(model, rows, outcomes)
+    assert isinstance(model, Program)
+    outline = Outline(model := named_after(model, outcomes))
+
+    def rows_of(position: int) -> Rows | None:
+        return None if rows is None else outline.rows_of(position, rows)
+
+    if (forest := outline.only_forest) is not None:
+        return replace(
+            Findings.of(forest, rows_of(0), outcomes), program=model, fingerprint=fingerprint(model)
+        )
+    members = (Findings.of(outline.member(k), rows_of(k), None) for k in range(len(model.runs)))
+    measured = () if rows is None else measured_on(model, rows, outcomes, False)
+    return ProgramFindings(model, tuple(members), fingerprint(model), measured)
+
+
+def renamed(findings: AnyFindings, classes: Sequence[Value]) -> AnyFindings:
+    """With other words for the classes of its one target."""
+    if isinstance(findings, ProgramFindings):
+        return replace(findings, scorer=with_classes(findings.scorer, [classes]))
+    program = findings.program and with_classes(findings.program, [classes])
+    return replace(findings, model=with_classes(findings.model, [classes]), program=program)
+
+
+def measured_on(
+    model: Scorer, rows: Rows, outcomes: Column | None, is_training: bool
+) -> tuple[Measured, ...]:
+    if outcomes is None or len(model.targets) > 1:
+        return ()
+    scores = performance_on(model, rows, outcomes)
+    return () if scores is None else (Measured("training" if is_training else "data", scores),)

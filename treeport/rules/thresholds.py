@@ -7,7 +7,9 @@ digits, or numbers with as many decimals as a column of the user's data has.
 """
 
 import math
-from collections.abc import Mapping
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_FLOOR, Context, Decimal
 from typing import NamedTuple
@@ -38,6 +40,30 @@ class Interval(NamedTuple):
     high: Bound | None
 
 
+class _Bounds(Mapping[tuple[int, float], Bound]):
+    """Arrays in place of a dict, which would take twelve times the memory."""
+
+    def __init__(self) -> None:
+        self._by_column: dict[int, tuple[array[float], array[float], bytes]] = {}
+
+    def add(self, column: int, ascending: Floats, bounds: Iterable[Bound]) -> None:
+        values, inclusive = zip(*bounds, strict=True)
+        self._by_column[column] = array("d", ascending), array("d", values), bytes(inclusive)
+
+    def __getitem__(self, key: tuple[int, float]) -> Bound:
+        thresholds, values, inclusive = self._by_column[key[0]]
+        position = bisect_left(thresholds, key[1])
+        if position == len(thresholds) or thresholds[position] != key[1]:
+            raise KeyError(key)
+        return Bound(values[position], bool(inclusive[position]))
+
+    def __iter__(self) -> Iterator[tuple[int, float]]:
+        return ((column, t) for column, arrays in self._by_column.items() for t in arrays[0])
+
+    def __len__(self) -> int:
+        return sum(len(arrays[0]) for arrays in self._by_column.values())
+
+
 @dataclass(frozen=True)
 class Thresholds:
     """With no arguments, it prints every threshold in full."""
@@ -58,16 +84,16 @@ class Thresholds:
         decimals = {column: count for column, count in found.items() if count is not None}
         thresholds = {c: values for c, values in thresholds.items() if c not in decimals}
         band = _zero_band([(values, seen[column]) for column, values in thresholds.items()])
-        upper = {}
+        upper = _Bounds()
         for column, values in thresholds.items():
             padded = np.concatenate([[-np.inf], seen[column], [np.inf]])
             after = np.searchsorted(seen[column], values, side="right")
             neighbours = zip(padded[after].tolist(), padded[after + 1].tolist(), strict=True)
-            for threshold, (left, right) in zip(values.tolist(), neighbours, strict=True):
-                if band and abs(threshold) < _TINY:
-                    upper[column, threshold] = Bound(0.0, inclusive=threshold >= 0)
-                else:
-                    upper[column, threshold] = _to_digits(threshold, left, right)
+            bounds = (
+                Bound(0.0, t >= 0) if band and abs(t) < _TINY else _to_digits(t, left, right)
+                for t, (left, right) in zip(values.tolist(), neighbours, strict=True)
+            )
+            upper.add(column, values, bounds)
         return Thresholds(upper, decimals, band)
 
     def interval(self, column: int, span: Span) -> Interval:

@@ -1,7 +1,8 @@
 // Sorting and searching the rules.
 
-const ruleRows = [...document.querySelectorAll("#rules tbody tr")];
+const ruleRows = [...document.querySelectorAll("#rules tr[data-rule]")];
 
+// The rules that cover no rows have a body of their own, so they stay last.
 function sortBy(heading) {
   const column = heading.cellIndex;
   const previous = heading.getAttribute("aria-sort");
@@ -18,18 +19,18 @@ function sortBy(heading) {
   keyed.sort(
     (a, b) => sign * (a.keys[0] - b.keys[0] || a.keys[1] - b.keys[1]) || a.position - b.position,
   );
-  byId("rules").tBodies[0].append(...keyed.map(({ row }) => row));
+  for (const { row } of keyed) row.parentElement.append(row);
 }
 
-function search(query) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  let shown = 0;
-  for (const row of ruleRows) {
-    const text = [...row.cells].slice(0, 3).map((cell) => cell.textContent).join(" ").toLowerCase();
-    row.hidden = !words.every((word) => text.includes(word));
-    shown += !row.hidden;
-  }
-  byId("matches").textContent = words.length ? say("matches", { shown, count: ruleRows.length }) : "";
+// Only the screen hides the other rules, so that paper always has them all.
+function search() {
+  const query = byId("search").value;
+  const shown = new Set(matchingRows(ruleRows, query));
+  for (const row of ruleRows) row.classList.toggle("unmatched", !shown.has(row));
+  const empty = byId("empty");
+  empty?.classList.toggle("unmatched", !empty.querySelector("[data-rule]:not(.unmatched)"));
+  const counts = { shown: shown.size, count: ruleRows.length };
+  byId("matches").textContent = query.trim() ? say("matches", counts) : "";
 }
 
 function light(rules) {
@@ -38,8 +39,7 @@ function light(rules) {
   return byId("tree") && lightPath(rules);
 }
 
-function showRule(rule) {
-  byId("row")?.reset();
+function showInPicture(rule) {
   if (chooser) {
     chooser.selectedIndex = data.drawings.findIndex(({ cards }) => cards.some((c) => c.rule === rule));
   }
@@ -49,9 +49,25 @@ function showRule(rule) {
   leaf.focus();
 }
 
-byId("search")?.addEventListener("input", (event) => search(event.target.value));
-byId("rules")?.addEventListener("click", (event) => {
-  const cell = event.target.closest("button")?.parentElement;
-  if (cell?.scope === "col") sortBy(cell);
-  else if (cell) showRule(cell.parentElement.dataset.rule);
-});
+function showInTable(rule) {
+  const row = byId(`rule-${rule}`);
+  if (!row) return showInPicture(rule);
+  if (row.classList.contains("unmatched")) {
+    byId("search").value = "";
+    search();
+  }
+  light([rule]);
+  row.scrollIntoView({ block: "center" });
+  row.querySelector("button").focus({ preventScroll: true });
+}
+
+if (byId("rules")) {
+  byId("search").addEventListener("input", search);
+  // After Back or Forward, a browser may put text in the box without an input event.
+  addEventListener("pageshow", () => setTimeout(search));
+  byId("rules").addEventListener("click", (event) => {
+    const cell = event.target.closest("button")?.parentElement;
+    if (cell?.scope === "col") sortBy(cell);
+    else if (cell) showInPicture(cell.parentElement.dataset.rule);
+  });
+}

@@ -8,11 +8,13 @@ const NARROWEST_COLUMN = 90;
 const WIDEST_LINK = 16;
 const CARDS_AT_FIRST = 12;
 const SMALL_TREE = 33;
-const PAPER = { width: 680, height: 880, leastScale: 0.55 };
+// A taller picture could not break between pages, and would leave much of one empty.
+const PAPER = { width: 680, height: 420, leastScale: 0.6 };
 const SVG = "http://www.w3.org/2000/svg";
 
 const chooser = byId("drawing");
 let litRules = new Set();
+let isOnPaper = false;
 
 function currentDrawing() {
   const drawing = data.drawings[chooser?.selectedIndex ?? 0];
@@ -24,6 +26,7 @@ function prepare({ cards, isLadder }) {
   for (const card of cards) {
     card.above = isLadder ? undefined : cards[card.parent];
     card.children = [];
+    card.isOpen = false;
     card.depth = card.above ? card.above.depth + 1 : 0;
     card.ruleCount = card.rule ? 1 : 0;
     card.above?.children.push(card);
@@ -84,12 +87,16 @@ function markPath(cards) {
   for (const card of [...cards].reverse()) if (card.isLit && card.above) card.above.isLit = true;
 }
 
+function isUnfolded(card) {
+  return isOnPaper || card.isOpen;
+}
+
 function draw() {
   const { cards, isLadder } = currentDrawing();
   const tree = byId("tree");
   markPath(cards);
   const shown = cards.filter((card) => {
-    card.isShown = !card.above || (card.above.isShown && card.above.isOpen);
+    card.isShown = !card.above || (card.above.isShown && isUnfolded(card.above));
     return card.isShown;
   });
   const boxes = document.createDocumentFragment();
@@ -98,8 +105,8 @@ function draw() {
     card.box.classList.toggle("lit", card.isLit);
     card.box.style.removeProperty("--width");
     if (card.children.length) {
-      card.box.setAttribute("aria-expanded", card.isOpen);
-      const fold = card.isOpen ? "−" : `+ ${say("some_rules", { count: card.ruleCount })}`;
+      card.box.setAttribute("aria-expanded", isUnfolded(card));
+      const fold = isUnfolded(card) ? "−" : `+ ${say("some_rules", { count: card.ruleCount })}`;
       card.box.querySelector(".fold").textContent = fold;
     }
     boxes.append(card.box);
@@ -113,11 +120,11 @@ function draw() {
 
 // False if the cards do not fit side by side.
 function layOut(tree, shown) {
-  const room = byId("frame").clientWidth;
+  const room = isOnPaper ? PAPER.width / PAPER.leastScale : byId("frame").clientWidth;
   if (shown.some((card) => card.depth * NARROWEST_COLUMN > room)) return false;
   const widths = [];
   for (const card of shown) {
-    card.below = card.isOpen ? card.children : [];
+    card.below = isUnfolded(card) ? card.children : [];
     widths[card.depth] = Math.max(widths[card.depth] ?? 0, card.box.offsetWidth + 2);
   }
   let right = 0;
@@ -131,6 +138,8 @@ function layOut(tree, shown) {
   for (const card of shown) card.height = card.box.offsetHeight;
   stack(shown);
   const [width, height] = [right - COLUMN_GAP, shown[0].band - ROW_GAP];
+  const scale = Math.min(1, PAPER.width / width, PAPER.height / height);
+  if (isOnPaper && scale < PAPER.leastScale) return false;
   const links = document.createElementNS(SVG, "svg");
   links.setAttribute("aria-hidden", true);
   for (const card of shown) {
@@ -139,10 +148,9 @@ function layOut(tree, shown) {
     if (card.above) links.append(linkTo(card));
   }
   tree.prepend(links);
-  const scale = Math.min(1, PAPER.width / width, PAPER.height / height);
   const sizes = `--tree-width: ${width}px; --tree-height: ${height}px; --scale: ${scale}`;
   byId("frame").style.cssText = sizes;
-  tree.classList.toggle("fits-paper", scale >= PAPER.leastScale);
+  tree.classList.toggle("fits-paper", isOnPaper);
   return true;
 }
 
@@ -204,7 +212,7 @@ if (byId("tree")) {
   chooser?.addEventListener("change", () => lightPath(litRules));
   let drawnWidth = innerWidth;
   addEventListener("resize", () => {
-    if (innerWidth !== drawnWidth && !matchMedia("print").matches) draw();
+    if (innerWidth !== drawnWidth && !isOnPaper) draw();
     drawnWidth = innerWidth;
   });
   draw();

@@ -17,7 +17,10 @@ from treeport.errors import InputError
 from treeport.ir import Aggregation, CategorySplit, Feature, Forest, Rows, Target, TreeDraft
 from treeport.roundtrip.probes import probe_rows
 from treeport.rules import summary
-from treeport.rules.summary import summarise
+
+
+def summarise(model, rows, max_rules):
+    return summary.summarise(summary.Teacher.of(model), rows, max_rules)
 
 
 def seeded(seed=0):
@@ -71,7 +74,7 @@ def test_a_hidden_rule_is_found_with_round_thresholds_and_nothing_more():
     assert sorted(rule.threshold[rule.feature == 0]) == [30, 50]
     grid = [[age, job] for age in (None, *range(18, 80)) for job in set(PEOPLE["job"])]
     assert np.array_equal(found.model.predict(grid), model.predict(grid))
-    assert (found.fidelity, found.held_out_rows) == (1, 40)
+    assert (found.summarised.fidelity, found.summarised.held_out_rows) == (1, 40)
     assert found.model.targets[0].name == "hired"
 
 
@@ -86,8 +89,12 @@ def test_fidelity_comes_from_rows_that_the_fit_never_saw(monkeypatch):
     )
     found = summarise(model, model.read(X), 3)
     unseen = X[~np.isin(X[:, 0], seen[0].columns[0])]
-    assert len(unseen) == found.held_out_rows == 40
-    assert found.fidelity == np.mean(found.model.predict(unseen) == model.predict(unseen)) < 1
+    assert len(unseen) == found.summarised.held_out_rows == 40
+    assert (
+        found.summarised.fidelity
+        == np.mean(found.model.predict(unseen) == model.predict(unseen))
+        < 1
+    )
 
 
 def test_several_classes():
@@ -105,7 +112,7 @@ def test_regression_explains_more_with_more_rules():
     few, many = (summarise(model, model.read(X[:200]), count) for count in (2, 8))
     scores = [r2_score(model.predict(X[200:]), s.model.predict(X[200:])) for s in (few, many)]
     assert 0.3 < scores[0] < scores[1] - 0.2
-    assert many.fidelity == pytest.approx(scores[1], abs=0.15)
+    assert many.summarised.fidelity == pytest.approx(scores[1], abs=0.15)
     assert "of the variance" in many.model.origin.note
     thresholds = np.concatenate([tree.threshold for tree in many.model.trees])
     assert np.median([len(repr(t)) for t in thresholds[thresholds != 0].tolist()]) <= len("0.25")
@@ -133,7 +140,7 @@ def test_every_kind_of_model_is_followed_better_than_by_a_constant(options):
     constant, found = (summarise(model, rows.take(slice(100)), count) for count in (1, 4))
     assert_is_short(constant, 1)
     assert_is_short(found, 4)
-    assert found.fidelity > constant.fidelity
+    assert found.summarised.fidelity > constant.summarised.fidelity
     assert_verifies(treeport.to_python(found.model))
 
 
@@ -165,20 +172,20 @@ def test_the_same_input_gives_the_same_rules():
 def test_a_constant_model_needs_only_the_default_rule(targets):
     model = random_model(0, features=NUMERIC, targets=targets, splits=0)
     found = summarise(model, model.read(seeded().normal(size=(10, 2))), 5)
-    assert (len(found.model.trees), found.fidelity) == (1, 1)
+    assert (len(found.model.trees), found.summarised.fidelity) == (1, 1)
 
 
 def test_columns_that_are_all_missing_or_infinite_do_no_harm():
     model = random_model(3, features=NUMERIC, splits=20)
     rows = Rows((np.full(60, math.nan), seeded().choice([-math.inf, -1e300, 1, math.inf], 60)))
-    assert summarise(model, rows, 5).fidelity > 0.999
+    assert summarise(model, rows, 5).summarised.fidelity > 0.999
 
 
 @pytest.mark.parametrize("max_rules", [0, -1, 2.5, True, "3"])
 def test_max_rules_must_be_a_count(max_rules):
     model = hidden_rule()
     with pytest.raises(InputError, match="max_rules"):
-        summarise(model, model.read(PEOPLE), max_rules)
+        treeport.extract_rules(model, data=PEOPLE, max_rules=max_rules)
 
 
 def test_too_few_rows_are_refused():

@@ -32,6 +32,18 @@ FLAGS = [
         help="The column of --data with the true outcomes, to show how often each rule is right.",
     ),
     click.Option(
+        ["--positive-class"],
+        metavar="LABEL",
+        help="The outcome to look for: show each rule's rate of it, and sort by that. "
+        "[default: the rarer of two unbalanced classes]",
+    ),
+    click.Option(["--title"], metavar="TEXT", help="The heading of the rules."),
+    click.Option(
+        ["--data-name"],
+        metavar="TEXT",
+        help="What the reader calls the table. [default: in a report, the file's name]",
+    ),
+    click.Option(
         ["--language"], type=click.Choice(LANGUAGES), help="English or Chinese. [default: en]"
     ),
     click.Option(
@@ -54,7 +66,9 @@ FLAGS = [
         callback=_pairs,
         help="A column's unit. Repeatable.",
     ),
-    click.Option(["--sort-by"], type=click.Choice(SORT_KEYS), help="The order. [default: id]"),
+    click.Option(
+        ["--sort-by"], type=click.Choice(SORT_KEYS), help="The order. [default: risk or id]"
+    ),
     click.Option(
         ["--class", "classes"],
         metavar="LABEL",

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import palette
 from treeport.exporters.rules.lettering import wrap
-from treeport.exporters.rules.notes import reading_notes
+from treeport.exporters.rules.notes import basis, reading_notes
 from treeport.exporters.rules.picture import Card, Picture
 from treeport.exporters.rules.sheet import Sheet
 from treeport.files import PathLike
@@ -28,7 +28,8 @@ def mermaid_chart(sheet: Sheet, templates: PathLike | None) -> str:
 
 def _render(name: str, sheet: Sheet, templates: PathLike | None) -> str:
     drawings = Picture(sheet).drawings()
-    caption = [sheet.title, sheet.caveat, *sheet.introduction, *reading_notes(sheet)]
+    caption = [sheet.title, sheet.caveat, *sheet.introduction, *sheet.headlines]
+    caption += [*basis(sheet), *reading_notes(sheet)]
     return _RENDERER.render(
         name,
         templates,

@@ -4,16 +4,20 @@ import gc
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
+from treeport.errors import UnsupportedError
 from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import FORMATS
+from treeport.exporters.rules.preface import Document, Options
+from treeport.exporters.rules.program_sheet import ProgramSheet
 from treeport.exporters.rules.sheet import Sheet
-from treeport.exporters.rules.wording import load_wording
+from treeport.exporters.rules.wording import Wording, load_wording
 from treeport.files import PathLike
-from treeport.rules.findings import Findings
+from treeport.ir import Program
+from treeport.rules.findings import AnyFindings, Findings
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -38,23 +42,40 @@ class Rendered(NamedTuple):
 
 
 def render(
-    findings: Findings,
+    findings: AnyFindings,
     name: str,
     *,
     language: str = "en",
     templates: PathLike | None = None,
-    **options: Any,
+    options: Options = Options(),  # noqa: B008  (frozen)
 ) -> Rendered:
-    """The rules in the format `name`. The `options` are those of `Sheet`."""
+    """The rules in the format `name`."""
     layout = FORMATS[name]
     module = importlib.import_module(f"{__package__}.{layout.module}")
     with _collector_paused():
-        sheet = Sheet(findings, load_wording(language, templates), layout, **options)
+        sheet = _document(findings, name, load_wording(language, templates), options)
         text: str = getattr(module, layout.function)(sheet, templates)
         if name == "xlsx":
             return Rendered(text, module.workbook(sheet))
     # Without this mark, Excel reads Chinese in the system's code page.
     return Rendered(text, text.encode("utf-8-sig") if (name, language) == ("csv", "zh") else None)
+
+
+def _document(findings: AnyFindings, name: str, wording: Wording, options: Options) -> Document:
+    layout = FORMATS[name]
+    if name == "json" and isinstance(findings.scorer, Program):
+        # A computed number has all its digits, so no short threshold is exact for a program.
+        options = replace(options, exact=True)
+    if isinstance(findings, Findings):
+        return Sheet(findings, wording, layout, options)
+    if not layout.takes_programs:
+        raise UnsupportedError(
+            f"This model ({findings.scorer.origin}) works its answer out by arithmetic, which the "
+            f"{name} format has no place for. A summary of it prints in every format: give data "
+            "and max_rules to extract_rules (--data ROWS --max-rules 12). For all its rules and "
+            "the arithmetic, choose text, markdown or json."
+        )
+    return ProgramSheet(findings, wording, layout, options)
 
 
 @contextmanager

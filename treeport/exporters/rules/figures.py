@@ -1,11 +1,29 @@
 """Evidence, rounded for reading."""
 
+from treeport.exporters.rules.wording import Wording
 from treeport.rules.thresholds import number_text
 
 
-def count(rows: float) -> str:
-    """C4.5 divides rows with missing values, so a count can have a fraction."""
-    return f"{rows:,.1f}".removesuffix(".0")
+def count(number: float) -> str:
+    """C4.5 divides rows with missing values, so a count can have a fraction, shown as "~7"."""
+    whole = round(number)
+    if abs(number - whole) < 1e-6:
+        return f"{whole:,}"
+    return f"~{whole:,}" if whole else "<1"
+
+
+def rows(say: Wording, number: float) -> str:
+    """Such as "1 row" or "about 416 rows"."""
+    text = count(number)
+    if text.startswith("<"):
+        return say("under_one_row")
+    whole = text.removeprefix("~")
+    words = say("one_row" if whole == "1" else "row_count", rows=whole)
+    return words if whole == text else say("roughly", amount=words)
+
+
+def percent_if_known(share: float | None) -> str:
+    return "-" if share is None else percent(share)
 
 
 def percent(share: float, decimals: int = 1) -> str:

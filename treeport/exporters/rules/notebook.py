@@ -3,15 +3,16 @@
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import figures, overview
 from treeport.exporters.rules.choices import FORMATS
+from treeport.exporters.rules.layout import Bar
 from treeport.exporters.rules.notes import notes
 from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.picture import Picture
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.svg import svg_picture
 from treeport.exporters.rules.wording import Wording
-from treeport.ir import Forest
+from treeport.ir import Forest, Scorer
 from treeport.rules.evidence import training_tallies
-from treeport.rules.findings import Findings
+from treeport.rules.findings import AnyFindings, Findings
 from treeport.rules.rule import answers_directly, is_ordered
 from treeport.rules.thresholds import Thresholds
 
@@ -19,13 +20,19 @@ _MOST_NODES_WORDED, _MOST_RULES_SHOWN, _MOST_LEAVES_DRAWN, _MOST_BARS = 10_000, 
 _RENDERER = Renderer({})
 
 
-def model_html(model: Forest) -> str:
-    if answers_directly(model) and model.node_count <= _MOST_NODES_WORDED:
+def model_html(model: Scorer) -> str:
+    if (
+        isinstance(model, Forest)
+        and answers_directly(model)
+        and model.node_count <= _MOST_NODES_WORDED
+    ):
         return rules_html(Findings.of(model, None, None))
     return _outline_html(model)
 
 
-def rules_html(findings: Findings) -> str:
+def rules_html(findings: AnyFindings) -> str:
+    if not isinstance(findings, Findings):
+        return _outline_html(findings.scorer)
     model = findings.model
     if model.node_count > _MOST_NODES_WORDED:
         return _outline_html(model)
@@ -44,12 +51,14 @@ def rules_html(findings: Findings) -> str:
     )
 
 
-def _outline_html(model: Forest) -> str:
-    say = Wording("en")
-    phrasing = Phrasing(model, say, Thresholds())
-    measure, bars = overview.importance_bars(phrasing, training_tallies(model))
-    leaves = sum(len(tree.leaves) for tree in model.trees)
-    counts = {"tree_count": len(model.trees), "leaf_count": leaves, "column_count": len(bars)}
+def _outline_html(model: Scorer) -> str:
+    say, measure, bars = Wording("en"), "", list[Bar]()
+    trees = [tree for forest in model.forests for tree in forest.trees]
+    counts = {"tree_count": len(trees), "leaf_count": sum(len(tree.leaves) for tree in trees)}
+    if isinstance(model, Forest):
+        phrasing = Phrasing(model, say, Thresholds())
+        measure, bars = overview.importance_bars(phrasing, training_tallies(model))
+        counts["column_count"] = len(bars)
     return _RENDERER.render(
         "rules/outline.html.j2",
         None,

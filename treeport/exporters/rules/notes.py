@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
 from treeport.exporters.rules import figures
+from treeport.exporters.rules.preface import Document
+from treeport.exporters.rules.program_sheet import ProgramSheet
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.wording import Wording
@@ -14,23 +16,86 @@ from treeport.ir import Coding
 from treeport.ir.regions import CodeSet
 from treeport.rules.thresholds import DIGITS, number_text
 
-
-def notes(sheet: Sheet) -> list[str]:
-    return [*_evidence(sheet), *reading_notes(sheet)]
+_MOST_EMPTY_RULES_NAMED = 100
 
 
-def reading_notes(sheet: Sheet) -> list[str]:
+def notes(document: Document, *, with_definitions: bool = True) -> list[str]:
+    if isinstance(document, ProgramSheet):
+        return _program_notes(document)
+    assert isinstance(document, Sheet)
+    return [*_evidence(document), *reading_notes(document, with_definitions=with_definitions)]
+
+
+def reading_notes(sheet: Sheet, *, with_definitions: bool = True) -> list[str]:
     """All but those about the evidence."""
-    return [*_answers(sheet), *_columns(sheet), *_missing_and_unseen(sheet), *_precision(sheet)]
+    computed = [*sheet.definitions * with_definitions, *_glossary(sheet)]
+    return [*computed, *_answers(sheet), *_inputs(sheet)]
+
+
+def _inputs(sheet: Sheet) -> list[str]:
+    return [*_columns(sheet), *_missing_and_unseen(sheet), *_precision(sheet)]
+
+
+def _glossary(document: Document) -> list[str]:
+    return document.steps.glossary() if document.steps else []
+
+
+def _program_notes(sheet: ProgramSheet) -> list[str]:
+    say, note = sheet.say, sheet.scorer.origin.note
+    sentences = [reworded(say, note)] if note else []
+    sentences += [say("lookups")] * any(member.lookups for member in sheet.members)
+    by_member = [[*_evidence(member), *_inputs(member)] for member in sheet.members]
+    for number, own in enumerate(by_member, start=1):
+        sentences += [
+            said
+            if all(said in others for others in by_member)
+            else say("in_member", number=number, heading=said)
+            for said in own
+        ]
+    return list(dict.fromkeys([*_glossary(sheet), *sentences]))
+
+
+def basis(sheet: Sheet) -> list[str]:
+    """Which rows the figures are counted on."""
+    if (tallies := sheet.findings.tallies) is None:
+        return []
+    key = "on_data" if tallies.from_data else "on_training"
+    return [sheet.say(key, rows=figures.count(tallies.row_count))]
+
+
+def about_empty_rules(sheet: Sheet) -> str:
+    tallies = sheet.findings.tallies
+    return sheet.say("empty_in_data" if tallies and tallies.from_data else "empty_in_training")
+
+
+def about_risk(sheet: Sheet) -> list[str]:
+    if (risk := sheet.risk) is None:
+        return []
+    say, outcome = sheet.say, sheet.naming.class_name(risk.positive)
+    sentences = [say("about_positive_rate", outcome=outcome)] * (risk.true_rates is not None)
+    if risk.predicted_rates is not None:
+        is_share = sheet.is_summary and not sheet.are_segments
+        sentences.append(
+            say("about_agreed_rate" if is_share else "about_predicted_rate", outcome=outcome)
+        )
+    if overall := risk.overall:
+        key = "about_captured" if risk.true_rates is not None else "about_predicted_captured"
+        sentences.append(say(key, outcome=outcome, overall=figures.percent(overall)))
+    return sentences
 
 
 def _evidence(sheet: Sheet) -> Iterator[str]:
-    say = sheet.say
-    if tallies := sheet.findings.tallies:
-        rows = figures.count(tallies.row_count)
-        yield say("on_data" if tallies.from_data else "on_training", rows=rows)
-        if tallies.has_shared_rows:
-            yield say("shared_rows")
+    say, tallies = sheet.say, sheet.findings.tallies
+    yield from basis(sheet)
+    if tallies and tallies.has_shared_rows:
+        yield say("shared_rows")
+    if len(empty := sheet.empty_rules):
+        ids = _runs(list(map(sheet.rule_id, empty[:_MOST_EMPTY_RULES_NAMED].tolist())))
+        listed = say.listed(ids)
+        if more := len(empty[_MOST_EMPTY_RULES_NAMED:]):
+            listed = say("and_more", listed=listed, count=figures.count(more))
+        yield say.sentences([say("empty_rules", ids=listed), about_empty_rules(sheet)])
+    yield from about_risk(sheet)
     for key in ("coverage", "confidence", "mean", "probability", "agreement"):
         if key in sheet.figures:
             yield say(f"about_{key}")
@@ -74,7 +139,7 @@ def _columns(sheet: Sheet) -> Iterator[str]:
 def _missing_and_unseen(sheet: Sheet) -> Iterator[str]:
     say, phrasing = sheet.say, sheet.phrasing
     missing, unseen = defaultdict(list), defaultdict(list)
-    entries = [entry for section in sheet.lookups for entry in section.entries] + sheet.entries
+    entries = chain(*(section.entries for section in sheet.lookups), sheet.entries)
     for entry in entries if phrasing.gaps_in_notes or phrasing.unseen_in_notes else ():
         for clause in entry.clauses:
             if clause.missing and clause.column in phrasing.gaps_in_notes:

@@ -9,7 +9,7 @@ import numpy as np
 from treeport.arrays import Ints
 from treeport.exporters.rules.phrasing import Phrasing
 from treeport.ir import Link, LinkKind, Target, Tree
-from treeport.rules.rule import answers_directly, node_scores
+from treeport.rules.rule import answers_directly, is_ordered, node_scores
 from treeport.rules.thresholds import number_text, round_to_digits
 
 
@@ -22,9 +22,13 @@ class Outcome(NamedTuple):
 
 
 class Outcomes:
-    def __init__(self, phrasing: Phrasing, *, exact: bool, short_scores: bool) -> None:
+    def __init__(
+        self, phrasing: Phrasing, *, exact: bool, short_scores: bool, is_member: bool
+    ) -> None:
+        """A member of a program gives scores, even if it is one tree. Its targets name them."""
         self._phrasing, self._model, self._say = phrasing, phrasing.model, phrasing.wording
-        self.are_answers = answers_directly(self._model)
+        self.are_answers = answers_directly(self._model) and not is_member
+        self._is_member = is_member
         rounds = not self._model.is_classifier if self.are_answers else short_scores
         self.are_rounded = rounds and not exact
 
@@ -82,6 +86,8 @@ class Outcomes:
     def score_names(self) -> list[str]:
         """A class's score goes by its label, as long as that tells the scores apart."""
         count, (first, *others) = self._model.score_count, self._model.targets
+        if self._is_member:
+            return list(map(self._phrasing.target_name, range(count)))
         if count == 1:
             return [self._say("score")]
         if not others and isinstance((first.classes or (0,))[0], str):
@@ -90,20 +96,29 @@ class Outcomes:
             return [self._say("nth_score", number=label) for label in self.labels[0]]
         return [self._say("nth_score", number=number) for number in range(1, count + 1)]
 
+    def aggregation(self) -> str:
+        """A sentence on how the trees' scores are put together."""
+        model, say = self._model, self._say
+        start = self._amounts(list(zip(self.score_names, model.base_scores, strict=True)))
+        if is_ordered(model):
+            return say("first_match", names=say.listed(self.score_names))
+        if model.tree_weights:
+            return say("median", name=self.score_names[0])
+        if model.divisor != 1:
+            return say("average", amounts=start, divisor=number_text(model.divisor))
+        return say("sum", amounts=start)
+
     def arithmetic(self) -> Iterator[str]:
         """Sentences on how scores become an answer."""
         model, say = self._model, self._say
-        start = self._amounts(list(zip(self.score_names, model.base_scores, strict=True)))
-        if model.tree_weights:
-            yield say("median", name=self.score_names[0])
-        elif model.divisor != 1:
-            yield say("average", amounts=start, divisor=number_text(model.divisor))
-        else:
-            yield say("sum", amounts=start)
+        yield self.aggregation()
         for position, target in enumerate(model.targets):
             yield from self._decision(position, target)
         if model.sorts_outputs:
             yield say("sorted")
+        for kind in dict.fromkeys(target.link.kind for target in model.targets):
+            if f"about_{kind}" in say.phrases:
+                yield say(f"about_{kind}")
 
     def _decision(self, position: int, target: Target) -> Iterator[str]:
         say, labels = self._say, self.labels[position]

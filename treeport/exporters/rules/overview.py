@@ -1,45 +1,96 @@
 """The figures at the top of a report."""
 
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
-from treeport.exporters.rules import figures, palette
+from treeport.exporters.rules import figures, trust
+from treeport.exporters.rules.layout import Bar, Grid, Part, Tile
 from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.picture import Picture
 from treeport.exporters.rules.sheet import Sheet
+from treeport.learn.performance import ClassScores
 from treeport.rules.evidence import Tallies
 from treeport.rules.importance import importance
+from treeport.rules.risk import rarer_class
 
 
-class Bar(NamedTuple):
-    name: str
-    length: float
-    """In percent of the longest possible."""
-    text: str
-    colour: str = palette.NEUTRAL
-    aside: str = ""
+def warnings(sheet: Sheet) -> list[str]:
+    if sheet.measured:
+        return trust.warning(sheet.naming, sheet.measured[0].scores)
+    return [] if sheet.caveat else [sheet.say("unmeasured")]
 
 
-def headline_figures(sheet: Sheet) -> list[tuple[str, str]]:
-    """Pairs of a caption and its figure."""
+def headline_figures(sheet: Sheet) -> list[Tile]:
+    """How far to trust the rules, and then how many there are."""
     say, model, tallies = sheet.say, sheet.model, sheet.findings.tallies
-    used = sum(index < len(model.features) for index in model.used_columns)
-    pairs = [(say("rule_count"), figures.count(len(sheet.entries)))]
+    counts: dict[str, float] = {"rule_count": len(sheet.entries)}
     if not sheet.outcomes.are_answers:
-        pairs.append((say("tree_count"), figures.count(len(model.trees))))
-    pairs.append((say("column_count"), figures.count(used)))
+        counts["tree_count"] = len(model.trees)
+    counts["column_count"] = sum(index < len(model.features) for index in model.used_columns)
     if tallies:
-        pairs.append((say("rows"), figures.count(tallies.row_count)))
-    if sheet.summarised:
-        pairs.append((say("fidelity"), figures.percent(sheet.fidelity)))
-    if tallies and "confidence" in sheet.figures and not tallies.is_weighted:
-        known = [tallies.by_tree[e.rule.tree].known[e.rule.leaf] for e in sheet.entries]
-        right = np.average([e.evidence.confidence or 0 for e in sheet.entries], weights=known)
-        caption = say("data_accuracy" if tallies.from_data else "training_accuracy")
-        pairs.append((caption, figures.percent(float(right))))
-    return pairs
+        counts["rows"] = tallies.row_count
+    sizes = [Tile(say(key), figures.count(count)) for key, count in counts.items()]
+    return [*_fidelity_tiles(sheet), *_accuracy_tiles(sheet), *sizes]
+
+
+def _fidelity_tiles(sheet: Sheet) -> Iterator[Tile]:
+    if sheet.summarised is None:
+        return
+    say, scores = sheet.say, sheet.summarised.agreement
+    aside = "" if scores is None else trust.baseline(sheet.naming, scores)
+    if sheet.are_segments or not sheet.model.is_classifier:
+        aside = say("fixed_aside")
+    yield Tile(say("fidelity"), figures.percent(sheet.fidelity), aside)
+    if scores is not None:
+        yield from _found_tile(sheet, scores, "finds_models_caption")
+
+
+def _accuracy_tiles(sheet: Sheet) -> Iterator[Tile]:
+    say = sheet.say
+    for position, (basis, scores, _) in enumerate(sheet.measured):
+        if isinstance(scores, ClassScores):
+            caption, figure = say(f"{basis}_accuracy"), figures.percent(scores.accuracy)
+            aside = trust.baseline(sheet.naming, scores)
+        else:
+            caption, figure = say(f"fit_{basis}_caption"), f"{scores.r_squared:.3f}"
+            aside = say("fit_aside")
+        yield Tile(caption, figure, say("flattered_aside") if position else aside)
+        if isinstance(scores, ClassScores) and not (position or sheet.summarised):
+            yield from _found_tile(sheet, scores, "finds_caption")
+
+
+def _found_tile(sheet: Sheet, scores: ClassScores, key: str) -> Iterator[Tile]:
+    watched = rarer_class(scores.actual) if sheet.positive is None else sheet.positive
+    if watched is not None and (recall := scores.recall(watched)) is not None:
+        caption = sheet.say(key, outcome=sheet.naming.class_name(watched))
+        aside = sheet.say("finds_aside", **trust.found(scores, watched))
+        yield Tile(caption, figures.percent(recall), aside)
+
+
+def trust_parts(sheet: Sheet) -> Iterator[Part]:
+    """Each headline in full, with a table of what it comes to for each class."""
+    say, naming = sheet.say, sheet.naming
+
+    def by_class(scores: ClassScores, *shares: str) -> Grid:
+        headings = [say(key) for key in ("class", *shares, "recall", "precision")]
+        return Grid(headings, trust.class_rows(naming, scores))
+
+    if sheet.summarised and (agreement := sheet.summarised.agreement):
+        yield Part(
+            "", [say("against_model")], by_class(agreement, "models_share", "summarys_share")
+        )
+    for position, (measured, headline) in enumerate(
+        zip(sheet.measured, sheet.headlines, strict=True)
+    ):
+        scores, table = measured.scores, None
+        if measured.folds:
+            yield Part("", [headline])
+        opening = say("about_cross_validation") if measured.folds else headline
+        if isinstance(scores, ClassScores) and not position:
+            table = by_class(scores, "true_share", "predicted_share")
+        yield Part("", [opening, *trust.errors(naming, scores)], table)
 
 
 def class_bars(sheet: Sheet, picture: Picture) -> list[Bar]:

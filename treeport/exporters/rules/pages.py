@@ -1,48 +1,70 @@
 """Plain text and Markdown."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 from typing import Any
 
 from rich.cells import cell_len
 
+from treeport import progress
 from treeport.exporters.export import settings_line
 from treeport.exporters.rendering import Renderer
+from treeport.exporters.rules import trust
+from treeport.exporters.rules.entries import Entry, Section
 from treeport.exporters.rules.notes import notes
-from treeport.exporters.rules.sheet import Section, Sheet
+from treeport.exporters.rules.preface import Document
 from treeport.files import PathLike
 
 _PAGE_WIDTH = 100
 _CONDITION_WIDTH = 60
+_CHARACTERS_AT_ONCE = 2**21
 _LEFT_ALIGNED = ("if", "then", "probabilities")
 # An underscore inside a word is no markup, and snake_case names stay readable without escapes.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def text_page(sheet: Sheet, templates: PathLike | None) -> str:
-    tables = [(section.heading, list(_table(sheet, section))) for section in sheet.sections]
+def text_page(sheet: Document, templates: PathLike | None) -> str:
+    tables = ((section.heading, _table(sheet, section)) for section in _tracked(sheet))
     return _RENDERER.render("rules/text.txt.j2", templates, tables=tables, **_context(sheet))
 
 
-def markdown_page(sheet: Sheet, templates: PathLike | None) -> str:
+def markdown_page(sheet: Document, templates: PathLike | None) -> str:
     return _RENDERER.render("rules/markdown.md.j2", templates, **_context(sheet))
 
 
-def _context(sheet: Sheet) -> dict[str, Any]:
+def _tracked(sheet: Document) -> Iterable[Section]:
+    return progress.track(sheet.sections, "Writing rules")
+
+
+def _context(sheet: Document) -> dict[str, Any]:
+    arithmetic = sheet.arithmetic  # First, because the notes explain the functions in it.
+    agreement = sheet.summarised and sheet.summarised.agreement
+    by_class = trust.by_class(sheet.naming, agreement, against_model=True) if agreement else []
     # Reworded rules can be read back only by someone who knows the words.
     changes = sheet.say.changes
     settings = {"target": "rules", "language": sheet.say.language, "wording": changes}
     return {
         "sheet": sheet,
         "say": sheet.say,
-        "notes": notes(sheet),
+        "arithmetic": arithmetic,
+        "notes": [*by_class, *notes(sheet, with_definitions=False)],
         "settings": settings_line(settings) if changes else "",
     }
 
 
-def _table(sheet: Sheet, section: Section) -> Iterator[str]:
-    keys, entries = ["rule", "if", "then", *section.figures], section.entries
+def _table(sheet: Document, section: Section) -> Iterator[str]:
+    """Runs of lines. A column widens part way down only in a table of thousands of rules."""
+    widths: list[int] = []
+    for entries in section.entries.batches() if section.entries else [[]]:
+        yield "\n".join(_lines(sheet, section, entries, widths))
+
+
+def _lines(
+    sheet: Document, section: Section, entries: list[Entry], widths: list[int]
+) -> Iterator[str]:
+    """`widths` are those of the columns so far, and are updated."""
+    keys, is_first = ["rule", "if", "then", *section.figures], not widths
     joiner = sheet.say("and") + " "
     hanging = " " * _width(joiner)
     # Most lines of a large table are conditions that many rules share, so each is laid out once.
@@ -60,17 +82,19 @@ def _table(sheet: Sheet, section: Section) -> Iterator[str]:
         [entry.outcome.words for entry in entries],
         *([sheet.figure(entry, key) for entry in entries] for key in section.figures),
     ]
-    columns = [[sheet.say(key), *column] for key, column in zip(keys, cells, strict=True)]
-    widths = [max(map(_width, set(column))) for column in columns]
+    columns = [[sheet.heading(key), *column] for key, column in zip(keys, cells, strict=True)]
+    needed = (max(map(_width, set(column))) for column in columns)
+    widths[:] = map(max, needed, widths or repeat(0))
     widths[1] = max(widths[1], 0, *map(_width, chain(*opening.values(), *joined.values())))
     padded = map(_padded, keys, columns, widths)
     heading, *rows = ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
-    yield from (heading, "  ".join("-" * width for width in widths))
+    if is_first:
+        yield from (heading, "  ".join("-" * width for width in widths))
     margin = " " * (widths[0] + 2)
     indented = {text: [margin + line for line in lines] for text, lines in joined.items()}
     for position, (entry, row) in enumerate(zip(entries, rows, strict=True)):
         first, *others = entry.conditions
-        yield from ("", row) if joined and position else (row,)
+        yield from ("", row) if joined and (position or not is_first) else (row,)
         yield from (margin + line for line in opening[first][1:])
         yield from chain.from_iterable(map(indented.__getitem__, others))
 
@@ -116,6 +140,18 @@ def _bullet(text: str) -> str:
     return re.sub(r"^(\d*)([-+>.)])", r"\1\\\2", _markdown(text))
 
 
+def _grown(pieces: Iterable[str]) -> str:
+    """As `"".join`, without holding the text twice: CPython extends a local string in place."""
+    text, waiting, size = "", [], 0
+    for piece in pieces:
+        waiting.append(piece)
+        if (size := size + len(piece)) > _CHARACTERS_AT_ONCE:
+            text += "".join(waiting)
+            waiting, size = [], 0
+    text += "".join(waiting)
+    return text
+
+
 _RENDERER = Renderer(
-    {"paragraph": _paragraph, "width": _width, "markdown": _markdown, "bullet": _bullet}
+    {"paragraph": _paragraph, "width": _width, "markdown": _markdown, "bullet": _bullet}, _grown
 )

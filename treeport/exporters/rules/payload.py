@@ -4,7 +4,8 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from treeport.exporters.rules.sheet import Entry, Sheet
+from treeport.exporters.rules.entries import Entries
+from treeport.exporters.rules.sheet import Sheet
 from treeport.ir import Feature, Tree
 
 
@@ -24,14 +25,12 @@ def model_payload(sheet: Sheet) -> dict[str, Any]:
         "sorts": model.sorts_outputs,
         "targets": [
             {
-                "name": sheet.phrasing.target_name(position),
-                "unit": sheet.phrasing.unit(target.name),
-                "labels": sheet.outcomes.labels[position],
+                "classCount": len(target.classes or ()),
                 "scoreCount": target.score_count,
                 "link": asdict(target.link),
                 "cut": target.cut and asdict(target.cut) | {"score": target.cut_score},
             }
-            for position, target in enumerate(model.targets)
+            for target in model.targets
         ],
     }
 
@@ -46,7 +45,7 @@ def _feature(feature: Feature) -> dict[str, Any]:
     return {"coding": feature.coding.value, "missing": missing}
 
 
-def _tree(tree: Tree, entries: list[Entry]) -> dict[str, Any]:
+def _tree(tree: Tree, entries: Entries) -> dict[str, Any]:
     """A split is [column, first child, missing child, threshold or routes, other child]."""
     nodes: list[Any] = [None] * tree.node_count
     splits = zip(

@@ -1,12 +1,14 @@
 """One model's names, numbers and conditions, in one language."""
 
-from collections.abc import Collection, Mapping
-from functools import cache
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from treeport.errors import InputError
 from treeport.exporters.rules.wording import Wording
-from treeport.ir import Forest, Value
+from treeport.ir import Forest, Target, Value
 from treeport.ir.regions import Allowed, Region
+from treeport.ir.target import Outcome
 from treeport.rules.clauses import Clause, clause
 from treeport.rules.thresholds import Interval, Thresholds, number_text
 
@@ -21,9 +23,56 @@ RANGE_PHRASES: dict[tuple[bool | None, bool | None], str] = {
     (True, None): "at_least",
     (False, None): "more_than",
 }
+# A label such as 1 or "yes" says nothing without the name of the target.
+_BARE_LABEL = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?|yes|no|true|false|[ynft是否]", re.IGNORECASE)
+_CONDITIONS_REMEMBERED = 4096
 
 
-class Phrasing:
+class Naming:
+    """What the reader calls the columns, the targets and the classes."""
+
+    def __init__(
+        self,
+        targets: Sequence[Target | Outcome],
+        names: Iterable[str],
+        wording: Wording,
+        display_names: Mapping[str, str] | None = None,
+        units: Mapping[str, str] | None = None,
+    ) -> None:
+        self.targets, self.wording = targets, wording
+        known = list(dict.fromkeys([*names, *(target.name for target in targets if target.name)]))
+        self._display_names = _checked(display_names, "display_names", known)
+        self._units = _checked(units, "units", known)
+
+    def text(self, value: Value) -> str:
+        return self.wording.text(value)
+
+    def shown(self, name: str) -> str:
+        return self.text(self._display_names.get(name, name))
+
+    def target_name(self, position: int) -> str:
+        if name := self.targets[position].name:
+            return self.shown(name)
+        if len(self.targets) == 1:
+            return self.wording("prediction")
+        return self.wording("nth_prediction", number=position + 1)
+
+    def class_name(self, index: int, target: int = 0) -> str:
+        """Such as "Adelie", or "Survived = 1"."""
+        label = self.text((self.targets[target].classes or ())[index])
+        if _BARE_LABEL.fullmatch(label):
+            return self.wording("equals", name=self.target_name(target), value=label)
+        return label
+
+    def unit(self, name: str | None) -> str | None:
+        return self.text(unit) if (unit := self._units.get(name or "")) else None
+
+    def with_unit(self, name: str | None, number: str) -> str:
+        unit = self.unit(name)
+        return self.wording("quantity", number=number, unit=unit) if unit else number
+
+
+class Phrasing(Naming):
     def __init__(
         self,
         model: Forest,
@@ -32,41 +81,25 @@ class Phrasing:
         *,
         display_names: Mapping[str, str] | None = None,
         units: Mapping[str, str] | None = None,
+        other_names: Iterable[str] = (),
         gaps_in_notes: Collection[int] = (),
         unseen_in_notes: Collection[int] = (),
     ) -> None:
         """The last two list columns whose missing or unseen values a note places, not each rule."""
-        self.model, self.wording, self.thresholds = model, wording, thresholds
+        names = [column.name for column in model.columns]
+        super().__init__(model.targets, [*names, *other_names], wording, display_names, units)
+        self.model, self.thresholds = model, thresholds
         self.gaps_in_notes, self.unseen_in_notes = gaps_in_notes, unseen_in_notes
-        self._display_names = _checked(display_names, "display_names", model)
-        self._units = _checked(units, "units", model)
-        self._names = [self._shown(column.name) for column in model.columns]
+        self._names = list(map(self.shown, names))
         if len(set(self._names)) < len(self._names):
             raise InputError("display_names gives two columns the same name. Give each its own.")
-        self._said = cache(self._clause)
-
-    def text(self, value: Value) -> str:
-        return self.wording.text(value)
+        self._said = lru_cache(_CONDITIONS_REMEMBERED)(self._clause)
 
     def name(self, column: int) -> str:
         return self._names[column]
 
-    def target_name(self, position: int) -> str:
-        if name := self.model.targets[position].name:
-            return self._shown(name)
-        if len(self.model.targets) == 1:
-            return self.wording("prediction")
-        return self.wording("nth_prediction", number=position + 1)
-
-    def unit(self, name: str | None) -> str | None:
-        return self.text(unit) if (unit := self._units.get(name or "")) else None
-
     def quantity(self, column: int, number: float) -> str:
         return self.with_unit(self.model.columns[column].name, number_text(number))
-
-    def with_unit(self, name: str | None, number: str) -> str:
-        unit = self.unit(name)
-        return self.wording("quantity", number=number, unit=unit) if unit else number
 
     def clauses(self, region: Region) -> list[tuple[Clause, str]]:
         """Each condition, with its words."""
@@ -77,9 +110,6 @@ class Phrasing:
 
     def sentence(self, region: Region) -> str:
         return f" {self.wording('and')} ".join(self.conditions(region)) or self.wording("always")
-
-    def _shown(self, name: str) -> str:
-        return self.text(self._display_names.get(name, name))
 
     def _clause(self, entry: tuple[int, Allowed]) -> tuple[Clause, str] | None:
         shortest = entry[0] in self.unseen_in_notes
@@ -117,12 +147,11 @@ class Phrasing:
         return self.wording(RANGE_PHRASES[ends], **slots)
 
 
-def _checked(texts: Mapping[str, str] | None, option: str, model: Forest) -> dict[str, str]:
+def _checked(texts: Mapping[str, str] | None, option: str, known: list[str]) -> dict[str, str]:
     if texts is None:
         return {}
     if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in texts.values()):
         raise InputError(f"{option} must be a mapping from column names to text.")
-    known = [column.name for column in model.columns] + [t.name for t in model.targets if t.name]
     if unknown := sorted(set(map(str, texts)) - set(known)):
         raise InputError(
             f'{option} names "{unknown[0]}", which is neither a feature nor the target. '

@@ -11,7 +11,8 @@ import numpy as np
 
 from treeport import progress
 from treeport.exporters.rules import figures, palette
-from treeport.exporters.rules.sheet import Entry, Sheet
+from treeport.exporters.rules.entries import Entries, Entry
+from treeport.exporters.rules.sheet import Sheet
 from treeport.ir import Tree
 from treeport.ir.regions import Allowed, Span, regions
 from treeport.rules.evidence import Tally
@@ -51,8 +52,8 @@ class Picture:
     @cached_property
     def legend(self) -> list[tuple[str, str]]:
         """Each class with its colour, if cards are coloured by class."""
-        labels = self._sheet.outcomes.labels[0] if self._has_one_answer else []
-        return [(label, palette.class_colour(index)) for index, label in enumerate(labels)]
+        count = len(self._sheet.outcomes.labels[0]) if self._has_one_answer else 0
+        return [(self._sheet.naming.class_name(k), palette.class_colour(k)) for k in range(count)]
 
     @cached_property
     def value_range(self) -> tuple[float, float] | None:
@@ -96,7 +97,7 @@ class Picture:
         return cards
 
     def _tree(
-        self, tree: Tree, entries: list[Entry], tally: Tally | None, *, lookup: bool = False
+        self, tree: Tree, entries: Entries, tally: Tally | None, *, lookup: bool = False
     ) -> list[Card]:
         entry_at = {entry.rule.leaf: entry for entry in entries}
         parents, features = tree.parent.tolist(), tree.feature.tolist()
@@ -122,7 +123,7 @@ class Picture:
             return
         rows = float(tally.rows[node])
         card.share = rows / (float(tally.rows[0]) or 1.0)
-        card.detail = self._say("one_row" if rows == 1 else "row_count", rows=figures.count(rows))
+        card.detail = figures.rows(self._say, rows)
         if tally.classes is not None and (weights := tally.classes[node]).any():
             shares = (weights / weights.sum()).tolist()
             card.mix = [(palette.class_colour(k), s) for k, s in enumerate(shares) if s > 0]
@@ -131,9 +132,13 @@ class Picture:
             card.colour = palette.value_colour(float(tally.mean[node]), *self.value_range)
 
     def _add_outcome(self, card: Card, entry: Entry, colour: str) -> None:
-        card.rule, card.outcome, card.colour = entry.rule.id, f"→ {entry.outcome.words}", colour
+        card.rule, card.colour = entry.rule.id, colour
+        card.outcome = f"→ {self._sheet.answer_words(entry)}"
         parts = [self._say("leaf", id=entry.rule.id), card.detail]
-        if (confidence := entry.evidence.confidence) is not None:
+        if (risk := self._sheet.risk) and (rate := entry.evidence.positive_rate) is not None:
+            outcome = self._sheet.naming.class_name(risk.positive)
+            parts.append(self._say("with_outcome", share=figures.percent(rate, 0), outcome=outcome))
+        elif (confidence := entry.evidence.confidence) is not None:
             parts.append(self._say("right", share=figures.percent(confidence, 0)))
         card.detail = " · ".join(filter(None, parts))
 

@@ -16,12 +16,15 @@ _KEYS = (
     "saved_agreement",
     "saved_variance",
     "saved_no_variance",
+    "saved_baseline",
+    "saved_finds",
     "folded",
     "folded_types",
     "early_stopping",
     "first_branch",
     "in_pipeline",
     "rule_summary",
+    "risk_segments",
     "nested_dict",
 )
 # A model words these for programmers, who read them in the headers of its code.

@@ -1,49 +1,38 @@
 """The HTML report: one file that needs no network."""
 
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 from treeport.exporters.rendering import Renderer
-from treeport.exporters.rules import figures, overview, palette
-from treeport.exporters.rules.notes import notes
+from treeport.exporters.rules import form, overview, palette
+from treeport.exporters.rules.notes import about_empty_rules, notes
 from treeport.exporters.rules.payload import model_payload
 from treeport.exporters.rules.picture import Picture
+from treeport.exporters.rules.risk_chart import risk_chart
 from treeport.exporters.rules.sheet import Sheet
 from treeport.files import PathLike
 from treeport.rules.rule import is_ordered
 
 # Browsers grow slow on longer tables. The picture and the form still have every rule.
 _MOST_TABLE_ROWS = 5_000
-_SCRIPT_PHRASES = (
-    "leaf",
-    "matches",
-    "some_rules",
-    "not_a_number",
-    "otherwise",
-    "named",
-    "quantity",
-)
+# A larger picture would only repeat the table, over several pages.
+_MOST_CARDS_PRINTED = 80
+_SCRIPT_PHRASES = """
+    ambiguous_number and because by_default comma equals every_row from_trees leaf left_empty
+    matches models_shares not_a_number otherwise outside_range outside_ranges quantity read_as
+    segments_shares sent_here some_rules summarys_shares value_for
+"""
 _RENDERER = Renderer({})
 
 
-class Field(NamedTuple):
-    column: int
-    name: str
-    unit: str | None
-    options: list[str] | None
-    """For a choice among categories, in code order."""
-    takes_others: bool
-
-
 def report_page(sheet: Sheet, templates: PathLike | None) -> str:
-    picture, say = Picture(sheet), sheet.say
-    drawings, entries = picture.drawings(), sheet.listed[:_MOST_TABLE_ROWS]
-    introduction = sheet.introduction
-    if len(entries) < len(sheet.listed):
-        counts = {"shown": figures.count(len(entries)), "count": figures.count(len(sheet.entries))}
-        introduction = [*introduction[:3], say("selection", **counts)]
+    picture, say, can_sort = Picture(sheet), sheet.say, not is_ordered(sheet.model)
+    drawings, entries = picture.drawings(), list(sheet.listed[:_MOST_TABLE_ROWS])
+    groups_empty = can_sort and sheet.outcomes.are_answers
     data: dict[str, Any] = {
         "model": model_payload(sheet),
+        "form": form.form_payload(sheet),
+        **form.search_payload(sheet, entries),
         "drawings": [
             {
                 "isLadder": drawing.is_ladder,
@@ -51,35 +40,36 @@ def report_page(sheet: Sheet, templates: PathLike | None) -> str:
             }
             for drawing in drawings
         ],
-        "phrases": {key: say.phrases[key] for key in _SCRIPT_PHRASES},
+        "phrases": {key: say.phrases[key] for key in _SCRIPT_PHRASES.split()},
     }
+    is_small = len(drawings) == 1 and len(drawings[0].cards) <= _MOST_CARDS_PRINTED
+    listing = sheet.listing(len(entries))
     return _RENDERER.render(
         "rules/report.html.j2",
         templates,
         sheet=sheet,
         say=say,
-        introduction=introduction,
+        introduction=[
+            *sheet.source,
+            sheet.shape,
+            *listing[-1:] * (len(entries) < len(sheet.entries)),
+        ],
+        warnings=overview.warnings(sheet),
         headline=overview.headline_figures(sheet),
+        trust=list(overview.trust_parts(sheet)),
+        chart=risk_chart(sheet),
         classes=overview.class_bars(sheet, picture),
         prediction=overview.prediction_sentence(sheet, picture),
         importance=overview.importance_bars(sheet.phrasing, sheet.findings.tallies),
-        fields=_fields(sheet),
+        fields=form.fields(sheet),
         drawings=drawings,
         picture=picture,
-        entries=entries,
-        can_sort=not is_ordered(sheet.model),
-        notes=notes(sheet),
+        is_picture_printed=is_small and can_sort,
+        listing=listing,
+        entries=[entry for entry in entries if not (groups_empty and entry.is_empty)],
+        empty_entries=[entry for entry in entries if groups_empty and entry.is_empty],
+        about_empty=about_empty_rules(sheet),
+        can_sort=can_sort,
+        notes=notes(sheet, with_definitions=False),
         data=data,
     )
-
-
-def _fields(sheet: Sheet) -> list[Field]:
-    fields, used = [], set(sheet.model.used_columns)
-    for index, feature in enumerate(sheet.model.features):
-        if index in used:
-            names = (feature.categories or ()) if feature.is_named else None
-            options = None if names is None else list(map(sheet.say.text, names))
-            takes_others = not (feature.is_boolean and feature.category_count == 2)
-            unit = sheet.phrasing.unit(feature.name)
-            fields.append(Field(index, sheet.phrasing.name(index), unit, options, takes_others))
-    return fields

@@ -2,29 +2,31 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from treeport.arrays import Floats
 from treeport.errors import InputError
 from treeport.exporters.rules.choices import SORT_KEYS
+from treeport.exporters.rules.entries import Entries
 from treeport.ir import Forest
 from treeport.rules.evidence import judges_outcomes
+from treeport.rules.risk import Risk
 from treeport.rules.rule import is_ordered
-
-if TYPE_CHECKING:
-    from treeport.exporters.rules.sheet import Entry
 
 
 @dataclass(frozen=True)
 class Selection:
-    sort_by: str = "id"
+    sort_by: str | None = None
     classes: Sequence[Any] | None = None
     min_support: float | None = None
     """A whole number of rows, or a share of them as a float."""
 
     def __post_init__(self) -> None:
-        if self.sort_by not in SORT_KEYS:
+        if self.sort_by not in (None, *SORT_KEYS):
             raise InputError(
                 f"sort_by cannot be {self.sort_by!r}. Choose from: {', '.join(SORT_KEYS)}."
             )
@@ -40,9 +42,15 @@ class Selection:
 
     @property
     def is_everything(self) -> bool:
-        return self.sort_by == "id" and self.classes is None and self.min_support is None
+        return self.sort_by in (None, "id") and self.classes is None and self.min_support is None
 
-    def apply(self, entries: list["Entry"], model: Forest) -> list["Entry"]:
+    def or_by_risk(self, risk: Risk | None) -> "Selection":
+        """Sorted by this risk, unless the user chose an order or the rules have one."""
+        if self.sort_by is None and risk is not None and not risk.is_in_order:
+            return replace(self, sort_by="risk")
+        return self
+
+    def apply(self, entries: Entries, model: Forest, risk: Risk | None) -> Entries:
         if self.is_everything:
             return entries
         if is_ordered(model):
@@ -50,23 +58,32 @@ class Selection:
                 "Each rule of an ordered list holds only after those above it, so they cannot be "
                 "sorted or filtered. For a shorter list, lower max_rules."
             )
-        ordered = self._sorted(entries)
+        ordered = self._sorted(entries, risk)
         if self.min_support is not None:
             key = "rows" if isinstance(self.min_support, Integral) else "coverage"
-            _require(entries, key, "min_support")
-            ordered = [e for e in ordered if getattr(e.evidence, key) >= self.min_support]
+            ordered = ordered[
+                np.flatnonzero(_figures(ordered, key, "min_support") >= self.min_support)
+            ]
         if self.classes is not None:
             wanted = self._class_indices(model)
-            ordered = [entry for entry in ordered if entry.outcome.classes[0] in wanted]
+            ordered = ordered[np.flatnonzero([e.outcome.classes[0] in wanted for e in ordered])]
         return ordered
 
-    def _sorted(self, entries: list["Entry"]) -> list["Entry"]:
-        if self.sort_by == "id":
+    def _sorted(self, entries: Entries, risk: Risk | None) -> Entries:
+        if self.sort_by is None or self.sort_by == "id":
             return entries
         if self.sort_by == "prediction":
-            return sorted(entries, key=lambda e: e.outcome.classes or e.outcome.values)
-        _require(entries, self.sort_by, f'sort_by="{self.sort_by}"')
-        return sorted(entries, key=lambda e: getattr(e.evidence, self.sort_by) or 0, reverse=True)
+            keys = [entry.outcome.classes or entry.outcome.values for entry in entries]
+            return entries[np.array(sorted(range(len(keys)), key=keys.__getitem__))]
+        if self.sort_by != "risk":
+            values = _figures(entries, self.sort_by, f'sort_by="{self.sort_by}"')
+            return entries[(-values).argsort(kind="stable")]
+        if risk is None:
+            raise InputError(
+                'sort_by="risk" needs one classification tree, and positive_class '
+                "(--positive-class) to say which class is the risk."
+            )
+        return entries[risk.order]
 
     def _class_indices(self, model: Forest) -> set[int]:
         if not (model.is_classifier and judges_outcomes(model)):
@@ -85,9 +102,12 @@ class Selection:
         return {index[label] for label in wanted}
 
 
-def _require(entries: list["Entry"], key: str, option: str) -> None:
-    if all(getattr(entry.evidence, key) is None for entry in entries):
+def _figures(entries: Entries, key: str, option: str) -> Floats:
+    """NaN where a rule has none, which sorts last."""
+    values = np.array([getattr(entry.evidence, key) for entry in entries], dtype=np.float64)
+    if np.isnan(values).all():
         needs = (
             "data" if key in ("rows", "coverage") else "one classification tree, data and target"
         )
         raise InputError(f"{option} needs the {key} of each rule, which takes {needs}.")
+    return values

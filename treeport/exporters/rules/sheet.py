@@ -1,225 +1,243 @@
-"""The rules as a document, which every format then lays out in its own way."""
+"""A forest's rules as a document, which every format then lays out in its own way."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from treeport import progress
+from treeport.arrays import Ints
 from treeport.exporters.rules import figures
 from treeport.exporters.rules.choices import Format
+from treeport.exporters.rules.entries import BATCH, Entries, Entry, Section
 from treeport.exporters.rules.outcomes import Outcome, Outcomes
 from treeport.exporters.rules.phrasing import Phrasing
+from treeport.exporters.rules.preface import Document, Options
 from treeport.exporters.rules.provenance import reworded
-from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.wording import Wording
-from treeport.ir.file import fingerprint
-from treeport.rules.clauses import Clause, columns_with_learned_gaps, turned_columns
+from treeport.learn.performance import ClassScores
+from treeport.rules.clauses import columns_with_learned_gaps, turned_columns
 from treeport.rules.evidence import Evidence
-from treeport.rules.findings import SUMMARY, Findings
-from treeport.rules.rule import Rule, answers_directly, is_ordered, leaf_regions
+from treeport.rules.findings import Findings
+from treeport.rules.risk import rarer_class, risk_of
+from treeport.rules.rule import Rule, answers_directly, is_ordered, leaf_regions, regions_at
 from treeport.rules.thresholds import Thresholds, number_text
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """One rule, in words."""
+class Member(NamedTuple):
+    """A forest's place in a program."""
 
-    rule: Rule
-    clauses: list[Clause]
-    conditions: list[str]
-    """One per clause. Without any clause, the one word "always" or "otherwise"."""
-    outcome: Outcome
-    evidence: Evidence
+    trees_before: int
+    lookups_before: int
+    names: Collection[str]
+    """All those of the program."""
 
 
-class Section(NamedTuple):
-    heading: str
-    """Empty if there is only one."""
-    entries: list[Entry]
-    figures: list[str]
-    """The keys of the columns after "Then"."""
-
-
-class Sheet:
+class Sheet(Document):
     def __init__(
         self,
         findings: Findings,
         wording: Wording,
         layout: Format,
-        *,
-        exact: bool = False,
-        display_names: Mapping[str, str] | None = None,
-        units: Mapping[str, str] | None = None,
-        selection: Selection = Selection(),  # noqa: B008  (frozen)
+        options: Options = Options(),  # noqa: B008  (frozen)
+        member: Member | None = None,
     ) -> None:
-        self.findings, self.model = findings, findings.model
-        self.fidelity, self.summarised = findings.fidelity, findings.summarised
-        self.say, self.exact, self.selection = wording, exact, selection
+        super().__init__(findings, wording, options)
+        self.findings, self.model, self._layout = findings, findings.model, layout
+        self.exact, self._member = options.exact, member or Member(0, 0, ())
+        are_answers = answers_directly(self.model) and member is None
         gaps: frozenset[int] = frozenset()
         unseen: frozenset[int] = frozenset()
         # Cases that hardly arise would clutter the conditions, so notes take them if they can.
-        if layout.has_notes and not exact and answers_directly(self.model):
-            met = self.findings.columns_with_gaps
+        if layout.has_notes and not self.exact and are_answers:
+            met = findings.columns_with_gaps
             met = columns_with_learned_gaps(self.model) if met is None else met
             gaps = frozenset(range(len(self.model.features))) - met
-            unseen = turned_columns(self.model, self.findings.rules)
-        self.phrasing = Phrasing(
+            unseen = turned_columns(self.model)
+        self.naming = self.phrasing = Phrasing(
             self.model,
             wording,
-            Thresholds() if exact else self.findings.thresholds,
-            display_names=display_names,
-            units=units,
+            Thresholds() if self.exact else findings.thresholds,
+            display_names=options.display_names,
+            units=options.units,
+            other_names=self.outline.names.values() if self.outline else self._member.names,
             gaps_in_notes=gaps,
             unseen_in_notes=unseen,
         )
-        self.outcomes = Outcomes(self.phrasing, exact=exact, short_scores=layout.short_scores)
-        self.entries = list(self._entries())
+        self.outcomes = Outcomes(
+            self.phrasing,
+            exact=self.exact,
+            short_scores=layout.short_scores,
+            is_member=member is not None,
+        )
+        self.risk = risk_of(findings)
+        self.positive = self.risk.positive if self.risk else self._watched_class()
+        self._risk_columns = self.risk.columns() if self.risk else {}
+        self.entries = Entries(np.arange(findings.rule_count), self._worded)
         """Every rule, in order."""
-        self.listed = selection.apply(self.entries, self.model)
+        if len(self.entries) <= BATCH or not layout.reads_once:
+            batches = progress.track(range(0, len(self.entries), BATCH), "Wording rules")
+            self.entries = Entries.of([e for k in batches for e in self.entries[k : k + BATCH]])
+        # A program that reads the rules in the order of their ids must not be taken by surprise.
+        expects_risk = not layout.is_picture and (layout.is_read or findings.positive is not None)
+        self.selection = options.selection.or_by_risk(self.risk if expects_risk else None)
+        self.listed = self.selection.apply(self.entries, self.model, self.risk)
         """Those that the user asked for, in the order asked for."""
 
-    def _entries(self) -> Iterator[Entry]:
-        by_tree = defaultdict(list)
-        for rule in self.findings.rules:
-            by_tree[rule.tree].append(rule)
-        for position, rules in progress.track(list(by_tree.items()), "Wording rules"):
-            leaves = np.array([rule.leaf for rule in rules])
-            outcomes = self.outcomes.of(self.model.trees[position], leaves)
-            for rule, outcome in zip(rules, outcomes, strict=True):
-                yield self._entry(rule, outcome, self._evidence(rule, outcome))
+    def _watched_class(self) -> int | None:
+        scores = self.measured[0].scores if self.measured else None
+        if self.findings.positive is None and isinstance(scores, ClassScores):
+            return rarer_class(scores.actual)
+        return self.findings.positive
+
+    def _worded(self, positions: Ints) -> list[Entry]:
+        index, entries = self.findings.index, []
+        changes = np.flatnonzero(np.diff(index.trees[positions])) + 1
+        for own in np.split(positions, changes):
+            position, leaves = int(index.trees[own[0]]), index.leaves[own]
+            tree = self.model.trees[position]
+            regions, outcomes = regions_at(tree, self.model, leaves), self.outcomes.of(tree, leaves)
+            for place, leaf, region, outcome in zip(
+                own.tolist(), leaves.tolist(), regions, outcomes, strict=True
+            ):
+                rule = Rule(self.rule_id(place), position, leaf, region)
+                entries.append(self._entry(rule, outcome, self._evidence(place, rule, outcome)))
+        return entries
+
+    def rule_id(self, place: int) -> str:
+        """Of the rule at this position among them all."""
+        index = self.findings.index
+        position = int(index.trees[place])
+        start, stop = index.starts[position : position + 2].tolist()
+        tree, number = self._member.trees_before + position + 1, place - start + 1
+        if not self.outcomes.are_answers and (self.model.trees[1:2] or self._member.names):
+            return f"{tree}.{number}"
+        if is_ordered(self.model):
+            return str(tree) if stop - start == 1 else f"{tree}.{number}"
+        return str(number)
 
     def _entry(self, rule: Rule, outcome: Outcome, evidence: Evidence) -> Entry:
         said = self.phrasing.clauses(rule.region)
-        bare = self.say("otherwise" if is_ordered(self.model) and rule.tree else "always")
-        conditions = [words for _, words in said] or [bare]
+        bare = "otherwise" if is_ordered(self.model) and rule.tree else "always"
+        conditions = [words for _, words in said] or [self.say(bare)]
         return Entry(rule, [clause for clause, _ in said], conditions, outcome, evidence)
 
-    def _evidence(self, rule: Rule, outcome: Outcome) -> Evidence:
-        if (tallies := self.findings.tallies) is None:
-            return Evidence()
-        predicted = outcome.classes[0] if outcome.classes else 0
-        return tallies.evidence(rule.tree, rule.leaf, predicted, of_all_rows=is_ordered(self.model))
-
-    @property
-    def is_summary(self) -> bool:
-        """True also if it was saved as a model, and so has lost `summarised`."""
-        return self.model.origin.estimator == SUMMARY
-
-    @property
-    def fingerprint(self) -> str:
-        return self.findings.fingerprint or fingerprint(self.model)
-
-    @property
-    def title(self) -> str:
-        prefix, targets = "summary_" * self.is_summary, self.model.targets
-        if not all(target.name for target in targets):
-            return self.say(prefix + "untitled")
-        names = self.say.listed(map(self.phrasing.target_name, range(len(targets))))
-        return self.say(prefix + "title", targets=names)
+    def _evidence(self, place: int, rule: Rule, outcome: Outcome) -> Evidence:
+        evidence = Evidence()
+        if (tallies := self.findings.tallies) is not None:
+            predicted, of_all = outcome.classes[0] if outcome.classes else 0, is_ordered(self.model)
+            evidence = tallies.evidence(rule.tree, rule.leaf, predicted, of_all_rows=of_all)
+        if not self._risk_columns:
+            return evidence
+        risks = ((key, float(column[place])) for key, column in self._risk_columns.items())
+        return evidence._replace(**{key: value for key, value in risks if not math.isnan(value)})
 
     @property
     def caveat(self) -> str:
-        """A summary's fidelity, which no format omits. A saved summary has it in its note."""
-        if self.summarised is None:
-            return reworded(self.say, self.model.origin.note) if is_ordered(self.model) else ""
-        key = "label_fidelity" if self.model.is_classifier else "value_fidelity"
-        rows = figures.count(self.summarised.held_out_rows)
-        return self.say(key, fidelity=figures.percent(self.fidelity), rows=rows)
+        if self.summarised is None and is_ordered(self.model):
+            return reworded(self.say, self.model.origin.note)
+        return super().caveat
+
+    @property
+    def opening(self) -> list[str]:
+        tallies, table = self.findings.tallies, self.options.data_name
+        if not (tallies and table):
+            return super().opening
+        is_training = not tallies.from_data or any(m.basis == "training" for m in self.measured)
+        slots = {"rows": figures.count(tallies.row_count), "table": table}
+        return [*super().opening, self.say("learnt_from" if is_training else "counted_on", **slots)]
 
     @property
     def introduction(self) -> list[str]:
+        return [*self.source, self.shape, *self.listing(len(self.listed))]
+
+    @property
+    def shape(self) -> str:
         say, count = self.say, figures.count(len(self.entries))
         if is_ordered(self.model):
-            shape = say("ordered")
-        elif not self.outcomes.are_answers:
-            shape = say("ensemble", trees=figures.count(len(self.model.trees)), count=count)
-        else:
-            shape = say("partition", count=count) if self.entries[1:] else say("only_rule")
-        origin = (self.summarised or self.model).origin
-        sentences = [say("source", source=reworded(say, origin)), shape]
-        sentences.append(say("fingerprint", digits=self.fingerprint))
-        if len(self.listed) < len(self.entries):
-            sentences.append(say("selection", shown=figures.count(len(self.listed)), count=count))
+            return say("ordered")
+        if not self.outcomes.are_answers:
+            return say("ensemble", trees=figures.count(len(self.model.trees)), count=count)
+        return say("partition", count=count) if self.entries[1:] else say("only_rule")
+
+    def listing(self, shown: int) -> list[str]:
+        """Sentences on which rules the table has, and in what order."""
+        say, sentences = self.say, []
+        if self.risk and self.selection.sort_by == "risk":
+            sentences.append(say("by_risk", outcome=self.naming.class_name(self.risk.positive)))
+        if shown < len(self.entries):
+            count = figures.count(len(self.entries))
+            sentences.append(say("selection", shown=figures.count(shown), count=count))
         return sentences
 
     @cached_property
     def figures(self) -> list[str]:
-        """The columns of evidence that some rule fills."""
-        keys = ["rows", "coverage", "confidence", "lift", "mean", "spread"]
-        keys = [k for k in keys if any(getattr(e.evidence, k) is not None for e in self.entries)]
-        if "confidence" in keys:
-            keys.insert(keys.index("confidence") + 1, "interval")
+        """The columns of evidence that the rules can fill."""
+        keys = []
+        if tallies := self.findings.tallies:
+            keys += ["rows", "coverage"]
+            keys += ["confidence", "interval", "lift"] * (tallies.class_shares is not None)
+            keys += ["mean", "spread"] * (tallies.by_tree[0].mean is not None)
         if self.outcomes.are_answers and self.model.is_classifier:
+            is_plain = len(self.model.targets) == 1 and not self.are_segments
             if self.exact:
                 keys.insert(0, "probabilities")
-            elif self.is_summary and len(self.model.targets) == 1:
+            elif self.is_summary and is_plain:
                 keys.insert(0, "agreement")
-            elif "confidence" not in keys and len(self.model.targets) == 1:
+            elif "confidence" not in keys and is_plain:
                 keys.insert(0, "probability")
-        return keys
+        risks = list(self._risk_columns)
+        return risks + keys if self._layout.is_read else keys + risks
 
-    def value(self, entry: Entry, key: str) -> float | None:
-        """The number behind a column of evidence."""
-        if key in ("probability", "agreement", "probabilities"):
-            return entry.outcome.values[entry.outcome.classes[0]]
-        value: float | None = getattr(entry.evidence, key.replace("interval", "confidence_low"))
-        return value
+    @cached_property
+    def empty_rules(self) -> Ints:
+        """The positions of the rules that no row meets, where each rule gives a whole answer."""
+        if (tallies := self.findings.tallies) is None or not self.outcomes.are_answers:
+            return np.zeros(0, np.int64)
+        rows = self.findings.index.gather([tally.rows for tally in tallies.by_tree])
+        return np.flatnonzero(rows == 0)
 
-    def figure(self, entry: Entry, key: str) -> str:
-        if (value := self.value(entry, key)) is None:
-            return "-"
-        if key == "probabilities":
-            return self.say.listed(map(number_text, entry.outcome.values))
-        if key == "interval":
-            return figures.interval(value, entry.evidence.confidence_high or 0.0)
-        if key == "lift":
-            return f"{value:.2f}"
-        if key in ("mean", "spread"):
-            return figures.measure(value)
-        return figures.count(value) if key == "rows" else figures.percent(value)
-
-    def sentence(self, entry: Entry) -> str:
-        return f" {self.say('and')} ".join(entry.conditions)
+    def answer_words(self, entry: Entry) -> str:
+        """The outcome, with the target's name where the label would mean nothing alone."""
+        classes = entry.outcome.classes
+        return self.naming.class_name(classes[0]) if len(classes) == 1 else entry.outcome.words
 
     def tree_heading(self, position: int) -> str:
+        number = self._member.trees_before + position + 1
         if weights := self.model.tree_weights:
-            weight = number_text(weights[position])
-            return self.say("weighted_tree", number=position + 1, weight=weight)
-        return self.say("tree", number=position + 1)
+            return self.say("weighted_tree", number=number, weight=number_text(weights[position]))
+        return self.say("tree", number=number)
 
     @cached_property
     def lookups(self) -> list[Section]:
         """The rules of each derived number."""
         sections = []
         for position, derived in enumerate(self.model.derived):
-            leaves = leaf_regions(derived.tree, self.model)
-            entries = []
-            for number, (leaf, region) in enumerate(leaves, start=1):
-                rule = Rule(f"L{position + 1}.{number}", position, leaf, region)
+            stem, entries = f"L{self._member.lookups_before + position + 1}", []
+            for number, (leaf, region) in enumerate(leaf_regions(derived.tree, self.model), 1):
+                rule = Rule(f"{stem}.{number}", position, leaf, region)
                 value = float(derived.tree.value[leaf, 0])
                 entries.append(self._entry(rule, Outcome(number_text(value), (value,)), Evidence()))
             name = self.phrasing.name(len(self.model.features) + position)
-            sections.append(Section(self.say("lookup", name=name), entries, []))
+            sections.append(Section(self.say("lookup", name=name), Entries.of(entries), []))
         return sections
 
     @cached_property
-    def entries_by_tree(self) -> list[list[Entry]]:
-        by_tree: list[list[Entry]] = [[] for _ in self.model.trees]
-        for entry in self.entries:
-            by_tree[entry.rule.tree].append(entry)
-        return by_tree
+    def entries_by_tree(self) -> list[Entries]:
+        return [self.entries[a:b] for a, b in pairwise(self.findings.index.starts.tolist())]
 
     @cached_property
     def sections(self) -> list[Section]:
         if self.outcomes.are_answers:
             heading = self.say("untitled") if self.lookups else ""
             return [*self.lookups, Section(heading, self.listed, self.figures)]
-        by_tree = defaultdict(list)
-        for entry in self.listed:
-            by_tree[entry.rule.tree].append(entry)
-        trees = (Section(self.tree_heading(k), by_tree[k], self.figures) for k in sorted(by_tree))
-        return [*self.lookups, *trees]
+        return [*self.lookups, *self._by_tree()]
+
+    def _by_tree(self) -> Iterator[Section]:
+        trees = self.findings.index.trees[self.listed.positions]
+        order = trees.argsort(kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(trees[order])) + 1) if len(order) else ():
+            yield Section(self.tree_heading(int(trees[own[0]])), self.listed[own], self.figures)

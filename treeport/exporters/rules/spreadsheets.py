@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 
 from rich.cells import cell_len
 
-from treeport import extras, progress
+from treeport import extras
 from treeport.errors import UnsupportedError
+from treeport.exporters.rules.entries import Entry
 from treeport.exporters.rules.notes import notes
-from treeport.exporters.rules.sheet import Entry, Sheet
+from treeport.exporters.rules.sheet import Sheet
 from treeport.files import PathLike
 from treeport.rules.rule import is_ordered
 from treeport.rules.thresholds import number_text
@@ -28,8 +29,11 @@ _SHARES = (
     "confidence",
     "confidence_low",
     "confidence_high",
+    "positive_rate",
+    "predicted_rate",
+    "captured",
 )
-_NUMBER_FORMATS = dict.fromkeys(_SHARES, "0.0%") | {"lift": "0.00"}
+_NUMBER_FORMATS = dict.fromkeys(_SHARES, "0.0%") | {"lift": "0.00", "positive_lift": "0.00"}
 _WIDEST_COLUMN = 80
 _LINE_POINTS = 15
 # A workbook is a zip file, and must not change with the clock.
@@ -42,7 +46,7 @@ def csv_table(sheet: Sheet, _templates: PathLike | None) -> str:
     warning = [" ".join(filter(None, [sheet.caveat, *order]))] if sheet.caveat or order else []
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(_csv_cell(sheet.say(key)) for key in keys + ["note"] * len(warning))
+    writer.writerow(_csv_cell(sheet.heading(key)) for key in keys + ["note"] * len(warning))
     writer.writerows(map(_csv_cell, [*row, *warning]) for row in _rows(sheet, keys, " "))
     return stream.getvalue()
 
@@ -61,11 +65,13 @@ def _keys(sheet: Sheet) -> list[str]:
 
 
 def _rows(sheet: Sheet, keys: list[str], gap: str) -> Iterator[list[Cell]]:
+    for definition in sheet.definitions:
+        yield ["", sheet.say("always"), definition, *[None] * len(keys[3:])]
     for section in sheet.lookups:
         for entry in section.entries:
             outcome = sheet.say("named", name=section.heading, value=entry.outcome.words)
             yield [entry.rule.id, sheet.sentence(entry), outcome, *[None] * len(keys[3:])]
-    for entry in progress.track(sheet.listed, "Writing rules"):
+    for entry in sheet.listed:
         conditions = f"{gap}{sheet.say('and')} ".join(entry.conditions)
         evidence = (_figure(sheet, entry, key) for key in keys[3:])
         yield [entry.rule.id, conditions, entry.outcome.words, *evidence]
@@ -78,14 +84,22 @@ def _figure(sheet: Sheet, entry: Entry, key: str) -> Cell:
 def workbook(sheet: Sheet) -> bytes:
     openpyxl = extras.require("openpyxl", "Writing an xlsx file")
     book, keys = openpyxl.Workbook(), _keys(sheet)
-    rows: list[Sequence[Cell]] = [[sheet.say(key) for key in keys], *_rows(sheet, keys, "\n")]
-    preface = [line for line in (sheet.title, sheet.caveat, *sheet.introduction) if line]
+    rows: list[Sequence[Cell]] = [[sheet.heading(key) for key in keys], *_rows(sheet, keys, "\n")]
+    preface = [sheet.title, sheet.caveat, *sheet.introduction, *sheet.headlines]
+    preface = [line for line in preface if line]
     table, top = book.active, len(preface) + 2
     table.title = "Rules"
     _fill(table, [[line] for line in preface] + [[]] + rows)
     _style_table(openpyxl.styles, table, top, keys, rows)
     remarks = book.create_sheet("Notes")
-    _fill(remarks, [[line] for line in (sheet.say("notes"), sheet.caveat, *notes(sheet)) if line])
+    said = (
+        sheet.say("notes"),
+        sheet.caveat,
+        *sheet.headlines[:1],
+        *sheet.class_lines,
+        *notes(sheet),
+    )
+    _fill(remarks, [[line] for line in said if line])
     remarks.column_dimensions["A"].width = 1.5 * _WIDEST_COLUMN
     for (cell,) in remarks.iter_rows():
         cell.alignment = openpyxl.styles.Alignment(wrap_text=True)

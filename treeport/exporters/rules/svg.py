@@ -9,7 +9,7 @@ from typing import NamedTuple
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import palette
 from treeport.exporters.rules.lettering import text_width, wrap
-from treeport.exporters.rules.notes import reading_notes
+from treeport.exporters.rules.notes import basis, reading_notes
 from treeport.exporters.rules.picture import Card, Drawing, Picture
 from treeport.exporters.rules.sheet import Sheet
 from treeport.files import PathLike
@@ -128,7 +128,7 @@ def svg_picture(sheet: Sheet, templates: PathLike | None, *, is_captioned: bool 
     if is_captioned:
         canvas.write(sheet.title, _TITLE)
         canvas.write(sheet.caveat, _WARNING)
-        canvas.write(" ".join(sheet.introduction), _NOTE)
+        canvas.write(sheet.say.sentences([*sheet.introduction, *sheet.headlines]), _NOTE)
         canvas.height += _ROW_GAP
     canvas.add_legend(picture.legend)
     for drawing, boxes in drawings:
@@ -139,7 +139,7 @@ def svg_picture(sheet: Sheet, templates: PathLike | None, *, is_captioned: bool 
         else:
             canvas.add_tree(boxes)
     canvas.height += _MARGIN if is_captioned else 0
-    for note in reading_notes(sheet) if is_captioned else ():
+    for note in [*basis(sheet), *reading_notes(sheet)] if is_captioned else ():
         canvas.write(note, _NOTE)
     canvas.height += _MARGIN
     return _RENDERER.render("rules/picture.svg.j2", templates, sheet=sheet, canvas=canvas)

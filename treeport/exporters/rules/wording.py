@@ -48,7 +48,14 @@ class Wording:
         is_plain = value.isprintable() and value.split() == value.split(" ")
         if is_plain and not ("“" in value or "”" in value or self._reserved.search(value)):
             return value
-        return "“" + _ESCAPED.sub(_escape, value) + "”"
+        return self.quoted(value)
+
+    def quoted(self, text: str) -> str:
+        return "“" + _ESCAPED.sub(_escape, text) + "”"
+
+    def sentences(self, sentences: Iterable[str]) -> str:
+        """As a paragraph. Chinese leaves no space after a full stop."""
+        return ("" if self.language == "zh" else " ").join(sentences)
 
 
 def unquote(text: str) -> str:

@@ -1,88 +1,205 @@
 """A short ordered list of rules that imitates a model, and says how well."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from treeport.arrays import Floats
+from treeport.arrays import Floats, Ints
 from treeport.errors import InputError
-from treeport.ir import Aggregation, Forest, Origin, Rows
-from treeport.rules.findings import SUMMARY
-from treeport.rules.summary import sample
-from treeport.rules.summary.goals import goal_of
+from treeport.ir import Aggregation, Forest, Origin, Rows, Scorer
+from treeport.learn.performance import ClassScores, r_squared
+from treeport.rules.answers import Answered
+from treeport.rules.findings import SEGMENTS, SUMMARY, Summarised
+from treeport.rules.risk import rarer_class
+from treeport.rules.summary import goals, rare, sample
 from treeport.rules.summary.grid import Grid
 from treeport.rules.summary.search import Search, price_of_condition
+from treeport.rules.summary.teacher import Teacher
 from treeport.rules.summary.tidy import Tidier
 
+__all__ = ["FEWEST_ROWS", "Summary", "Teacher", "risk_class", "summarise"]
+
+FEWEST_ROWS = 10
 _HELD_OUT_SHARE = 0.2
-_FEWEST_ROWS = 10
+_PRICE_WHEN_BRIEF = 10
 
 
-@dataclass(frozen=True)
-class Summary:
-    model: Forest
+class Summary(NamedTuple):
+    model: Scorer
     """One small tree per rule under first match. The last is the default rule."""
-    fidelity: float
-    """On the held-out rows: the share of labels equal to the model's, or R² for regression."""
-    held_out_rows: int
+    summarised: Summarised
 
 
-def summarise(model: Forest, rows: Rows, max_rules: int) -> Summary:
-    """At most `max_rules` rules, fitted on some of the rows and measured on the others."""
-    if isinstance(max_rules, bool) or not isinstance(max_rules, int | np.integer) or max_rules < 1:
-        raise InputError(f"max_rules must be a whole number of at least 1, not {max_rules!r}.")
-    if len(rows) < _FEWEST_ROWS:
+def summarise(
+    teacher: Teacher,
+    rows: Rows,
+    max_rules: int,
+    *,
+    segments_of: int | None = None,
+    is_brief: bool = False,
+) -> Summary:
+    """At most `max_rules` rules, fitted on some of the rows and measured on the others.
+
+    With `segments_of`, they follow the probability of that class in place of the labels.
+    A brief summary keeps only the rules that matter much, and starts with the largest.
+    """
+    taught, answered = teacher.teach(rows)
+    if len(rows := rows.take(taught)) < FEWEST_ROWS:
         raise InputError(
-            f"A summary needs at least {_FEWEST_ROWS} rows of data, some to fit it and some to "
+            f"A summary needs at least {FEWEST_ROWS} rows of data, some to fit it and some to "
             f"measure it, but there are {len(rows)}. Pass more: the training rows will do."
         )
     rng = np.random.default_rng(0)
-    held_out, fitted = np.split(rng.permutation(len(rows)), [round(len(rows) * _HELD_OUT_SHARE)])
-    summary = _fit(model, rows.take(fitted[: sample.most_rows(model)]), max_rules, rng)
-    unseen = rows.take(held_out)
-    wanted = goal_of(model, _checked(model, model.raw_scores(unseen)))
-    fidelity = wanted.fidelity(goal_of(summary, summary.raw_scores(unseen)))
-    origin = Origin(estimator=SUMMARY, note=_note(model, summary, fidelity, len(unseen)))
-    return Summary(replace(summary, origin=origin), fidelity, len(unseen))
+    rarity = None if segments_of is not None else _rarity(teacher, answered)
+    held_out, fitted = _split(answered, rng, by_class=rarity is not None)
+    goal: goals.Goal
+    if rarity is not None:
+        fitted = fitted[: rare.MOST_REAL_ROWS]
+        examples, answers, weights = rare.examples(
+            teacher, rows.take(fitted), answered.take(fitted), rarity, rng
+        )
+        goal = goals.RareLabels(teacher.targets[0], answers, weights, rarity)
+    else:
+        examples, goal = _usual_goal(teacher, rows.take(fitted), segments_of, rng)
+    price = price_of_condition(len(examples)) * (_PRICE_WHEN_BRIEF if is_brief else 1)
+    forest = _fit(teacher, teacher.encode(examples), goal, max_rules, price, rng, is_brief)
+    imitated = Answered.by(teacher.scorer_for(forest), rows.take(held_out))
+    summarised = _measure(teacher, answered.take(held_out), imitated, segments_of)
+    note = _note(teacher, len(forest.trees), summarised, segments_of is not None)
+    origin = Origin(estimator=SUMMARY if segments_of is None else SEGMENTS, note=note)
+    return Summary(teacher.scorer_for(replace(forest, origin=origin)), summarised)
 
 
-def _fit(model: Forest, rows: Rows, max_rules: int, rng: np.random.Generator) -> Forest:
-    rows = sample.enlarge(model, rows, rng)
-    matrix, goal = model.encode(rows), goal_of(model, _checked(model, model.raw_scores(rows)))
-    grid = Grid(model, matrix)
-    rules = Search(grid, goal, rng).run(max_rules).rules
-    tidier = Tidier([grid.region(rule.tests) for rule in rules], model.features, matrix)
+def risk_class(teacher: Teacher, rows: Rows, positive: int | None, *, is_asked: bool) -> int | None:
+    """The class to make risk segments for. Unasked, that is one that no row is labelled with."""
+    target = teacher.targets[0]
+    if target.classes is None or teacher.targets[1:]:
+        raise InputError(
+            "Risk segments follow the probability that a classifier with one target gives. "
+            "Leave segments out."
+        )
+    if positive is None and target.output_count != 2:
+        raise InputError(
+            "Say which class the segments are for, with positive_class (--positive-class): "
+            f"{', '.join(map(str, target.classes))}."
+        )
+    if is_asked and positive is not None:
+        return positive
+    _, answered = teacher.teach(rows)
+    if positive is not None:
+        return None if (answered.classes == positive).any() else positive
+    rarer = rarer_class(answered.outputs.sum(axis=0))
+    return 1 if rarer is None else rarer
+
+
+def _usual_goal(
+    teacher: Teacher, rows: Rows, segments_of: int | None, rng: np.random.Generator
+) -> tuple[Rows, goals.Goal]:
+    real = rows.take(slice(sample.most_rows(teacher)))
+    examples = sample.enlarge(teacher, real, rng)
+    taught, answers = teacher.teach(examples)
+    goal: goals.Goal
+    if segments_of is not None:
+        goal = goals.Risk(teacher.targets[0], answers, segments_of, len(real))
+    else:
+        goal = (goals.Labels if teacher.is_classifier else goals.Values)(teacher.targets, answers)
+    return examples.take(taught), goal
+
+
+def _rarity(teacher: Teacher, answered: Answered) -> Floats | None:
+    """None unless the teacher gives some class rarely."""
+    if not teacher.is_classifier or teacher.targets[1:]:
+        return None
+    rarity = goals.rarity(teacher.targets[0], answered.classes[:, 0])
+    return rarity if rarity.max() > 1 else None
+
+
+def _split(answered: Answered, rng: np.random.Generator, *, by_class: bool) -> tuple[Ints, Ints]:
+    """The rows to hold out and those to fit, each in a random order."""
+    order = rng.permutation(len(answered.outputs))
+    if not by_class:
+        count = round(len(order) * _HELD_OUT_SHARE)
+        return order[:count], order[count:]
+    # By chance alone, either part could get too few rows of a rare class.
+    is_held, step = np.zeros(len(order), bool), round(1 / _HELD_OUT_SHARE)
+    is_held[answered.classes[order, 0].argsort(kind="stable")[step // 2 :: step]] = True
+    return order[is_held], order[~is_held]
+
+
+def _fit(
+    teacher: Teacher,
+    matrix: Floats,
+    goal: goals.Goal,
+    max_rules: int,
+    price: float,
+    rng: np.random.Generator,
+    is_brief: bool,
+) -> Forest:
+    grid = Grid(teacher, matrix)
+    rules = Search(grid, goal, price, rng).run(max_rules).rules
+    tidier = Tidier([grid.region(rule.tests) for rule in rules], teacher.columns, matrix)
     answers = np.array([rule.answer for rule in rules])
-    tidier.shorten(goal, answers, price_of_condition(len(matrix)) / 2)
+    tidier.shorten(goal, answers, price / 2)
+    tidier.order(goal, answers, len if is_brief else goal.strength)
     return Forest(
-        model.features,
+        teacher.columns,
         tuple(tidier.trees(goal)),
         goal.targets,
         aggregation=Aggregation.FIRST_MATCH,
-        has_feature_names=model.has_feature_names,
+        has_feature_names=teacher.has_feature_names,
     )
 
 
-def _checked(model: Forest, scores: Floats) -> Floats:
-    if not model.is_classifier and not np.isfinite(model.outputs(scores)).all():
-        raise InputError(
-            "The model predicts an infinite value for some rows, which no rule can summarise. "
-            "Leave out the rows that hold infinite or huge numbers."
-        )
-    return scores
-
-
-def _note(model: Forest, summary: Forest, fidelity: float, held_out_rows: int) -> str:
-    rows = f"{held_out_rows:,} rows that it was not fitted on"
-    # Rounded down, so that 100 means every row. A percent sign is unsafe in an SQL comment.
-    share = f"{math.floor(fidelity * 1000 + 1e-9) / 10:g} percent"
-    if model.is_classifier:
-        measure = f"It agrees with the model on {share} of {rows}."
-    elif fidelity > 0:
-        measure = f"It explains {share} of the variance of the model's predictions on {rows}."
+def _measure(
+    teacher: Teacher, wanted: Answered, given: Answered, segments_of: int | None
+) -> Summarised:
+    agreement = None
+    if teacher.is_classifier and segments_of is None:
+        fidelity = (wanted.classes == given.classes).all(axis=1).mean()
+        if len(teacher.targets) == 1:
+            count = teacher.targets[0].output_count
+            agreement = ClassScores.of(wanted.classes[:, 0], given.classes[:, 0], count)
     else:
-        measure = f"It explains none of the variance of the model's predictions on {rows}."
-    count = len(summary.trees)
-    opening = f"This is a {count}-rule summary, not the model itself ({model.origin})."
-    return " ".join(filter(None, (opening, measure, model.origin.note)))
+        columns = range(len(teacher.targets)) if segments_of is None else [segments_of]
+        fidelity = np.mean([_explained(wanted.outputs[:, k], given.outputs[:, k]) for k in columns])
+    return Summarised(teacher.origin, float(fidelity), len(wanted.outputs), agreement)
+
+
+def _explained(wanted: Floats, given: Floats) -> float:
+    """R². A constant counts 1 if it is matched, and otherwise 0."""
+    if np.ptp(wanted) > 0:
+        return r_squared(wanted, given)
+    return float(np.allclose(wanted, given, rtol=1e-12, atol=0))
+
+
+def _note(teacher: Teacher, count: int, summarised: Summarised, are_segments: bool) -> str:
+    """For the header of every export. It names no class, because classes can be renamed later."""
+    rows = f"{summarised.held_out_rows:,} rows that it was not fitted on"
+    share = _percent(summarised.fidelity)
+    sentences = [f"This is a {count}-rule summary, not the model itself ({teacher.origin})."]
+    if teacher.is_classifier and not are_segments:
+        sentences.append(f"It agrees with the model on {share} of {rows}.")
+    else:
+        share = share if summarised.fidelity > 0 else "none"
+        sentences.append(
+            f"It explains {share} of the variance of the model's predictions on {rows}."
+        )
+    if (scores := summarised.agreement) is not None:
+        sentences.append(f"One fixed answer would agree on {_percent(scores.baseline)}.")
+        if (rarest := scores.rarest) != scores.commonest:
+            right, actual, given = (
+                f"{counts[rarest]:,.0f}"
+                for counts in (scores.right, scores.actual, scores.predicted)
+            )
+            sentences.append(
+                f"It finds {right} of the {actual} rows with the model's rarest answer, "
+                f"and gives that answer to {given} in all."
+            )
+    return " ".join(filter(None, (*sentences, teacher.origin.note)))
+
+
+def _percent(share: float) -> str:
+    # Rounded down, so that 100 means every row. A percent sign is unsafe in an SQL comment.
+    return f"{math.floor(share * 1000 + 1e-9) / 10:g} percent"

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import Feature, Forest, Tree
+from treeport.ir import Feature, Tree
 from treeport.ir.regions import Allowed, CodeSet, Region, Span, code_bits
+from treeport.rules.summary.teacher import Teacher
 
 _BINS = 96
 _MISSING = _BINS - 1
@@ -62,8 +63,8 @@ class _Axis:
 class Grid:
     """The columns that matter to a model, cut where the model itself cuts them."""
 
-    def __init__(self, model: Forest, matrix: Floats) -> None:
-        self.axes = _axes(model, matrix)
+    def __init__(self, teacher: Teacher, matrix: Floats) -> None:
+        self.axes = _axes(teacher, matrix)
         self._bins = np.zeros((len(self.axes), len(matrix)), np.intp)
         for row, axis in zip(self._bins, self.axes, strict=True):
             row[:] = axis.bins(matrix[:, axis.column])
@@ -122,23 +123,38 @@ def _range_bins(running: Floats, between: Floats, form: int) -> Bools:
     return bins
 
 
-def _axes(model: Forest, matrix: Floats) -> list[_Axis]:
-    columns = np.concatenate([tree.feature for tree in model.all_trees])
-    thresholds = np.concatenate([tree.threshold for tree in model.all_trees])
-    weights = np.concatenate([_node_weights(tree) for tree in model.all_trees])
-    importance = np.bincount(columns + 1, weights, len(model.columns) + 1)[1:]
-    used = [index for index in model.used_columns if index < len(model.features)]
-    is_linear = any(tree.linear for tree in model.trees)
-    axes = []
+class _Splits(NamedTuple):
+    """Those of every tree, on the teacher's columns."""
+
+    column: Ints
+    """-1 at a leaf, and at a split on anything else."""
+    threshold: Floats
+    weight: Floats
+
+
+def _splits(teacher: Teacher) -> _Splits:
+    place = {feature.name: index for index, feature in enumerate(teacher.columns)}
+    parts = [_Splits(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))]
+    for forest in teacher.forests:
+        columns = np.array([*(place.get(column.name, -1) for column in forest.columns), -1])
+        parts += [
+            _Splits(columns[t.feature], t.threshold, _node_weights(t)) for t in forest.all_trees
+        ]
+    return _Splits(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _axes(teacher: Teacher, matrix: Floats) -> list[_Axis]:
+    splits, columns = _splits(teacher), teacher.columns
+    importance = np.bincount(splits.column + 1, splits.weight, len(columns) + 1)[1:]
+    used, axes = [*teacher.used, *range(len(teacher.features), len(columns))], []
     for index in sorted(sorted(used, key=lambda k: -importance[k])[:_MOST_COLUMNS]):
-        feature, values, here = model.features[index], matrix[:, index], columns == index
+        feature, values, here = columns[index], matrix[:, index], splits.column == index
         if feature.is_categorical:
             codes, counts = np.unique(values[values >= 0].astype(np.int64), return_counts=True)
             marks: Array = np.sort(codes[np.argsort(-counts, kind="stable")[: _MISSING - 1]])
         else:
-            marks = _cuts(
-                values[~feature.is_missing(values)], thresholds[here], weights[here], is_linear
-            )
+            present = values[~feature.is_missing(values)]
+            marks = _cuts(present, splits.threshold[here], splits.weight[here], teacher.is_smooth)
         axes.append(_Axis(index, feature, marks))
     return axes
 
@@ -150,11 +166,11 @@ def _node_weights(tree: Tree) -> Floats:
     return weights
 
 
-def _cuts(values: Floats, thresholds: Floats, weights: Floats, is_linear: bool) -> Floats:
+def _cuts(values: Floats, thresholds: Floats, weights: Floats, is_smooth: bool) -> Floats:
     """The model's weightiest thresholds, and others spread evenly through the rows."""
     values = np.sort(values)
     shares = np.linspace(0, 1, _MISSING // 2, endpoint=False)[1:]
-    if is_linear and len(values):  # Its answer also changes between thresholds.
+    if is_smooth and len(values):
         thresholds = np.append(thresholds, values[(shares * len(values)).astype(int)])
         weights = np.append(weights, np.zeros(len(shares)))
     ranks = np.searchsorted(values, thresholds, side="right")

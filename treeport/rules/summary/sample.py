@@ -3,7 +3,8 @@
 import numpy as np
 
 from treeport.arrays import Floats
-from treeport.ir import Forest, Rows
+from treeport.ir import Rows
+from treeport.rules.summary.teacher import Teacher
 
 _MOST_ROWS = 80_000
 _MOST_CELLS = 20_000_000
@@ -15,32 +16,37 @@ _SWAP_SHARE = 0.3
 _FEWEST_VALUES_TO_BLEND = 20
 
 
-def most_rows(model: Forest) -> int:
+def most_rows(teacher: Teacher) -> int:
     """Fewer for a wide table or a large model, so that labelling them takes seconds."""
-    steps = sum(tree.node_count.bit_length() for tree in model.all_trees)
-    affordable = min(_MOST_CELLS // len(model.columns), _MOST_TREE_STEPS // steps)
+    trees = [tree for forest in teacher.forests for tree in forest.all_trees]
+    steps = sum(tree.node_count.bit_length() for tree in trees)
+    width = max([len(teacher.features), *(len(forest.columns) for forest in teacher.forests)])
+    affordable = min(_MOST_CELLS // width, _MOST_TREE_STEPS // max(steps, 1))
     return min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
 
 
-def enlarge(model: Forest, real: Rows, rng: np.random.Generator) -> Rows:
+def sample_size(teacher: Teacher, real: Rows) -> int:
+    return min(most_rows(teacher), len(real) * _COPIES_PER_ROW)
+
+
+def enlarge(teacher: Teacher, real: Rows, rng: np.random.Generator) -> Rows:
     """The rows, then copies in which some values come from other rows.
 
     A few thousand rows seldom show where the model changes its mind. The copies do, and they stay
     near real rows, so that no rule is spent on inputs that never occur.
     """
-    count = min(most_rows(model), len(real) * _COPIES_PER_ROW) - len(real)
+    count = sample_size(teacher, real) - len(real)
     copies = real.take(np.arange(count) % len(real))
-    used = set(model.used_columns)
-    for index, (feature, column) in enumerate(zip(model.features, copies.columns, strict=True)):
-        if index in used:
-            swapped = np.flatnonzero(rng.random(count) < _SWAP_SHARE)
-            column[swapped] = rng.choice(real.columns[index], len(swapped))
-            if not feature.is_categorical:
-                _blend(column, real.columns[index], rng)
+    for index in teacher.used:
+        column = copies.columns[index]
+        swapped = np.flatnonzero(rng.random(count) < _SWAP_SHARE)
+        column[swapped] = rng.choice(real.columns[index], len(swapped))
+        if not teacher.features[index].is_categorical:
+            blend(column, real.columns[index], rng)
     return Rows.concatenate([real, copies])
 
 
-def _blend(column: Floats, seen: Floats, rng: np.random.Generator) -> None:
+def blend(column: Floats, seen: Floats, rng: np.random.Generator) -> None:
     """Move each value that was seen only once some way towards a neighbouring one."""
     values, counts = np.unique(seen[np.isfinite(seen)], return_counts=True)
     if len(values) < _FEWEST_VALUES_TO_BLEND:

@@ -22,8 +22,8 @@ MOST_CONDITIONS = 4
 _PRICE_SHARE = 1e-4
 _SEEDS = 4
 _SKETCH_ROWS = 1200
-_ROUNDS = 40
-_PATIENCE = 15
+# The search ends when this share of its rounds in a row bring no gain.
+_PATIENCE = 3 / 8
 _MOST_RETUNED = 12
 
 
@@ -56,11 +56,14 @@ def price_of_condition(row_count: int) -> float:
     return max(_PRICE_SHARE * row_count, 0.5)
 
 
+def _place_by_answer(ordered: RuleList, answer: Array) -> int:
+    return sum(bool(rule.answer[0] > answer[0]) for rule in ordered.rules[:-1])
+
+
 class Search:
-    def __init__(self, grid: Grid, goal: Goal, rng: np.random.Generator) -> None:
-        self._grid, self._goal, self._rng = grid, goal, rng
+    def __init__(self, grid: Grid, goal: Goal, price: float, rng: np.random.Generator) -> None:
+        self._grid, self._goal, self._price, self._rng = grid, goal, price, rng
         self._rows = np.arange(len(goal.wanted))
-        self._price = price_of_condition(len(self._rows))
 
     def run(self, max_rules: int) -> RuleList:
         default = self._rule((), self._goal.best_answer(self._rows))
@@ -69,13 +72,13 @@ class Search:
         if not self._grid.axes:
             return best
         current = best = self._filled(best, max_rules)
-        last_gain = 0
-        for turn in track(range(_ROUNDS), "Refining the summary"):
-            if len(best.rules) == 1 or not best.loss or turn - last_gain > _PATIENCE:
+        last_gain, rounds = 0, self._goal.rounds
+        for turn in track(range(rounds), "Refining the summary"):
+            if len(best.rules) == 1 or not best.loss or turn - last_gain > _PATIENCE * rounds:
                 break
             trial = self._filled(self._thinned(current), max_rules)
             # Taking a slightly worse list now and then leads out of dead ends.
-            slack = 0.03 * (1 - turn / _ROUNDS) * self._rng.random()
+            slack = 0.03 * (1 - turn / rounds) * self._rng.random()
             if self._cost(trial) < self._cost(current) * (1 + slack):
                 current = trial
             if self._cost(trial) < self._cost(best):
@@ -97,7 +100,7 @@ class Search:
             longer = min(trials, key=self._cost)
             if self._cost(longer) >= self._cost(ordered):
                 break
-            ordered = longer
+            ordered = self._with_best_default(longer) if self._goal.is_falling else longer
         return self._retuned(ordered, self._rng.permutation(len(ordered.rules) - 1)[:_MOST_RETUNED])
 
     def _thinned(self, ordered: RuleList) -> RuleList:
@@ -162,6 +165,8 @@ class Search:
         running = np.cumsum(ordered.losses)
         seed = np.searchsorted(running, self._rng.random() * running[-1])
         answer, position = self._goal.wanted[seed], int(ordered.owner[seed])
+        if self._goal.is_falling:
+            position = _place_by_answer(ordered, answer)
         rows, gains = self._gains(ordered, answer, position)
         tests: list[Test] = []
         shunned = np.flatnonzero(self._rng.random(len(self._grid.axes)) < 0.25).tolist()
@@ -201,6 +206,9 @@ class Search:
         owner = ordered.owner.take(rows)
         if len(decided := rows[owner >= position]):
             rule = replace(rule, answer=self._goal.best_answer(decided))
+        if self._goal.is_falling:
+            rule = replace(rule, answer=np.maximum(rule.answer, ordered.rules[-1].answer))
+            return rule, _place_by_answer(ordered, rule.answer)
         gains = ordered.losses.take(rows) - self._goal.losses(rows, rule.answer)
         from_the_end = np.bincount(owner, gains, len(ordered.rules))[::-1].cumsum()
         is_best = from_the_end[::-1] == from_the_end.max()

@@ -1,10 +1,11 @@
 """From the rules that the search found to trees with thresholds that are easy to read."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -36,6 +37,32 @@ class Tidier:
                     at_stake = gains[others][present]
                     region[column] = _shortened(span, values[present], at_stake, allowance)
             self._covered[position] = self._cover(region)
+
+    def order(self, goal: Goal, answers: Array, strength: Callable[[Ints], float]) -> None:
+        """Put the strongest first among neighbours with one answer, which changes no row's."""
+        runs = groupby(range(len(answers) - 1), lambda k: goal.is_falling or answers[k].tolist())
+        is_waiting, order = np.ones(len(self._matrix), bool), []
+        for _, run in runs:
+            left = list(run)
+            while left := [k for k in left if (self._covered[k] & is_waiting).any()]:
+                rows = (np.flatnonzero(self._covered[k] & is_waiting) for k in left)
+                order.append(left[int(np.argmax(list(map(strength, rows))))])
+                is_waiting &= ~self._covered[order[-1]]
+        self._keep([*order, len(answers) - 1])
+        while goal.is_falling and (position := self._first_rise(goal)) is not None:
+            self._keep([k for k in range(len(self._regions)) if k != position])
+
+    def _first_rise(self, goal: Goal) -> int | None:
+        """The first rule that is no stronger than the next."""
+        owner = self._covered.argmax(axis=0)
+        strengths = {
+            k: goal.strength(np.flatnonzero(owner == k)) for k in np.unique(owner).tolist()
+        }
+        return next((a for a, b in pairwise(strengths) if strengths[a] <= strengths[b]), None)
+
+    def _keep(self, positions: list[int]) -> None:
+        self._regions = [self._regions[k] for k in positions]
+        self._covered = self._covered[positions]
 
     def trees(self, goal: Goal) -> list[Tree]:
         """A tree for each rule that decides some row. The last of them is the default."""

@@ -1,0 +1,1 @@
+"""The jobs of `treeport train`: reading the rows, choosing a learner, and giving the results."""

@@ -1,0 +1,156 @@
+"""What every document of rules has: what it is about, how far to trust it, and its figures."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from treeport.exporters.rules import figures, trust
+from treeport.exporters.rules.entries import Entry, Section
+from treeport.exporters.rules.formulas import Steps
+from treeport.exporters.rules.phrasing import Naming
+from treeport.exporters.rules.provenance import reworded
+from treeport.exporters.rules.selection import Selection
+from treeport.exporters.rules.wording import Wording
+from treeport.ir import Program
+from treeport.ir.file import fingerprint
+from treeport.rules.findings import SEGMENTS, SUMMARY, AnyFindings
+from treeport.rules.programs import Outline
+from treeport.rules.thresholds import number_text
+
+_MOST_CLASSES_IN_A_SENTENCE = 8
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `to_rules` that shape the words."""
+
+    exact: bool = False
+    display_names: Mapping[str, str] | None = None
+    units: Mapping[str, str] | None = None
+    selection: Selection = field(default_factory=Selection)
+    title: str | None = None
+    data_name: str | None = None
+
+
+class Document(ABC):
+    naming: Naming
+    positive: int | None
+    """The class to which the figures pay most attention."""
+
+    def __init__(self, findings: AnyFindings, wording: Wording, options: Options) -> None:
+        self.scorer, self.say, self.options = findings.scorer, wording, options
+        self.measured, self.summarised = findings.measured, findings.summarised
+        self.fingerprint = findings.fingerprint or fingerprint(self.scorer)
+        self.outline = Outline(self.scorer) if isinstance(self.scorer, Program) else None
+
+    @property
+    @abstractmethod
+    def introduction(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def sections(self) -> list[Section]: ...
+
+    @property
+    def arithmetic(self) -> list[str]:
+        """The steps after the tables, where the notes cannot say it all."""
+        return []
+
+    @cached_property
+    def steps(self) -> Steps | None:
+        return None if self.outline is None else Steps(self.outline, self.naming)
+
+    @property
+    def definitions(self) -> list[str]:
+        """A sentence for each computed column."""
+        return self.steps.definitions if self.steps else []
+
+    @property
+    def fidelity(self) -> float:
+        return self.summarised.fidelity if self.summarised else 1.0
+
+    @property
+    def is_summary(self) -> bool:
+        """True also if it was saved as a model, and so has lost `summarised`."""
+        return self.scorer.origin.estimator in (SUMMARY, SEGMENTS)
+
+    @property
+    def are_segments(self) -> bool:
+        return self.scorer.origin.estimator == SEGMENTS
+
+    @property
+    def title(self) -> str:
+        if self.options.title:
+            return self.options.title
+        prefix = "segments_" if self.are_segments else "summary_" * self.is_summary
+        if not all(target.name for target in self.naming.targets):
+            return self.say(prefix + "untitled")
+        names = self.say.listed(map(self.naming.target_name, range(len(self.naming.targets))))
+        return self.say(prefix + "title", targets=names)
+
+    @property
+    def opening(self) -> list[str]:
+        """What is predicted."""
+        sentences = []
+        for position, target in enumerate(self.naming.targets):
+            name, labels = self.naming.target_name(position), target.classes or ()
+            classes = self.say.listed(map(self.say.text, labels[:_MOST_CLASSES_IN_A_SENTENCE]))
+            if more := len(labels[_MOST_CLASSES_IN_A_SENTENCE:]):
+                classes = self.say("and_more", listed=classes, count=figures.count(more))
+            key = "predicts_class" if labels else "predicts_number"
+            name = name if target.name else self.say("the_outcome", target=name)
+            sentences.append(self.say(key, target=name, classes=classes))
+        return sentences
+
+    @property
+    def source(self) -> list[str]:
+        say, origin = self.say, (self.summarised or self.scorer).origin
+        named = say("source", source=reworded(say, origin))
+        return [named, say("fingerprint", digits=self.fingerprint)]
+
+    @property
+    def caveat(self) -> str:
+        """A summary's fidelity, which no format omits. A saved summary has it in its note."""
+        if self.summarised is None:
+            return reworded(self.say, self.scorer.origin.note) if self.is_summary else ""
+        segments_of = self.positive if self.are_segments else None
+        return trust.fidelity(self.naming, self.summarised, self.positive, segments_of)
+
+    @property
+    def headlines(self) -> list[str]:
+        """How often the answers are right, with the most trustworthy figure first."""
+        return [trust.headline(self.naming, measured) for measured in self.measured]
+
+    @property
+    def class_lines(self) -> list[str]:
+        """What the first headline comes to for each class."""
+        return trust.by_class(self.naming, self.measured[0].scores) if self.measured else []
+
+    def heading(self, key: str) -> str:
+        """Of a column in a table of rules."""
+        outcome = "" if self.positive is None else self.naming.class_name(self.positive)
+        return self.say(key, outcome=outcome)
+
+    def value(self, entry: Entry, key: str) -> float | None:
+        """The number behind a column of evidence."""
+        if key in ("probability", "agreement", "probabilities"):
+            return entry.outcome.values[entry.outcome.classes[0]]
+        value: float | None = getattr(entry.evidence, key.replace("interval", "confidence_low"))
+        return value
+
+    def figure(self, entry: Entry, key: str) -> str:
+        if (value := self.value(entry, key)) is None:
+            return "-"
+        if key == "probabilities":
+            return self.say.listed(map(number_text, entry.outcome.values))
+        if key == "interval":
+            return figures.interval(value, entry.evidence.confidence_high or 0.0)
+        if key in ("lift", "positive_lift"):
+            return f"{value:.2f}"
+        if key in ("mean", "spread"):
+            return figures.measure(value)
+        return figures.count(value) if key in ("rows", "positive_count") else figures.percent(value)
+
+    def sentence(self, entry: Entry) -> str:
+        return f" {self.say('and')} ".join(entry.conditions)

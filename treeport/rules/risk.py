@@ -1,0 +1,101 @@
+"""How often each rule's rows have the outcome that the reader is looking for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from treeport.arrays import Floats, Ints
+from treeport.rules.evidence import Evidence, judges_outcomes
+from treeport.rules.findings import SEGMENTS, Findings
+from treeport.rules.rule import is_ordered, node_scores
+
+# Below this share, the rarer of two classes is taken to be the one that matters.
+UNBALANCED_BELOW = 1 / 3
+
+
+@dataclass(frozen=True, eq=False)
+class Risk:
+    """Each array has an entry for each rule, in the order of their ids. NaN is "not known"."""
+
+    positive: int
+    true_rates: Floats | None
+    predicted_rates: Floats | None
+    """The model's own probability. It stands in for an unknown truth, and goes with segments."""
+    counts: Floats | None
+    rows: Floats | None
+    """The rows behind each rate, or their weight."""
+    is_in_order: bool
+    """The rules are an ordered list, which cannot be sorted."""
+
+    @property
+    def rates(self) -> Floats:
+        rates = self.predicted_rates if self.true_rates is None else self.true_rates
+        assert rates is not None
+        return rates
+
+    @property
+    def overall(self) -> float | None:
+        """The rate among all rows."""
+        return None if self.rows is None else float(self.cases.sum() / self.rows.sum())
+
+    @property
+    def cases(self) -> Floats:
+        return np.nan_to_num(self.rates) * (1 if self.rows is None else self.rows)
+
+    @property
+    def order(self) -> Ints:
+        """From the highest rate down, and at a tie from the largest rule down."""
+        if self.is_in_order:
+            return np.arange(len(self.rates))
+        rows = np.ones(len(self.rates)) if self.rows is None else self.rows
+        return np.lexsort((-rows, -np.nan_to_num(self.rates), rows == 0))
+
+    def columns(self) -> dict[str, Floats]:
+        """By field of `Evidence`."""
+        lifts = captured = None
+        if overall := self.overall:
+            order, lifts = self.order, self.rates / overall
+            running, captured = self.cases[order].cumsum(), np.empty(len(order))
+            captured[order] = running / running[-1]
+        columns = (self.true_rates, self.predicted_rates, self.counts, lifts, captured)
+        pairs = zip(Evidence._fields[-len(columns) :], columns, strict=True)
+        return {key: column for key, column in pairs if column is not None}
+
+
+def risk_of(findings: Findings) -> Risk | None:
+    """For the user's class, or else for the rarer of two unbalanced ones."""
+    model, tallies = findings.model, findings.tallies
+    if not (model.is_classifier and judges_outcomes(model)):
+        return None
+    index, are_segments = findings.index, model.origin.estimator == SEGMENTS
+    by_class = rows = None
+    if tallies is not None:
+        rows = index.gather([tally.rows for tally in tallies.by_tree])
+        if tallies.class_shares is not None:
+            by_class = index.gather([np.asarray(tally.classes) for tally in tallies.by_tree])
+    scores = [node_scores(model, tree, np.arange(tree.node_count)) for tree in model.trees]
+    predicted = model.outputs(index.gather(scores))
+    positive = findings.positive
+    if positive is None and are_segments:  # They were saved, but still fall in its probability.
+        positive = int((predicted[0] - predicted[-1]).argmax())
+    if positive is None and by_class is not None:
+        positive = rarer_class(by_class.sum(axis=0))
+    if positive is None:
+        return None
+    if by_class is None or tallies is None:
+        return Risk(positive, None, predicted[:, positive], None, rows, is_ordered(model))
+    known = by_class.sum(axis=1)
+    return Risk(
+        positive,
+        by_class[:, positive] / np.where(known > 0, known, np.nan),
+        predicted[:, positive] if are_segments else None,
+        None if tallies.is_weighted else by_class[:, positive],
+        known,
+        is_ordered(model),
+    )
+
+
+def rarer_class(totals: Floats) -> int | None:
+    """Of two classes with these numbers of rows, if they are unbalanced."""
+    is_unbalanced = len(totals) == 2 and 0 < totals.min() < UNBALANCED_BELOW * totals.sum()
+    return int(totals.argmin()) if is_unbalanced else None

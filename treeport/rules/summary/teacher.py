@@ -1,0 +1,85 @@
+"""What a summary imitates: anything that answers rows, such as a model or a change between two."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from treeport.arrays import Floats, Ints
+from treeport.errors import InputError
+from treeport.ir import Feature, Forest, Input, Origin, Program, Rows, Scorer
+from treeport.ir.target import Outcome
+from treeport.rules.answers import Answered
+from treeport.rules.programs import Outline
+
+
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    features: tuple[Feature, ...]
+    targets: tuple[Outcome, ...]
+    answer: Callable[[Rows], Answered]
+    forests: Sequence[Forest]
+    """Their splits suggest conditions on the columns of the same names."""
+    used: tuple[int, ...]
+    """The features that the answers depend on."""
+    is_smooth: bool
+    """The answers also change between the thresholds of those splits."""
+    has_feature_names: bool
+    origin: Origin
+    outline: Outline | None = None
+    """For a program, whose computed columns a summary may test too."""
+
+    @staticmethod
+    def of(model: Scorer) -> "Teacher":
+        outline = Outline(model) if isinstance(model, Program) else None
+        if outline is None:
+            used = [k for k in model.forests[0].used_columns if k < len(model.features)]
+        else:
+            used = sorted(outline.program.used_features)
+        return Teacher(
+            model.features,
+            tuple(Outcome(target.classes, target.name) for target in model.targets),
+            lambda rows: Answered.by(model, rows),
+            model.forests if outline is None else outline.forests,
+            tuple(used),
+            outline is not None or any(tree.linear for tree in model.forests[0].trees),
+            model.has_feature_names,
+            model.origin,
+            outline,
+        )
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.targets[0].classes is not None
+
+    @property
+    def columns(self) -> tuple[Feature, ...]:
+        """What a summary's conditions may test: the features, then any computed columns."""
+        return self.features + tuple(self.outline.computed.values() if self.outline else ())
+
+    def teach(self, rows: Rows) -> tuple[Ints, Answered]:
+        """The positions of the rows that get an answer, and those answers."""
+        answered = self.answer(rows)
+        if np.isinf(answered.outputs).any():
+            raise InputError(
+                "The model predicts an infinite value for some rows, which no rule can summarise. "
+                "Leave out the rows that hold infinite or huge numbers."
+            )
+        numbers = np.hstack([answered.values, answered.outputs])
+        taught = np.flatnonzero(~np.isnan(numbers).any(axis=1))
+        return taught, answered.take(taught)
+
+    def encode(self, rows: Rows) -> Floats:
+        """A column of numbers or codes for each of `columns`."""
+        pairs = zip(self.features, rows.columns, strict=True)
+        columns = [feature.encode(column) for feature, column in pairs]
+        if self.outline and self.outline.computed:
+            columns += list(self.outline.program.evaluate(rows, list(self.outline.computed)).T)
+        return np.array(columns).T
+
+    def scorer_for(self, forest: Forest) -> Scorer:
+        """A forest over `columns`, as a model that takes just the features."""
+        count = len(self.features)
+        if self.outline is None or max(forest.used_columns, default=0) < count:
+            return replace(forest, features=self.features)
+        return self.outline.with_forest(forest, [*map(Input, range(count)), *self.outline.computed])
