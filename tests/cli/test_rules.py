@@ -28,7 +28,7 @@ def test_flags_reach_the_rules(run, tree):
         "--class Gentoo --class Adelie --min-support 10% --sort-by lift"
     ).stdout
     assert "鳍长 大于 206 毫米" in printed
-    assert re.findall(r"毫米  +(\w+)", printed) == ["Gentoo", "Adelie"]
+    assert re.findall(r"  (Gentoo|Adelie)  ", printed) == ["Gentoo", "Adelie"]
     assert "仅列出 4 条规则中的 2 条" in printed
 
 
