@@ -59,7 +59,7 @@ def command(
     if probabilities:
         model.require_classifier()
     keywords = model_file.table_keywords(model)
-    # A kept column goes out as it came in: "007" is not 7.
+    # A column that is only copied needs no type, and "1,234" in it no decimal mark.
     keywords["text_columns"] |= {name: () for name in keep if name not in model.feature_names}
     tables = track(read_batches(rows_path, **keywords), "Scoring")
     suffix = "" if output is None else output.suffix
@@ -97,7 +97,7 @@ def _scored(
             columns["explanation"] = np.array(explain_rows(forest, rows, language=language), object)
         if clash := set(keep) & set(columns):
             raise InputError(f'Cannot keep "{clash.pop()}": an output has that name. Rename it.')
-        kept = (table.typed_column(n) if keeps_types else table.column(n).texts() for n in keep)
+        kept = (table.typed_column(n) if keeps_types else table.text_column(n) for n in keep)
         yield dict(zip(keep, kept, strict=True)) | columns
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from treeport.errors import InputError, TreeportWarning
 from treeport.tables.sources import Row
+from treeport.tables.totals import RowsAbove, holds_a_number
 
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计"}
 # These can be ordinary values, so they only count before numbers, in a row with gaps.
@@ -64,6 +65,7 @@ class Body:
         # A category such as "sum" is data on the last line too.
         labels_of_data: set[str] = set()
         has_warned = False
+        above = RowsAbove(self.width)
         for row in rows:
             label = _label(row[1])
             is_held = len(held) < _MOST_FOOTER_ROWS and self._could_be_footer(row[1], label)
@@ -77,7 +79,17 @@ class Body:
                 held.clear()
             if label in _STATISTICS:
                 labels_of_data.add(label)
+            above.add(row[1])
             yield row
+        while held and self._totals_nothing(held, above):
+            if self._has_gaps(held[0][1]) or not self.reports_blank_rows:
+                warn(
+                    self.path,
+                    f"Line {_cited(held[0])} is read as data, since its numbers total nothing. "
+                    "If it is a total, delete it.",
+                )
+            above.add(held[0][1])
+            yield held.pop(0)
         if held:
             warn(self.path, f"Left out line {_cited(held[0])} and on, as a total or a note.")
 
@@ -93,10 +105,24 @@ class Body:
         is_note = len(cells) == 1 or (" " in first and self.width - self.margin > 2)
         return is_note and not first[:1].isdigit() and filled_count(cells) == 1
 
+    def _totals_nothing(self, held: list[Row], above: RowsAbove) -> bool:
+        """Whether the first of these rows is data that is only named like a total."""
+        cells, label = held[0][1], _label(held[0][1])
+        if not (label in _TOTALS or _is_wordy_total(label)):
+            return False
+        if not self._has_gaps(cells):
+            return not above.are_totalled_by(cells, or_averaged=False)
+        # It may be the last group's subtotal, with the grand total under it.
+        is_total = any(above.are_totalled_by(row, or_averaged=True) for _, row in held)
+        return holds_a_number(cells) and not is_total
+
+    def _has_gaps(self, cells: list[str]) -> bool:
+        return filled_count(cells) < self.width - self.margin
+
     def _has_only_figures(self, cells: list[str]) -> bool:
         """Whether the row has gaps, and no word after its label."""
-        has_gaps = filled_count(cells) < self.width - self.margin
-        return has_gaps and not any(map(str.isalpha, "".join(cells[indent(cells) + 1 :])))
+        after_label = "".join(cells[indent(cells) + 1 :])
+        return self._has_gaps(cells) and not any(map(str.isalpha, after_label))
 
     def _warn_of_subtotal(self, rows: list[Row]) -> bool:
         for row in rows:

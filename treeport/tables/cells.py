@@ -86,6 +86,8 @@ class Typist:
         self._missing, self._missing_number = given or _MISSING, given or _MISSING_NUMBER
         # A workbook's own numbers arrive with a point.
         self._marks_shown = {"."} if separator is None else set()
+        self._marks_hinted: set[str] = set()
+        """Shown only by a column that may not hold numbers at all: "3,4" can be a list."""
         self._is_first_batch = True
         self._columns_warned_of: set[str] = set()
 
@@ -96,11 +98,23 @@ class Typist:
         values = {column: self._plain_numbers(column) for column in columns}
         # The marks come first, since any column may settle what "1,234" means in another.
         marks = {c: self._possible_marks(c) for c in columns if values[c] is None}
-        self._marks_shown.update(found[0] for found in marks.values() if len(found) == 1)
+        for column, found in marks.items():
+            if len(found) == 1:
+                self._note_mark(column, found[0])
         return [
             self._values(column, marks[column], lines) if plain is None else plain
             for column, plain in values.items()
         ]
+
+    def _note_mark(self, column: Cells, mark: str) -> None:
+        if mark in self._marks_shown:
+            return
+        if self._options.is_for_a_model:
+            is_sure = column.role in self._options.number_columns
+        else:
+            filled = [cell for cell in column.unpack() if not is_missing(cell)]
+            is_sure = 2 * sum(mark in cell for cell in filled) > len(filled)
+        (self._marks_shown if is_sure else self._marks_hinted).add(mark)
 
     def _warn_of_empty(self, columns: Sequence[Cells]) -> None:
         """A program that writes a workbook leaves its formulas without values."""
@@ -125,7 +139,8 @@ class Typist:
             numbers = np.array([float(cell or "nan") for cell in packed.split("\0")])
         except ValueError:
             return None
-        self._marks_shown.update("." * has_point)
+        if has_point:
+            self._note_mark(column, ".")
         return None if _holds_codes(packed) else _as_integers_if_whole(numbers)
 
     def _possible_marks(self, column: Cells) -> list[str]:
@@ -154,10 +169,10 @@ class Typist:
         present = set(cells) - self._missing_number
         if marks and (amounts := self._amounts(column, present)):
             bare = [amounts.bare.get(cell, cell) for cell in cells]
-            numbers = self._numbers(bare, self._choose_mark(marks, column.name, bare, lines))
+            numbers = self._numbers(bare, self._choose_mark(marks, column, bare, lines))
             return self._fractions(column.name, numbers) if amounts.are_percentages else numbers
         if marks and (needs_numbers or not _holds_codes("\0".join(cells))):
-            return self._numbers(cells, self._choose_mark(marks, column.name, cells, lines))
+            return self._numbers(cells, self._choose_mark(marks, column, cells, lines))
         if all(cell.lower() in _BOOLEANS for cell in present):
             return np.array([_BOOLEANS.get(cell.lower()) for cell in cells])
         if needs_numbers:
@@ -203,19 +218,30 @@ class Typist:
         return _as_integers_if_whole(np.array(list(map(float, plain.split("\0"))) if cells else []))
 
     def _choose_mark(
-        self, marks: list[str], name: str, cells: list[str], lines: Sequence[int]
+        self, marks: list[str], column: Cells, cells: list[str], lines: Sequence[int]
     ) -> str:
         if len(marks) == 1:
             return marks[0]
         marked = (k for k, c in enumerate(cells) if ("," in c or "." in c) and is_typed(c))
         if (row := next(marked, None)) is None:
             return "."
-        cell = cells[row]
-        if len(self._marks_shown) == 1 and not (self._separator is None and "," in cell):
-            return next(iter(self._marks_shown))
+        cell, name = cells[row], column.name
         # Semicolons are how spreadsheets make room for decimal commas.
-        if "." in cell and self._separator != ";":
-            return "."
+        usual = "," if self._separator == ";" else "."
+        is_read = column.role is not None or not self._options.is_for_a_model
+        hinted = self._marks_hinted
+        shown = self._marks_shown or (hinted if hinted == {usual} or not is_read else set())
+        if len(shown) == 1 and not (self._separator is None and "," in cell):
+            return next(iter(shown))
+        own = "." if "." in cell else ","
+        if own == usual == "." or (not shown and hinted == {own}):
+            if is_read and (shown | hinted) - {usual}:
+                self._warn_once(
+                    name,
+                    f"has {cell}, which is read with {own!r} as its decimal mark. The file's other "
+                    "columns do not settle that. To be sure, give --decimal . or --decimal ,",
+                )
+            return own
         readings = " or ".join(f"{float(cell.translate(_TO_PYTHON[m])):g}" for m in marks)
         raise InputError(
             f'Line {lines[row]} of {self._path} has {cell} in column "{name}", which could mean '

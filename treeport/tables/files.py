@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from treeport.arrays import Array
 from treeport.errors import InputError
 from treeport.extras import require
 from treeport.files import PathLike
@@ -80,6 +81,18 @@ def _read(path: Path, options: TableOptions, batch_cells: int | None) -> Iterato
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
+class _Batch(Table):
+    """Rows of a text file or a workbook, which keep their cells for a caller that copies them."""
+
+    def __init__(self, typed: list[Column], cells: list[Cells], *, has_names: bool) -> None:
+        super().__init__(typed, has_names=has_names)
+        self._cells = cells
+
+    def text_column(self, name: str) -> Array:
+        cells = self._cells[self.positions([name])[0]].unpack()
+        return np.array([cell.strip() or None for cell in cells], dtype=object)
+
+
 def _typed_batches(
     layout: Layout, typist: Typist, options: TableOptions, batch_cells: int | None
 ) -> Iterator[Table]:
@@ -97,7 +110,11 @@ def _typed_batches(
                 column.add(cells)
             chunk = list(islice(layout.rows, chunk_rows))
         values = typist.read(columns, lines)
-        yield Table(list(map(Column, layout.names, values)), has_names=layout.has_names)
+        typed = list(map(Column, layout.names, values))
+        if batch_cells is None:
+            yield Table(typed, has_names=layout.has_names)
+        else:
+            yield _Batch(typed, columns, has_names=layout.has_names)
         if not chunk:
             return
 

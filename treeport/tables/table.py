@@ -87,6 +87,10 @@ class Table:
 
     def typed_column(self, name: str) -> Any:
         """The column as its data frame holds it. Without a frame there is no type, so as text."""
+        return self.text_column(name)
+
+    def text_column(self, name: str) -> Array:
+        """The column as text, to be copied. A batch of a text file gives its cells as typed."""
         return self.column(name).texts()
 
     def select(self, names: Sequence[str], *, by_position_too: bool = False) -> list[Column]:
