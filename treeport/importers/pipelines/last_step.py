@@ -14,8 +14,8 @@ from treeport.importers.pipelines.flow import Flow, chain_of
 from treeport.importers.pipelines.inputs import follow, library_column, pipeline_input
 from treeport.importers.pipelines.steps import EncoderStep, dense
 from treeport.importers.registry import import_source, library_of
+from treeport.importers.sklearn.categories import gaps_in_training
 from treeport.importers.sklearn.estimators import is_a
-from treeport.importers.sklearn.histogram import gaps_in_training
 from treeport.importers.sklearn.wrappers import unwrapped
 from treeport.ir import Forest, require_forest
 from treeport.tables.frames import as_table
@@ -55,11 +55,17 @@ def import_last_step(
                 f'In column "{signal.raw.name}", None passed an imputer in training, and step '
                 f'"{name}" took it for a category. Replace None with NaN, and train again.'
             )
-    if flow.output.is_sparse and is_a(last_estimator(pipeline), "IsolationForest"):
-        # It accepts NaN in a sparse matrix, but then only compares it, and so goes right.
+    if flow.output.is_sparse and _sends_sparse_nan_right(last_estimator(pipeline)):
         trees = [replace(tree, missing_child=(~tree.is_leaf).astype(int)) for tree in model.trees]
         return replace(model, trees=tuple(trees))
     return model
+
+
+def _sends_sparse_nan_right(estimator: Any) -> bool:
+    """An IsolationForest accepts NaN in a sparse matrix, but before 1.10 only compares it."""
+    return is_a(estimator, "IsolationForest") and not hasattr(
+        estimator.estimators_[0].tree_, "split_kind"
+    )
 
 
 def inputs_with_none(pipeline: Any) -> list[int]:

@@ -7,6 +7,7 @@ import numpy as np
 from treeport.importers.pipelines.flow import Flow
 from treeport.importers.pipelines.lookup import Lookup
 from treeport.importers.pipelines.signals import RawColumn, pull_back
+from treeport.importers.sklearn.categories import native_categories
 from treeport.importers.sklearn.estimators import is_a
 from treeport.ir import floats
 
@@ -25,7 +26,8 @@ def refused_by_estimator(estimator: Any, *, is_sparse: bool = False) -> Lookup:
 def refused_by_flow(flow: Flow, estimator: Any) -> list[tuple[RawColumn, Lookup]]:
     """Lookups on raw columns, with cell 1 for what a step or the estimator after them refuses."""
     at_end = refused_by_estimator(estimator, is_sparse=flow.output.is_sparse)
-    wanted = [(signal, at_end) for signal in flow.output.signals]
+    native = native_categories(estimator)
+    wanted = [(signal, at_end) for k, signal in enumerate(flow.output.signals) if k not in native]
     for step, block in flow.steps:
         wanted += [(signal, step.refused(k)) for k, signal in enumerate(block.signals)]
     pulled = pull_back([step for step, _ in flow.steps], wanted, absent_is_missing=False)

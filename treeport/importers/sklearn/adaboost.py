@@ -7,18 +7,20 @@ import numpy as np
 from treeport.arrays import Floats
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn.estimators import make_model
-from treeport.importers.sklearn.trees import members, predictions, read_tree
+from treeport.importers.sklearn.trees import TreeInputs, members, predictions, read_tree
 from treeport.ir import Aggregation, Forest, Link, LinkKind, Target
 
 
 def regressor(estimator: Any, options: ImportOptions) -> Forest:
-    trees = [read_tree(member, predictions(member)) for member in members(estimator)]
+    inputs = TreeInputs(estimator, options)
+    trees = [read_tree(member, predictions(member), inputs=inputs) for member in members(estimator)]
     weights = estimator.estimator_weights_[: len(trees)]
     if not weights.any():  # Boosting stopped at its first tree, before weighing it.
         weights = np.ones(len(trees))
     return make_model(
         estimator,
         options,
+        features=inputs.features,
         trees=trees,
         aggregation=Aggregation.WEIGHTED_MEDIAN,
         tree_weights=tuple(weights),
@@ -29,7 +31,7 @@ def classifier(estimator: Any, options: ImportOptions) -> Forest:
     classes, weights = tuple(estimator.classes_), estimator.estimator_weights_
     # The default before scikit-learn 1.6, which removed it.
     is_real = getattr(estimator, "algorithm", None) == "SAMME.R"
-    trees = []
+    inputs, trees = TreeInputs(estimator, options), []
     # There are more weights than trees if boosting stopped early.
     for member, weight in zip(members(estimator), weights, strict=False):
         fractions = predictions(member)
@@ -39,10 +41,11 @@ def classifier(estimator: Any, options: ImportOptions) -> Forest:
             value = _log_odds(fractions) if is_real else _votes(fractions, weight)
         if len(classes) == 2:
             value = value[:, 1] - value[:, 0]
-        trees.append(read_tree(member, value, class_fractions=fractions))
+        trees.append(read_tree(member, value, inputs=inputs, class_fractions=fractions))
     return make_model(
         estimator,
         options,
+        features=inputs.features,
         trees=trees,
         targets=[_target(classes)],
         aggregation=Aggregation.MEAN,

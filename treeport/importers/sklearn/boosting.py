@@ -45,6 +45,11 @@ def boosted_target(estimator: Any, *, zero_is_second_class: bool) -> Target:
         )
     if not is_a(estimator, "ClassifierMixin"):
         return Target(link=_LINKS[link_name])
+    if len(estimator.classes_) < 2:
+        raise UnsupportedError(
+            f"This {type(estimator).__name__} was trained on one class, so it has nothing to "
+            "decide. Train it on rows of two classes or more."
+        )
     score_count = int(estimator.n_trees_per_iteration_)
     cut = Cut(inclusive=zero_is_second_class) if score_count == 1 else None
     return Target(tuple(estimator.classes_), score_count, _LINKS[link_name], cut)

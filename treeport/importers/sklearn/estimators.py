@@ -5,6 +5,7 @@ from typing import Any
 from treeport import extras, limits
 from treeport.errors import InputError
 from treeport.importers.options import ImportOptions
+from treeport.importers.overrides import overridden_method
 from treeport.ir import Feature, Forest, Origin
 
 
@@ -21,6 +22,14 @@ def class_names_of(estimator: object) -> list[str]:
 
 def is_a(estimator: object, *class_names: str) -> bool:
     return not set(class_names).isdisjoint(class_names_of(estimator))
+
+
+def without_samplers(estimator: Any) -> Any:
+    """imbalanced-learn puts each member in a Pipeline with a sampler, which only trains."""
+    if not is_a(estimator, "Pipeline") or overridden_method(estimator):
+        return estimator
+    *before, last = (step for _, step in estimator.steps)
+    return last if all(hasattr(step, "fit_resample") for step in before) else estimator
 
 
 def require_fitted(estimator: Any) -> None:

@@ -9,24 +9,21 @@ from treeport.arrays import Ints
 from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn.boosting import boosted_target
-from treeport.importers.sklearn.estimators import input_names, make_model
-from treeport.ir import CategorySplit, Feature, Forest, Statistics, Tree, build_tree
+from treeport.importers.sklearn.categories import CategoryCodes, encoded_values, input_features
+from treeport.importers.sklearn.estimators import make_model
+from treeport.ir import Feature, Forest, Statistics, Tree, build_tree
 from treeport.ir.frozen import check
 
 _BITSET_WORDS = 8
 
 
 def histogram_boosting(estimator: Any, options: ImportOptions) -> Forest:
-    categories = native_categories(estimator)
-    features = [
-        Feature(name, categories.get(position))
-        for position, name in enumerate(input_names(estimator, options))
-    ]
+    features = input_features(estimator, options, is_float32=False)
+    codes = {k: CategoryCodes(features[k], v) for k, v in encoded_values(estimator).items()}
     # The estimator moves its categorical columns to the front.
-    columns = np.array([*categories, *(k for k in range(len(features)) if k not in categories)])
-    gaps = gaps_in_training(estimator)
+    columns = np.array([*codes, *(k for k in range(len(features)) if k not in codes)])
     trees = [
-        _tree(predictor, features, columns, gaps, score)
+        _tree(predictor, features, columns, codes, score)
         for iteration in progress.track(estimator._predictors, "Reading trees")
         for score, predictor in enumerate(iteration)
     ]
@@ -40,33 +37,12 @@ def histogram_boosting(estimator: Any, options: ImportOptions) -> Forest:
     )
 
 
-def native_categories(estimator: Any) -> dict[int, list[Any]]:
-    """By the position of each categorical input: its values in code order."""
-    return {
-        position: [value for value in values if value is not None and value == value]
-        for position, values in _encoded_values(estimator).items()
-    }
-
-
-def gaps_in_training(estimator: Any) -> dict[int, set[str]]:
-    """By the position of each categorical input: which of "None" and "nan" it held."""
-    return {
-        position: {str(value) for value in values if value is None or value != value}
-        for position, values in _encoded_values(estimator).items()
-    }
-
-
-def _encoded_values(estimator: Any) -> dict[int, list[Any]]:
-    """None and then NaN come last, where training saw them."""
-    if getattr(estimator, "is_categorical_", None) is None:
-        return {}
-    encoder = estimator._preprocessor.named_transformers_["encoder"]
-    positions = np.flatnonzero(estimator.is_categorical_).tolist()
-    return {k: values.tolist() for k, values in zip(positions, encoder.categories_, strict=True)}
-
-
 def _tree(
-    predictor: Any, features: list[Feature], columns: Ints, gaps: dict[int, set[str]], score: int
+    predictor: Any,
+    features: list[Feature],
+    columns: Ints,
+    codes: dict[int, CategoryCodes],
+    score: int,
 ) -> Tree:
     nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
     check(bitsets.shape[1:] == (_BITSET_WORDS,), "a set of categories has the wrong size")
@@ -79,21 +55,16 @@ def _tree(
     for node in np.flatnonzero(is_split & (nodes["is_categorical"] != 0)).tolist():
         check(nodes["bitset_idx"][node] < len(bitsets), "a split has no set of categories")
         words = bitsets[nodes["bitset_idx"][node]].astype("<u4")
-        goes_left = np.unpackbits(words.view(np.uint8), bitorder="little")
-        column, seen = features[feature[node]], gaps[feature[node]]
-        children = 1 - goes_left[: column.category_count]
-        # An unseen value is read as missing.
-        categorical[node] = CategorySplit(dict(enumerate(children.tolist())), missing_child[node])
-        if "None" in seen:  # To the estimator it is one more category, and only NaN is missing.
-            check(column.category_count < len(goes_left), "a feature has too many categories")
-            of_none = 1 - goes_left[column.category_count]
-            if "nan" in seen and of_none != missing_child[node]:
-                raise UnsupportedError(
-                    f'Column "{column.name}" held both None and NaN in training, and the model '
-                    "tells them apart, which no export can. Replace one with the other, and train "
-                    "again."
-                )
-            missing_child[node] = of_none
+        goes_left = np.unpackbits(words.view(np.uint8), bitorder="little").astype(bool)
+        column = codes[feature[node]]
+        check(column.count <= len(goes_left), "a feature has too many categories")
+        categorical[node], missing_child[node] = column.split(goes_left, missing_child[node])
+    at_the_end = is_split & (nodes["is_categorical"] == 0) & (nodes["num_threshold"] == -np.inf)
+    if at_the_end.any():
+        raise UnsupportedError(
+            f'The model tests whether "{features[feature[at_the_end][0]].name}" is minus infinity, '
+            "which no export can. Replace -inf with NaN or a finite number, and train again."
+        )
     return build_tree(
         feature=feature,
         threshold=nodes["num_threshold"],

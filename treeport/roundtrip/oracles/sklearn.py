@@ -9,8 +9,8 @@ from treeport.arrays import Bools
 from treeport.importers.pipelines.last_step import last_estimator
 from treeport.importers.pipelines.refusals import refused_by_estimator
 from treeport.importers.registry import library_of
+from treeport.importers.sklearn.categories import gaps_in_training, native_categories
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
-from treeport.importers.sklearn.histogram import gaps_in_training, native_categories
 from treeport.importers.sklearn.wrappers import unwrapped, wrapped
 from treeport.ir import UNSEEN, Answers, Forest, Rows
 from treeport.roundtrip.oracles.base import Oracle
@@ -94,7 +94,8 @@ class _EstimatorFeed:
         refused = refused_by_estimator(self._estimator)
         if refused.is_constant:
             return np.ones(len(rows), dtype=bool)
-        return np.asarray(~refused.cells_of(self._columns(rows)).any(axis=0))
+        numbers = [column for column in self._columns(rows) if column.dtype != object]
+        return np.asarray(~refused.cells_of(numbers or [np.zeros(len(rows))]).any(axis=0))
 
     def table(self, rows: Rows) -> Any:
         columns = self._columns(rows)
