@@ -48,7 +48,7 @@ def negating(estimator, method):
 def test_its_own_predict_is_refused_and_the_way_round_works(estimator):
     base, odd = type(estimator), negating(estimator.fit(X, Y), "predict")
     for source in (odd, Pipeline([("same", FunctionTransformer().fit(X)), ("last", odd)])):
-        with pytest.raises(treeport.TreeportError, match=f"its own predict.*to {base.__name__}"):
+        with pytest.raises(treeport.TreeportError, match=f"its own predict.*to .*{base.__name__}"):
             treeport.convert(source)
     plain = copy.copy(odd)
     plain.__class__ = base

@@ -210,6 +210,8 @@ def _leaves(labels: Mapping[int, Any], count: int, options: ImportOptions) -> tu
         )
     kinds = set(map(type, plain))
     if float in kinds and kinds <= {int, float} and options.class_names is None:
+        if not np.isfinite(plain).all():
+            raise InvalidModelError("A leaf holds NaN or an infinity. Give each a finite number.")
         values = np.zeros(count)
         values[list(labels)] = plain
         return Target(), values

@@ -151,5 +151,6 @@ def plain_values(values: Iterable[object], subject: str) -> tuple[Value, ...]:
     check(
         all(math.isfinite(value) for value in plain if isinstance(value, float)),
         f"the {subject} hold NaN or an infinity",
+        "Replace such values, and train again.",
     )
     return plain  # type: ignore[return-value]

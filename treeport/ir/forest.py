@@ -14,7 +14,7 @@ from treeport.errors import UnsupportedError
 from treeport.ir import expansions, predictor
 from treeport.ir.expressions import Expr
 from treeport.ir.feature import Feature
-from treeport.ir.frozen import Frozen, check
+from treeport.ir.frozen import DIVERGED, Frozen, check
 from treeport.ir.ops import OPS
 from treeport.ir.rows import Answers, Rows
 from treeport.ir.scorer import Origin, Scorer, check_distinct_names, slices
@@ -123,6 +123,7 @@ class Forest(Scorer):
                     and position < len(self.trees)
                     and (is_nan == is_nan[:, :1]).all(),
                     "a node's value is NaN",
+                    DIVERGED,
                 )
         for derived in self.derived:
             tree = derived.tree

@@ -29,12 +29,16 @@ class Frozen:
                 self._set(name, array)
 
 
-def check(holds: object, fault: str) -> None:
+SAVE_AGAIN = "Save it again from the library that trained it."
+DIVERGED = "If training diverged, train again with a lower learning rate, on finite numbers."
+NO_TREES = "If it was trained for no rounds, train it for at least one."
+
+
+def check(holds: object, fault: str, advice: str = SAVE_AGAIN) -> None:
+    """Give `advice` wherever a library can write such a model itself."""
     if not holds:
-        raise invalid(fault)
+        raise invalid(fault, advice)
 
 
-def invalid(fault: str) -> InvalidModelError:
-    return InvalidModelError(
-        f"The model is not valid: {fault}. Save it again from the library that trained it."
-    )
+def invalid(fault: str, advice: str = SAVE_AGAIN) -> InvalidModelError:
+    return InvalidModelError(f"The model is not valid: {fault}. {advice}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport import limits
 from treeport.arrays import Bools, Floats, Ints
-from treeport.ir.frozen import Frozen, check
+from treeport.ir.frozen import DIVERGED, Frozen, check
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,7 @@ class LinearLeaves(Frozen):
         check(
             np.isfinite(self.coefficient).all() and np.isfinite(self.intercept).all(),
             "a linear leaf is not finite",
+            DIVERGED,
         )
 
     def terms(self, node: int) -> list[tuple[int, float]]:
@@ -107,7 +108,11 @@ class Tree(Frozen):
             per_node.append(self.linear.intercept)
         check(all(array.shape == (count,) for array in per_node), "a tree's arrays differ in size")
         check(self.value.ndim == 2 and len(self.value) == count, "a node has no value")
-        check(self.width > 0 and not np.isinf(self.value).any(), "a value is empty or infinite")
+        check(
+            self.width > 0 and not np.isinf(self.value).any(),
+            "a value is empty or infinite",
+            DIVERGED,
+        )
         check(self.linear is None or self.width == 1, "a linear leaf has several values")
         check(type(self.first_score) is int and self.first_score >= 0, "a tree feeds no score")
         for name, array in self.statistics.arrays().items():

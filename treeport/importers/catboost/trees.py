@@ -11,7 +11,7 @@ from treeport.importers.catboost.document import Above, Document, Equals, Statis
 from treeport.importers.catboost.splits import Split
 from treeport.importers.documents import Fields, not_understood
 from treeport.ir import Statistics, Tree, build_tree, floats
-from treeport.ir.frozen import check
+from treeport.ir.frozen import NO_TREES, check
 from treeport.progress import track
 
 _TEST_OF_TYPE = {"FloatFeature": Above, "OneHotFeature": Equals, "OnlineCtr": StatisticAbove}
@@ -73,7 +73,7 @@ def read_trees(document: Document) -> list[Shape]:
         check(np.isfinite(shape.leaf_values).all(), "a leaf's value is not finite")
         weights = shape.leaf_weights
         check(weights is None or np.isfinite(weights).all(), "a leaf's weight is not finite")
-    check(shapes, "it has no trees")
+    check(shapes, "it has no trees", NO_TREES)
     check(len({shape.leaf_values.shape[1] for shape in shapes}) == 1, "its leaves differ in size")
     return shapes
 

@@ -14,7 +14,7 @@ from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.wrappers import Blend, Task
 from treeport.ir import Aggregation, Forest, Origin, Scorer
-from treeport.ir.frozen import check
+from treeport.ir.frozen import NO_TREES, check
 from treeport.progress import track
 
 
@@ -72,12 +72,21 @@ def folds_of(cvbooster: Any) -> Blend:
 def _fitted_booster(estimator: Any) -> Any:
     if getattr(estimator, "_Booster", None) is None:
         raise InputError(f"This {type(estimator).__name__} is not fitted. Call fit first.")
+    if not _has_fitted_state(estimator):
+        raise InputError(
+            f"This {type(estimator).__name__} holds a Booster, but was not fitted. "
+            "Convert the Booster itself, with class_names= if it has labels."
+        )
     if str(estimator.get_params().get("pred_early_stop")).lower() in ("true", "+"):
         raise UnsupportedError(
             "With pred_early_stop, LightGBM skips trees for some rows, which an export cannot do. "
             "Call set_params(pred_early_stop=False) first."
         )
     return estimator.booster_
+
+
+def _has_fitted_state(estimator: Any) -> bool:
+    return hasattr(estimator, "booster_") and getattr(estimator, "classes_", ()) is not None
 
 
 def _task_of_estimator(estimator: Any) -> Task:
@@ -90,8 +99,9 @@ def _model(
     text: ModelText, objective: Objective, task: Task, origin: Origin, options: ImportOptions
 ) -> Forest:
     score_count = text.header.integer("num_tree_per_iteration")
+    check(text.trees, "it has no trees", NO_TREES)
     check(
-        score_count > 0 and text.trees and len(text.trees) % score_count == 0,
+        score_count > 0 and len(text.trees) % score_count == 0,
         "its trees do not make whole iterations",
     )
     check(text.header.integer("num_class") == score_count, "num_class does not fit the trees")

@@ -32,7 +32,9 @@ def convert(source: Any, options: ImportOptions) -> Forest:
         raise InputError(f"This {name} is not fitted. Call fit first.")
     learner = _learner_of(source.get_booster())
     is_classifier = isinstance(source, xgboost.XGBClassifier)
-    task = Task(tuple(range(source.n_classes_))) if is_classifier else Task(is_regression=True)
+    # Trained on one class, it still gives two probabilities. A Booster put in by hand sets none.
+    class_count = max(getattr(source, "n_classes_", learner.class_count), 2)
+    task = Task(tuple(range(class_count))) if is_classifier else Task(is_regression=True)
     missing = _missing(options, math.nan if source.missing is None else float(source.missing))
     return _model(learner, learner.best_tree_count(), task, missing, name, options)
 

@@ -12,7 +12,7 @@ from treeport.errors import UnsupportedError
 from treeport.importers.documents import Fields, not_understood
 from treeport.importers.wrappers import Task
 from treeport.ir import floats
-from treeport.ir.frozen import check, invalid
+from treeport.ir.frozen import NO_TREES, check, invalid
 
 Version: TypeAlias = tuple[int, ...]
 
@@ -43,7 +43,7 @@ class Learner:
         self.booster = self.fields.child("gradient_booster")
         self.ensemble = _ensemble(self.booster)
         self.trees = self.ensemble.children("trees")
-        check(self.feature_count > 0 and self.trees, "it has no features or no trees")
+        check(self.feature_count > 0 and self.trees, "it has no features or no trees", NO_TREES)
         check(
             self.ensemble.child("gbtree_model_param").integer("num_trees") == len(self.trees),
             "some of its trees are absent",

@@ -64,6 +64,12 @@ class Objective:
                 scores = -np.log((1 / scores - 1).astype(np.float64)).astype(np.float32)
             elif self.kind is LinkKind.EXP:
                 scores = np.log(scores.astype(np.float64)).astype(np.float32)
+        check(
+            np.isfinite(scores).all(),
+            "its starting score is infinite",
+            "That follows from a base_score of 0 or 1, or from targets that are all alike. "
+            "Train again with base_score=0.5.",
+        )
         return tuple((scores + 0.0).tolist())
 
     def sorts_outputs(self, score_count: int, version: Version) -> bool:
@@ -72,6 +78,13 @@ class Objective:
     def targets(self, score_count: int, task: Task, version: Version) -> tuple[Target, ...]:
         link = Link(self.kind)
         if self.kind is LinkKind.SOFTMAX:
+            check(score_count > 1, "its num_class is 1", "Train it on two classes or more.")
+            if task.classes is not None and len(task.classes) != score_count:
+                raise UnsupportedError(
+                    f"The XGBoost model has {score_count} probabilities but was trained on "
+                    f"{len(task.classes)} of the classes. Train it without num_class, or convert "
+                    "its get_booster()."
+                )
             return (Target(task.classes or tuple(range(score_count)), score_count, link),)
         if task.classes is None and (task.is_regression or self.name not in _BINARY):
             return (Target(link=link),) * score_count
