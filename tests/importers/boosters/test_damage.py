@@ -132,7 +132,8 @@ def test_a_lightgbm_file_cut_after_its_trees_is_refused():
 def changed(document, path, value):
     document = holder = copy.deepcopy(document)
     for key in path[:-1]:
-        holder = holder[key]
+        # From XGBoost 3.3, DART's trees are not nested in a booster of their own.
+        holder = holder.get(key, holder) if key == "gbtree" else holder[key]
     holder[path[-1]] = value
     return document
 
@@ -189,7 +190,8 @@ def test_absurd_ubjson_is_refused(value):
         (("oblivious_trees", 0, "splits"), [{"split_index": 0}] * 60, "fit its depth"),
         (("oblivious_trees", 0, "leaf_values", 0), float("nan"), "not finite"),
         (("features_info", "float_features", 0, "borders"), [float("nan")], "borders"),
-        (("features_info", "float_features", 0, "flat_feature_index"), 2**40, "numbered"),
+        (("features_info", "float_features", 0, "flat_feature_index"), -1, "numbered"),
+        (("features_info", "float_features", 0, "flat_feature_index"), 2**40, "limit"),
         (("features_info", "float_features", 0, "nan_value_treatment"), "AsMean", '"AsMean"'),
         (("features_info", "ctrs", 0, "ctr_type"), "Median", '"Median"'),
         (("ctr_data",), {}, "no table"),

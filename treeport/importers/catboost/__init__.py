@@ -30,7 +30,9 @@ def convert(source: Any, options: ImportOptions) -> Forest:
     with tempfile.TemporaryDirectory(prefix="treeport-") as folder:
         path = Path(folder, "model.cbm")
         source.save_model(str(path))
-        document = Document(cbm.parse(path.read_bytes()))
+        content = cbm.parse(path.read_bytes())
+    names_every_column = len(options.feature_names or ()) == source.n_features_in_
+    document = Document(content, source.n_features_in_ if names_every_column else None)
     # Only CatBoostRegressor undoes a logarithm, and it alone knows when.
     prediction_type = getattr(source, "_get_default_prediction_type", lambda: "RawFormulaVal")()
     is_classifier = isinstance(source, catboost.CatBoostClassifier)

@@ -101,11 +101,11 @@ def _features(trees: Table) -> dict[str, list[dict[str, Any]]]:
         }
         for feature in trees.tables(_Trees.CATEGORICAL)
     ]
-    previous = -1
+    by_index, previous = {column["feature_index"]: column for column in categorical}, -1
     for feature in trees.tables(_Trees.ONE_HOT):
         index = feature.number(0, "i", -1)
-        check(previous < index < len(categorical), "a one-hot feature does not exist")
-        categorical[previous := index]["values"] = feature.array(1, "<i4")
+        check(previous < index and index in by_index, "a one-hot feature does not exist")
+        by_index[previous := index]["values"] = feature.array(1, "<i4")
     statistics = [_statistic(feature) for feature in trees.tables(_Trees.STATISTICS)]
     return {"float_features": numeric, "categorical_features": categorical, "ctrs": statistics}
 

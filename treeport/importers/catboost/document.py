@@ -63,7 +63,8 @@ class StatisticSource:
 
 
 class Document:
-    def __init__(self, content: Any) -> None:
+    def __init__(self, content: Any, width: int | None = None) -> None:
+        """`width` is the number of columns in training, if the caller takes them all."""
         self.root = Fields(content, "the file")
         self.info = self.root.optional_child("model_info")
         features = self.root.child("features_info")
@@ -73,9 +74,9 @@ class Document:
         unknown |= features.content.keys() - _FEATURE_KINDS - set(_LEARNED_KINDS)
         if unknown:
             raise not_understood("The CatBoost field", min(unknown))
-        self._numeric = features.children("float_features")
-        self._categorical = features.children("categorical_features")
-        self._read_columns()
+        self._numeric = _by_index(features.children("float_features"))
+        self._categorical = _by_index(features.children("categorical_features"))
+        self._read_columns(width)
         self.statistics = [
             StatisticSource(self._elements(ctr), ctr) for ctr in features.children("ctrs")
         ]
@@ -100,46 +101,45 @@ class Document:
         except (ValueError, RecursionError):
             raise invalid(f'"{key}" is not a JSON object') from None
 
-    def _read_columns(self) -> None:
-        columns = self._numeric + self._categorical
-        self.feature_count = len(columns)
-        limits.FEATURES.check(self.feature_count)
-        positions = [column.integer("flat_feature_index") for column in columns]
+    def _read_columns(self, width: int | None) -> None:
+        """`drop_unused_features` leaves gaps, which only rows given by position have to fill."""
+        columns = [*self._numeric.values(), *self._categorical.values()]
+        stored = {
+            column.integer("flat_feature_index"): column.text("feature_id", "")
+            or column.text("feature_name", "")
+            for column in columns
+        }
         check(
-            columns
-            and sorted(positions) == list(range(len(columns)))
-            and all(
-                column.integer("feature_index") == index
-                for group in (self._numeric, self._categorical)
-                for index, column in enumerate(group)
-            ),
+            columns and len(stored) == len(columns) and min(stored) >= 0,
             "its features are not numbered in order",
         )
-        self.categorical_columns = positions[len(self._numeric) :]
-        stored = {
-            position: column.text("feature_id", "") or column.text("feature_name", "")
-            for position, column in zip(positions, columns, strict=True)
-        }
-        names = [stored[position] or str(position) for position in range(len(columns))]
-        self.names = names if any(stored.values()) else None
+        limits.FEATURES.check(max(stored) + 1)
+        is_by_name = any(stored.values()) and width is None
+        taken = sorted(stored) if is_by_name else range(max(max(stored) + 1, width or 0))
+        self._position_of = {flat: position for position, flat in enumerate(taken)}
+        self.feature_count = len(taken)
+        self.categorical_columns = list(map(self._position, self._categorical.values()))
+        self.names = [stored.get(k) or str(k) for k in taken] if any(stored.values()) else None
+
+    def _position(self, column: Fields) -> int:
+        return self._position_of[column.integer("flat_feature_index")]
 
     def _above(self, index: int, borders: Any) -> list[Above]:
-        check(0 <= index < len(self._numeric), "a split reads a feature that does not exist")
+        check(index in self._numeric, "a split reads a feature that does not exist")
         feature = self._numeric[index]
         treatment = feature.text("nan_value_treatment")
         if treatment not in ("AsIs", "AsFalse", "AsTrue"):
             raise not_understood("The CatBoost nan_value_treatment", treatment)
-        column = feature.integer("flat_feature_index")
+        column = self._position(feature)
         if_missing = treatment == "AsTrue" and feature["has_nans"] is True
         return [Above(column, border, if_missing) for border in _checked_borders(borders)]
 
     def _category_column(self, index: int) -> int:
         check(
-            0 <= index < len(self._categorical)
-            and self._categorical[index].content.get("is_read", True),
+            index in self._categorical and self._categorical[index].content.get("is_read", True),
             "a split reads a feature that does not exist",
         )
-        return self.categorical_columns[index]
+        return self._position(self._categorical[index])
 
     def _elements(self, statistic: Fields) -> tuple[Element, ...]:
         elements: list[Element] = []
@@ -162,9 +162,9 @@ class Document:
 
     def _tests(self) -> list[Test]:
         tests: list[Test] = []
-        for index, feature in enumerate(self._numeric):
+        for index, feature in self._numeric.items():
             tests += self._above(index, feature.floats("borders"))
-        for index, feature in enumerate(self._categorical):
+        for index, feature in self._categorical.items():
             hashes = feature.integers("values").tolist()
             tests += [Equals(self._category_column(index), _signed(value)) for value in hashes]
         for index, statistic in enumerate(self.statistics):
@@ -182,6 +182,15 @@ class Document:
         return named.number("scale"), named.floats("bias").tolist() or [0.0]
 
 
+def _by_index(columns: list[Fields]) -> dict[int, Fields]:
+    indices = [column.integer("feature_index") for column in columns]
+    check(
+        indices == sorted(set(indices)) and all(0 <= k < limits.FEATURES.most for k in indices),
+        "its features are not numbered in order",
+    )
+    return dict(zip(indices, columns, strict=True))
+
+
 def refuse_learned_features() -> NoReturn:
     raise UnsupportedError(
         "This CatBoost model has text or embedding features, which it turns into numbers with "
@@ -192,8 +201,8 @@ def refuse_learned_features() -> NoReturn:
 def _checked_borders(borders: Any) -> list[float]:
     rounded = floats.round32(borders)
     check(
-        np.isfinite(rounded).all() and (np.diff(rounded) >= 0).all(),
-        "a feature's borders are not finite and ascending",
+        not np.isnan(rounded).any() and (rounded[1:] >= rounded[:-1]).all(),
+        "a feature's borders are not ascending numbers",
     )
     return list(rounded.tolist())
 

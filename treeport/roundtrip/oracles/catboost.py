@@ -19,7 +19,11 @@ def oracle(original: Any, model: Forest) -> Oracle:
 
     def answer(rows: Rows) -> Answers:
         table = np.column_stack(list(map(_as_fed, model.features, rows.columns)))
-        return predict(catboost.Pool(table, cat_features=categorical or None, thread_count=1))
+        places = _training_positions(original, len(model.features))
+        padded = np.zeros((len(table), places[-1] + 1), table.dtype)
+        padded[:, places] = table
+        cat_features = [places[k] for k in categorical] or None
+        return predict(catboost.Pool(padded, cat_features=cat_features, thread_count=1))
 
     def answer_as_given(table: Any) -> Answers:
         table = model_columns(table, model.feature_names, original.feature_names_)
@@ -49,6 +53,12 @@ def oracle(original: Any, model: Forest) -> Oracle:
     if model.is_classifier and not is_multilabel and len(original.classes_):
         classes = (tuple(original.classes_.tolist()),)
     return Oracle(f"CatBoost {catboost.__version__}", answer, accepts, classes, answer_as_given)
+
+
+def _training_positions(original: Any, count: int) -> list[int]:
+    """After `drop_unused_features`, a Pool still needs a column for each dropped feature."""
+    kept = sorted([*original.get_borders(), *original.get_cat_feature_indices()])
+    return kept if len(kept) == count else list(range(count))
 
 
 def _as_fed(feature: Feature, column: Array) -> Array:
