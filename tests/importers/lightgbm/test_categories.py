@@ -1,5 +1,7 @@
 """Pairing LightGBM's unnamed lists of pandas categories with columns, and naming features."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,3 +117,50 @@ def test_placeholder_names_read_any_frame_by_position():
     booster = train(X, y)
     frame = pd.DataFrame(X, columns=list("abcd"))
     np.testing.assert_array_equal(treeport.convert(booster).predict(frame), booster.predict(X))
+
+
+def codes_beside_an_order(code_count, levels):
+    random = np.random.default_rng(0)
+    stars = pd.Categorical(random.choice(levels, 300), levels, ordered=True)
+    X = pd.DataFrame({"region": random.integers(0, code_count, 300), "stars": stars})
+    return X, train(X, X.region % 2 * 2 + X.stars.cat.codes, categorical=["region"])
+
+
+@pytest.mark.parametrize("levels", [[1, 2, 3, 4, 5], list("abcde")])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_declared_codes_beside_an_ordered_category_need_the_user(levels, is_first):
+    X, booster = codes_beside_an_order(4, levels)
+    if not is_first:
+        X = X[["stars", "region"]]
+        booster = train(X, X.region % 2 * 2 + X.stars.cat.codes, categorical=["region"])
+    with pytest.raises(treeport.TreeportError, match="Pass data="):
+        treeport.convert(booster)
+    as_in_a_csv_file = X.assign(stars=X.stars.tolist())
+    for options in ({"data": X}, {"data": as_in_a_csv_file}, {"categories": {"stars": levels}}):
+        with warnings.catch_warnings(action="error"):
+            model = treeport.convert(booster, **options)
+        np.testing.assert_array_equal(model.predict(X), booster.predict(X))
+
+
+def test_numbers_that_fill_either_column_get_a_warning():
+    X, booster = codes_beside_an_order(5, [1, 2, 3, 4, 5])
+    with pytest.warns(TreeportWarning, match='"region" was taken for one.*"stars".*data='):
+        treeport.convert(booster)
+    with warnings.catch_warnings(action="error"):
+        model = treeport.convert(booster, data=X.astype(int))
+    np.testing.assert_array_equal(model.predict(X), booster.predict(X))
+
+
+def test_names_for_declared_codes_do_not_draw_another_columns_list():
+    X, booster = codes_beside_an_order(4, [1, 2, 3, 4, 5])
+    names = ["n", "e", "s", "w"]
+    raw = X.assign(region=[names[code] for code in X.region], stars=X.stars.tolist())
+    model = treeport.convert(booster, categories={"region": names}, data=raw)
+    np.testing.assert_array_equal(model.predict(raw), booster.predict(X))
+
+
+def test_text_beside_a_flag_needs_no_help():
+    X, y = data.frame(gaps=False)
+    X = pd.DataFrame({"flag": y > 0, "size": pd.Categorical(np.where(X.noise > 0, "s", "l"))})
+    with warnings.catch_warnings(action="error"):
+        assert named(treeport.convert(train(X, y))) == categories_of(X)

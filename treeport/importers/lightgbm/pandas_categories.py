@@ -7,17 +7,20 @@ integers can be declared categorical. So the lists are fitted to the codes that 
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 from treeport.errors import InputError, TreeportWarning
 from treeport.importers.options import ImportOptions
 from treeport.importers.vocabulary import sample_columns
 from treeport.ir.frozen import check
+from treeport.tables.table import Column
 
 # Lists times spare columns. Real frames are far below it, and past it the user is asked.
 _MOST_STEPS = 2_000_000
+_MOST_ROWS_READ = 10_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ class TrainingColumn:
 class _Evidence(NamedTuple):
     """For a pairing, counts of columns, the most telling first."""
 
-    named_by_user: int = 0
+    shown_by_user: int = 0
+    """Those that the sample or `categories=` speaks for, less those that it speaks against."""
     categorical: int = 0
     filled: int = 0
     """Training saw the last category of the list."""
@@ -58,11 +62,19 @@ class _Evidence(NamedTuple):
 
 class _Pairing(NamedTuple):
     evidence: _Evidence
-    positions: tuple[Any, ...] = ()
-    """A linked list, last first: (position, rest)."""
+    trail: tuple[Any, ...] = ()
+    """A linked list of positions, last first: (position, rest)."""
     is_tied: bool = False
     is_close: bool = False
-    """Another pairing loses on `filled` alone."""
+    """Another pairing loses on the last kind of evidence alone."""
+
+    @property
+    def positions(self) -> list[int]:
+        positions, rest = [], self.trail
+        while rest:
+            position, rest = rest
+            positions.append(position)
+        return positions[::-1]
 
 
 def pair_with_columns(
@@ -76,40 +88,84 @@ def pair_with_columns(
         return {}
     spare = len(columns) - len(lists)
     check(spare >= 0, "it has more category lists than features")
-    hinted = _hinted_columns(names, options)
+    hints = _Hints(lists, columns, names, options)
     candidates = [k for k, column in enumerate(columns) if column.could_be_codes]
-    categorical = [k for k in candidates if columns[k].is_categorical]
     if len(lists) * spare > _MOST_STEPS:
-        candidates = sorted(hinted) if len(hinted) == len(lists) else categorical
+        categorical = [k for k in candidates if columns[k].is_categorical]
+        candidates = hints.named if len(hints.named) == len(lists) else categorical
         if len(candidates) != len(lists):
             raise _cannot_tell(lists)
-    best = _best_pairing(lists, columns, candidates, hinted)
+    best = _best_pairing(lists, columns, candidates, hints, tuple)
     check(best, "its pandas_categorical lists do not fit its features")
     assert best is not None
-    if best.is_tied:
+    fullest = _best_pairing(lists, columns, candidates, hints, _by_codes_first)
+    if best.is_tied or fullest is None or fullest.evidence != best.evidence:
         raise _cannot_tell(lists)
-    positions, rest = [], best.positions
-    while rest:
-        position, rest = rest
-        positions.append(position)
-    paired = dict(zip(reversed(positions), lists, strict=True))
+    paired = dict(zip(best.positions, lists, strict=True))
     if best.is_close:
         ordered = ", ".join(f'"{names[k]}"' for k in paired if not columns[k].is_categorical)
-        warnings.warn(
-            "LightGBM does not record which columns were pandas categories. Going by the codes "
-            f"that training saw, {ordered or 'none'} held ordered ones. To be sure, pass data= "
-            "with rows of the training frame.",
-            TreeportWarning,
-            stacklevel=2,
-        )
+        _warn(f"Going by the codes that training saw, {ordered or 'none'} held ordered ones.")
+    elif doubt := _doubtful_numbers(lists, columns, candidates, best.positions, hints):
+        chosen, rival = (names[position] for position in doubt)
+        _warn(f'"{chosen}" was taken for one, but its values could be those of "{rival}".')
     return paired
+
+
+class _Hints:
+    """What `categories=` and `data=` say about which list a column has."""
+
+    def __init__(
+        self,
+        lists: Sequence[list[Any]],
+        columns: Sequence[TrainingColumn],
+        names: Sequence[str],
+        options: ImportOptions,
+    ) -> None:
+        self._columns = columns
+        self._sets = [{v for v in values if isinstance(v, Hashable)} for values in lists]
+        self._given = [options.given_categories(k, name) for k, name in enumerate(names)]
+        self._samples = sample_columns(names, options)
+        self._with_names = {k for k, c in enumerate(self._samples or ()) if _holds_names(c)}
+        self.named = sorted(self._with_names | {k for k, v in enumerate(self._given) if v})
+        """The columns that are known to take names."""
+        self._values: dict[int, set[Any]] = {}
+
+    def support(self, position: int, number: int) -> int:
+        """1 if that list seems to be the column's, -1 if it seems not, and otherwise 0."""
+        listed, given = self._sets[number], self._given[position]
+        if given is not None and set(given) == listed:
+            return 1
+        if self._samples is None:
+            return 0  # Other names may be the user's own, for a column of codes.
+        seen = self._seen(position, self._samples[position])
+        if position in self._with_names:
+            return int(not seen.isdisjoint(listed))
+        # Plain numbers, as in a CSV file: are they the list's values, or what training saw?
+        in_range = len([v for v in seen if 0 <= v < self._columns[position].code_count])
+        in_list = len(seen & listed)
+        return (in_list > in_range) - (in_list < in_range)
+
+    def _seen(self, position: int, sample: Column) -> set[Any]:
+        if position not in self._values:
+            values = sample.categories or sample.values[:_MOST_ROWS_READ].tolist()
+            self._values[position] = {v for v in values if isinstance(v, str | Real) and v == v}
+        return self._values[position]
+
+
+def _holds_names(sample: Column) -> bool:
+    return sample.categories is not None or sample.holds_text
+
+
+def _by_codes_first(evidence: _Evidence) -> tuple[int, ...]:
+    return evidence.shown_by_user, evidence.filled, evidence.categorical
 
 
 def _best_pairing(
     lists: Sequence[list[Any]],
     columns: Sequence[TrainingColumn],
     candidates: Sequence[int],
-    hinted: set[int],
+    hints: _Hints,
+    rank: Callable[[_Evidence], tuple[int, ...]],
 ) -> _Pairing | None:
     spare = len(candidates) - len(lists)
     # The best way to place the first k lists in the columns so far.
@@ -118,38 +174,72 @@ def _best_pairing(
         column = columns[position]
         for k in range(min(step, len(lists) - 1), max(step - spare, 0) - 1, -1):
             if k in best and column.code_count <= len(lists[k]):
-                named, categorical, filled = best[k].evidence
+                shown, categorical, filled = best[k].evidence
                 evidence = _Evidence(
-                    named + (position in hinted),
+                    shown + hints.support(position, k),
                     categorical + column.is_categorical,
                     filled + (column.code_count == len(lists[k])),
                 )
-                found = best[k]._replace(evidence=evidence, positions=(position, best[k].positions))
-                best[k + 1] = _better(found, best[k + 1]) if k + 1 in best else found
+                found = best[k]._replace(evidence=evidence, trail=(position, best[k].trail))
+                best[k + 1] = _better(found, best[k + 1], rank) if k + 1 in best else found
     return best.get(len(lists))
 
 
-def _better(one: _Pairing, other: _Pairing) -> _Pairing:
-    winner = one if one.evidence > other.evidence else other
+def _better(
+    one: _Pairing, other: _Pairing, rank: Callable[[_Evidence], tuple[int, ...]]
+) -> _Pairing:
+    ours, theirs = rank(one.evidence), rank(other.evidence)
+    winner = one if ours > theirs else other
     return winner._replace(
-        is_tied=winner.is_tied or one.evidence == other.evidence,
-        is_close=winner.is_close or one.evidence[:2] == other.evidence[:2],
+        is_tied=winner.is_tied or ours == theirs,
+        is_close=winner.is_close or ours[:2] == theirs[:2],
     )
 
 
-def _hinted_columns(names: Sequence[str], options: ImportOptions) -> set[int]:
-    """The columns that `categories=` names, or that hold categories or text in `data=`."""
-    hinted = {k for k, name in enumerate(names) if options.given_categories(k, name) is not None}
-    for position, column in enumerate(sample_columns(names, options) or ()):
-        if column.categories is not None or column.holds_text:
-            hinted.add(position)
-    return hinted
+def _doubtful_numbers(
+    lists: Sequence[list[Any]],
+    columns: Sequence[TrainingColumn],
+    candidates: Sequence[int],
+    positions: Sequence[int],
+    hints: _Hints,
+) -> tuple[int, int] | None:
+    """A column that got a list of numbers, and another that the list would fit.
+
+    Text in the wrong column fails at the first row, but numbers there only give wrong answers.
+    """
+    counts = [columns[position].code_count for position in candidates]
+    sizes = list(map(len, lists))
+    earliest = _first_fits(sizes, counts)
+    latest = [len(counts) - 1 - k for k in _first_fits(sizes[::-1], counts[::-1])][::-1]
+    for number, (values, position) in enumerate(zip(lists, positions, strict=True)):
+        are_their_codes = values == list(range(len(values)))
+        if are_their_codes or isinstance(values[0], str) or hints.support(position, number) > 0:
+            continue
+        for rival in (candidates[earliest[number]], candidates[latest[number]]):
+            if rival != position:
+                return position, rival
+    return None
+
+
+def _first_fits(sizes: Sequence[int], code_counts: Sequence[int]) -> list[int]:
+    """The first column that each list can have, once those before it have theirs."""
+    remaining = iter(enumerate(code_counts))
+    return [next(k for k, count in remaining if count <= size) for size in sizes]
+
+
+def _warn(reading: str) -> None:
+    warnings.warn(
+        f"LightGBM does not record which columns were pandas categories. {reading} To be sure, "
+        "pass data= (--data) with rows of the training frame.",
+        TreeportWarning,
+        stacklevel=2,
+    )
 
 
 def _cannot_tell(lists: Sequence[list[Any]]) -> InputError:
     shown = "; ".join(", ".join(map(repr, values[:4])) for values in lists[:5])
     return InputError(
         "LightGBM stored lists of pandas categories without their columns' names, and they fit "
-        f"several columns (the lists begin: {shown}). Pass data= with rows of the training frame, "
-        "or categories={column: [values in code order]}."
+        f"several columns (the lists begin: {shown}). Pass data= (--data) with rows of the "
+        "training frame, or categories={column: [values in code order]}."
     )
