@@ -5,10 +5,12 @@ import importlib
 import json
 import re
 import struct
+from pathlib import Path
 from typing import Any
 
 from treeport.errors import InvalidModelError, TreeportError, UnsupportedError
 from treeport.files import PathLike, read_bytes
+from treeport.importers import foreign
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.ir import file
@@ -39,6 +41,8 @@ _DAMAGE = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, 
 
 
 def read_model_file(path: PathLike, options: ImportOptions, *, trust_pickle: bool) -> Opened:
+    if Path(path).is_dir():
+        raise UnsupportedError(f"{path}: {foreign.folder_refusal(Path(path))}")
     content = read_bytes(path)
     try:
         return read_model(content, options, trust_pickle=trust_pickle)
@@ -65,6 +69,8 @@ def read_model(content: bytes, options: ImportOptions, *, trust_pickle: bool = F
 
 
 def _read(content: bytes, options: ImportOptions, trust_pickle: bool) -> Opened:
+    if refusal := foreign.file_refusal(content):
+        raise UnsupportedError(refusal)
     kind = next(
         (k for opening, k in _FORMAT_OF_OPENING.items() if re.match(opening, content)), None
     )

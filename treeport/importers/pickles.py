@@ -6,6 +6,7 @@ from typing import Any
 
 from treeport import extras, limits
 from treeport.errors import EngineError, InputError, InvalidModelError, UnsupportedError
+from treeport.importers.foreign import archive_refusal
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.registry import import_source, library_of
@@ -94,7 +95,7 @@ def read_skops(content: bytes, options: ImportOptions) -> Opened:
     except zipfile.BadZipFile as error:
         raise _damaged(error) from error
     if "schema.json" not in sizes:
-        raise UnsupportedError("This zip archive is not a skops file. Unpack the model from it.")
+        raise UnsupportedError(archive_refusal(list(sizes)))
     limits.FILE_BYTES.check(sum(sizes.values()), "The file, decompressed,")
     skops = extras.require("skops.io", "Reading a skops file")
     try:
