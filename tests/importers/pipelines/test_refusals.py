@@ -119,7 +119,10 @@ def test_a_step_that_acts_otherwise_on_a_sparse_matrix(step, reason):
 )
 def test_categories_that_no_export_can_take(values):
     X = pd.DataFrame({"band": values})
-    pipeline = chain(preprocessing.OneHotEncoder(), small_forest()).fit(X, range(6))
+    try:
+        pipeline = chain(preprocessing.OneHotEncoder(), small_forest()).fit(X, range(6))
+    except TypeError:
+        pytest.skip("this release of scikit-learn cannot encode such values")
     with pytest.raises(treeport.TreeportError, match='"band" are of type'):
         treeport.convert(pipeline)
 

@@ -12,7 +12,7 @@ from typing import Any
 from treeport.importers.options import ImportOptions
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import Flow, chain_of, probing
-from treeport.importers.pipelines.input_types import with_observed_types
+from treeport.importers.pipelines.input_types import warn_of_assumed_types, with_observed_types
 from treeport.importers.pipelines.last_step import (
     import_last_step,
     reads_absent_as_missing,
@@ -59,6 +59,8 @@ def _folded(pipeline: Any, options: ImportOptions) -> Forest:
         _mark_unseen_text(flow, sample)
         absent_is_missing = reads_absent_as_missing(pipeline, flow)
         model = Rewriter(inner, flow, columns, absent_is_missing=absent_is_missing).model()
+    if options.data is None:
+        warn_of_assumed_types(flow, inner)
     return replace(
         model,
         has_feature_names=options.has_names(len(flow.raw), stored),

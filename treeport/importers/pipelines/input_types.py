@@ -15,12 +15,15 @@ from treeport.importers.as_given import as_given
 from treeport.importers.pipelines.flow import Flow
 from treeport.importers.pipelines.inputs import first_step, follow, library_column, pipeline_input
 from treeport.importers.pipelines.last_step import as_last_step_reads, through_steps
+from treeport.importers.pipelines.numeric_step import NumericStep
 from treeport.importers.pipelines.signals import RawColumn
 from treeport.importers.pipelines.steps import RefusedStepError
 from treeport.importers.sklearn.estimators import stored_names
+from treeport.ir import Forest
 from treeport.tables.table import Column
 
 _MOST_VALUES_TRIED = 250_000
+_NAMES_SHOWN = 3
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
 
@@ -60,6 +63,27 @@ def with_observed_types(pipeline: Any, flow: Flow, sample: dict[int, Column], gi
         f'The pipeline computes on column "{wrong[0].name}" of the data in a way that no float '
         "type reproduces, as when integers overflow. Give it float64 columns, in training too."
     )
+
+
+def warn_of_assumed_types(flow: Flow, last_step: Forest) -> None:
+    """For columns that a step computes on and a tree tests, if nothing shows their type."""
+    signals = flow.output.signals
+    tested = [signals[k] for k in last_step.used_columns if k < len(signals)]
+    names = dict.fromkeys(
+        f'"{signal.raw.name}"'
+        for signal in tested
+        if not (signal.raw.shows_its_type or signal.raw.is_named)
+        and any(isinstance(step, NumericStep) for step, _ in signal.path)
+    )
+    if names:
+        shown = ", ".join([*names][:_NAMES_SHOWN]) + " and others" * (len(names) > _NAMES_SHOWN)
+        warnings.warn(
+            f"The export matches this Pipeline fed {shown} as float64 or integers. Fed float32, "
+            "its steps round differently, and some rows take another branch. To settle the type, "
+            "give rows as you feed them: treeport.convert(pipeline, data=rows), or --data.",
+            TreeportWarning,
+            stacklevel=2,
+        )
 
 
 def _holds_numbers(column: Column) -> bool:

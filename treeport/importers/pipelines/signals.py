@@ -29,6 +29,8 @@ class RawColumn:
     markers: set[str] = field(default_factory=set)
     """How it was missing in training, as far as that is known: "None", "nan"."""
     was_float32: bool = False
+    shows_its_type: bool = False
+    """Some fitted step kept the type that the column had in training."""
 
     def add_categories(self, values: Iterable[Any]) -> None:
         for value in values:

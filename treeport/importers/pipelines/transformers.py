@@ -41,9 +41,11 @@ def step_of(label: Label, transformer: Any, block: Block) -> Step:
     if kind is None:
         raise unfoldable(label, transformer)
     require_fitted(transformer)
-    if _was_fitted_on_float32(transformer):
-        for signal in block.signals:
-            signal.raw.was_float32 |= not any(isinstance(s, EncoderStep) for s, _ in signal.path)
+    types = _training_types(transformer)
+    for signal in block.signals if types else ():
+        if not any(isinstance(step, EncoderStep) for step, _ in signal.path):
+            signal.raw.shows_its_type = True
+            signal.raw.was_float32 |= "float32" in types
     return READERS[kind](label, transformer, block)
 
 
@@ -56,9 +58,9 @@ def unfoldable(label: Label, transformer: object) -> RefusedStepError:
     return RefusedStepError(label, reason)
 
 
-def _was_fitted_on_float32(transformer: Any) -> bool:
+def _training_types(transformer: Any) -> set[str]:
     kept = [getattr(transformer, name, None) for name in _TYPED_ATTRIBUTES]
-    return any(str(getattr(value, "dtype", value)) == "float32" for value in kept)
+    return {str(getattr(value, "dtype", value)) for value in kept if value is not None}
 
 
 def transform_of(transformer: Any, block: Block) -> Callable[[Array], Any]:
