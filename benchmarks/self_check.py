@@ -12,7 +12,7 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from xgboost import XGBClassifier
 
-import treeport
+from treeport.api.sources import check_against_library, import_model, import_options
 
 ROUNDS = 3
 
@@ -26,10 +26,14 @@ def classifiers(texts):
     }
 
 
-def cpu_seconds(estimator, X, check):
-    start = time.process_time()
-    treeport.convert(estimator, data=X, check=check)
-    return time.process_time() - start
+def cpu_seconds(function, *arguments, **options):
+    """The best of a few rounds."""
+    times = []
+    for _ in range(ROUNDS):
+        start = time.process_time()
+        function(*arguments, **options)
+        times.append(time.process_time() - start)
+    return min(times)
 
 
 def main():
@@ -37,15 +41,15 @@ def main():
     y = X.pop("income").astype("category").cat.codes
     texts = list(X.select_dtypes(exclude="number"))
     X[texts] = X[texts].fillna("?").astype("category")
-    print("| Classifier | `check=False` | The check adds | Ratio |")
-    print("|---|---|---|---|")
+    print("| Classifier | `check=False` | The check adds |")
+    print("|---|---|---|")
     for name, estimator in classifiers(texts).items():
         estimator.fit(X, y)
-        plain, checked = (
-            min(cpu_seconds(estimator, X, check) for _ in range(ROUNDS)) for check in (False, True)
-        )
-        added = checked - plain
-        print(f"| {name} | {plain:.2f} s | {added:.2f} s | {added / plain:.2f} |")
+        plain = cpu_seconds(import_model, estimator, data=X, check=False)
+        model = import_model(estimator, data=X, check=False)
+        options = import_options(None, None, None, X, None)
+        added = cpu_seconds(check_against_library, model, estimator, options)
+        print(f"| {name} | {plain:.2f} s | {added:.2f} s |")
 
 
 if __name__ == "__main__":

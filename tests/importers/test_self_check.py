@@ -12,7 +12,7 @@ from lightgbm import LGBMRegressor
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBRegressor
 
@@ -148,3 +148,22 @@ def test_the_check_is_silent(capfd):
     with warnings.catch_warnings(action="error"):
         treeport.convert(estimator, data=X)
     assert capfd.readouterr() == ("", "")
+
+
+def test_no_listed_model_is_refused_on_its_own_rows(zoo_case):
+    options = {"data": zoo_case.data} | zoo_case.options
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*(answer differently|was not compared)")
+        assert treeport.convert(zoo_case.source, **options).feature_names
+
+
+@pytest.mark.parametrize("names", [["z", "x", "y"], [30, 20, 10]])
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "tree"])
+def test_names_for_the_codes_that_a_pipeline_passes_on_are_no_difference(name, names):
+    codes = np.digitize(Y, [-1, 1])
+    rows = np.column_stack([X[:, 3], codes])
+    pipeline = make_pipeline(FunctionTransformer(), ESTIMATORS[name]()).fit(rows, Y)
+    source = pipeline[-1] if name == "tree" else pipeline
+    model = treeport.convert(source, categories={1: names})
+    named = [[x, names[code]] for x, code in zip(X[:, 3], codes, strict=True)]
+    np.testing.assert_allclose(model.predict(named), pipeline.predict(rows), atol=1e-5)

@@ -12,6 +12,7 @@ import numpy as np
 from treeport.arrays import Bools
 from treeport.errors import EngineError, InputError, TreeportWarning, UnsupportedError
 from treeport.importers.options import ImportOptions
+from treeport.importers.registry import library_of
 from treeport.ir import UNSEEN, Answers, Forest, Rows, Scorer, as_program
 from treeport.passes.lowering import on_forests, rewrite
 from treeport.roundtrip.comparison import compare
@@ -196,8 +197,9 @@ def _report_failure(source: Any, error: EngineError) -> None:
     cause, name = error.__cause__, type(source).__name__
     reason = str(error) if cause is None else f"{type(cause).__name__}: {cause}"
     reason = reason.strip().partition("\n")[0][:200].rstrip(".")
-    if isinstance(cause, AttributeError | ImportError):
-        # As with a pickle from another release: it can predict nothing here, though it can be read.
+    # A booster takes any matrix of numbers, and a pickle from another release can lack attributes.
+    # Either can predict nothing here, though it can be read.
+    if library_of(source) != "sklearn" or isinstance(cause, AttributeError | ImportError):
         _warn(f"The import was not compared with this {name}, which cannot predict ({reason}).")
         return
     raise UnsupportedError(

@@ -14,6 +14,7 @@ from treeport.importers.pipelines.refusals import refused_by_flow
 from treeport.importers.registry import library_of
 from treeport.importers.sklearn.estimators import stored_names
 from treeport.ir import UNSEEN, Feature, Forest, Rows
+from treeport.roundtrip.oracles.boosters import code_matrix
 from treeport.roundtrip.oracles.user_tables import (
     model_columns,
     require_categories,
@@ -86,12 +87,27 @@ class PipelineFeed:
         }
         return inputs.pipeline_input(self._pipeline, self._flow, columns)
 
+    def _takes_codes(self, position: int, feature: Feature) -> bool:
+        """Whether the names are the user's own, for a column that a booster knows as numbers."""
+        last = last_estimator(self._pipeline)
+        if library_of(last) == "lightgbm":
+            return list(feature.categories or ()) not in (last.booster_.pandas_categorical or ())
+        if library_of(last) != "xgboost":
+            return False
+        kinds = zip(self._flow.output.signals, last.get_booster().feature_types or (), strict=False)
+        return not any(signal.raw.position == position and kind == "c" for signal, kind in kinds)
+
     def _column(self, position: int, feature: Feature, column: Array) -> Any:
         if feature.is_named and position in self._passed:
             [values] = Rows((column,)).values([feature])
+            if self._takes_codes(position, feature):
+                return code_matrix(Rows((column,)), [feature])[:, 0]
             if position in self._with_none:
                 return np.array(values, dtype=object)
-            return extras.require("pandas", "A Pipeline that takes categories").Categorical(values)
+            # Before 3.1, XGBoost reads the frame's own codes.
+            order = feature.categories if self._misreads_unseen else None
+            pandas = extras.require("pandas", "A Pipeline that takes categories")
+            return pandas.Categorical(values, order)
         if feature.is_text:
             return inputs.library_column(self._flow.raw[position], column)
         # CatBoost takes a category as an integer, but not as a float.
