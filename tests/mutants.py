@@ -70,7 +70,7 @@ class KnownRows:
     def __init__(self, model, rows):
         self._model, self.rows = model, rows
         self._scores = model.raw_scores(rows)
-        self._outputs = model.outputs(self._scores)
+        self._outputs = model.linked(self._scores)
         self._matrix = replace(model, features=tuple(map(_widened, model.features))).encode(rows)
         self._leaves = cache(Router(model.columns, self._matrix).leaves)
         if model.score_count == 1:
@@ -82,7 +82,7 @@ class KnownRows:
         """By more than this share of the largest."""
         for start in range(0, len(self.rows), 20_000):
             where, scores = self._scores_of(mutant, np.arange(len(self.rows))[start:][:20_000])
-            errors = np.abs(mutant.outputs(scores) - self._outputs[where])
+            errors = np.abs(mutant.linked(scores) - self._outputs[where])
             if (errors > tolerance * np.abs(self._outputs).max()).any():
                 return True
         return False

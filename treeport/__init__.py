@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from treeport.api.model import Model as Model
     from treeport.api.onnx import register_with_skl2onnx as register_with_skl2onnx
     from treeport.api.onnx import to_onnx as to_onnx
+    from treeport.api.outputs import with_outputs as with_outputs
     from treeport.api.python import to_python as to_python
     from treeport.api.rules import extract_rules as extract_rules
     from treeport.api.rules import to_rules as to_rules
@@ -43,6 +44,7 @@ _NAMES_BY_MODULE = {
     "api.dicts": ("to_dict",),
     "api.explain": ("explain",),
     "api.onnx": ("register_with_skl2onnx", "to_onnx"),
+    "api.outputs": ("with_outputs",),
     "api.python": ("to_python",),
     "api.rules": ("extract_rules", "to_rules"),
     "api.sources": ("blend", "convert", "load"),

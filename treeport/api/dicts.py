@@ -23,7 +23,7 @@ def to_dict(source: Any) -> Any:
     _check_fits_a_dict(model)
     [tree] = model.trees
     scores = (tree.value + model.base_scores) / model.divisor
-    answers = model.labels(scores)[0] if model.is_classifier else model.outputs(scores)[:, 0]
+    answers = model.labels(scores)[0] if model.is_classifier else model.linked(scores)[:, 0]
     subtrees = answers.tolist()
     splits = np.flatnonzero(~tree.is_leaf).tolist()
     for node in splits:

@@ -1,10 +1,13 @@
 """`Model`, the public face of an imported model."""
 
+from functools import cached_property
 from typing import Any
 
 from treeport.arrays import Array, Floats
 from treeport.files import PathLike
 from treeport.ir import Forest, Scorer, Value
+from treeport.passes.attribution import Attribution
+from treeport.passes.outputs import warn_without_counts
 
 
 class Model:
@@ -45,6 +48,28 @@ class Model:
     def predict_raw(self, X: Any) -> Floats:
         """The scores before the link: one per row, or a column per score if there are several."""
         return self._core.predict_raw(X)
+
+    def outputs(self, X: Any) -> dict[str, Array]:
+        """Columns by name: the prediction, any probabilities, then those of `with_outputs`."""
+        return self._core.named_answers(self._core.answer(self._core.read(X)))
+
+    def contributions(self, X: Any) -> Floats:
+        """Exact TreeSHAP values by row and by `contribution_names`, then the baseline.
+
+        With several raw scores, the shape is (rows, scores, features + 1).
+        """
+        warn_without_counts(self._attribution, "with_outputs(data=...) counts your own rows.")
+        found = self._attribution.values(self._core.read(X))
+        return found[:, 0] if found.shape[1] == 1 else found
+
+    @property
+    def contribution_names(self) -> list[str]:
+        """The inputs, then any columns that the model computes from them."""
+        return list(self._attribution.names)
+
+    @cached_property
+    def _attribution(self) -> Attribution:
+        return Attribution(self._core)
 
     def save(self, path: PathLike) -> None:
         """Write a `*.treeport.json` file, compressed if the name ends in `.gz`."""

@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 from treeport.cli.common import ModelFile, model_flags, print_result
 from treeport.cli.sections import SectionedCommand
 from treeport.exporters.formulas import Formulas
-from treeport.ir import Feature, Input, Let, Program, Scorer, as_program
+from treeport.ir import Contribute, Feature, Input, Let, Program, Scorer, as_program
 
 _VALUES_SHOWN = 8
 _STEPS_SHOWN = 80
@@ -72,9 +72,10 @@ def _steps(program: Program) -> list[str]:
         if isinstance(step, Let):
             lines.append(f"{step.name} = {formulas(step.value)}")
         else:
-            forest = step.forest
+            forest, kind = step.forest, step.forest.aggregation.replace("_", " ")
+            kind = f"{step.method} contributions" if isinstance(step, Contribute) else kind
             lines.append(
-                f"{', '.join(step.names)} = the {forest.aggregation.replace('_', ' ')} of "
+                f"{', '.join(step.names)} = the {kind} of "
                 f"{len(forest.trees):,} trees from {forest.origin}"
             )
     for name, output in program.named_outputs.items():

@@ -122,8 +122,8 @@ class Narrator:
         if labels:
             picked += target.class_indices(scores[:, model.score_slices[position]])
         unsorted = replace(model, sorts_outputs=False) if model.sorts_outputs else model
-        outputs = unsorted.outputs(scores)
-        usual = None if shares is None else unsorted.outputs(shares.baseline[None])[0]
+        outputs = unsorted.linked(scores)
+        usual = None if shares is None else unsorted.linked(shares.baseline[None])[0]
         outcomes = []
         for row, index in enumerate(picked.tolist()):
             output = first_output + index

@@ -49,8 +49,12 @@ class Export:
 
 def model_settings(model: Scorer) -> dict[str, Any]:
     """What every header says of the model, so that `verify` reads the source in the same way."""
-    has_offset = isinstance(model, Program) and model.has_offset
-    return {"offset": model.feature_names[-1]} if has_offset else {}
+    settings: dict[str, Any] = {}
+    if isinstance(model, Program) and model.has_offset:
+        settings["offset"] = model.feature_names[-1]
+    if isinstance(model, Program) and model.output_options is not None:
+        settings["with_outputs"] = json.loads(json.dumps(model.output_options.as_json()))
+    return settings
 
 
 def settings_line(settings: Mapping[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """The intermediate representation: what every importer makes and every exporter reads."""
 
 from treeport.ir.builder import CategorySplit, LinearLeaf, TreeDraft, build_tree
+from treeport.ir.contribute import Contribute
 from treeport.ir.expressions import Call, Const, Expr, Input, Ref
 from treeport.ir.feature import UNSEEN, Coding, Feature, Value
 from treeport.ir.forest import Aggregation, Derived, Forest, require_forest
@@ -19,6 +20,7 @@ __all__ = [
     "CategorySplit",
     "Coding",
     "Const",
+    "Contribute",
     "Cut",
     "Derived",
     "Expr",

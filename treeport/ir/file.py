@@ -15,11 +15,13 @@ from treeport import limits
 from treeport.arrays import Array
 from treeport.errors import UnsupportedError
 from treeport.files import PathLike, write_files
+from treeport.ir.contribute import Contribute
 from treeport.ir.expressions import Call, Const, Expr, Input, Ref, as_expr, call
 from treeport.ir.feature import Coding, Feature
 from treeport.ir.forest import Derived, Forest
 from treeport.ir.frozen import check
-from treeport.ir.program import MAX_DEPTH, Let, Output, Program, Run
+from treeport.ir.output_options import OutputOptions
+from treeport.ir.program import MAX_DEPTH, Let, Output, Program, Run, Statement
 from treeport.ir.scorer import Origin, Scorer
 from treeport.ir.target import Cut, Link, Target
 from treeport.ir.tree import LinearLeaves, Statistics, Tree
@@ -135,6 +137,7 @@ def _write_program(program: Program, write_tree: Callable[[Tree], object]) -> di
         "origin": asdict(program.origin),
         "features": [_write_feature(feature) for feature in program.features],
         **{name: getattr(program, name) for name in _PROGRAM_FLAGS},
+        **({"output_options": options.as_json()} if (options := program.output_options) else {}),
         "outputs": [
             {
                 "role": o.role,
@@ -157,22 +160,31 @@ def _read_program(document: Mapping[str, Any]) -> Program:
             Output(**{**entry, "value": _read_expression(entry["value"])})
             for entry in document["outputs"]
         ),
+        output_options=OutputOptions.from_json(document.get("output_options")),
         **{name: document[name] is True for name in _PROGRAM_FLAGS},
     )
 
 
-def _write_step(step: Let | Run, write_tree: Callable[[Tree], object]) -> dict[str, Any]:
+def _write_step(step: Statement, write_tree: Callable[[Tree], object]) -> dict[str, Any]:
     if isinstance(step, Let):
         return {"name": step.name, "value": _write_expression(step.value)}
     reads = list(map(_write_expression, step.reads))
-    return {"names": step.names, "reads": reads, "forest": _document(step.forest, write_tree)}
+    entry = {"names": step.names, "reads": reads, "forest": _document(step.forest, write_tree)}
+    if isinstance(step, Contribute):
+        shares = [own.tolist() for own in step.shares]
+        entry |= {"method": step.method, "players": step.players, "shares": shares}
+    return entry
 
 
-def _read_step(entry: Mapping[str, Any]) -> Let | Run:
+def _read_step(entry: Mapping[str, Any]) -> Statement:
     if "forest" not in entry:
         return Let(entry["name"], _read_expression(entry["value"]))
     reads = tuple(map(_read_expression, entry["reads"]))
-    return Run(_read_forest(entry["forest"]), reads, tuple(entry["names"]))
+    forest, names = _read_forest(entry["forest"]), tuple(entry["names"])
+    if "method" not in entry:
+        return Run(forest, reads, names)
+    players = tuple(entry["players"])
+    return Contribute(forest, reads, names, players, entry["shares"], entry["method"])
 
 
 def _write_expression(node: Expr) -> Any:

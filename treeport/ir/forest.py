@@ -214,7 +214,7 @@ class Forest(Scorer):
         places = expansions.ranks(outputs)
         return [expansions.at_rank(rank, places, outputs) for rank in range(len(outputs))]
 
-    def outputs(self, scores: Floats) -> Floats:
+    def linked(self, scores: Floats) -> Floats:
         """Raw scores through each target's link."""
         return on_columns(self.output_expressions, scores)
 
@@ -227,7 +227,7 @@ class Forest(Scorer):
 
     def answer(self, rows: Rows) -> Answers:
         scores = self.raw_scores(rows)
-        return Answers(self.outputs(scores), self.labels(scores) if self.is_classifier else None)
+        return Answers(self.linked(scores), self.labels(scores) if self.is_classifier else None)
 
 
 class NotAForestError(UnsupportedError):

@@ -11,10 +11,12 @@ import numpy as np
 from treeport import limits
 from treeport.arrays import Array, Floats
 from treeport.ir import ops, predictor
+from treeport.ir.contribute import Contribute
 from treeport.ir.expressions import Call, Const, Expr, Input, Ref, post_order
 from treeport.ir.feature import Feature, Value, plain_values
 from treeport.ir.forest import Forest
 from treeport.ir.frozen import Frozen, check
+from treeport.ir.output_options import OutputOptions
 from treeport.ir.rows import Answers, Rows
 from treeport.ir.scorer import Origin, Scorer, check_distinct_names
 from treeport.ir.target import Outcome
@@ -58,7 +60,7 @@ class Run(Frozen):
         return matrix
 
 
-Statement: TypeAlias = Let | Run
+Statement: TypeAlias = Let | Run | Contribute
 
 
 class Role(StrEnum):
@@ -116,6 +118,8 @@ class Evaluator:
             results = self.of(step.reads)
             if isinstance(step, Run):
                 results = list(self.scores(step, step.encode(results, self.row_count)).T)
+            elif isinstance(step, Contribute):
+                results = list(step.values(np.transpose(results)).T)
             self.values.update(zip(map(Ref, step.names), results, strict=True))
 
     def of(self, expressions: Sequence[Expr]) -> list[Array]:
@@ -142,6 +146,8 @@ class Program(Scorer):
     origin: Origin = Origin()
     has_offset: bool = False
     """The last feature is the offset that the source takes beside its table."""
+    output_options: OutputOptions | None = None
+    """What its extra outputs were made from."""
 
     def __post_init__(self) -> None:
         for name in ("features", "steps", "outputs"):
@@ -206,7 +212,7 @@ class Program(Scorer):
         """Those that something computes with or splits on."""
         read = [output.value for output in self.outputs]
         for step in self.steps:
-            used = step.forest.used_columns if isinstance(step, Run) else (0,)
+            used = (0,) if isinstance(step, Let) else step.forest.used_columns
             read += (step.reads[column] for column in used if column < len(step.reads))
         return frozenset(node.index for node in post_order(read) if isinstance(node, Input))
 
@@ -305,7 +311,7 @@ def _check_steps(program: Program) -> None:
         check(not (isinstance(node, Call) or check_expression(node)), "a value is not a number")
 
     for step in program.steps:
-        if isinstance(step, Run):
+        if not isinstance(step, Let):
             _check_run(step, program.features)
             for node in step.reads:
                 check_plain_number(node)
@@ -331,10 +337,11 @@ def _check_call(node: Call, names_a_boolean: Callable[[str], bool]) -> None:
     )
 
 
-def _check_run(run: Run, inputs: tuple[Feature, ...]) -> None:
+def _check_run(run: Run | Contribute, inputs: tuple[Feature, ...]) -> None:
     forest = run.forest
     check(
-        len(run.reads) == len(forest.features) and len(run.names) == forest.score_count,
+        len(run.reads) == len(forest.features)
+        and (isinstance(run, Contribute) or len(run.names) == forest.score_count),
         "a forest does not fit its inputs or its scores",
     )
     for feature, node in zip(forest.features, run.reads, strict=True):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from treeport.ir import ops
+from treeport.ir.contribute import Contribute
 from treeport.ir.expressions import (
     Call,
     Const,
@@ -94,6 +95,18 @@ class ProgramBuilder:
         self._names = UniqueNames()
         self._from_inputs: set[Expr] = set()
 
+    @staticmethod
+    def continuing(program: Program) -> "ProgramBuilder":
+        """A builder that holds the program's steps under their own names."""
+        builder = ProgramBuilder(program.features)
+        builder._steps += program.steps
+        builder._names = UniqueNames(name for step in program.steps for name in step.names)
+        return builder
+
+    @property
+    def steps(self) -> Sequence[Statement]:
+        return self._steps
+
     @property
     def inputs(self) -> list[Expr]:
         return [Input(index) for index in range(len(self.features))]
@@ -122,6 +135,11 @@ class ProgramBuilder:
         self._steps.append(Run(forest, bound, unique))
         return list(map(Ref, unique))
 
+    def contribute(self, step: Contribute) -> list[Expr]:
+        """Add the step, whose names may be taken, and return each player's contribution."""
+        self._steps.append(step := replace(step, names=tuple(map(self._names.take, step.names))))
+        return list(map(Ref, step.names))
+
     def include(self, model: Scorer, reads: Sequence[Expr], prefix: str = "") -> Result:
         """Add a whole model, with a value for each of its features. `prefix` starts its names.
 
@@ -144,7 +162,12 @@ class ProgramBuilder:
                     reads[v.index] if isinstance(v, Input) else new.get(v, v) for v in step.reads
                 ]
                 forest, values = self._fitted_to(step.forest, given)
-                bound = self.run(forest, values, [prefix + name for name in step.names])
+                names = [prefix + name for name in step.names]
+                if isinstance(step, Run):
+                    bound = self.run(forest, values, names)
+                else:
+                    plain = tuple(map(self.let, forest.feature_names, values))
+                    bound = self.contribute(replace(step, forest=forest, reads=plain))
             new.update(zip(map(Ref, step.names), bound, strict=True))
         return Result.of_outputs(
             [replace(o, value=new.get(o.value, o.value)) for o in model.outputs]
@@ -202,14 +225,15 @@ class ProgramBuilder:
         steps, outputs = tidy(self._steps, outputs)
         return Program(self.features, tuple(steps), tuple(outputs), **fields)
 
-    def build_like(self, model: Scorer, result: Result) -> Program:
+    def build_like(self, model: Scorer, result: Result, **changes: Any) -> Program:
         """For a new version of a model, which keeps its origin and its kind of inputs."""
-        return self.build(
-            result,
-            has_feature_names=model.has_feature_names,
-            origin=model.origin,
-            has_offset=isinstance(model, Program) and model.has_offset,
-        )
+        kept: dict[str, Any] = {
+            "has_feature_names": model.has_feature_names,
+            "origin": model.origin,
+        }
+        if isinstance(model, Program):
+            kept |= {"has_offset": model.has_offset, "output_options": model.output_options}
+        return self.build(result, **kept | changes)
 
     def _named_input(self, value: Expr) -> Feature | None:
         feature = self.features[value.index] if isinstance(value, Input) else None
@@ -320,7 +344,7 @@ def _merge_equal_values(steps: Sequence[Statement]) -> tuple[list[Statement], di
         for node in post_order(step.reads, skip=new):
             new[node] = merged(node)
         reads = tuple(new[node] for node in step.reads)
-        if isinstance(step, Run):
+        if not isinstance(step, Let):
             kept.append(replace(step, reads=reads))
         elif isinstance(reads[0], Call) and reads[0] not in name_of:
             new[Ref(step.name)] = name_of[reads[0]] = Ref(step.name)
@@ -341,7 +365,7 @@ def _name_shared_values(steps: Sequence[Statement]) -> list[Statement]:
     depths: dict[Expr, int] = {}
     result: list[Statement] = []
     for step in steps:
-        if isinstance(step, Run):
+        if not isinstance(step, Let):
             result.append(step)
             continue
         for node in post_order([step.value], skip=new):

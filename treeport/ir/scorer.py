@@ -113,6 +113,14 @@ class Scorer(Frozen, ABC):
     def _target_tags(self) -> list[str]:
         return [f"_{k}" for k in range(len(self.targets))] if self.targets[1:] else [""]
 
+    def named_answers(self, answers: Answers) -> dict[str, Array]:
+        """The answers as columns of a table of results."""
+        numbers = [] if answers.outputs is None else list(answers.outputs.T)
+        columns = dict(zip(self.prediction_names, answers.labels or numbers, strict=True))
+        return (
+            columns | dict(zip(self.probability_names, numbers, strict=False)) | {**answers.extras}
+        )
+
     def require_classifier(self) -> None:
         if not self.is_classifier:
             raise InputError("A regression model has no probabilities. Ask for its predictions.")

@@ -17,6 +17,7 @@ from treeport.ir import (
     Aggregation,
     Call,
     Coding,
+    Contribute,
     Expr,
     Feature,
     Forest,
@@ -31,21 +32,47 @@ from treeport.ir import (
     Tree,
     as_program,
 )
+from treeport.ir.contribute import Method
 from treeport.ir.expressions import as_expr, call, fold, is_missing, item, where
 from treeport.ir.ops import OPS
 from treeport.ir.program_builder import substitute
 from treeport.names import UniqueNames
+from treeport.passes import contribution_tables, path_changes
 
 RunPass: TypeAlias = Callable[[ProgramBuilder, Run], Sequence[Expr] | None]
 """Adds steps that give a run's scores in another way, or returns None to leave the run alone."""
+ContributionPass: TypeAlias = Callable[[ProgramBuilder, Contribute], Sequence[Expr]]
 
 
-def lower(model: Scorer, passes: Sequence[RunPass], spelled: Container[str]) -> Program:
-    """The model as a program that has had these passes, and that has only the `spelled` ops."""
-    program = as_program(model)
+def lower(
+    model: Scorer,
+    passes: Sequence[RunPass],
+    spelled: Container[str],
+    *,
+    has_shap_loop: bool = False,
+) -> Program:
+    """The model as a program that has had these passes, and that has only the `spelled` ops.
+
+    No `Contribute` step is left, unless the target prints a loop for TreeSHAP.
+    """
+    program = lower_contributions(as_program(model), has_shap_loop=has_shap_loop)
     for run_pass in passes:
         program = rewrite(program, run_pass=run_pass)
     return rewrite(program, expression_pass=lambda value: expanded(value, spelled))
+
+
+def lower_contributions(program: Program, *, has_shap_loop: bool = False) -> Program:
+    """Path changes become a forest. TreeSHAP becomes tables, and forests that index them."""
+
+    def lowered(builder: ProgramBuilder, step: Contribute) -> Sequence[Expr]:
+        if step.method is Method.PATH:
+            return path_changes.by_forest(builder, step)
+        return (ProgramBuilder.contribute if has_shap_loop else contribution_tables.by_tables)(
+            builder, step
+        )
+
+    has_any = any(isinstance(step, Contribute) for step in program.steps)
+    return rewrite(program, contribution_pass=lowered) if has_any else program
 
 
 def rewrite(
@@ -53,6 +80,7 @@ def rewrite(
     *,
     run_pass: RunPass = lambda *_: None,
     expression_pass: Callable[[Expr], Expr] = lambda value: value,
+    contribution_pass: ContributionPass = ProgramBuilder.contribute,
 ) -> Program:
     builder = ProgramBuilder(program.features)
     new: dict[Expr, Expr] = {}
@@ -61,6 +89,8 @@ def rewrite(
         if isinstance(step, Run):
             run = replace(step, reads=tuple(reads))
             values = run_pass(builder, run) or builder.run(run.forest, run.reads, run.names)
+        elif isinstance(step, Contribute):
+            values = contribution_pass(builder, replace(step, reads=tuple(reads)))
         else:
             values = [expression_pass(reads[0])]
         new.update((Ref(n), builder.let(n, v)) for n, v in zip(step.names, values, strict=True))
@@ -113,11 +143,7 @@ def lower_codings(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
         if feature.is_categorical and not (feature.is_named and isinstance(value, Input)):
             features[index] = Feature(feature.name, range(feature.category_count), Coding.TRUNCATE)
         if feature.is_coded and index in forest.used_columns:
-            number = _masked(feature, value)
-            is_float32 = feature.coding is Coding.FLOOR32
-            whole = call("floor", call("round32", number)) if is_float32 else call("trunc", number)
-            code = where((whole < 0) | (whole >= feature.category_count), UNSEEN, whole)
-            reads[index] = builder.let(f"{feature.name}_code", code)
+            reads[index] = builder.let(f"{feature.name}_code", as_tested(feature, value))
     if tuple(features) == forest.features and tuple(reads) == run.reads:
         return None
     return builder.run(replace(forest, features=tuple(features)), reads, run.names)
@@ -140,6 +166,16 @@ def lower_missing_ranges(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | 
             reads[index] = builder.let(f"{feature.name}_or_nan", _masked(feature, reads[index]))
     trees = tuple(_with_linear_columns(tree, unmasked) for tree in forest.trees)
     return builder.run(replace(forest, features=tuple(features), trees=trees), reads, run.names)
+
+
+def as_tested(feature: Feature, value: Expr) -> Expr:
+    """What a feature's splits compare: the value after its missing range and its coding."""
+    number = _masked(feature, value)
+    if not feature.is_coded:
+        return number
+    is_float32 = feature.coding is Coding.FLOOR32
+    whole = call("floor", call("round32", number)) if is_float32 else call("trunc", number)
+    return where((whole < 0) | (whole >= feature.category_count), UNSEEN, whole)
 
 
 def _masked(feature: Feature, value: Expr) -> Expr:

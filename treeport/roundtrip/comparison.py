@@ -104,7 +104,7 @@ def _both_sums(model: Forest, rows: Rows) -> tuple[Floats, Floats]:
     """The outputs when the leaves are added in float64, and when they are added in float32."""
     router = Router(model.columns, model.encode(rows))
     sums = (router.total(model.trees, model.base_scores, kind) for kind in (np.float64, np.float32))
-    exact, drifted = (model.outputs(total / model.divisor) for total in sums)
+    exact, drifted = (model.linked(total / model.divisor) for total in sums)
     return exact, drifted
 
 

@@ -74,7 +74,7 @@ def risk_of(findings: Findings) -> Risk | None:
         if tallies.class_shares is not None:
             by_class = index.gather([np.asarray(tally.classes) for tally in tallies.by_tree])
     scores = [node_scores(model, tree, np.arange(tree.node_count)) for tree in model.trees]
-    predicted = model.outputs(index.gather(scores))
+    predicted = model.linked(index.gather(scores))
     positive = findings.positive
     if positive is None and are_segments:  # They were saved, but still fall in its probability.
         positive = int((predicted[0] - predicted[-1]).argmax())

@@ -99,7 +99,7 @@ class Job:
     def check(self, take):
         model = self.model
         scores = model.raw_scores(self.rows)
-        outputs = model.outputs(scores)
+        outputs = model.linked(scores)
         for size in self.sizes:
             where = f"{self.name}, {size} rows"
             # Not a bit may differ before the link, whose exp is the C library's.

@@ -21,7 +21,7 @@ def add_self_test(plan: Plan, model: Forest, rows: Rows, inputs: Array) -> Plan:
     scores = model.raw_scores(rows)
     # Where the layout has a fixed-point entry point, the test needs no floating point either.
     fixed: FixedPoint | None = plan.context.get("fixed_point")
-    expected = model.outputs(scores) if fixed is None else np.rint(scores * fixed.one)
+    expected = model.linked(scores) if fixed is None else np.rint(scores * fixed.one)
     chosen = _varied_rows(model, scores, expected, inputs)
     largest = np.abs(expected[chosen]).max()
     tolerance = (

@@ -20,7 +20,7 @@ from treeport.exporters.onnx.scores import add_scores
 from treeport.exporters.onnx.tested import tested_matrix
 from treeport.exporters.rendering import Renderer
 from treeport.files import PathLike
-from treeport.ir import Forest, Let, Scorer
+from treeport.ir import Forest, Let, Run, Scorer
 from treeport.passes import lowering, make_binary
 
 SETTINGS_KEY = "treeport-settings"
@@ -94,7 +94,7 @@ def export_onnx(
     for step in program.steps_for(output.value for output in program.named_outputs.values()):
         if isinstance(step, Let):
             arithmetic.bind(step.name, step.value)
-        else:
+        elif isinstance(step, Run):  # Lowering leaves no other kind.
             _check_depth(step.forest)
             scores = add_scores(graph, step.forest, tested_matrix(graph, arithmetic, step))
             arithmetic.bind_columns(step.names, scores)

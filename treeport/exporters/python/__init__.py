@@ -112,6 +112,7 @@ class Module:
             if isinstance(step, Let):
                 lines.append(f"{names} = {self.printer(step.value)}")
                 continue
+            assert isinstance(step, Run)
             code = self.forests[step]
             for column in step.forest.used_columns:
                 if isinstance(constant := step.reads[column], Const):
@@ -133,7 +134,7 @@ def export_python(
     context: dict[str, Any] = {"form": "table" if model.node_count > _MAX_BRANCH_NODES else "code"}
     if isinstance(model, Forest) and _is_one_readable_tree(model):
         scores = (model.base_scores + model.trees[0].value) / model.divisor
-        outputs = model.outputs(scores)
+        outputs = model.linked(scores)
         labels = model.labels(scores)[0] if model.is_classifier else outputs[:, 0]
         context = {"form": "tree", "predictions": labels.tolist(), "outputs": outputs.tolist()}
         module.tree_statements(module.program.runs[0])

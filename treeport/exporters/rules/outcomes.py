@@ -37,7 +37,7 @@ class Outcomes:
             return [self._score(tree, leaf) for leaf in leaves.tolist()]
         model = self._model
         scores = node_scores(model, tree, leaves)
-        outputs = model.outputs(scores).tolist()
+        outputs = model.linked(scores).tolist()
         if not model.is_classifier:
             return [self._value(row) for row in outputs]
         pairs = zip(model.targets, model.score_slices, strict=True)

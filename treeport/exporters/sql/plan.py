@@ -115,7 +115,7 @@ def _leaf_answers(
                 labels = [spelling.label(dialect, value) for value in target.classes or ()]
                 columns.append([labels[k] for k in target.class_indices(scores[:, span]).tolist()])
         if probabilities or not model.is_classifier:
-            outputs = model.outputs(scores).T.tolist()
+            outputs = model.linked(scores).T.tolist()
             columns += [[_output(dialect, value) for value in column] for column in outputs]
         if len(model.trees) == 1 and len(columns) > 1 and can_look_up:
             return _looked_up_answers(program, tree, columns, writer)

@@ -72,7 +72,7 @@ class Distances:
             pairs = zip(model.targets, model.score_slices, strict=True)
             gaps = [_to_other_label(t, before[:, span], after[:, span]) for t, span in pairs]
             return np.asarray(np.min(gaps, axis=0))
-        difference = np.abs(model.outputs(after) - model.outputs(before)).max(axis=1)
+        difference = np.abs(model.linked(after) - model.linked(before)).max(axis=1)
         return np.asarray(np.maximum(np.log(_MARGIN * self._tolerance / (difference + _TINY)), 0))
 
 

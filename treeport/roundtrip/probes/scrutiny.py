@@ -90,7 +90,7 @@ class _Search:
         if model.is_classifier and not subject.gives_outputs:
             return steering.rows(goals, by_labels, _FOR_LABELS)
 
-        outputs = model.outputs(model.raw_scores(maker.decode(maker.fillers[:64])))
+        outputs = model.linked(model.raw_scores(maker.decode(maker.fillers[:64])))
         tolerance = subject.tolerance * np.abs(outputs[np.isfinite(outputs)]).max(initial=0)
         found = [steering.rows(goals, Distances(trees, maker.encode, tolerance), _FOR_OUTPUTS)]
         if model.is_classifier and len(model.trees) == 1:

@@ -68,7 +68,7 @@ class HostRuntime(Runtime):
         return interface.answers(np.where(differ, np.nan, single), indices)
 
     def _lead_to(self, raw: Floats, outputs: Floats) -> bool:
-        linked = self._model.outputs(raw)
+        linked = self._model.linked(raw)
         return linked.shape == outputs.shape and np.allclose(
             linked, outputs, _RAW_TOLERANCE, _RAW_TOLERANCE, equal_nan=True
         )

@@ -58,7 +58,7 @@ def _typical_output(model: Forest) -> float:
     thresholds = np.split(threshold[order], ends)[1:-1]
     choices = map(_inputs, model.features, thresholds)
     rows = Rows(tuple(random.choice(values, _SAMPLE_ROWS) for values in choices))
-    sizes = np.abs(model.outputs(model.raw_scores(rows))).max(axis=1)
+    sizes = np.abs(model.linked(model.raw_scores(rows))).max(axis=1)
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     return float(np.median(sizes)) if len(sizes) else 0.0
 

@@ -1,0 +1,88 @@
+"""The step that divides a forest's score among its features."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from treeport.arrays import Floats
+from treeport.ir import shapley
+from treeport.ir.expressions import Expr
+from treeport.ir.feature import Coding
+from treeport.ir.forest import Aggregation, Forest
+from treeport.ir.frozen import Frozen, check
+from treeport.ir.split_table import SplitTable
+
+_NODES_PER_TABLE = 2048
+
+
+class Method(StrEnum):
+    SHAP = "shap"
+    """Exact path-dependent TreeSHAP."""
+    PATH = "path"
+    """The changes in the mean along the row's own path."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contribute(Frozen):
+    """Bind each player's contribution. Together they are the forest's score less its mean.
+
+    `lower` turns this step into forests and tables, unless the target prints a loop for it.
+    """
+
+    forest: Forest
+    """A sum of two-way trees with one number in each leaf. It tests what it reads as it is."""
+    reads: tuple[Expr, ...]
+    """An `Input`, a `Ref` or a `Const` for each feature: a number, or a category's code."""
+    names: tuple[str, ...]
+    """One for each player."""
+    players: tuple[int, ...]
+    """For each feature, the player that is credited with its splits."""
+    shares: tuple[Floats, ...]
+    """For each tree and each of its splits: how much of the training weight took side 0."""
+    method: Method = Method.SHAP
+
+    def __post_init__(self) -> None:
+        self._set("method", Method(self.method))
+        self._set("shares", tuple(np.array(own, np.float64) for own in self.shares))
+        forest = self.forest
+        check(
+            forest.score_count == 1
+            and forest.aggregation is Aggregation.SUM
+            and not forest.derived
+            and not any(f.missing_range or f.coding is Coding.FLOOR32 for f in forest.features)
+            and all(tree.linear is None and tree.child_count.max() == 2 for tree in forest.trees),
+            "contributions are asked of a forest that is not a plain sum of two-way trees",
+        )
+        check(
+            len(self.reads) == len(self.players) == len(forest.features)
+            and all(type(player) is int for player in self.players)
+            and set(self.players) == set(range(len(self.names))),
+            "a forest does not fit its inputs or its contributions",
+        )
+        check(
+            [own.shape for own in self.shares] == [(t.node_count // 2,) for t in forest.trees]
+            and all(((own >= 0) & (own <= 1)).all() for own in self.shares),
+            "the shares of training do not fit the splits",
+        )
+
+    def table(self, trees: slice = slice(None)) -> SplitTable:
+        return SplitTable(self.forest.trees[trees], self.shares[trees], np.array(self.players))
+
+    @cached_property
+    def _tables(self) -> list[SplitTable]:
+        """For runs of trees that are large enough to hide numpy's cost per call."""
+        runs = np.cumsum([tree.node_count for tree in self.forest.trees]) // _NODES_PER_TABLE
+        groups = (list(group) for _, group in groupby(range(len(runs)), runs.__getitem__))
+        return [self.table(slice(group[0], group[-1] + 1)) for group in groups]
+
+    def values(self, matrix: Floats) -> Floats:
+        """A column for each player, from a column for each of `reads`."""
+        is_shap = self.method is Method.SHAP
+        add = shapley.add_shapley_values if is_shap else shapley.add_path_changes
+        totals, columns = np.zeros((len(self.names), len(matrix))), np.ascontiguousarray(matrix.T)
+        for table in self._tables:
+            add(totals, table, columns)
+        return totals.T

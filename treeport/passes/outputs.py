@@ -1,0 +1,133 @@
+"""Steps that add the raw score, contributions, reasons, points and a band to any model."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from treeport.errors import InputError, TreeportWarning
+from treeport.ir import Const, Expr, Output, Program, ProgramBuilder, Result, Role, Rows, Scorer
+from treeport.ir.expressions import call, total, where
+from treeport.ir.output_options import BAND, BASELINE, CONTRIBUTION, RAW_SCORE, SCORE, OutputOptions
+from treeport.ir.program_builder import as_program
+from treeport.passes.attribution import Attribution
+
+# Contributions are ranked to this many bits of their bound, which leaves out rounding errors.
+_RANKED_BITS = 46
+_DOUBLE_BITS = 53
+
+
+def add_outputs(model: Scorer, options: OutputOptions, background: Rows | None = None) -> Program:
+    """The model with these extra outputs, in place of any that it had."""
+    program = without_outputs(model)
+    builder, result = ProgramBuilder.continuing(program), Result.of_outputs(program.outputs)
+    score, sign = score_towards(program, options.positive)
+    extras = []
+    if options.raw:
+        extras.append(_extra(RAW_SCORE, result.raw[score] if sign > 0 else 0 - result.raw[score]))
+    if options.contributions or options.reasons:
+        attribution = Attribution(
+            program, scores=[score], method=options.method, background=background, sign=sign
+        )
+        warn_without_counts(attribution, "Give typical rows with data= (--data).")
+        builder = attribution.builder
+        extras += _explanations(attribution, options)
+    measure = (
+        result.values[0] if options.positive is None else result.probabilities[options.positive]
+    )
+    if options.points:
+        base, odds, to_double = options.points
+        doublings = call("log", (1 - measure) / measure / odds) / math.log(2)
+        extras.append(_extra(SCORE, call("rint", base + to_double * doublings)))
+    if options.bands:
+        labels, bounds = zip(*options.bands, strict=True)
+        position = builder.let("band_position", call("bucket", measure, tables=[bounds]))
+        extras.append(_extra(BAND, where(position < len(labels), position, math.nan), labels))
+    return builder.build_like(program, replace(result, extras=extras), output_options=options)
+
+
+def without_outputs(model: Scorer) -> Program:
+    program = as_program(model)
+    if program.output_options is None:
+        return program
+    result = replace(Result.of_outputs(program.outputs), extras=())
+    return ProgramBuilder.continuing(program).build_like(program, result, output_options=None)
+
+
+def score_towards(model: Scorer, positive: int | None) -> tuple[int, float]:
+    """The raw score that speaks of a class, and the sign with which it does."""
+    if positive is None or getattr(model, "score_count", 1) > 1:
+        return positive or 0, 1.0
+    return 0, 1.0 if positive or model.output_count == 1 else -1.0
+
+
+def warn_without_counts(attribution: Attribution, advice: str) -> None:
+    if attribution.background == "none":
+        warnings.warn(
+            "The model does not say how many rows took each branch, so its contributions count "
+            f"both sides of a split equally. {advice}",
+            TreeportWarning,
+            stacklevel=4,
+        )
+
+
+def reason_groups(
+    names: Sequence[str], offset: int | None, options: OutputOptions
+) -> dict[str, list[int]]:
+    """For each text that can be a reason, the positions of the features that are added for it."""
+    codes = dict(options.reason_codes)
+    if unknown := [name for name in codes if name not in names]:
+        raise InputError(
+            f'reason_codes names "{unknown[0]}", which is not a feature of the model. Its '
+            f"features are: {', '.join(names[:50])}{'...' * (len(names) > 50)}."
+        )
+    groups: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        if position != offset:
+            groups.setdefault(codes.get(name, name), []).append(position)
+    return groups
+
+
+def _extra(name: str, value: Expr, labels: Sequence[str] | None = None) -> Output:
+    return Output(Role.EXTRA, value, None if labels is None else tuple(labels), name)
+
+
+def _explanations(attribution: Attribution, options: OutputOptions) -> Iterator[Output]:
+    builder, names = attribution.builder, list(map(CONTRIBUTION.format, attribution.names))
+    values = list(map(builder.let, names, attribution.expressions()))
+    if options.contributions:
+        yield from map(_extra, names, values)
+        yield _extra(BASELINE, Const(float(attribution.baseline[0])))
+    if options.reasons:
+        groups = reason_groups(attribution.names, attribution.offset, options)
+        pushes = [total(values[k] for k in group) for group in groups.values()]
+        ranked = _strongest(builder, pushes, options.reasons, attribution.bound())
+        for name, position in zip(options.reason_names, ranked, strict=True):
+            yield _extra(name, position, list(groups))
+
+
+def _strongest(
+    builder: ProgramBuilder, pushes: Sequence[Expr], count: int, bound: float
+) -> Iterator[Expr]:
+    """The positions of the largest positive pushes, and missing once there are no more.
+
+    Each push becomes one whole number, with its size in the high bits and its position in the low
+    ones. No two are equal, so each rank is the highest number below that of the rank before.
+    """
+    low_bits = len(pushes).bit_length()
+    bits, places = min(_RANKED_BITS, _DOUBLE_BITS - 1 - low_bits), 2.0**low_bits
+    scale = 2.0 ** min(bits - math.frexp(bound)[1], 1000)
+    keys = [
+        builder.let("strength", call("floor", push * scale + 0.5) * places + (places - 1 - k))
+        for k, push in enumerate(pushes)
+        if not isinstance(push, Const)
+    ]
+    remaining = keys
+    for rank in range(count):
+        if rank >= len(keys):
+            yield Const(math.nan)
+            continue
+        best = builder.let(f"strongest_{rank + 1}", call("max", *remaining))
+        position = places - 1 - (best - call("floor", best / places) * places)
+        yield where(best >= places, position, math.nan)
+        remaining = [where(key < best, key, 0) for key in keys]
