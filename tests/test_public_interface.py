@@ -16,7 +16,8 @@ FROZEN = ROOT / "tests" / "frozen" / "interface.txt"
 
 ESTIMATOR = "fit predict score feature_importances_ get_depth get_n_leaves get_params set_params"
 MEMBERS = {
-    treeport.Model: "feature_names classes predict predict_proba predict_raw save",
+    treeport.Model: "feature_names classes predict predict_proba predict_raw save outputs "
+    "contributions contribution_names",
     treeport.Export: "save notes",
     treeport.Report: "ok rows mismatches near_ties near_thresholds examples max_error tolerance "
     "leaf_coverage "

@@ -17,7 +17,9 @@ LABELS = {"regression": Y, "binary": (Y > 0) * 1, "three": np.digitize(Y, [-0.6,
 NUMBERS = pd.DataFrame(X, columns=list("abcde"))
 FRAME = NUMBERS.mask(RNG.random(X.shape) < 0.1)
 FRAME["d"] = pd.Categorical(np.array(list("pqrst"))[np.digitize(X[:, 3], [-1, -0.3, 0.3, 1])])
-TEXTS = FRAME.assign(d=FRAME["d"].astype(str), e=np.array(list("uvw"))[np.digitize(X[:, 4], [0, 1])])
+TEXTS = FRAME.assign(
+    d=FRAME["d"].astype(str), e=np.array(list("uvw"))[np.digitize(X[:, 4], [0, 1])]
+)
 CODES = NUMBERS.assign(d=FRAME["d"].cat.codes * 1.0, e=NUMBERS["e"].clip(0))
 
 NAMES = [

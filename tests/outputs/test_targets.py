@@ -36,7 +36,7 @@ TARGETS = [by_numpy, by_python, by_onnx]
 @pytest.mark.parametrize("name", models.NAMES)
 def test_contributions_equal_the_librarys_own(name):
     model, table = models.trained(name)
-    found = treeport.convert(model).contributions(table)
+    found = treeport.convert(model, data=table, check=False).contributions(table)
     expected = models.own_contributions(model, table)
     assert found.shape == expected.squeeze().shape
     models.assert_matches(found, expected, model)
@@ -54,10 +54,15 @@ def test_contributions_equal_the_librarys_own(name):
 def test_each_target_gives_the_librarys_contributions_and_their_ranking(
     run, name, method, tmp_path
 ):
-    model, table = models.trained(name)
-    table, positive = table[:60], model.classes_[-1] if "three" in name else None
+    model, whole = models.trained(name)
+    table, positive = whole[:60], model.classes_[-1] if "three" in name else None
     scored = treeport.with_outputs(
-        model, positive_class=positive, raw=True, contributions=True, reasons=3, method=method
+        treeport.convert(model, data=whole, check=False),
+        positive_class=positive,
+        raw=True,
+        contributions=True,
+        reasons=3,
+        method=method,
     )
     outputs = run(scored, table, tmp_path)
     found, expected = models.explained(outputs), models.own_contributions(model, table, method)
