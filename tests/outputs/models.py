@@ -20,6 +20,7 @@ FRAME["d"] = pd.Categorical(np.array(list("pqrst"))[np.digitize(X[:, 3], [-1, -0
 TEXTS = FRAME.assign(
     d=FRAME["d"].astype(str), e=np.array(list("uvw"))[np.digitize(X[:, 4], [0, 1])]
 )
+TEXTS["b"] = np.where(X[:, 1] > 0, "yes", "no")  # With two values, CatBoost makes it one-hot.
 CODES = NUMBERS.assign(d=FRAME["d"].cat.codes * 1.0, e=NUMBERS["e"].clip(0))
 
 NAMES = [
@@ -47,8 +48,9 @@ def trained(name):
         kind = catboost.CatBoostRegressor if is_regression else catboost.CatBoostClassifier
         model = kind(30, depth=4, thread_count=1, verbose=0, allow_writing_files=False)
         if task == "combinations":
-            model.set_params(iterations=200, max_ctr_complexity=2)
-            return model.fit(TEXTS, y, cat_features=["d", "e"]), TEXTS
+            model.set_params(iterations=200, max_ctr_complexity=3)
+            model.fit(TEXTS, y, cat_features=["b", "d", "e"]).shrink(40)
+            return model, TEXTS
         return model.fit(FRAME.drop(columns="d"), y), FRAME.drop(columns="d")
     if library == "forest":
         return RandomForestClassifier(4, max_depth=6, random_state=0).fit(NUMBERS, y), NUMBERS

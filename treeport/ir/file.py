@@ -71,6 +71,8 @@ def fingerprint(model: Scorer) -> str:
         del part["origin"]
         for entry in part.get("targets", ()):
             del entry["name"]
+        for entry in part.get("derived", ()):
+            entry.pop("uncredited", None)
         for entry in part["features"]:
             del entry["cast_to_float32"], entry["compared_strictly"], entry["input_dtype"]
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
@@ -103,7 +105,11 @@ def _document(model: Scorer, write_tree: Callable[[Tree], object]) -> dict[str, 
         "features": [_write_feature(feature) for feature in model.features],
         "targets": [asdict(target) for target in model.targets],
         **{name: getattr(model, name) for name in _MODEL_SCALARS},
-        "derived": [{"name": d.name, "tree": write_tree(d.tree)} for d in model.derived],
+        "derived": [
+            {"name": d.name, "tree": write_tree(d.tree)}
+            | ({"uncredited": d.uncredited} if d.uncredited else {})
+            for d in model.derived
+        ],
         "trees": [write_tree(tree) for tree in model.trees],
     }
 
@@ -124,7 +130,10 @@ def _read_forest(document: Mapping[str, Any]) -> Forest:
         origin=Origin(**document["origin"]),
         features=tuple(map(_read_feature, document["features"])),
         targets=tuple(map(_read_target, document["targets"])),
-        derived=tuple(Derived(d["name"], _read_tree(d["tree"])) for d in document["derived"]),
+        derived=tuple(
+            Derived(d["name"], _read_tree(d["tree"]), tuple(map(int, d.get("uncredited", ()))))
+            for d in document["derived"]
+        ),
         trees=tuple(map(_read_tree, document["trees"])),
         **{name: document[name] for name in _MODEL_SCALARS},
     )

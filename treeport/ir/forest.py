@@ -45,6 +45,16 @@ class Derived(Frozen):
 
     name: str
     tree: Tree
+    uncredited: tuple[int, ...] = ()
+    """Categorical features that it reads, but that the source gives none of its contribution."""
+
+    @property
+    def credited(self) -> tuple[int, ...]:
+        """The features that share its contribution. As in CatBoost, categories come first."""
+        tree = self.tree
+        categorical = set(tree.feature[tree.is_categorical].tolist()) - set(self.uncredited)
+        # A lookup that reads nothing is a constant, and its effect has to go somewhere.
+        return tuple(sorted(categorical or set(tree.feature.tolist()) - {-1} or {0}))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from treeport.ir import Derived, Feature, Forest, Tree
+from treeport.ir import Feature, Forest, Tree
 from treeport.passes.binary import binary_tree
 from treeport.passes.dead_branches import live_tree
 from treeport.passes.equal_leaves import merged_tree
@@ -33,5 +33,5 @@ def _rewrite(model: Forest, rewrite: Callable[[Tree, Sequence[Feature]], Tree]) 
     trees = tuple(rewrite(tree, model.columns) for tree in track(model.all_trees, "Simplifying"))
     if trees == model.all_trees:
         return model
-    derived = [Derived(old.name, tree) for old, tree in zip(model.derived, trees, strict=False)]
+    derived = [replace(old, tree=tree) for old, tree in zip(model.derived, trees, strict=False)]
     return replace(model, derived=tuple(derived), trees=trees[len(derived) :])

@@ -199,9 +199,10 @@ class Attribution:
             for column, (derived, number) in enumerate(
                 zip(forest.derived, numbers, strict=True), len(forest.features)
             ):
-                read = {credited[k][0] for k in derived.tree.feature.tolist() if k >= 0}
-                # A lookup that reads nothing is a constant, and its effect has to go somewhere.
-                credited[column], reads[column] = tuple(sorted(read)) or (0,), number
+                own = {
+                    self._position(forest.features[k].name, run.reads[k]) for k in derived.credited
+                }
+                credited[column], reads[column] = tuple(sorted(own)), number
         return credited, reads
 
     def _position(self, name: str, value: Expr) -> int:

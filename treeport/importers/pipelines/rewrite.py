@@ -58,13 +58,19 @@ class Rewriter:
             splits.feature[splits.on(len(inner.features) + k)] = len(self._columns) + k
         features = [self._feature(index, column) for index, column in enumerate(self._columns)]
         trees = splits.trees(self._linear_columns())
-        derived = [Derived(old.name, new) for old, new in zip(inner.derived, trees, strict=False)]
+        derived = [
+            Derived(old.name, new, tuple(map(self._raw_position, old.uncredited)))
+            for old, new in zip(inner.derived, trees, strict=False)
+        ]
         return replace(
             inner,
             features=tuple(features),
             trees=tuple(trees[len(derived) :]),
             derived=(*derived, *(added for _, added in self._derived.values())),
         )
+
+    def _raw_position(self, feature: int) -> int:
+        return next(k for k, raw in enumerate(self._columns) if feature in self._inputs_from[raw])
 
     def _is_untouched(self, column: RawColumn) -> bool:
         """The last step reads it once, just as it is."""
