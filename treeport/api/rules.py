@@ -18,6 +18,7 @@ from treeport.exporters.rules.selection import Selection
 from treeport.files import PathLike
 from treeport.ir import Forest, Program, Rows, Scorer, Value
 from treeport.ir.renaming import with_classes
+from treeport.passes.outputs import without_outputs
 from treeport.rules.findings import AnyFindings, Findings, findings_of, renamed
 from treeport.rules.labelled import (
     class_indices,
@@ -161,7 +162,7 @@ def _read(
     if data is None and target is not None:
         raise InputError("target is compared with the rules' answers on data. Pass data too.")
     inputs, columns = (None, []) if data is None else labelled(data, target)
-    model = import_model(source, data=inputs)
+    model = without_outputs(import_model(source, data=inputs))
     if len(columns) > len(model.targets):
         raise InputError(
             f"target has {len(columns)} columns, but the model predicts {len(model.targets)}."

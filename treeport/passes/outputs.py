@@ -8,6 +8,7 @@ from dataclasses import replace
 from treeport.errors import InputError, TreeportWarning
 from treeport.ir import Const, Expr, Output, Program, ProgramBuilder, Result, Role, Rows, Scorer
 from treeport.ir.expressions import call, total, where
+from treeport.ir.file import fingerprint
 from treeport.ir.output_options import BAND, BASELINE, CONTRIBUTION, RAW_SCORE, SCORE, OutputOptions
 from treeport.ir.program_builder import as_program
 from treeport.passes.attribution import Attribution
@@ -19,7 +20,7 @@ _DOUBLE_BITS = 53
 
 def add_outputs(model: Scorer, options: OutputOptions, background: Rows | None = None) -> Program:
     """The model with these extra outputs, in place of any that it had."""
-    program = without_outputs(model)
+    program = as_program(without_outputs(model))
     builder, result = ProgramBuilder.continuing(program), Result.of_outputs(program.outputs)
     score, sign = score_towards(program, options.positive)
     extras = []
@@ -46,12 +47,17 @@ def add_outputs(model: Scorer, options: OutputOptions, background: Rows | None =
     return builder.build_like(program, replace(result, extras=extras), output_options=options)
 
 
-def without_outputs(model: Scorer) -> Program:
-    program = as_program(model)
-    if program.output_options is None:
-        return program
-    result = replace(Result.of_outputs(program.outputs), extras=())
-    return ProgramBuilder.continuing(program).build_like(program, result, output_options=None)
+def without_outputs(model: Scorer) -> Scorer:
+    """The model as it was before `add_outputs`: a plain forest again, if it was one."""
+    if not isinstance(model, Program) or model.output_options is None:
+        return model
+    result = replace(Result.of_outputs(model.outputs), extras=())
+    program = ProgramBuilder.continuing(model).build_like(model, result, output_options=None)
+    if len(program.runs) == 1 and program.forests[0].origin == program.origin:
+        [forest] = program.forests
+        if fingerprint(as_program(forest)) == fingerprint(program):
+            return forest
+    return program
 
 
 def score_towards(model: Scorer, positive: int | None) -> tuple[int, float]:

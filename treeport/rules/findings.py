@@ -10,7 +10,7 @@ import numpy as np
 from treeport import passes
 from treeport.ir import Forest, Origin, Program, Role, Rows, Scorer, Value
 from treeport.ir.file import fingerprint
-from treeport.ir.renaming import with_classes
+from treeport.ir.renaming import with_classes, with_fields
 from treeport.learn.performance import ClassScores, Performance
 from treeport.rules.evidence import (
     Tallies,
@@ -144,7 +144,7 @@ def named_after(model: _Model, outcomes: Column | None) -> _Model:
     if not (outcomes and outcomes.name) or model.targets[1:] or model.targets[0].name:
         return model
     if isinstance(model, Forest):
-        return replace(model, targets=(replace(model.targets[0], name=outcomes.name),))
+        return with_fields(model, targets=(replace(model.targets[0], name=outcomes.name),))
     outputs = (
         replace(output, name=outcomes.name) if output.role is Role.PREDICTION else output
         for output in model.outputs

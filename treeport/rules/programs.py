@@ -142,7 +142,7 @@ def _answer_shapes(program: Program, known: dict[object, int]) -> list[int]:
         return number(repr(node.value)) if isinstance(node, Const) else shapes.get(node, -1)
 
     for step in program.steps:
-        if isinstance(step, Run):
+        if not isinstance(step, Let):
             shapes.update((Ref(name), number(k)) for k, name in enumerate(step.names))
         else:
             shapes[Ref(step.name)] = fold(step.reads, visit)[0]

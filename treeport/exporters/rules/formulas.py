@@ -70,7 +70,7 @@ class Steps:
         for step in program.steps:
             if isinstance(step, Run):
                 sentences.append(next(of_runs))
-            elif step in needed and Ref(step.name) not in early:
+            elif isinstance(step, Let) and step in needed and Ref(step.name) not in early:
                 sentences.append(self.of(Ref(step.name)))
         return [*sentences, *self._answers()]
 
