@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -118,6 +119,32 @@ def round32(x: Expr) -> Expr:
     finite = where(abs(x) < 2.0**-126, tiny, spread - (spread - x))
     overflows = abs(x) > float(floats.widen(floats.FLOAT32_MAX))
     return where(overflows, where(x > 0, math.inf, -math.inf), finite)
+
+
+def product_error(a: Expr, b: Expr) -> Expr:
+    """What `a * b` rounds away, by Dekker's splitting of each factor into two halves."""
+    a_high, b_high = ((spread := x * (2.0**27 + 1)) - (spread - x) for x in (a, b))
+    a_low, b_low = a - a_high, b - b_high
+    return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low
+
+
+def can_divide_exactly(a: Any, b: Any) -> Any:
+    """Whether `divided` has the bits that it needs, for expressions or for arrays."""
+    return (abs(a) < abs(b)) | ((abs(a / b) < 2.0**50) & (abs(b) > 1e-270) & (abs(b) < 1e270))
+
+
+def divided(a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    """Python's `divmod`. The rounded quotient can be one too high, which the remainder shows."""
+    quotient = where(abs(a) < abs(b), 0, call("floor", a / b))
+    rest = where(abs(a) < abs(b), a, a - quotient * b - product_error(quotient, b))
+    is_over = ((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0))
+    is_exact = can_divide_exactly(a, b)
+    return (
+        where(
+            is_exact, where(is_over, quotient - 1, quotient), where(equal(b, 0), a / b, math.nan)
+        ),
+        where(is_exact, where(is_over, rest + b, rest), math.nan),
+    )
 
 
 def log1p(x: Expr) -> Expr:

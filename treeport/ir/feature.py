@@ -49,11 +49,23 @@ class Feature(Frozen):
     """For display only: the source rounded to float32 before it compared."""
     compared_strictly: bool = False
     """For display only: the source's test was `x < t`."""
+    is_date: bool = False
+    """The input is a date or a time, and its number is the seconds since 1970. Programs only."""
+    text_format: str | None = None
+    """Set if the source parses this column from text, as a table's text is then parsed too.
+
+    It is a `strptime` format for a date, and empty for a number or an ISO date. Programs only.
+    """
 
     def __post_init__(self) -> None:
         check(isinstance(self.name, str), f"the feature name {self.name!r} is not text")
         check(self.input_dtype in _NUMBER_TYPES, f"{self.input_dtype!r} is not a type of number")
         self._set("coding", Coding(self.coding))
+        check(isinstance(self.text_format, str | None), f'the format of "{self.name}" is not text')
+        check(
+            self.categories is None or not self.needs_program,
+            f'"{self.name}" has categories, but is a date or is parsed',
+        )
         if self.categories is None:
             check(self.coding is Coding.EXACT, f'"{self.name}" has a coding but no categories')
         else:
@@ -76,6 +88,11 @@ class Feature(Frozen):
                 "cannot hold exactly. Train on the column as text."
             )
         return categories
+
+    @property
+    def needs_program(self) -> bool:
+        """A forest's file has no place for dates or for parsed text."""
+        return self.is_date or self.text_format is not None
 
     @property
     def is_categorical(self) -> bool:

@@ -222,6 +222,8 @@ def _read_expression(entry: Any, depth: int = 0) -> Expr:
 
 def _write_feature(feature: Feature) -> dict[str, Any]:
     entry = asdict(feature)
+    if not feature.needs_program:
+        del entry["is_date"], entry["text_format"]  # Version 1 does not have them.
     if feature.is_coded:
         entry["categories"] = feature.category_count
     if feature.missing_range is not None:

@@ -89,6 +89,9 @@ class Forest(Scorer):
         self._set("base_scores", tuple(map(float, self.base_scores)) or (0.0,) * self.score_count)
         check_distinct_names(self.columns)
         check(
+            not any(f.needs_program for f in self.features), "its trees read a date or parse text"
+        )
+        check(
             len({target.classes is None for target in self.targets}) == 1,
             "it mixes classification and regression",
         )

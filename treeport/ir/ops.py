@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array, Floats
-from treeport.ir import expansions, floats
+from treeport.ir import calendar, expansions, floats
 from treeport.ir.expressions import (
     Call,
     Const,
@@ -102,6 +102,14 @@ def _weighted_median(values: list[Floats], weights: Table) -> Floats:
     return np.where(np.isnan(matrix).any(axis=0), math.nan, median)
 
 
+def _floor_div(a: Floats, b: Floats) -> Floats:
+    return np.where(expansions.can_divide_exactly(a, b) | (b == 0), a // b, math.nan)
+
+
+def _mod(a: Floats, b: Floats) -> Floats:
+    return np.where(expansions.can_divide_exactly(a, b), a % b, math.nan)
+
+
 def _products(values: list[Any], weights: Table) -> list[Any]:
     return [weight * value for value, weight in zip(values, weights, strict=True)]
 
@@ -161,6 +169,9 @@ _ARITHMETIC = (
     Op("trunc", "n", np.trunc, lambda x: where(x < 0, call("ceil", x), call("floor", x))),
     Op("rint", "n", np.rint, expansions.rint),
     Op("round32", "n", floats.round32, expansions.round32),
+    # As in Python, but missing if the quotient passes 2**50.
+    Op("floor_div", "nn", _floor_div, lambda a, b: expansions.divided(a, b)[0]),
+    Op("mod", "nn", _mod, lambda a, b: expansions.divided(a, b)[1]),
     _function("log1p", np.log1p, expansions.log1p),
     _function("expm1", np.expm1, expansions.expm1),
     _function("tanh", np.tanh, expansions.tanh),
@@ -273,7 +284,20 @@ _LINKS = (
     _function("probit", _normal_cdf, expansions.normal_cdf, error=lambda *_: _LAST_BITS),
 )
 
-OPS = {op.name: op for op in _PRIMITIVES + _ARITHMETIC + _OVER_LISTS + _OVER_TABLES + _LINKS}
+_DATES = (
+    *(Op(name, "n", *functions) for name, functions in calendar.PARTS.items()),
+    # Seconds, to the nearest microsecond. It undoes the rounding in a sum or difference of times.
+    Op(
+        "whole_microseconds",
+        "n",
+        lambda x: np.rint(x * 1e6) / 1e6,
+        lambda x: call("rint", x * 1e6) / 1e6,
+    ),
+)
+
+OPS = {
+    op.name: op for op in _PRIMITIVES + _ARITHMETIC + _OVER_LISTS + _OVER_TABLES + _LINKS + _DATES
+}
 
 
 def apply(node: Call, operands: Sequence[Array]) -> Array:

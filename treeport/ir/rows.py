@@ -12,6 +12,7 @@ from treeport.arrays import Array, Floats
 from treeport.errors import TreeportWarning
 from treeport.ir.feature import Feature, Value
 from treeport.tables.frames import as_table
+from treeport.tables.parsing import parsed_numbers, seconds_of
 from treeport.tables.table import Column, Table
 
 _NOT_TEXT = {
@@ -99,12 +100,15 @@ def read_rows(
         # Like the table that it was trained on. Even without a header, its columns are known.
         table = Table([table.column(name) for name in names])
     columns = table.select(names, by_position_too=by_position_too)
-    return Rows(
-        tuple(
-            _categories(feature, column) if feature.is_text else column.numbers()
-            for feature, column in zip(features, columns, strict=True)
-        )
-    )
+    return Rows(tuple(_read(*pair) for pair in zip(features, columns, strict=True)))
+
+
+def _read(feature: Feature, column: Column) -> Array:
+    if feature.is_date:
+        return seconds_of(column, feature.text_format)
+    if feature.text_format is not None:
+        return parsed_numbers(column)
+    return _categories(feature, column) if feature.is_text else column.numbers()
 
 
 def _categories(feature: Feature, column: Column) -> Array:

@@ -40,6 +40,8 @@ class PythonRuntime(Runtime):
             folder = Path(name)
             (folder / "exported.py").write_text(self._export.text, encoding="utf-8")
             (folder / "columns.json").write_text(json.dumps(columns), encoding="ascii")
+            dates = [feature.name for feature in model.features if feature.is_date]
+            (folder / "dates.json").write_text(json.dumps(dates), encoding="ascii")
             command = [sys.executable, "-I", "-S", str(_DRIVER)]
             done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
             if done.returncode:

@@ -3,14 +3,25 @@
 import json
 import math
 import runpy
+from datetime import datetime, timedelta
 from pathlib import Path
 
 _ROWS_BY_NAME = 500
 
 
+def _as_date(seconds: float | None) -> object:
+    """As a caller would give it. Seconds that no date can hold go in as they are."""
+    if seconds is None or not -6e10 < seconds < 2e11 or round(seconds, 6) != seconds:
+        return seconds
+    time = datetime(1970, 1, 1) + timedelta(seconds=seconds)
+    return time if seconds % 86_400 else time.date()
+
+
 def main() -> None:
     module = runpy.run_path("exported.py")
     columns = json.loads(Path("columns.json").read_bytes())
+    for name in json.loads(Path("dates.json").read_bytes()):
+        columns[name] = list(map(_as_date, columns[name]))
     names = module["FEATURES"]
     if absent := [name for name in names if name not in columns]:
         raise SystemExit(f"it reads {absent[0]!r}, which is not a feature of the model")

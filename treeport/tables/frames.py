@@ -55,6 +55,8 @@ def _tidy(values: Iterable[Any]) -> Array:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, np.datetime64):
+        value = value.astype("M8[us]")  # In nanoseconds, its item would be an integer.
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
