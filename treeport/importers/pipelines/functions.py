@@ -14,26 +14,13 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from treeport.arrays import Array
-
-_AROUND_ZERO = (-5e-324, 0.0)
+from treeport.importers.ufuncs import EDGES
 
 # For these exponents an older numpy can round x**p and np.power(x, p) differently.
 _AMBIGUOUS_EXPONENTS = (0.5, 1, 2) if np.lib.NumpyVersion(np.__version__) < "2.3.0" else ()
 
+_MAY_HAVE_POLES = ("divide", "power", "float_power", "boxcox", "boxcox1p")
 _COMPARISONS = ("greater", "greater_equal", "less", "less_equal")
-
-# By ufunc: the numbers after which it turns, or its domain starts.
-_EDGES: dict[str, tuple[float, ...]] = {
-    **dict.fromkeys(("log", "log2", "log10", "sqrt", "square", "absolute", "fabs"), _AROUND_ZERO),
-    "log1p": (math.nextafter(-1, -2), -1.0),
-    **dict.fromkeys(("exp", "exp2", "expm1", "cbrt", "arcsinh", "arctan", "tanh", "expit"), ()),
-    **dict.fromkeys(("floor", "ceil", "rint", "trunc", "sign", "negative", "positive"), ()),
-    "isnan": (),
-    # These take a constant too.
-    **dict.fromkeys(("add", "subtract", "multiply", "divide", "maximum", "minimum"), ()),
-    **dict.fromkeys(("fmax", "fmin", *_COMPARISONS), ()),
-    "power": _AROUND_ZERO,
-}
 
 
 class Operation(NamedTuple):
@@ -80,9 +67,9 @@ class _StandIn(NDArrayOperatorsMixin):
     def _compute(self, name: str, function: Callable[..., Array], *inputs: Any) -> Any:
         constants = [value for value in inputs if value is not self]
         # A negative power and a division by the data have a pole, where the two zeros differ.
-        has_pole = name in ("divide", "power") and (inputs[0] is not self or inputs[1] <= 0)
+        has_pole = name in _MAY_HAVE_POLES and (inputs[0] is not self or inputs[1] <= 0)
         if (
-            name not in _EDGES
+            name not in EDGES
             or len(constants) != len(inputs) - 1
             or not all(isinstance(value, Real) and not math.isnan(value) for value in constants)
             or has_pole
@@ -91,7 +78,7 @@ class _StandIn(NDArrayOperatorsMixin):
         return self._then(
             name,
             lambda x: function(*(x if value is self else value for value in inputs)),
-            _EDGES[name],
+            EDGES[name],
             function is np.power and inputs[1] in _AMBIGUOUS_EXPONENTS,
         )
 
