@@ -16,8 +16,8 @@ from tests.sklearn_data import labels, numbers
 from tests.support import ROOT, assert_verifies
 from treeport.importers.pipelines.flow import CONTAINERS
 from treeport.importers.pipelines.transformers import READERS
-from treeport.importers.registry import _IMPORTER_OF_PACKAGE
 from treeport.importers.sklearn import CONVERTERS
+from treeport.importers.sources import SOURCES
 
 SKLEARN = dict(all_estimators())
 SMALL = {"n_estimators": 2, "max_iter": 2, "max_depth": 2}
@@ -71,7 +71,7 @@ def test_every_supported_class_and_library_is_listed():
     libraries = {
         name.lower().replace("scikit-learn", "sklearn") for name in column("sources.md", "Library")
     }
-    assert libraries == {*_IMPORTER_OF_PACKAGE, "treeport"}
+    assert libraries == {"treeport", *(source.name for source in SOURCES)}
 
 
 def test_the_listed_steps_are_those_that_fold():

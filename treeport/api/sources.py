@@ -14,7 +14,8 @@ from treeport.files import PathLike
 from treeport.importers.blend import blend_models
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
-from treeport.importers.registry import carries_model, import_source, library_of
+from treeport.importers.registry import carries_model, import_source
+from treeport.importers.sources import source_of
 from treeport.importers.wrappers import Blend
 from treeport.ir import Scorer
 from treeport.tables.frames import as_table
@@ -114,8 +115,8 @@ def _finished(opened: Opened, options: ImportOptions) -> Opened:
 
 
 def check_against_library(model: Scorer, source: object, options: ImportOptions) -> None:
-    """Only a library's own object can predict. An ONNX graph's meaning is fixed by its opset."""
-    if library_of(source) not in (None, "onnx") and not carries_model(source):
+    """Only a library's own object can predict."""
+    if (record := source_of(source)) and record.is_checked and not carries_model(source):
         from treeport.api.self_check import check_import  # Late: it loads the probes.
 
         check_import(model, source, options)

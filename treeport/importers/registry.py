@@ -1,4 +1,4 @@
-"""Which importer reads which object."""
+"""Hand an object to the importer of its source."""
 
 import importlib
 from collections.abc import Iterator, Mapping
@@ -8,25 +8,15 @@ from typing import Any
 from treeport.errors import TreeportError, UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.overrides import refuse_overrides
+from treeport.importers.sources import source_of
 from treeport.importers.wrappers import Blend
 from treeport.ir import Scorer
 from treeport.ir.frozen import SAVE_AGAIN
 
-# By the package that defines the object's class, or a base of it. Each module has
-# `convert(source, options) -> Scorer`, and is imported only when its library turns up.
-_IMPORTER_OF_PACKAGE = {
-    "catboost": "treeport.importers.catboost",
-    "lightgbm": "treeport.importers.lightgbm",
-    "onnx": "treeport.importers.onnx",
-    "sklearn": "treeport.importers.sklearn",
-    "xgboost": "treeport.importers.xgboost",
-}
-
 
 def library_of(source: object) -> str | None:
-    """The nearest supported package among the object's classes, so that subclasses work."""
-    packages = (kind.__module__.partition(".")[0] for kind in type(source).__mro__)
-    return next((package for package in packages if package in _IMPORTER_OF_PACKAGE), None)
+    """The name of the object's `Source`."""
+    return None if (record := source_of(source)) is None else record.name
 
 
 def carries_model(source: object) -> bool:
@@ -43,11 +33,11 @@ def import_source(source: Any, options: ImportOptions) -> Scorer:
         return options.adopt(source._treeport_model())
     _refuse_bundle(source)
     if isinstance(source, Blend):
-        module = "treeport.importers.blend"
+        importer = importlib.import_module("treeport.importers.blend")
     elif isinstance(source, Mapping):
-        module = "treeport.importers.dicts"
-    elif library := library_of(source):
-        module = _IMPORTER_OF_PACKAGE[library]
+        importer = importlib.import_module("treeport.importers.dicts")
+    elif record := source_of(source):
+        importer = record.importer
     else:
         kind = f"the class {source.__name__}" if isinstance(source, type) else None
         raise UnsupportedError(
@@ -56,7 +46,7 @@ def import_source(source: Any, options: ImportOptions) -> Scorer:
             "dict. To read a file, use treeport.load(path)."
         )
     with _reading_object(source):
-        model: Scorer = importlib.import_module(module).convert(source, options)
+        model: Scorer = importer.convert(source, options)
     return model
 
 

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from treeport.importers.registry import carries_model, library_of
+from treeport.importers.sources import source_of
 from treeport.importers.wrappers import Blend
 from treeport.ir import Forest, Program, Scorer
 from treeport.roundtrip.oracles.base import Oracle
@@ -24,17 +25,20 @@ def oracle_of(original: Any, model: Scorer) -> Oracle:
 
 
 def _without_offset(original: Any, model: Scorer) -> Oracle:
-    library = library_of(original)
+    source = source_of(original)
     if isinstance(original, Blend):
-        library = "blends"
+        name = "blends"
     elif carries_model(original):
-        library = "treeport"
-    elif not isinstance(model, Forest):
-        if library in (None, "sklearn"):
-            library = "estimators"
-        else:
-            model = model.forests[0]  # A bare booster, with steps added only after its trees.
-    oracle: Oracle = _module(str(library)).oracle(original, model)
+        name = "treeport"
+    elif source is None:
+        name = "estimators"
+    elif isinstance(model, Forest):
+        name = source.oracle
+    elif source.program_oracle:
+        name = source.program_oracle
+    else:  # A bare booster, with steps added only after its trees.
+        name, model = source.oracle, model.forests[0]
+    oracle: Oracle = _module(name).oracle(original, model)
     return oracle
 
 
