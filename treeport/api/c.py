@@ -9,7 +9,6 @@ from treeport.errors import InputError
 from treeport.exporters.c.export import CExport, export_c
 from treeport.exporters.c.options import COptions
 from treeport.files import PathLike
-from treeport.ir import require_forest
 from treeport.runtimes.c.compiled import CompiledModel
 from treeport.runtimes.c.toolchain import find_compiler
 
@@ -51,7 +50,7 @@ def to_c(
         data=data,
         templates=templates,
     )
-    model = require_forest(import_model(source), "C", "Export it to Python or ONNX.")
+    model = import_model(source)
     if options.has_device_options:
         from treeport.api.devices import export_for_device  # Late: it needs verify's probes.
 
@@ -77,5 +76,5 @@ def compile(
         )
     options = COptions(layout="vector", input_type=input_type)
     find_compiler()  # Before the slow part, so that a missing one is told at once.
-    model = require_forest(import_model(source), "C", "Export it to Python or ONNX.")
+    model = import_model(source)
     return CompiledModel(model, export_c(model, options), threads)

@@ -11,7 +11,7 @@ from treeport.exporters.c.frame import Frame, Plan
 from treeport.exporters.c.layouts import choose_layout, plan_layout
 from treeport.exporters.c.options import COptions
 from treeport.exporters.c.self_test import add_self_test
-from treeport.ir import Forest, Rows
+from treeport.ir import Forest, Rows, Scorer, require_forest
 from treeport.roundtrip.probes import probe_rows
 from treeport.runtimes.c.devices import find_device
 from treeport.runtimes.c.devices.atmega328p import ATmega328P
@@ -24,7 +24,7 @@ _MOST_LEAF_BITS = 32
 _LOSSY_WAYS = "max_trees or leaf_bits, which are lossy"
 
 
-def export_for_device(model: Forest, options: COptions) -> CExport:
+def export_for_device(model: Scorer, options: COptions) -> CExport:
     _check_options(options)
     reduced, loss = _reduce(model, options)
     frame = Frame(reduced, options)
@@ -37,7 +37,7 @@ def export_for_device(model: Forest, options: COptions) -> CExport:
         rows = interface.admit(probe_rows(reduced, options.input_type, _MOST_PROBES).rows)
         inputs = interface.encode(rows)
         if options.self_test:
-            export = render_c(frame, layout, add_self_test(plan, reduced, rows, inputs))
+            export = render_c(frame, layout, add_self_test(plan, frame, rows, inputs))
         if options.form == "arduino":
             export = as_arduino_library(export, frame, inputs[0])
     # `verify` compares with the whole model, and so shows what the lossy options changed.
@@ -71,18 +71,22 @@ def _check_options(options: COptions) -> None:
         )
 
 
-def _reduce(model: Forest, options: COptions) -> tuple[Forest, tuple[str, ...]]:
+def _reduce(model: Scorer, options: COptions) -> tuple[Scorer, tuple[str, ...]]:
     """The model after the lossy options, and a sentence on what they cost."""
-    reduced, used = model, []
-    if options.max_trees is not None and options.max_trees < len(model.trees):
+    if options.max_trees is None and options.leaf_bits is None:
+        return model, ()
+    option = "leaf_bits" if options.max_trees is None else "max_trees"
+    reduced = whole = require_forest(model, option, "Leave it out, or train smaller members.")
+    used = []
+    if options.max_trees is not None and options.max_trees < len(whole.trees):
         reduced = lossy.keep_trees(reduced, options.max_trees)
-        used.append(f"{len(reduced.trees):,} of {len(model.trees):,} trees")
+        used.append(f"{len(reduced.trees):,} of {len(whole.trees):,} trees")
     if options.leaf_bits is not None:
         reduced = lossy.round_leaves(reduced, options.leaf_bits)
         used.append(f"{options.leaf_bits}-bit leaves")
     if not used:
         return model, ()
-    loss = lossy.describe_loss(model, reduced, *_rows_for_loss(model, options))
+    loss = lossy.describe_loss(whole, reduced, *_rows_for_loss(whole, options))
     return reduced, (f"NOT EXACT: {' and '.join(used)}. {loss}",)
 
 
@@ -126,6 +130,7 @@ def _size_notes(export: CExport, frame: Frame, plan: Plan) -> tuple[str, ...]:
     if flash <= budget:
         return (f"{size}, which leaves {budget - flash:,} of {budget:,}.",)
     ways = _LOSSY_WAYS if export.layout == "compact" else 'layout="compact"'
+    ways = ways if isinstance(frame.model, Forest) else "fewer or smaller members"
     miss = f"{size}, which is {flash - budget:,} over {budget:,}. Make it smaller with {ways}."
     if options.flash_budget is None:  # The core also comes in chips with more flash.
         return (miss,)

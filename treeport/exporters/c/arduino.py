@@ -10,7 +10,6 @@ from treeport.arrays import Array
 from treeport.errors import InputError
 from treeport.exporters.c.export import RENDERER, CExport
 from treeport.exporters.c.frame import Frame
-from treeport.exporters.c.names import Names
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,7 +44,7 @@ def as_arduino_library(export: CExport, frame: Frame, example_row: Array) -> Ard
         "model": frame.model,
         "name": name,
         "macro": frame.macro,
-        "names": Names.of(frame.model, options.input_type),
+        "names": frame.names,
         "example_row": example_row.tolist(),
     }
 

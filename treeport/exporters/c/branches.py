@@ -16,12 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.exporters.c.conditions import Conditions
-from treeport.exporters.c.frame import Frame, Plan, Stage
+from treeport.exporters.c.frame import Frame, Plan
 from treeport.exporters.c.names import Names
 from treeport.exporters.c.narrowing import narrow_feature, narrow_trees
+from treeport.exporters.c.stages import Stage
 from treeport.exporters.c.syntax import number, smallest_unsigned
 from treeport.exporters.c.votes import QUICK_BITS, Votes, find_votes
-from treeport.ir import Tree
+from treeport.ir import Forest, Tree
 from treeport.ir.walk import walk
 from treeport.progress import track
 
@@ -61,8 +62,7 @@ class Ballots(NamedTuple):
 
 
 def plan(frame: Frame) -> Plan:
-    model = frame.model
-    names = Names.of(model, frame.options.input_type)
+    model, names = frame.model, frame.names
     bodies, ballots = {}, None
     for stage in frame.stages:
         features = [narrow_feature(feature, stage.input_type) for feature in stage.features]
@@ -70,7 +70,7 @@ def plan(frame: Frame) -> Plan:
         conditions = Conditions(stage, features, names, frame.macro)
         # Narrow inputs suggest a device, where doubles are slow or have only 32 bits.
         counts_votes = frame.options.input_type != "float64" and len(model.targets) == 1
-        votes = find_votes(model, trees) if counts_votes else None
+        votes = find_votes(model, trees) if counts_votes and isinstance(model, Forest) else None
         if votes is None:
             leaf = _ValueLeaves(frame.name, stage, conditions).statements
         else:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from treeport.exporters.c.frame import Stage
 from treeport.exporters.c.names import Names
-from treeport.exporters.c.syntax import number
+from treeport.exporters.c.stages import Stage
+from treeport.exporters.c.syntax import identifier, number
 from treeport.ir import Feature
 from treeport.ir.input_types import round_down
 from treeport.ir.walk import Condition
@@ -30,8 +30,8 @@ class Conditions:
         """The missing ranges that are tested, each with the number of its function."""
 
     def input(self, column: int) -> str:
-        if column >= len(self._names.inputs):
-            return f"row[{column}]"
+        if column >= self._stage.input_count:
+            return f"row[{column} /* {identifier(self._features[column].name)[:40]} */]"
         return f"row[{self._macro}_{self._names.inputs[column].position.name}]"
 
     def text(self, condition: Condition) -> str:
@@ -85,7 +85,7 @@ class Conditions:
             highest = np.iinfo(stage.input_type).max
             codes = tuple(code for code in codes if code <= highest)
         code = self.input(column)
-        if feature.is_named and len(codes) <= _LONGEST_LIST:
+        if feature.is_named and column < stage.input_count and len(codes) <= _LONGEST_LIST:
             named = self._names.inputs[column].codes
             return [f"{code} == {self._macro}_{named[k].name}" for k in codes]
         if stage.has_float_inputs and codes:

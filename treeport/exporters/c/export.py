@@ -2,22 +2,19 @@
 
 import re
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
-
-import numpy as np
 
 from treeport.errors import InputError
 from treeport.exporters.c import syntax
 from treeport.exporters.c.frame import Frame, Plan
 from treeport.exporters.c.layouts import choose_layout, plan_layout
-from treeport.exporters.c.names import Names
 from treeport.exporters.c.options import COptions
-from treeport.exporters.export import Export, settings_line
+from treeport.exporters.export import Export, model_settings, settings_line
 from treeport.exporters.rendering import Renderer
-from treeport.ir import Forest
+from treeport.ir import Scorer
+from treeport.ir.file import fingerprint
 
 RENDERER = Renderer(syntax.FILTERS)
 HEADER_INCLUDE = re.compile(r'^#include "([^"\n]+\.h)"', re.MULTILINE)
@@ -52,7 +49,7 @@ class CExport(Export):
         return {source: text.encode(), header: self.header.encode()}
 
 
-def export_c(model: Forest, options: COptions) -> CExport:
+def export_c(model: Scorer, options: COptions) -> CExport:
     frame = Frame(model, options)
     layout = choose_layout(frame)
     return render_c(frame, layout, plan_layout(layout, frame))
@@ -61,7 +58,7 @@ def export_c(model: Forest, options: COptions) -> CExport:
 def render_c(frame: Frame, layout: str, plan: Plan) -> CExport:
     model, options = frame.model, frame.options
     settings = {**_settings(frame, layout), **plan.settings}
-    is_single = options.form == "header"
+    is_single, line = options.form == "header", settings_line(settings)
     context = {
         "frame": frame,
         "plan": plan,
@@ -69,10 +66,12 @@ def render_c(frame: Frame, layout: str, plan: Plan) -> CExport:
         "name": frame.name,
         "macro": frame.macro,
         "layout": layout,
-        "names": Names.of(model, options.input_type),
+        "names": frame.names,
         "api": "static inline " if is_single else "",
-        "settings_line": settings_line(settings),
-        "fingerprint": _fingerprint(model, settings),
+        "declared": "static inline " if is_single else f"{frame.macro}_API ",
+        "settings_line": line,
+        # It tells two exports of one name apart, where an include guard would drop the second.
+        "fingerprint": f"{zlib.crc32((line + fingerprint(model)).encode()):#010x}",
         **plan.context,
     }
     header = RENDERER.render(plan.header, options.templates, **context)
@@ -86,19 +85,12 @@ def render_c(frame: Frame, layout: str, plan: Plan) -> CExport:
     )
 
 
-def _fingerprint(model: Forest, settings: Mapping[str, Any]) -> str:
-    """Tells two exports of one name apart, where an include guard would drop the second."""
-    digest = zlib.crc32(f"{settings_line(settings)}{model.base_scores}".encode())
-    for tree in model.all_trees:
-        splits = tree.feature, tree.threshold, tree.missing_child, tree.category_code
-        for array in (*splits, tree.category_child, np.nan_to_num(tree.value[tree.is_leaf])):
-            digest = zlib.crc32(array.tobytes(), digest)
-    return f"{digest:#010x}"
-
-
 def _settings(frame: Frame, layout: str) -> dict[str, Any]:
     """Enough to feed the file and read its answers, after the model itself has changed."""
     model = frame.model
+    named = {
+        name: output.labels and [*output.labels] for name, output in frame.named_outputs.items()
+    }
     return {
         "target": "c",
         "name": frame.name,
@@ -108,4 +100,6 @@ def _settings(frame: Frame, layout: str) -> dict[str, Any]:
         "categories": {f.name: list(f.categories or ()) for f in model.features if f.is_named},
         "classes": [list(t.classes) for t in model.targets if t.classes is not None],
         "outputs": model.output_count,
+        **({"named_outputs": named} if named else {}),
+        **model_settings(model),
     }

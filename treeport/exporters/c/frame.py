@@ -1,106 +1,124 @@
-"""What the frame gives to a layout, and what a layout gives back.
+"""Code shared by all C layouts, and the interface that each implements.
 
-A layout only sends rows down trees and adds their leaves. Derived columns, averages, medians,
-links, labels and entry points belong to the frame, which `templates/c/source.c.j2` lays out.
+A layout only sends rows down trees and adds their leaves. The arithmetic around the trees and the
+entry points belong to the frame, which `templates/c/source.c.j2` lays out.
 """
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from treeport.exporters.c import syntax
-from treeport.exporters.c.narrowing import narrow_feature
+from treeport.exporters.c.arithmetic import Element, Writer, spellings
+from treeport.exporters.c.names import Names
 from treeport.exporters.c.options import COptions
-from treeport.ir import Aggregation, Feature, Forest, Tree
+from treeport.exporters.c.stages import Stage, Values
+from treeport.ir import Call, Expr, Forest, Input, Let, Output, Ref, Role, Run, Scorer
+from treeport.ir.expressions import post_order
+from treeport.passes import lowering
+
+_PASSES = (lowering.split_derived, lowering.lower_median)
+# With a double of 32 bits, these could give another answer altogether.
+_STEPWISE_OPS = {"bucket", "item", "floor", "ceil", "trunc", "rint"}
 
 
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """Trees that turn a row into scores: each is added in its turn to `base_scores`."""
+class Routine(NamedTuple):
+    """A function from rows to `width` numbers each: its stages in turn, and then `finish`."""
 
-    prefix: str
-    """Starts each of its C names."""
-    input_type: str
-    features: tuple[Feature, ...]
-    trees: tuple[Tree, ...]
-    base_scores: tuple[float, ...]
-    first_match: bool = False
-    """Nothing is added: the scores are the first leaf that is not NaN."""
-
-    @property
-    def input_t(self) -> str:
-        return syntax.c_type(self.input_type)
-
-    @property
-    def has_float_inputs(self) -> bool:
-        return self.input_type.startswith("float")
-
-    @property
-    def score_count(self) -> int:
-        return len(self.base_scores)
-
-    def narrowed_feature(self, column: int) -> Feature:
-        return narrow_feature(self.features[column], self.input_type)
+    name: str
+    stages: Sequence[Stage]
+    width: int
+    finish: list[str] | None
+    """None if the numbers are the scores of its only stage."""
 
 
-@dataclass(frozen=True, eq=False)
 class Frame:
-    model: Forest
-    options: COptions
+    def __init__(self, model: Scorer, options: COptions) -> None:
+        self.model, self.options = model, options
+        self.name, self.macro = options.name, options.name.upper()
+        self.input_t = syntax.c_type(options.input_type)
+        self.has_float_inputs = options.input_type.startswith("float")
+        self.program = program = lowering.lower(model, _PASSES, spellings(self.name))
+        self.named_outputs = program.named_outputs if program.outputs_in(Role.EXTRA) else {}
+        """What `<name>_outputs` gives. Without extra outputs there is no such function."""
+        self.names = Names(
+            model.features,
+            [target.classes or () for target in model.targets],
+            options.input_type,
+            self.named_outputs,
+        )
+        self.sizes = {
+            "features": len(model.features),
+            "outputs": model.output_count,
+            "targets": len(model.targets),
+            "scores": program.score_count,
+            **({"named_outputs": len(self.named_outputs)} if self.named_outputs else {}),
+        }
+        self.writer = writer = Writer(program, self.names, self.name, options.input_type)
+        if any(tree.linear for forest in model.forests for tree in forest.trees):
+            writer.helpers.add("product")
 
-    @property
-    def name(self) -> str:
-        return self.options.name
+        # A forest's outputs follow from its raw scores. A program's may need any earlier step.
+        scores = [output.value for output in program.outputs_in(Role.RAW)]
+        usual = [output.value for output in program.outputs if output.role is not Role.EXTRA]
+        if not isinstance(model, Forest):
+            raw = set(scores)
+            scores += (value for value in dict.fromkeys(usual) if value not in raw)
+        known = {value: Element("scores", k) for k, value in enumerate(scores)}
+        self.outputs = self._body(known, program.numeric_outputs, "out")
+        self.stages: list[Stage] = []
+        self.routines: list[Routine] = []
+        if options.layout != "compact":  # It runs the forest and picks labels in fixed point.
+            self._plan_routines(scores)
+            if model.is_classifier:
+                self.labels = self._body(known, program.outputs_in(Role.PREDICTION), "labels")
+        elif isinstance(model, Forest) and model.tree_weights:
+            writer.helpers.add("median")
+            writer.longest_median = len(model.tree_weights)
 
-    @property
-    def macro(self) -> str:
-        return self.name.upper()
+    def _body(
+        self, known: Mapping[Expr, Element], outputs: Sequence[Output], array: str
+    ) -> list[str]:
+        counts = {k: len(output.labels) for k, output in enumerate(outputs) if output.labels}
+        return self.writer.body(known, [o.value for o in outputs], Element(array, 0), counts)
 
-    @property
-    def input_t(self) -> str:
-        return syntax.c_type(self.options.input_type)
-
-    @cached_property
-    def stages(self) -> tuple[Stage, ...]:
-        """The lookups of the derived columns, if there are any, then the model's own trees."""
-        lookups, model = self.model.stages()
-        input_type = self.options.input_type
-        if lookups is None:
-            return (self._stage(model, "trees", input_type),)
-        # Derived numbers are doubles, and a double holds every input type exactly.
-        return self._stage(lookups, "lookups", input_type), self._stage(model, "trees", "float64")
-
-    def _stage(self, model: Forest, role: str, input_type: str) -> Stage:
-        trees, base_scores = model.trees, model.base_scores
-        first_match = model.aggregation is Aggregation.FIRST_MATCH
-        if first_match:
-            base_scores = (math.nan,) * model.score_count
-        elif model.aggregation is Aggregation.WEIGHTED_MEDIAN:
-            trees = tuple(replace(tree, first_score=k) for k, tree in enumerate(trees))
-            base_scores = (0.0,) * len(trees)
-        prefix = f"{self.name}_{role}"
-        return Stage(prefix, input_type, model.features, trees, base_scores, first_match)
+    def _plan_routines(self, scores: list[Expr]) -> None:
+        # Forests that only the extra outputs need come last, so that the others can run alone.
+        usual = [step for step in self.program.steps_for(scores) if isinstance(step, Run)]
+        runs = list(dict.fromkeys([*usual, *self.program.runs]))
+        self.values = values = Values(runs, self.writer, len(self.model.features))
+        for number, run in enumerate(runs, start=1):
+            prefix = f"{self.name}_forest{number}" if runs[1:] else f"{self.name}_trees"
+            self.stages.append(values.stage(run, prefix, self.options.input_type))
+        stages, finish = self.stages[: len(usual)], None
+        if len(usual) != 1 or stages[0].columns is not None or scores != [*map(Ref, runs[0].names)]:
+            end = max((stage.first_score + stage.score_count for stage in stages), default=0)
+            filled = {value: place for value, place in values.known.items() if place.offset < end}
+            finish = self.writer.body(filled, scores, Element("out", 0))
+        self.routines.append(Routine("raw", stages, len(scores), finish))
+        if outputs := list(self.named_outputs.values()):
+            finish = self._body(values.known, outputs, "out")
+            self.routines.append(Routine("named", self.stages, len(outputs), finish))
 
     @property
     def stack_per_row(self) -> int:
         """The bytes of stack that the frame takes for each row of a block."""
-        model = self.model
-        columns = len(model.columns) + len(model.derived) if model.derived else 0
-        # A median keeps each tree's answer and its place in the order.
-        return 8 * (model.score_count + columns) + 12 * len(model.tree_weights)
+        width, counts = self.values.width, [stage.score_count for stage in self.stages]
+        staged = width + max((count for count in counts if count != width), default=0)
+        return 8 * (self.routines[0].width + (staged if self.routines[-1].finish else 0))
 
     @property
-    def has_linear_leaves(self) -> bool:
-        return any(tree.linear is not None for tree in self.model.trees)
+    def stack_once(self) -> int:
+        """The bytes of stack that the arithmetic takes, however many rows there are."""
+        return 8 * self.writer.most_locals + 4 * self.writer.longest_median
 
     @property
-    def multiplies(self) -> bool:
-        """Whether some product is then added to, which a compiler might fuse."""
-        links = [target.link for target in self.model.targets]
-        return self.has_linear_leaves or any(
-            link.scale != 1 or link.factor != 1 or link.kind == "signed_square" for link in links
+    def needs_wide_double(self) -> bool:
+        """Whether a double of 32 bits could do worse than round the outputs."""
+        nodes = post_order(step.value for step in self.program.steps if isinstance(step, Let))
+        return any(stage.columns is not None for stage in self.stages) or any(
+            isinstance(node, Input) or (isinstance(node, Call) and node.op in _STEPWISE_OPS)
+            for node in nodes
         )
 
 
@@ -118,4 +136,4 @@ class Plan:
     """If not 0, each stage also defines `<prefix>_block(rows, n, scores)` for n up to this."""
     header: str = "c/header.h.j2"
     extras: bool = True
-    """Whether to offer raw scores, batches of labels and names as text."""
+    """Whether to offer raw scores, batches of labels, and functions for sizes and names."""

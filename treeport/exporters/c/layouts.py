@@ -21,7 +21,7 @@ def choose_layout(frame: Frame) -> str:
     if options.layout != "auto":
         return options.layout
     # Integer inputs come from sensors, and a microcontroller has no room for blocks of rows.
-    is_for_device = options.has_device_options or not options.input_type.startswith("float")
+    is_for_device = options.has_device_options or not frame.has_float_inputs
     most = _MOST_DEVICE_NODES if is_for_device else _MOST_READABLE_NODES
     return "branches" if nodes <= most else "vector"
 

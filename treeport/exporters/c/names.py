@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport.errors import UnsupportedError
 from treeport.exporters.c.syntax import identifier
-from treeport.ir import Feature, Forest, Value
+from treeport.ir import Feature, Value
 
 
 class Constant(NamedTuple):
@@ -27,9 +27,13 @@ class Names:
     """Distinct macro names, however alike or foreign the texts that they stand for."""
 
     def __init__(
-        self, features: Sequence[Feature], classes: Sequence[Sequence[Value]], input_type: str
+        self,
+        features: Sequence[Feature],
+        classes: Sequence[Sequence[Value]],
+        input_type: str,
+        outputs: Iterable[str],
     ) -> None:
-        """`classes` has the labels of each target."""
+        """`classes` has the labels of each target, and `outputs` the names in `<name>_outputs`."""
         self._taken: set[str] = set()
         self.unseen = unseen_code(input_type)
         positions = self._constants("FEATURE", (feature.name for feature in features))
@@ -43,12 +47,9 @@ class Names:
             for k, labels in enumerate(classes)
             for constant in self._constants(f"CLASS_{k}" if several else "CLASS", labels)
         ]
+        self.outputs = self._constants("OUTPUT", outputs)
         self.texts = sorted(_texts(features), key=lambda entry: entry[:2])
         """Feature, UTF-8 bytes, text and code of each text category, in `strcmp` order."""
-
-    @classmethod
-    def of(cls, model: Forest, input_type: str) -> "Names":
-        return cls(model.features, [target.classes or () for target in model.targets], input_type)
 
     def _codes(self, feature: Feature, position: Constant, input_type: str) -> list[Constant]:
         if not feature.is_named:

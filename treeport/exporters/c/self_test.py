@@ -6,8 +6,8 @@ import numpy as np
 
 from treeport.arrays import Array, Floats, Ints
 from treeport.exporters.c.compact.precision import FixedPoint
-from treeport.exporters.c.frame import Plan
-from treeport.ir import Forest, Rows
+from treeport.exporters.c.frame import Frame, Plan
+from treeport.ir import Forest, Role, Rows, Scorer, Target
 from treeport.ir.floats import FLOAT32_MAX
 
 _ROWS = 6
@@ -16,25 +16,27 @@ _TOLERANCE = 1e-5
 _DOUBLE_ERROR = 1e-12
 
 
-def add_self_test(plan: Plan, model: Forest, rows: Rows, inputs: Array) -> Plan:
+def add_self_test(plan: Plan, frame: Frame, rows: Rows, inputs: Array) -> Plan:
     """`inputs` holds the candidate `rows` as the C takes them."""
+    model, program = frame.model, frame.program
     scores = model.raw_scores(rows)
+    outputs = program.evaluate(rows, [output.value for output in program.numeric_outputs])
     # Where the layout has a fixed-point entry point, the test needs no floating point either.
     fixed: FixedPoint | None = plan.context.get("fixed_point")
-    expected = model.linked(scores) if fixed is None else np.rint(scores * fixed.one)
-    chosen = _varied_rows(model, scores, expected, inputs)
+    expected = outputs if fixed is None else np.rint(scores * fixed.one)
+    chosen = _varied_rows(_is_close_call(model, scores, outputs), scores, expected, inputs)
     largest = np.abs(expected[chosen]).max()
     tolerance = (
         _TOLERANCE * largest if fixed is None else fixed.error + int(largest * _DOUBLE_ERROR)
     )
-    targets = zip(model.targets, model.score_slices, strict=True)
-    labels = [target.class_indices(scores[chosen, span]) for target, span in targets]
+    predictions = [output.value for output in program.outputs_in(Role.PREDICTION)]
+    labels = np.nan_to_num(program.evaluate(rows.take(chosen), predictions), nan=-1)
     context = {
         "layout_template": plan.template,
         "layout_header": plan.header,
         "test_inputs": inputs[chosen],
         "test_scores": expected[chosen],
-        "test_labels": np.column_stack(labels) if model.is_classifier else None,
+        "test_labels": labels.astype(int) if model.is_classifier else None,
         "test_tolerance": tolerance,
         "test_type": "float64" if fixed is None else fixed.number_type,
     }
@@ -47,9 +49,9 @@ def add_self_test(plan: Plan, model: Forest, rows: Rows, inputs: Array) -> Plan:
     )
 
 
-def _varied_rows(model: Forest, scores: Floats, expected: Floats, inputs: Array) -> Ints:
+def _varied_rows(is_close: Array, scores: Floats, expected: Floats, inputs: Array) -> Ints:
     """Rows spread over the range of answers, and one with a missing value if there is any."""
-    is_fair = (np.abs(expected) < FLOAT32_MAX).all(axis=1) & ~_is_close_call(model, scores)
+    is_fair = (np.abs(expected) < FLOAT32_MAX).all(axis=1) & ~is_close
     fair = np.flatnonzero(is_fair if is_fair.any() else np.ones_like(is_fair))
     _, distinct = np.unique(scores[fair], axis=0, return_index=True)
     spread = np.linspace(0, len(distinct) - 1, min(_ROWS - 1, len(distinct))).round().astype(int)
@@ -57,12 +59,14 @@ def _varied_rows(model: Forest, scores: Floats, expected: Floats, inputs: Array)
     return np.unique(np.concatenate([fair[distinct[spread]], with_missing]))
 
 
-def _is_close_call(model: Forest, scores: Floats) -> Array:
+def _is_close_call(model: Scorer, scores: Floats, outputs: Floats) -> Array:
+    """Whether rounding could change a label. A program's labels follow its probabilities."""
     close = np.zeros(len(scores), dtype=bool)
-    for target, span in zip(model.targets, model.score_slices, strict=True):
-        own = scores[:, span]
-        if target.cut is not None:
+    spans = model.score_slices if isinstance(model, Forest) else model.output_slices
+    for target, span in zip(model.targets, spans, strict=True):
+        own = (scores if isinstance(model, Forest) else outputs)[:, span]
+        if isinstance(target, Target) and target.cut is not None:
             close |= np.abs(own[:, target.cut_score] - target.cut.value) < _TOLERANCE
-        elif target.score_count > 1:
+        elif own.shape[1] > 1:
             close |= np.diff(np.sort(own, axis=1)[:, -2:])[:, 0] < _TOLERANCE
     return close

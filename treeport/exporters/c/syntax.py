@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,15 @@ def string(text: object) -> str:
     """A literal that holds `text` in UTF-8, whatever the compiler's character set."""
     encoded = str(text).encode(errors="surrogatepass")
     return '"' + "".join(chr(b) if b in _PLAIN_IN_STRING else f"\\{b:03o}" for b in encoded) + '"'
+
+
+def utf8_size(text: object) -> int:
+    return len(str(text).encode(errors="surrogatepass"))
+
+
+def mentions(statements: Iterable[str], name: str) -> bool:
+    """C warns of a parameter that no statement mentions."""
+    return any(map(re.compile(rf"\b{name}\b").search, statements))
 
 
 def number(value: float, number_type: str = "float64") -> str:
@@ -88,8 +97,10 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "c_type": c_type,
     "comment": comment,
     "identifier": identifier,
+    "mentions": mentions,
     "number": number,
     "numbers": numbers,
     "records": records,
     "string": string,
+    "utf8_size": utf8_size,
 }

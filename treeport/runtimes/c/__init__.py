@@ -6,7 +6,7 @@ from treeport.errors import InputError
 from treeport.exporters.c.export import HEADER_INCLUDE, CExport
 from treeport.exporters.export import read_settings
 from treeport.files import read_bytes
-from treeport.ir import Forest
+from treeport.ir import Scorer
 from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.c.host import HostRuntime
 
@@ -31,7 +31,7 @@ def _text(path: Path) -> str:
     return read_bytes(path).decode("utf-8-sig", errors="replace")
 
 
-def open_runtime(export: CExport, model: Forest, options: RunOptions) -> Runtime:
+def open_runtime(export: CExport, model: Scorer, options: RunOptions) -> Runtime:
     if options.device is None:
         return HostRuntime(export, model)
     from treeport.runtimes.c import devices  # Late: it builds on this package.

@@ -5,15 +5,17 @@ import os
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from treeport.arrays import Array, Floats
 from treeport.exporters.c.export import CExport
-from treeport.ir import Answers, Forest, TreeDraft
+from treeport.ir import Answers, Forest, Program, Role, Run, Scorer, TreeDraft
 from treeport.runtimes.c import builds
 from treeport.runtimes.c.feed import Feed
+from treeport.runtimes.c.interface import labels_at
 
 # About a millisecond. That is long beside the cost of a call, yet threads finish together,
 # Ctrl-C is prompt, and converted rows stay in cache.
@@ -23,13 +25,13 @@ _CYCLES_PER_CALL = 2**21
 class CompiledModel:
     """Predicts as the model does. Get one from `treeport.compile`."""
 
-    def __init__(self, model: Forest, export: CExport, threads: int | None) -> None:
+    def __init__(self, model: Scorer, export: CExport, threads: int | None) -> None:
         self.feature_names, self.classes = model.feature_names, model.classes
         self._input_type: str = export.settings["input_type"]
         self.kernel: str = export.settings["kernel"]
-        """The kernel that the model's shape chose."""
+        """The kernel that the model's shape chose. Those of several forests are joined by "+"."""
         self._threads = threads
-        self._outline = _without_trees(model)
+        self._outline = _outline(model)
         self._labels = [np.array(t.classes) for t in model.targets if t.classes is not None]
         block_rows: int = export.settings["block_rows"]
         cycles = (export.settings["estimated_cycles"] + 2 * len(model.features)) * block_rows
@@ -61,9 +63,7 @@ class CompiledModel:
         """A label or a value for each row; with several targets, a column for each."""
         if not self._labels:
             return Answers(self._outputs(X)).predictions()
-        indices = self._run("classify", X, len(self._labels), np.intc)
-        labels = tuple(labels[indices[:, k]] for k, labels in enumerate(self._labels))
-        return Answers(None, labels).predictions()
+        return Answers(None, self._predicted_labels(X)).predictions()
 
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities in class order; with several targets, laid end to end."""
@@ -74,6 +74,21 @@ class CompiledModel:
         """The scores before the link: one per row, or a column per score if there are several."""
         scores = self._run("raw", X, self._outline.score_count, np.float64)
         return scores[:, 0] if self._outline.score_count == 1 else scores
+
+    def outputs(self, X: Any) -> dict[str, Array]:
+        """Every output by name: the prediction, the probabilities, and then any extra ones."""
+        model = self._outline
+        if isinstance(model, Program) and model.outputs_in(Role.EXTRA):
+            named = model.named_outputs
+            columns = self._run("outputs", X, len(named), np.float64).T
+            return {name: named[name].decode(c) for name, c in zip(named, columns, strict=True)}
+        names = model.prediction_names + model.probability_names
+        labels = self._predicted_labels(X) if self._labels else ()
+        return dict(zip(names, [*labels, *self._outputs(X).T], strict=True))
+
+    def _predicted_labels(self, X: Any) -> tuple[Array, ...]:
+        indices = self._run("classify", X, len(self._labels), np.intc)
+        return tuple(map(labels_at, self._labels, indices.T))
 
     def _outputs(self, X: Any) -> Floats:
         return self._run("score", X, self._outline.output_count, np.float64)
@@ -98,8 +113,18 @@ class CompiledModel:
         return out
 
 
-def _without_trees(model: Forest) -> Forest:
+def _outline(model: Scorer) -> Forest | Program:
     """A model that reads tables as this one does, and is small enough to keep and to pickle."""
+    if isinstance(model, Program):
+        steps = (
+            replace(step, forest=_without_trees(step.forest)) if isinstance(step, Run) else step
+            for step in model.steps
+        )
+        return replace(model, steps=tuple(steps))
+    return _without_trees(model.forests[0])
+
+
+def _without_trees(model: Forest) -> Forest:
     return Forest(
         model.features,
         (TreeDraft().finish(value=[0.0]),),

@@ -8,7 +8,7 @@ import numpy as np
 from treeport.arrays import Array, Floats
 from treeport.errors import InputError
 from treeport.exporters.c.names import unseen_code
-from treeport.ir import UNSEEN, Feature, Forest, Rows
+from treeport.ir import UNSEEN, Feature, Rows, Scorer
 from treeport.ir.rows import read_rows
 from treeport.runtimes.c.interface import fits_integers
 from treeport.tables.frames import as_column
@@ -18,7 +18,7 @@ from treeport.tables.table import Column, Table
 class Feed:
     """An array that is already in the right form is never copied."""
 
-    def __init__(self, source: Any, model: Forest, input_type: str) -> None:
+    def __init__(self, source: Any, model: Scorer, input_type: str) -> None:
         features = model.features
         self._features, self._input_type = features, input_type
         self._matrix: Array | None = None
@@ -69,7 +69,7 @@ def _is_number_matrix(source: Any, width: int) -> bool:
     )
 
 
-def _select(source: Any, model: Forest) -> Sequence[Any]:
+def _select(source: Any, model: Scorer) -> Sequence[Any]:
     """From a frame, a series per feature, which its library groups fast. Else a read `Column`."""
     names = model.feature_names
     if (frame := _frame(source)) is None:
@@ -88,7 +88,7 @@ def _frame(source: Any) -> Any:
 
     try:
         frame = nw.from_native(source, pass_through=True)
-    except nw.exceptions.DuplicateError:  # `Forest.read` explains it.
+    except nw.exceptions.DuplicateError:  # `Scorer.read` explains it.
         return None
     return frame if isinstance(frame, nw.DataFrame) and frame.columns else None
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from treeport.arrays import Floats
+from treeport.arrays import Array, Floats
 from treeport.exporters.c.export import RENDERER, CExport
 from treeport.exporters.export import Export
 from treeport.files import write_files
-from treeport.ir import Answers, Forest, Rows
+from treeport.ir import Answers, Forest, Role, Rows, Scorer, as_program
 from treeport.runtimes.base import Runtime
 from treeport.runtimes.c.interface import Interface
 from treeport.runtimes.c.names import NameChecks
@@ -18,17 +18,19 @@ from treeport.runtimes.c.toolchain import compiler_version, find_compiler, run_t
 
 # The link is computed here again, by another library's `exp`.
 _RAW_TOLERANCE = 1e-9
+_SAME_PATH_TOLERANCE = 1e-13
 
 
 class HostRuntime(Runtime):
-    def __init__(self, export: CExport, model: Forest) -> None:
+    def __init__(self, export: CExport, model: Scorer) -> None:
         self._export, self._model = export, model
         self._interface = Interface(export, model)
         self._compiler = find_compiler()
         self.engine = compiler_version(self._compiler)
         self.input_type = self._interface.input_type
         self.tolerance = self._interface.tolerance
-        self._score_count = model.score_count if self._interface.defines("raw_batch") else 0
+        has_raw = self._interface.defines("raw_batch")
+        self._score_count = as_program(model).score_count if has_raw else 0
 
     def listing(self, export: Export) -> str:
         return self._interface.listing()
@@ -38,7 +40,7 @@ class HostRuntime(Runtime):
 
     def run(self, rows: Rows) -> Answers:
         interface, count = self._interface, len(rows)
-        checks = NameChecks(interface, rows)
+        checks = NameChecks(interface, rows, is_on_host=True)
         with tempfile.TemporaryDirectory(prefix="treeport-") as name:
             folder = Path(name)
             sources = self._write_sources(folder, count, checks)
@@ -50,14 +52,18 @@ class HostRuntime(Runtime):
         record = [
             ("outputs", np.float64, (2, count, interface.output_count)),
             ("raw", np.float64, (count, self._score_count)),
+            ("named", np.float64, (2, count, len(interface.named_outputs))),
             ("indices", np.intc, (2, count, interface.target_count)),
             ("failed", np.int32, (2,)),
         ]
-        [((single, batch), raw, (indices, batch_indices), failed)] = np.frombuffer(content, record)
-        self.faults = checks.faults(*failed)
+        [found] = np.frombuffer(content, record)
+        (single, batch), raw, (named, batch_named), (indices, batch_indices), failed = found
+        self.faults = checks.faults(*failed) + interface.named_faults(single, indices, named)
+        if not np.array_equal(named, batch_named, equal_nan=True):
+            self.faults += (f"{interface.name}_outputs_batch disagrees with the call for a row.",)
         if not np.array_equal(indices, batch_indices):
             self.faults += (f"{interface.name}_classify_batch disagrees with the call for a row.",)
-        if self._score_count and not self._lead_to(raw, batch):
+        if self._score_count and not self._lead_to(rows, raw, batch):
             self.faults += (f"{interface.name}_raw_batch does not give the model's raw scores.",)
         differ = (single != batch) & ~(np.isnan(single) & np.isnan(batch))
         if differ.any():
@@ -65,13 +71,21 @@ class HostRuntime(Runtime):
                 f"{interface.name}_score and {interface.name}_score_batch disagree on "
                 f"{differ.any(axis=1).sum():,} rows, whose outputs are shown as NaN.",
             )
-        return interface.answers(np.where(differ, np.nan, single), indices)
+        return interface.answers(np.where(differ, np.nan, single), indices, named)
 
-    def _lead_to(self, raw: Floats, outputs: Floats) -> bool:
-        linked = self._model.linked(raw)
-        return linked.shape == outputs.shape and np.allclose(
-            linked, outputs, _RAW_TOLERANCE, _RAW_TOLERANCE, equal_nan=True
-        )
+    def _lead_to(self, rows: Rows, raw: Floats, outputs: Floats) -> bool:
+        model = self._model
+        if outputs.shape[1] != model.output_count:
+            return False
+        if isinstance(model, Forest):
+            return bool(_are_close(model.linked(raw), outputs).all())
+        # A program has no one link. Wherever its outputs are right, its raw scores must be too.
+        program = as_program(model)
+        wanted = [*program.numeric_outputs, *program.outputs_in(Role.RAW)]
+        expected = program.evaluate(rows, [output.value for output in wanted])
+        right_outputs, right_raw = np.hsplit(expected, [model.output_count])
+        is_right = np.isclose(right_outputs, outputs, _SAME_PATH_TOLERANCE, 0).all(axis=1)
+        return bool(_are_close(right_raw, raw)[is_right].all())
 
     def _write_sources(self, folder: Path, row_count: int, checks: NameChecks) -> Sequence[str]:
         interface = self._interface
@@ -83,6 +97,7 @@ class HostRuntime(Runtime):
             checks=checks,
             classifies_batches=interface.defines("classify_batch"),
             score_count=self._score_count,
+            named_count=len(interface.named_outputs),
             row_count=row_count,
             feature_count=len(interface.features),
             output_count=interface.output_count,
@@ -93,3 +108,7 @@ class HostRuntime(Runtime):
         files[folder / "driver.c"] = driver.encode()
         write_files(files)
         return [path.name for path in files if path.suffix == ".c"]
+
+
+def _are_close(expected: Floats, found: Floats) -> Array:
+    return np.isclose(expected, found, _RAW_TOLERANCE, _RAW_TOLERANCE, equal_nan=True)

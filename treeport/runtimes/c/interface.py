@@ -11,13 +11,13 @@ from treeport.errors import InputError
 from treeport.exporters.c.export import CExport
 from treeport.exporters.c.names import unseen_code
 from treeport.exporters.c.options import COptions
-from treeport.ir import UNSEEN, Answers, Feature, Forest, Rows
+from treeport.ir import UNSEEN, Answers, Feature, Rows, Scorer, Value
 
 
 class Interface:
     """Read from the export's settings, since it may be of an older model than `model`."""
 
-    def __init__(self, export: CExport, model: Forest) -> None:
+    def __init__(self, export: CExport, model: Scorer) -> None:
         settings = export.settings
         try:
             options = COptions(name=settings["name"], input_type=settings["input_type"])
@@ -25,6 +25,10 @@ class Interface:
             self.features = [Feature(name, categories.get(name)) for name in settings["features"]]
             self.classes = [list(labels) for labels in settings["classes"]]
             self.output_count = int(settings["outputs"])
+            self.named_outputs: dict[str, list[Value] | None] = dict(
+                settings.get("named_outputs", {})
+            )
+            """The labels, if any, of each output of `<name>_outputs`. Most exports have none."""
             self.tolerance = float(settings.get("tolerance", 0.0))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(
@@ -81,14 +85,41 @@ class Interface:
                 matrix[matrix[:, k] == UNSEEN, k] = unseen_code(self.input_type)
         return matrix
 
-    def answers(self, outputs: Floats | None, class_indices: Ints | None) -> Answers:
-        """`class_indices` has a column per target."""
+    def answers(
+        self, outputs: Floats | None, class_indices: Ints | None, named: Floats | None = None
+    ) -> Answers:
+        """`class_indices` has a column per target, and `named` is what `<name>_outputs` wrote."""
+        columns = zip(self.named_outputs.items(), () if named is None else named.T, strict=False)
+        extras = {
+            name: column if labels is None else _checked_labels(labels, column)
+            for (name, labels), column in list(columns)[self.target_count + self.output_count :]
+        }
         if not self.is_classifier or class_indices is None:
-            return Answers(outputs)
-        pairs = list(zip(map(np.array, self.classes), class_indices.T, strict=True))
-        if any(((indices < 0) | (indices >= len(labels))).any() for labels, indices in pairs):
-            raise InputError("The export gave the index of no class. Export the model again.")
-        return Answers(outputs, tuple(labels[indices] for labels, indices in pairs))
+            return Answers(outputs, None, extras)
+        pairs = zip(self.classes, class_indices.T, strict=True)
+        return Answers(outputs, tuple(_checked_labels(*pair) for pair in pairs), extras)
+
+    def named_faults(self, outputs: Floats, class_indices: Ints, named: Floats) -> tuple[str, ...]:
+        """The named outputs start with the labels and outputs that the other functions give."""
+        usual = np.hstack([class_indices[:, : self.target_count], outputs])
+        if not self.named_outputs or np.array_equal(named[:, : usual.shape[1]], usual, True):
+            return ()
+        return (f"{self.name}_outputs disagrees with the calls for scores and labels.",)
+
+
+def labels_at(labels: Array, indices: Array) -> Array:
+    """The label at each index, and None at -1."""
+    found: Array = labels[indices.astype(np.intp, copy=False)]
+    if (is_missing := indices < 0).any():
+        found = found.astype(object)
+        found[is_missing] = None
+    return found
+
+
+def _checked_labels(labels: Sequence[Value], indices: Array) -> Array:
+    if not np.isin(indices, np.arange(-1, len(labels))).all():
+        raise InputError("The export gave the index of no class. Export the model again.")
+    return labels_at(np.array(labels), indices)
 
 
 def fits_integers(numbers: Array, input_type: str) -> Array:
@@ -97,7 +128,7 @@ def fits_integers(numbers: Array, input_type: str) -> Array:
     return fits
 
 
-def _positions(features: Sequence[Feature], model: Forest) -> list[int]:
+def _positions(features: Sequence[Feature], model: Scorer) -> list[int]:
     """Where the model has each of the export's features."""
     position_of = {name: position for position, name in enumerate(model.feature_names)}
     for feature in features:

@@ -4,9 +4,10 @@ Rows are encoded and labels decoded by that line too, so a wrong line shows in t
 """
 
 import math
+from collections.abc import Sequence
 
 from treeport.exporters.c.names import Names
-from treeport.ir import Rows
+from treeport.ir import Rows, Value
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.runtimes.c.interface import Interface
 
@@ -16,17 +17,27 @@ _MOST_UNSEEN_TEXTS = 64
 class NameChecks:
     """The tables of `templates/c/check_names.j2`, and the meaning of its results."""
 
-    def __init__(self, interface: Interface, rows: Rows) -> None:
+    def __init__(self, interface: Interface, rows: Rows, *, is_on_host: bool = False) -> None:
+        """A device has no room for the names of features and outputs."""
         self._name, self.input_type = interface.name, interface.input_type
-        names = Names(interface.features, interface.classes, interface.input_type)
+        named = interface.named_outputs
+        names = Names(interface.features, interface.classes, interface.input_type, named)
         constants = [c for entry in names.inputs for c in (entry.position, *entry.codes)]
-        values = {c.name: c.value for c in constants + names.classes} | {"UNSEEN": names.unseen}
+        constants += names.classes + names.outputs
+        values = {c.name: c.value for c in constants} | {"UNSEEN": names.unseen}
         self.macros = [(f"{self._name.upper()}_{name}", value) for name, value in values.items()]
 
-        self.class_names: list[tuple[int, str | None]] = []
-        if interface.defines("class_name"):
-            labels = [str(constant.meaning) for constant in names.classes]
-            self.class_names = [*enumerate(labels), (-1, None), (len(labels), None)]
+        lists: dict[str, Sequence[Value]] = {"class_name(%s)": [c.meaning for c in names.classes]}
+        if is_on_host:
+            lists["feature_name(%s)"] = [feature.name for feature in interface.features]
+            lists["output_name(%s)"] = list(named)
+            lists |= {f"output_label({k}, %s)": own for k, own in enumerate(named.values()) if own}
+        self.texts = {
+            f"{self._name}_{call}": [*enumerate(map(str, texts)), (-1, None), (len(texts), None)]
+            for call, texts in lists.items()
+            if interface.defines(call.partition("(")[0])
+        }
+        """For each call with a place for an index: the indices to try, and their texts."""
 
         self.codes: list[tuple[int, str | None, float]] = []
         if interface.defines("category_code"):
@@ -43,21 +54,23 @@ class NameChecks:
 
     @property
     def has_functions(self) -> bool:
-        return bool(self.class_names or self.codes)
+        return bool(self.texts or self.codes)
 
     def faults(self, failed_macro: int, failed_function: int) -> tuple[str, ...]:
         faults = []
         if failed_macro:
             macro, value = self.macros[failed_macro - 1]
             faults.append(f"{macro} should be {value}.")
-        if failed_function > len(self.class_names):
-            feature, text, code = self.codes[failed_function - len(self.class_names) - 1]
-            faults.append(
+        if failed_function:
+            tests = [
+                f"{call % index} should give {_quoted(text)}."
+                for call, entries in self.texts.items()
+                for index, text in entries
+            ] + [
                 f"{self._name}_category_code({feature}, {_quoted(text)}) should give {code}."
-            )
-        elif failed_function:
-            index, text = self.class_names[failed_function - 1]
-            faults.append(f"{self._name}_class_name({index}) should give {_quoted(text)}.")
+                for feature, text, code in self.codes
+            ]
+            faults.append(tests[failed_function - 1])
         return tuple(faults)
 
 

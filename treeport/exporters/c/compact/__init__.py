@@ -6,16 +6,17 @@ from treeport.exporters.c.compact.footprint import describe, estimate_footprint
 from treeport.exporters.c.compact.packed import pack
 from treeport.exporters.c.compact.precision import TOLERANCE
 from treeport.exporters.c.frame import Frame, Plan
-from treeport.ir import Aggregation, Forest
+from treeport.ir import Aggregation, Forest, require_forest
 
 # An index counts bits, and must fit the 16-bit unsigned int of an AVR if it is to be one.
 _SHORT_INDEX_BYTES = 2**16 // 8
 
 
 def plan(frame: Frame) -> Plan:
-    _refuse_what_needs_floats(frame.model)
-    packed = pack(frame.model, frame.options.input_type)
-    footprint = estimate_footprint(frame.model, packed)
+    model = require_forest(frame.model, "The compact layout", 'Use layout="branches".')
+    _refuse_what_needs_floats(model)
+    packed = pack(model, frame.options.input_type)
+    footprint = estimate_footprint(model, packed)
     leaves = packed.leaves
     context = {
         "keys": packed.keys,

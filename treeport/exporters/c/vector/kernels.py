@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from treeport.exporters.c.frame import Stage
+from treeport.exporters.c.stages import Stage
 from treeport.exporters.c.vector import walk
 from treeport.exporters.c.vector.inputs import Inputs
 from treeport.exporters.c.vector.lanes import Lanes

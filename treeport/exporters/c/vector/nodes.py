@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport import progress
 from treeport.arrays import Array, Ints
-from treeport.exporters.c.frame import Stage
+from treeport.exporters.c.stages import Stage
 from treeport.exporters.c.two_way import two_way_tree
 from treeport.ir import Tree
 

@@ -2,7 +2,7 @@
 
 from treeport.errors import InputError
 from treeport.exporters.c.export import CExport
-from treeport.ir import Forest
+from treeport.ir import Scorer
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.c.devices.atmega328p import ATmega328P
 from treeport.runtimes.c.devices.cortex_m0 import CortexM0
@@ -18,5 +18,5 @@ def find_device(name: object) -> Device:
     return DEVICES[name]
 
 
-def open_runtime(export: CExport, model: Forest, options: RunOptions) -> DeviceRuntime:
+def open_runtime(export: CExport, model: Scorer, options: RunOptions) -> DeviceRuntime:
     return DeviceRuntime(export, model, find_device(options.device))

@@ -14,7 +14,7 @@ from treeport.errors import EngineError
 from treeport.exporters.c.export import RENDERER, CExport
 from treeport.exporters.export import Export
 from treeport.files import write_files
-from treeport.ir import Answers, Forest, Rows
+from treeport.ir import Answers, Rows, Scorer
 from treeport.runtimes.base import Runtime
 from treeport.runtimes.c.devices.device import Device, Size
 from treeport.runtimes.c.interface import Interface
@@ -42,7 +42,7 @@ class DeviceRuntime(Runtime):
     times: Floats
     """The instructions or cycles that each row took. Read after `run`."""
 
-    def __init__(self, export: CExport, model: Forest, device: Device) -> None:
+    def __init__(self, export: CExport, model: Scorer, device: Device) -> None:
         self._export, self._device = export, device
         self._interface = interface = Interface(export, model)
         self.entry = _entry(interface, export.settings.get("layout"))
@@ -82,6 +82,7 @@ class DeviceRuntime(Runtime):
                 ("failed_macro", "<i4"),
                 ("labels", "<i4", (max(interface.target_count, 1),)),
                 ("outputs", f"<f{device.double_bytes}", (interface.output_count,)),
+                ("named", f"<f{device.double_bytes}", (len(interface.named_outputs),)),
             ]
         )
         if len(sent) != len(rows) * record.itemsize:
@@ -91,7 +92,9 @@ class DeviceRuntime(Runtime):
         self.faults = checks.faults(results["failed_macro"][0], failed_function or 0)
         if failed_function is None:
             self.notes += (_NAMES_DO_NOT_FIT,)
-        return interface.answers(results["outputs"].astype(np.float64), results["labels"])
+        outputs, named = (results[field].astype(np.float64) for field in ("outputs", "named"))
+        self.faults += interface.named_faults(outputs, results["labels"], named)
+        return interface.answers(outputs, results["labels"], named)
 
     def _test_functions(
         self, folder: Path, objects: list[str], checks: NameChecks, rows: Rows
@@ -135,6 +138,7 @@ class DeviceRuntime(Runtime):
             "entry": self.entry,
             "feature_count": len(interface.features),
             "output_count": interface.output_count,
+            "named_count": len(interface.named_outputs),
             "target_count": interface.target_count,
         }
         write_files({path: RENDERER.render(template, None, **context, **more).encode()})
