@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import treeport
+from treeport.api.sources import import_model
 
 ROUNDS = 3
 
@@ -46,7 +47,7 @@ def main():
     for trees in (4, 40):
         forest = RandomForestClassifier(trees, random_state=0)
         pipeline = make_pipeline(prepare, forest).fit(X, y)
-        model = treeport.convert(pipeline)
+        model = import_model(pipeline)
         rounds = [
             (
                 cpu_seconds(treeport.convert, pipeline) - cpu_seconds(treeport.convert, forest),

@@ -19,6 +19,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
 
 import treeport
+from treeport.api.sources import import_model
 
 TREES = (20, 200)  # Each has about 5,000 nodes.
 
@@ -62,7 +63,7 @@ def measure(step, folder):
 def prepare(trees, folder):
     X, y = make_friedman1(4000, 20, random_state=0)
     forest = RandomForestRegressor(trees, max_features=0.3, random_state=0).fit(X, y)
-    model, tiny = treeport.convert(forest), RandomForestRegressor(2, max_depth=2).fit(X, y)
+    model, tiny = import_model(forest), RandomForestRegressor(2, max_depth=2).fit(X, y)
     model.save(folder / "model.treeport.json")
     (folder / "models.pickle").write_bytes(pickle.dumps((forest, model, tiny)))
     return model.node_count

@@ -16,7 +16,7 @@ import numpy as np
 from scoring import builds, models, timing
 from scoring.peers import PEERS
 
-import treeport
+from treeport.api.sources import import_model
 
 TOLERANCES = {"xgboost": 2e-6}  # It adds in float32.
 TOLERANCE = 1e-12
@@ -81,7 +81,7 @@ def measure(name, options, loops):
 
 
 def report_cycles(subject, cycles_per_row):
-    model = treeport.convert(subject.source)
+    model = import_model(subject.source)
     trees = len(model.trees)
     print(
         f"\n{model.node_count:,} nodes in {trees:,} trees: "

@@ -21,6 +21,7 @@ from databases.engines import ENGINES
 from sklearn.ensemble import GradientBoostingRegressor
 
 import treeport
+from treeport.api.sources import import_model
 
 ROWS = 100_000
 ORBITAL_DIALECTS = {"spark": "pyspark"}
@@ -110,7 +111,7 @@ def main():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(ROWS, 20))).add_prefix("f")
     estimator = fitted(rng, frame)
-    model, predictions = treeport.convert(estimator), estimator.predict(frame)
+    model, predictions = import_model(estimator), estimator.predict(frame)
     with tempfile.TemporaryDirectory() as folder:
         parquet, pickled = Path(folder, "rows.parquet"), Path(folder, "model.pickle")
         frame.to_parquet(parquet)

@@ -118,7 +118,7 @@ def check_xgboost_file(name, booster, folder):
     import xgboost
 
     booster.save_model(str(path := folder / f"{name}.json"))
-    model = treeport.load(path)
+    model = treeport.load(path)._treeport_model()
     X = np.column_stack(probe_rows(model).rows.columns)
     X = X[~(np.abs(X) > 1e38).any(axis=1)]
     # Before 1.4, DART drops trees at random unless it is told how many to use.

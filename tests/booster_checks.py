@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import treeport
-from tests.support import assert_verifies
+from tests.support import assert_verifies, converted
 from treeport.api.sources import open_file
 from treeport.importers.options import ImportOptions
 
@@ -22,7 +22,7 @@ on_every_target = pytest.mark.parametrize("target", EXPORTERS)
 
 def check(source, data=None, *, target="python", model=None, **options):
     """Export `source`, run the export, and require the library's own answers."""
-    model = model or treeport.convert(source, **options)
+    model = converted(model or source, **options)
     keywords = {"probabilities": True} if target == "sql" and model.is_classifier else {}
     report = assert_verifies(EXPORTERS[target](model, **keywords), source, data=data)
     assert model.origin.library in str(report)

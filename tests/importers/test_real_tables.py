@@ -18,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, MinMaxScale
 from xgboost import XGBRegressor
 
 import treeport
-from tests.support import assert_verifies
+from tests.support import assert_verifies, converted
 from treeport.errors import TreeportWarning
 
 COUNT = 120
@@ -69,7 +69,7 @@ def assert_same(model, source, X):
 def test_the_type_in_which_steps_compute(first, second, steps, container):
     X = sizes(first, second)
     pipeline = make_pipeline(*steps, lightgbm()).fit(container(X), Y)
-    model = treeport.convert(pipeline, data=container(X))
+    model = converted(pipeline, data=container(X))
     assert_same(model, pipeline, container(at_thresholds(model, X)))
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treeport
+from tests.support import converted
 
 PAIRS = {
     "classes": (treeport.CARTClassifier, DecisionTreeClassifier),
@@ -75,7 +76,7 @@ def test_the_best_division_of_categories_is_found(seed, class_count, one_vs_rest
     y = random.integers(0, class_count, len(x)) if class_count else random.normal(size=len(x))
     kind = treeport.CARTClassifier if class_count else treeport.CARTRegressor
     stump = kind(max_depth=1, category_splits="one_vs_rest" if one_vs_rest else "subset")
-    statistics = stump.fit({"x": x}, y).model_.trees[0].statistics
+    statistics = converted(stump.fit({"x": x}, y)).trees[0].statistics
     subsets = [s for size in range(1, 6) for s in combinations(values, size)]
     if one_vs_rest:
         subsets = [s for s in subsets if len(set(s) - {None}) == 1]
@@ -120,7 +121,7 @@ def test_a_split_differs_from_scikit_learns_only_at_an_exact_tie(task, seed):
     X = random.normal(size=(600, 5)).astype(np.float32).astype(np.float64)
     y = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(size=len(X))
     y = y if task == "amounts" else (y > 0).astype(int)
-    [ours] = PAIRS[task][0](max_depth=6).fit(X, y).model_.trees
+    [ours] = converted(PAIRS[task][0](max_depth=6).fit(X, y)).trees
     theirs = PAIRS[task][1](max_depth=6, random_state=0).fit(X, y).tree_
 
     def merit(rows, goes_left):

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import treeport
+from tests.support import converted
 from tests.zoo.learned import FISH, orchard
 from treeport import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from treeport.errors import TreeportWarning
@@ -119,7 +120,7 @@ def test_values_that_a_node_lacks_share_a_leaf_when_there_are_very_many():
     code = np.arange(1000) % 500
     half = np.where(np.arange(1000) < 500, code < 490, code < 495)
     tree = ID3Classifier().fit({"half": half, "code": code}, np.where(code < 490, 2, code % 2))
-    assert tree.model_.node_count < 520
+    assert converted(tree).node_count < 520
 
 
 @pytest.mark.parametrize(

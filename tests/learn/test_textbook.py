@@ -3,6 +3,7 @@ import pytest
 
 import treeport
 from tests.learn.tables import reference
+from tests.support import converted
 from tests.zoo.learned import FISH
 
 WEATHER = ("weather_nominal.csv", "play")
@@ -54,7 +55,7 @@ def test_a_row_number_gains_everything_and_three_features_tie_further_down():
 @pytest.mark.parametrize(("name", "threshold"), [("密度", 0.3815), ("含糖率", 0.126)])
 def test_a_number_is_cut_at_the_best_midpoint(name, threshold):
     X, y = reference(*melons("3.0"))
-    [tree] = treeport.ID3Classifier(max_depth=1).fit({name: X[name]}, y).model_.trees
+    [tree] = converted(treeport.ID3Classifier(max_depth=1).fit({name: X[name]}, y)).trees
     assert tree.threshold[0] == pytest.approx(threshold, abs=1e-15)
     best = treeport.information_gain(X[name], y)
     assert treeport.information_gain(X[name], y, threshold=threshold) == pytest.approx(best)

@@ -86,7 +86,7 @@ def test_labels_read_as_text_match_numeric_classes():
 
 def test_importance_is_the_librarys_for_one_tree():
     tree = DecisionTreeClassifier(max_depth=4, random_state=0)
-    model = treeport.convert(tree.fit(penguins()[MEASURES], penguins()["species"]))
+    model = converted(tree.fit(penguins()[MEASURES], penguins()["species"]))
     assert importance(model, None).shares == pytest.approx(tree.feature_importances_)
 
 

@@ -16,7 +16,7 @@ from xgboost import XGBRegressor
 import treeport
 from tests.random_models import random_model
 from tests.rules.models import penguin_pipeline, penguin_summary, penguins, tree_of_200_leaves
-from tests.support import ROOT, assert_verifies
+from tests.support import ROOT, assert_verifies, converted
 from treeport.exporters.rules.choices import FORMATS
 
 
@@ -72,7 +72,7 @@ def test_every_format_prints_a_summarys_fidelity(format, language):
 
 
 def test_a_summary_saved_as_a_model_still_warns():
-    model = treeport.convert(penguin_summary())
+    model = converted(penguin_summary())
     assert model.origin.note in " ".join(str(treeport.to_rules(model)).split())
     # Its leaves hold how often the model agrees, and not the model's own probabilities.
     assert "Agreement" in str(treeport.to_rules(model))

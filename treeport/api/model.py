@@ -86,11 +86,6 @@ class Model:
     def _treeport_model(self) -> Scorer:
         return self._core
 
-    def __getattr__(self, name: str) -> Any:  # Until the tests stop reading the IR here.
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._core, name)
-
 
 class UnpickledForest(Forest, Model):
     """What an old pickle's `treeport.ir.model.Model` becomes.

@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 import treeport
 from tests import zoo
 from tests.random_models import FEATURES, NUMERIC, deep_model, models, random_model
-from tests.support import assert_verifies
+from tests.support import assert_verifies, converted
 from treeport.ir import CategorySplit, Feature, Forest, Link, LinkKind, Target, TreeDraft, floats
 from treeport.ir.input_types import INPUT_TYPES
 from treeport.runtimes.onnx import OnnxRuntime
@@ -93,7 +93,7 @@ def test_a_forests_sums_are_the_same_to_the_last_bit():
     rng = np.random.default_rng(0)
     X, y = rng.integers(0, 4, (300, 3)).astype(float), rng.integers(0, 4, 300)
     forest = RandomForestClassifier(10, random_state=0).fit(X, y)
-    model = treeport.convert(forest)
+    model = converted(forest)
     answers = OnnxRuntime(bytes(treeport.to_onnx(forest)), model).run(model.read(X))
     assert np.array_equal(answers.outputs, forest.predict_proba(X))
     assert np.array_equal(answers.labels[0], forest.predict(X))

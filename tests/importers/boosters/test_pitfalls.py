@@ -14,7 +14,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import treeport
 from tests import booster_data as data
 from tests.booster_checks import check, on_every_target
-from tests.support import shared_file
+from tests.support import converted, shared_file
 from tests.zoo import catboost as catboost_zoo
 from tests.zoo import lightgbm as lightgbm_zoo
 from tests.zoo import xgboost as xgboost_zoo
@@ -174,6 +174,6 @@ def test_a_large_noisy_model_compiles_and_matches():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(3000, 6)), rng.integers(0, 2, 3000)
     estimator = XGBClassifier(n_estimators=500, max_depth=10, n_jobs=1, max_bin=64).fit(X, y)
-    assert treeport.convert(estimator).node_count > 2**15
+    assert converted(estimator).node_count > 2**15
     probabilities = treeport.compile(estimator, threads=1).predict_proba(X)
     np.testing.assert_allclose(probabilities, estimator.predict_proba(X), rtol=0, atol=2e-6)

@@ -11,7 +11,7 @@ from lightgbm import LGBMClassifier
 from xgboost import XGBClassifier
 
 import treeport
-from tests.support import shared_file
+from tests.support import converted, shared_file
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_a_default_catboost_model_scores_the_raw_table(census):
     estimator = CatBoostClassifier(
         250, cat_features=texts, verbose=False, thread_count=1, allow_writing_files=False
     )
-    model = treeport.convert(estimator.fit(X, labels), data=X)
+    model = converted(estimator.fit(X, labels), data=X)
     assert 0 < sum(derived.tree.node_count for derived in model.derived) < model.node_count / 5
     # New combinations of known values, and values never seen.
     shuffled = X.apply(

@@ -14,7 +14,7 @@ from sklearn.datasets import load_svmlight_file
 
 import treeport
 from tests.booster_checks import assert_same_model, check, on_every_target, opened
-from tests.support import shared_file
+from tests.support import loaded, shared_file
 from treeport.cli.main import main
 
 LIGHTGBM = [
@@ -94,7 +94,7 @@ def authors_rows(name, kind, width):
     ],
 )
 def test_predictions_match_the_authors(name, kind, method, tolerance):
-    model, theirs = treeport.load(path_of(name)), np.loadtxt(reference(name, "expected.txt"))
+    model, theirs = loaded(path_of(name)), np.loadtxt(reference(name, "expected.txt"))
     ours = getattr(model, method)(authors_rows(name, kind, len(model.features)))
     ours = ours[:, 1] if method == "predict_proba" else ours
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * abs(theirs).max())
@@ -127,7 +127,7 @@ def test_one_hot_categories_export_given_their_values():
 def test_target_statistics_export_given_the_training_table():
     table = pd.read_csv(shared_file("data/titanic.csv")).drop(columns="Survived")
     table = table.fillna({"Age": -999, "Cabin": "-999", "Embarked": "-999"})
-    model = treeport.load(path := path_of("cb_titanic_ctr.cbm"), data=table)
+    model = loaded(path := path_of("cb_titanic_ctr.cbm"), data=table)
     original = opened(
         path, categories={f.name: f.categories for f in model.features if f.is_named}
     ).load_original()

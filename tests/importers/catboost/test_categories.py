@@ -11,6 +11,7 @@ import pytest
 import treeport
 from tests import booster_data as data
 from tests.booster_checks import check, opened
+from tests.support import converted
 from tests.zoo import catboost as zoo
 from treeport.errors import TreeportWarning
 from treeport.importers.catboost.hashing import category_hash
@@ -52,7 +53,7 @@ def test_hashes_are_catboosts_at_every_length(tmp_path):
 @pytest.mark.parametrize("one_hot_max_size", [2, 4])
 def test_every_combination_of_values_matches_unseen_ones_too(one_hot_max_size):
     estimator = combining(iterations=40, one_hot_max_size=one_hot_max_size)
-    model = treeport.convert(estimator, categories=VALUES)
+    model = converted(estimator, categories=VALUES)
     assert any(len(set(derived.tree.feature)) > 3 for derived in model.derived)
     assert_same_predictions(model, estimator, every_combination())
 
@@ -70,7 +71,7 @@ def test_every_combination_of_values_matches_unseen_ones_too(one_hot_max_size):
 )
 def test_every_kind_of_statistic_matches(statistics):
     estimator = combining(simple_ctr=statistics, combinations_ctr=statistics)
-    model = treeport.convert(estimator, data=X)
+    model = converted(estimator, data=X)
     assert model.derived
     assert_same_predictions(model, estimator, every_combination())
 
@@ -129,7 +130,7 @@ def test_the_filler_of_gaps_is_recovered_from_the_hashes(column, filler):
 def test_booleans_and_whole_floats_hash_as_integers():
     table = X.assign(size=X["size"] == "small", shop=X["shop"].astype(int))
     estimator = combining(table)
-    model = treeport.convert(estimator, data=table.astype({"shop": float}))
+    model = converted(estimator, data=table.astype({"shop": float}))
     assert model.features[3].categories == (False, True)
     check(estimator, table, model=model)
 
@@ -150,7 +151,7 @@ def test_columns_with_thousands_of_values_are_matched_through_the_sample():
     table = pd.DataFrame({name: rng.integers(0, 3000, 1500)[person] for name in zoo.CATEGORICAL})
     estimator = combining(table, rng.normal(size=1500)[person], iterations=6)
     shuffled = table.assign(shop=table["shop"].to_numpy()[::-1])
-    model = treeport.convert(estimator, data=table)
+    model = converted(estimator, data=table)
     assert any("," in derived.name for derived in model.derived)
     assert_same_predictions(model, estimator, pd.concat([table, shuffled]))
 

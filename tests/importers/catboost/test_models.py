@@ -8,6 +8,7 @@ import pytest
 import treeport
 from tests import booster_data as data
 from tests.booster_checks import assert_same_model, check, expected_values, opened
+from tests.support import converted
 from tests.zoo import catboost as zoo
 
 X, SIGNAL = data.numbers()
@@ -126,7 +127,7 @@ def test_a_symmetric_tree_stays_complete_with_one_test_per_level():
 def test_node_weights_give_the_baseline_of_catboosts_shap_values(policy):
     pool = catboost.Pool(X, SIGNAL, weight=POSITIVE)
     estimator = catboost.CatBoostRegressor(**zoo.SMALL, grow_policy=policy).fit(pool)
-    model = treeport.convert(estimator)
+    model = converted(estimator)
     baseline = model.base_scores[0] + sum(expected_values(tree) for tree in model.trees)
     np.testing.assert_allclose(
         baseline, estimator.get_feature_importance(pool, "ShapValues")[0, -1]

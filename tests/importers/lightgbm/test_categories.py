@@ -9,6 +9,7 @@ import pytest
 import treeport
 from tests import booster_data as data
 from tests.booster_checks import check
+from tests.support import converted
 from tests.zoo import lightgbm as zoo
 from treeport.errors import TreeportWarning
 
@@ -82,7 +83,7 @@ def test_a_list_that_fits_two_columns_equally_needs_the_user():
 def test_a_list_that_fills_one_column_only_is_paired_with_a_warning():
     X, y = ordered_beside_numbers(top=1)
     with pytest.warns(TreeportWarning, match='"size" held ordered'):
-        assert named(treeport.convert(train(X, y))) == categories_of(X)
+        assert named(converted(train(X, y))) == categories_of(X)
 
 
 def test_codes_can_be_given_names():
@@ -163,4 +164,4 @@ def test_text_beside_a_flag_needs_no_help():
     X, y = data.frame(gaps=False)
     X = pd.DataFrame({"flag": y > 0, "size": pd.Categorical(np.where(X.noise > 0, "s", "l"))})
     with warnings.catch_warnings(action="error"):
-        assert named(treeport.convert(train(X, y))) == categories_of(X)
+        assert named(converted(train(X, y))) == categories_of(X)

@@ -7,6 +7,7 @@ import pytest
 import treeport
 from tests import booster_data as data
 from tests.booster_checks import check, expected_values, opened
+from tests.support import converted
 from tests.zoo import lightgbm as zoo
 
 X, SIGNAL = data.numbers()
@@ -90,7 +91,7 @@ def test_zero_can_be_missing_in_only_the_first_trees():
 def test_node_weights_give_the_baseline_of_lightgbms_shap_values():
     estimator = lightgbm.LGBMClassifier(n_estimators=4, **zoo.SMALL)
     estimator.fit(X, data.classes(SIGNAL), sample_weight=data.positive(SIGNAL))
-    baseline = sum(expected_values(tree) for tree in treeport.convert(estimator).trees)
+    baseline = sum(expected_values(tree) for tree in converted(estimator).trees)
     np.testing.assert_allclose(baseline, estimator.predict(X[:1], pred_contrib=True)[0, -1])
 
 

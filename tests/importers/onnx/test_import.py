@@ -17,7 +17,7 @@ import treeport
 from tests import zoo
 from tests.importers.onnx.graphs import classifier, ml, regressor
 from tests.random_models import FEATURES, NUMERIC, deep_model, random_model
-from tests.support import assert_verifies, shared_file
+from tests.support import assert_verifies, converted, loaded, shared_file
 from tests.zoo.onnx import by_onnxmltools, by_skl2onnx, table
 from treeport.errors import InvalidModelError, UnsupportedError
 from treeport.ir import Aggregation
@@ -33,7 +33,7 @@ def assert_imports_exactly(proto, data=None, **options):
 
 def test_a_file_from_2019_with_a_scaler_a_zipmap_and_one_row_per_call():
     path = shared_file("models/onnx_2019_scaler_lightgbm.onnx")
-    model = treeport.load(path)
+    model = loaded(path)
     assert (model.classes, len(model.trees), len(model.features)) == ([0, 1, 2], 9, 2)
     assert assert_verifies(treeport.to_onnx(model), onnx.load(path)).leaf_coverage == 1
 
@@ -135,7 +135,7 @@ def test_codes_and_classes_can_be_given_names():
 )
 def test_treeports_own_exports_come_back(model):
     proto = onnx.load_model_from_string(bytes(treeport.to_onnx(model)))
-    again, rows = treeport.convert(proto), probe_rows(model, most_rows=500).rows
+    again, rows = converted(proto), probe_rows(model, most_rows=500).rows
     assert (again.feature_names, again.classes) == (model.feature_names, model.classes)
     assert np.array_equal(again.raw_scores(rows), model.raw_scores(rows))
     assert np.array_equal(again.predict(rows), model.predict(rows))

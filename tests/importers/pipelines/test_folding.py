@@ -20,7 +20,7 @@ from xgboost import XGBRegressor
 
 import treeport
 from tests.sklearn_data import customers, labels
-from tests.support import assert_verifies
+from tests.support import assert_verifies, converted
 from tests.zoo.pipelines import (
     NUMBERS,
     TEXTS,
@@ -50,7 +50,7 @@ def with_edges(X):
 
 def assert_folds(pipeline, X, **options):
     """On the rows as they are, without `verify`'s help; then on its probes and on edge values."""
-    model = treeport.convert(pipeline, **options)
+    model = converted(pipeline, **options)
     if model.is_classifier:
         assert np.array_equal(model.predict(X), np.ravel(pipeline.predict(X)))
     else:
@@ -393,7 +393,7 @@ def test_lightgbm_rounds_a_matrix_of_integers(prepare, dtype, is_frame):
     X = pd.DataFrame({"shop": np.arange(400) % 2, "time": 1_700_000_000 + np.arange(400)})
     X = X if is_frame else X.to_numpy()
     pipeline = chain(prepare(), lightgbm()).fit(X, np.arange(400) // 50 % 2)
-    model = treeport.convert(pipeline, data=X)
+    model = converted(pipeline, data=X)
     assert model.features[-1].input_dtype == dtype
     np.testing.assert_allclose(model.predict(X), pipeline.predict(X), rtol=0, atol=1e-12)
     assert_verifies(treeport.to_python(model), pipeline, data=X)
@@ -433,7 +433,7 @@ def test_linear_leaves_survive_a_choice_of_columns():
 def test_statistics_stay_with_their_nodes_when_children_change_places():
     X, score = customers(missing=0)
     pipeline = chain(columns((function(np.negative), ["age"])), tree()).fit(X, score)
-    [folded] = treeport.convert(pipeline).trees
+    [folded] = converted(pipeline).trees
     assert folded.statistics.samples[1] == (X.age <= folded.threshold[0]).sum()
     assert folded.statistics.samples[folded.leaves].sum() == len(X)
 
@@ -444,7 +444,7 @@ def test_verify_skips_only_the_rows_that_the_pipeline_really_refuses(last):
     log = chain(imputer(), function(np.log1p), preprocessing.StandardScaler())
     prepare = columns((log, ["age"]), (one_hot(sparse_output=False), ["region"]))
     pipeline = chain(prepare, last()).fit(X, score)
-    model = treeport.convert(pipeline)
+    model = converted(pipeline)
     ages = [-np.inf, -2, -1, 0, 1e300, np.inf, np.nan, 30, 30]
     rows = pd.DataFrame({"age": ages, "region": ["north"] * 7 + ["new", np.nan]})
 

@@ -30,7 +30,7 @@ from xgboost import XGBClassifier
 import treeport
 from tests import zoo
 from tests.sklearn_data import customers, labels, numbers
-from tests.support import assert_verifies
+from tests.support import assert_verifies, converted
 from tests.zoo.pipelines import TEXTS, chain, function, small_forest, usual_preprocessing
 from tests.zoo.sklearn import make
 
@@ -86,7 +86,7 @@ def test_a_forests_ties_break_as_in_the_library():
 
 def test_node_statistics_are_kept():
     weights = np.where(TWO == "yes", 3.0, 1.0)
-    [tree] = treeport.convert(DecisionTreeClassifier().fit(X, TWO, sample_weight=weights)).trees
+    [tree] = converted(DecisionTreeClassifier().fit(X, TWO, sample_weight=weights)).trees
     root = {name: values[0].tolist() for name, values in tree.statistics.arrays().items()}
     assert root == {"samples": 120, "weight": 240, "class_weights": [60, 180], "impurity": 0.375}
 

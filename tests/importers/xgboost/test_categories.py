@@ -9,6 +9,7 @@ import xgboost
 import treeport
 from tests import booster_data as data
 from tests.booster_checks import check
+from tests.support import loaded
 from tests.zoo import xgboost as zoo
 
 
@@ -30,7 +31,7 @@ def test_stored_names_score_a_frame_whatever_its_own_codes(suffix, tmp_path):
     booster = zoo.booster(X, y, max_depth=5)
     booster.save_model(tmp_path / f"model.{suffix}")
     X["colour"] = X["colour"].cat.reorder_categories(sorted(zoo.ASCII_COLOURS))
-    model = treeport.load(tmp_path / f"model.{suffix}")
+    model = loaded(tmp_path / f"model.{suffix}")
     assert model.features[4].categories == (40, -5, 7, 1000, 0)
     assert_predicts_the_frame(model, booster, X)
 

@@ -9,6 +9,7 @@ from sklearn.datasets import load_diabetes
 import treeport
 from tests import booster_data as data
 from tests.booster_checks import check, expected_values, opened
+from tests.support import converted
 from tests.zoo import xgboost as zoo
 
 X, SIGNAL = data.numbers()
@@ -119,7 +120,7 @@ def test_a_file_takes_its_missing_value_from_the_user(tmp_path):
 
 def test_node_weights_give_the_baseline_of_xgboosts_shap_values():
     booster = zoo.booster(X, BINARY, objective="binary:logistic")
-    model = treeport.convert(booster)
+    model = converted(booster)
     baseline = model.base_scores[0] + sum(expected_values(tree) for tree in model.trees)
     theirs = booster.predict(xgboost.DMatrix(X[:1]), pred_contribs=True)[0, -1]
     np.testing.assert_allclose(baseline, theirs, atol=1e-6)

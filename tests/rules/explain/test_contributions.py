@@ -15,8 +15,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
-import treeport
 from tests.random_models import FEATURES, NUMERIC, deep_model, random_model
+from tests.support import converted
 from treeport.errors import UnsupportedError
 from treeport.ir import Derived, Feature, Forest, TreeDraft
 from treeport.ir.walk import conditions
@@ -34,7 +34,7 @@ FRAME["d"] = pd.Categorical(np.array(list("pqrst"))[np.digitize(X[:, 3], [-1, -0
 
 def with_baseline(estimator, table):
     """By row, score and feature, with the baseline last, as the boosters lay it out."""
-    model = treeport.convert(estimator)
+    model = converted(estimator)
     found = contributions(model, model.read(table))
     baselines = np.broadcast_to(found.baseline, (len(table), 1, model.score_count))
     return np.concatenate([found.values, baselines], axis=1).transpose(0, 2, 1)

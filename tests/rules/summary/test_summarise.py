@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 
 import treeport
 from tests.random_models import NUMERIC, random_model
-from tests.support import assert_verifies, shared_file
+from tests.support import assert_verifies, converted, shared_file
 from treeport.errors import InputError
 from treeport.ir import Aggregation, CategorySplit, Feature, Forest, Rows, Target, TreeDraft
 from treeport.roundtrip.probes import probe_rows
@@ -61,7 +61,7 @@ def test_twelve_rules_follow_lightgbm_on_the_adult_table():
     booster = lightgbm.LGBMClassifier(
         n_estimators=200, num_leaves=15, learning_rate=0.03, verbose=-1
     )
-    model = treeport.convert(booster.fit(table[:3500], y[:3500]))
+    model = converted(booster.fit(table[:3500], y[:3500]))
     found = summarise(model, model.read(table[:3500]), 12)
     assert_is_short(found, 12)
     assert np.mean(found.model.predict(table[3500:]) == booster.predict(table[3500:])) >= 0.955
@@ -80,9 +80,7 @@ def test_a_hidden_rule_is_found_with_round_thresholds_and_nothing_more():
 
 def test_fidelity_comes_from_rows_that_the_fit_never_saw(monkeypatch):
     X = seeded().normal(size=(200, 2))
-    model = treeport.convert(
-        RandomForestClassifier(3, random_state=0).fit(X, seeded(1).random(200) > 0.5)
-    )
+    model = converted(RandomForestClassifier(3, random_state=0).fit(X, seeded(1).random(200) > 0.5))
     seen, enlarge = [], summary.sample.enlarge
     monkeypatch.setattr(
         summary.sample, "enlarge", lambda *given: seen.append(given[1]) or enlarge(*given)
@@ -99,7 +97,7 @@ def test_fidelity_comes_from_rows_that_the_fit_never_saw(monkeypatch):
 
 def test_several_classes():
     X, y = load_iris(return_X_y=True)
-    model = treeport.convert(RandomForestClassifier(10, random_state=0).fit(X, y))
+    model = converted(RandomForestClassifier(10, random_state=0).fit(X, y))
     found = summarise(model, model.read(X), 4)
     assert_is_short(found, 4)
     assert np.mean(found.model.predict(X) == model.predict(X)) > 0.95
@@ -108,7 +106,7 @@ def test_several_classes():
 
 def test_regression_explains_more_with_more_rules():
     X, y = make_friedman1(400, 5, random_state=0)
-    model = treeport.convert(RandomForestRegressor(10, random_state=0).fit(X[:200], y[:200]))
+    model = converted(RandomForestRegressor(10, random_state=0).fit(X[:200], y[:200]))
     few, many = (summarise(model, model.read(X[:200]), count) for count in (2, 8))
     scores = [r2_score(model.predict(X[200:]), s.model.predict(X[200:])) for s in (few, many)]
     assert 0.3 < scores[0] < scores[1] - 0.2
