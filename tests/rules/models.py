@@ -11,8 +11,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import treeport
-from tests.support import ROOT
-from treeport.ir import CategorySplit, Feature, Forest, Target, TreeDraft
+from tests.support import ROOT, converted
+from treeport.ir import CategorySplit, Feature, Forest, ProgramBuilder, Target, TreeDraft
 
 MEASURES = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
 HOSTILE = ("<script>", "=1+1", "a|b", '"x"')
@@ -74,3 +74,20 @@ def conditions(source, **options):
     lines = str(treeport.to_rules(source, format="markdown", **options)).splitlines()
     rows = [line.split(" | ") for line in lines if line.startswith("| ")][2:]
     return [row[1].replace("**", "") for row in rows]
+
+
+@cache
+def loans_with_ratio():
+    """A program in which a tree splits on dti = debt / income, and its rows."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        rng.lognormal((9.4, 10.9), 0.5, (600, 2)).round(), columns=["debt", "income"]
+    )
+    table["age"] = rng.integers(19, 70, 600)
+    seen = table.assign(dti=table.debt / table.income)[["dti", "age"]]
+    table["bad"] = (rng.random(600) < 0.03 + 0.6 * (seen.dti > 0.5) + 0.2 * (seen.age < 25)) * 1
+    tree = converted(DecisionTreeClassifier(max_depth=2, random_state=0).fit(seen, table.bad))
+    builder = ProgramBuilder([Feature(name) for name in ("debt", "income", "age")])
+    debt, income, age = builder.inputs
+    result = builder.include(tree, [builder.let("dti", debt / income), age])
+    return builder.build(result, origin=tree.origin), table

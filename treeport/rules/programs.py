@@ -18,7 +18,6 @@ from treeport.ir import (
     Program,
     ProgramBuilder,
     Ref,
-    Role,
     Rows,
     Run,
     Target,
@@ -42,14 +41,16 @@ class Outline:
         """What a reader calls each input, and each value that a step gives."""
         self.names |= {Ref(n): taken.take(n) for step in program.steps for n in step.names}
         self.aliases: dict[str, Expr] = {}
-        """Further names, for the constants that forests read and for a value read twice."""
+        """Further names, for a constant that a forest reads or a value read in two ways."""
+        self._read_as: dict[str, object] = {f.name: f.categories for f in program.features}
         self.forests = [self._renamed(run, taken) for run in program.runs]
         """Each run's forest, with its features under those names."""
 
     def _renamed(self, run: Run, taken: UniqueNames) -> Forest:
         features: dict[str, Feature] = {}
         for feature, value in zip(run.forest.features, run.reads, strict=True):
-            if (name := self.names.get(value)) is None or name in features:
+            name, named = self.names.get(value), feature.categories if feature.is_named else None
+            if name is None or name in features or self._read_as.setdefault(name, named) != named:
                 self.aliases[name := taken.take(feature.name)] = value
             features[name] = replace(feature, name=name)
         derived = tuple(replace(d, name=taken.take(d.name)) for d in run.forest.derived)
@@ -71,7 +72,7 @@ class Outline:
     def only_forest(self) -> Forest | None:
         """The one forest, if the program merely computes some of its columns."""
         program = self.program
-        if len(self.forests) != 1 or program.outputs_in(Role.EXTRA):
+        if len(self.forests) != 1:
             return None
         [forest], known = self.forests, dict[object, int]()
         if _answer_shapes(program, known) != _answer_shapes(as_program(forest), known):

@@ -29,11 +29,12 @@ def notes(document: Document, *, with_definitions: bool = True) -> list[str]:
 def reading_notes(sheet: Sheet, *, with_definitions: bool = True) -> list[str]:
     """All but those about the evidence."""
     computed = [*sheet.definitions * with_definitions, *_glossary(sheet)]
-    return [*computed, *_answers(sheet), *_inputs(sheet)]
+    reading = [*_renamed(sheet, [sheet]), *_inputs(sheet), *_precision(sheet, [sheet])]
+    return [*computed, *_answers(sheet), *reading]
 
 
 def _inputs(sheet: Sheet) -> list[str]:
-    return [*_columns(sheet), *_missing_and_unseen(sheet), *_precision(sheet)]
+    return [*_codings(sheet), *_missing_and_unseen(sheet), *_zero_band(sheet)]
 
 
 def _glossary(document: Document) -> list[str]:
@@ -52,6 +53,7 @@ def _program_notes(sheet: ProgramSheet) -> list[str]:
             else say("in_member", number=number, heading=said)
             for said in own
         ]
+    sentences += [*_renamed(sheet, sheet.members), *_precision(sheet, sheet.members)]
     return list(dict.fromkeys([*_glossary(sheet), *sentences]))
 
 
@@ -116,19 +118,29 @@ def _answers(sheet: Sheet) -> Iterator[str]:
         yield say("class_order", classes=say.listed(labels))
 
 
-def _columns(sheet: Sheet) -> Iterator[str]:
+def _renamed(document: Document, sheets: list[Sheet]) -> Iterator[str]:
+    say, shown = document.say, document.naming.shown
+    if document.outline:
+        used = sorted(document.outline.program.used_features)
+    else:
+        used = [k for k in sheets[0].model.used_columns if k < len(document.scorer.features)]
+    names = (document.scorer.features[index].name for index in used)
+    pairs = [
+        say("column", name=shown(n), column=say.text(n)) for n in names if shown(n) != say.text(n)
+    ]
+    if pairs:
+        yield say("columns", pairs=say.listed(pairs))
+
+
+def _codings(sheet: Sheet) -> Iterator[str]:
     say, phrasing = sheet.say, sheet.phrasing
-    renamed, by_coding, by_range = [], defaultdict(list), defaultdict(list)
+    by_coding, by_range = defaultdict(list), defaultdict(list)
     for index in sheet.model.used_columns:
         column, name = sheet.model.columns[index], phrasing.name(index)
-        if name != say.text(column.name) and index < len(sheet.model.features):
-            renamed.append(say("column", name=name, column=say.text(column.name)))
         if column.coding is not Coding.EXACT:
             by_coding[column.coding].append(name)
         if column.missing_range:
             by_range[column.missing_range].append(name)
-    if renamed:
-        yield say("columns", pairs=say.listed(renamed))
     for coding, names in by_coding.items():
         yield say(coding.value, names=say.listed(names))
     for (low, high), names in by_range.items():
@@ -179,20 +191,32 @@ def _runs(ids: list[str]) -> Iterator[str]:
         yield from [f"{run[0]}-{run[-1]}"] if run[2:] else run
 
 
-def _precision(sheet: Sheet) -> Iterator[str]:
-    say, name, thresholds = sheet.say, sheet.phrasing.name, sheet.phrasing.thresholds
-    if sheet.exact:
+def _zero_band(sheet: Sheet) -> Iterator[str]:
+    if band := sheet.phrasing.thresholds.zero_band:
+        yield sheet.say("zero_band", low=number_text(band[0]), high=number_text(band[1]))
+
+
+def _precision(document: Document, sheets: list[Sheet]) -> Iterator[str]:
+    say, shown = document.say, document.naming.shown
+    if document.options.exact and sheets:
         yield say("in_full")
-    by_decimals = defaultdict(list)
-    for index, decimals in thresholds.decimals.items():
-        by_decimals[decimals].append(name(index))
-    for decimals, names in sorted(by_decimals.items()):
+    decimals_of: dict[str, int | None] = {}
+    for sheet in sheets:
+        thresholds, columns = sheet.phrasing.thresholds, sheet.model.columns
+        for index in sorted({*thresholds.decimals, *(index for index, _ in thresholds.upper)}):
+            decimals_of[columns[index].name] = thresholds.decimals.get(index)
+
+    def having(decimals: int | None) -> str:
+        return say.listed(shown(name) for name, own in decimals_of.items() if own == decimals)
+
+    for decimals in sorted({count for count in decimals_of.values() if count is not None}):
         step = np.format_float_positional(round(10.0**-decimals, decimals), trim="-")
-        yield say("steps", names=say.listed(names), step=step)
-    if others := sorted({index for index, _ in thresholds.upper}):
-        key = "digits" if sheet.findings.columns_with_gaps is None else "digits_and_data"
-        yield say(key, names=say.listed(map(name, others)), digits=DIGITS)
-    if band := thresholds.zero_band:
-        yield say("zero_band", low=number_text(band[0]), high=number_text(band[1]))
-    if sheet.outcomes.are_rounded:
-        yield say("rounded" if sheet.outcomes.are_answers else "rounded_scores", digits=DIGITS)
+        yield say("steps", names=having(decimals), step=step)
+    if others := having(None):
+        key = "digits" if sheets[0].findings.columns_with_gaps is None else "digits_and_data"
+        yield say(key, names=others, digits=DIGITS)
+    inputs = set(document.scorer.feature_names)
+    if computed := [shown(name) for name in decimals_of if name not in inputs]:
+        yield say("computed_thresholds", names=say.listed(computed))
+    if sheets and (outcomes := sheets[0].outcomes).are_rounded:
+        yield say("rounded" if outcomes.are_answers else "rounded_scores", digits=DIGITS)

@@ -39,10 +39,12 @@ class Naming:
         display_names: Mapping[str, str] | None = None,
         units: Mapping[str, str] | None = None,
     ) -> None:
-        self.targets, self.wording = targets, wording
+        self.targets, self.wording, names = targets, wording, list(dict.fromkeys(names))
         known = list(dict.fromkeys([*names, *(target.name for target in targets if target.name)]))
         self._display_names = _checked(display_names, "display_names", known)
         self._units = _checked(units, "units", known)
+        if len({self._display_names.get(name, name) for name in names}) < len(names):
+            raise InputError("display_names gives two columns the same name. Give each its own.")
 
     def text(self, value: Value) -> str:
         return self.wording.text(value)
@@ -91,8 +93,6 @@ class Phrasing(Naming):
         self.model, self.thresholds = model, thresholds
         self.gaps_in_notes, self.unseen_in_notes = gaps_in_notes, unseen_in_notes
         self._names = list(map(self.shown, names))
-        if len(set(self._names)) < len(self._names):
-            raise InputError("display_names gives two columns the same name. Give each its own.")
         self._said = lru_cache(_CONDITIONS_REMEMBERED)(self._clause)
 
     def name(self, column: int) -> str:

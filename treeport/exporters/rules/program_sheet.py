@@ -26,12 +26,18 @@ class ProgramSheet(Document):
             )
         assert self.outline is not None
         targets, self.positive = self.scorer.targets, findings.positive
-        names = [*self.outline.names.values(), *(t.name for t in targets if t.name)]
+        names = list(self.outline.names.values())
         self.naming = Naming(targets, names, wording, options.display_names, options.units)
         self.rule_count, self.members = findings.rule_count, list[Sheet]()
         place = Member(0, 0, names)
+        # A member knows every name but that of the program's target.
+        own_options = replace(
+            options,
+            display_names={k: v for k, v in (options.display_names or {}).items() if k in names},
+            units={k: v for k, v in (options.units or {}).items() if k in names},
+        )
         for member in findings.members:
-            self.members.append(Sheet(member, wording, layout, replace(options, title=None), place))
+            self.members.append(Sheet(member, wording, layout, own_options, place))
             place = Member(
                 place.trees_before + len(member.model.trees),
                 place.lookups_before + len(member.model.derived),

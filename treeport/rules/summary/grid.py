@@ -146,7 +146,9 @@ def _splits(teacher: Teacher) -> _Splits:
 def _axes(teacher: Teacher, matrix: Floats) -> list[_Axis]:
     splits, columns = _splits(teacher), teacher.columns
     importance = np.bincount(splits.column + 1, splits.weight, len(columns) + 1)[1:]
-    used, axes = [*teacher.used, *range(len(teacher.features), len(columns))], []
+    # A date's number means nothing to a reader. The columns that are computed from it do.
+    inputs = [index for index in teacher.used if not teacher.features[index].is_date]
+    used, axes = [*inputs, *range(len(teacher.features), len(columns))], []
     for index in sorted(sorted(used, key=lambda k: -importance[k])[:_MOST_COLUMNS]):
         feature, values, here = columns[index], matrix[:, index], splits.column == index
         if feature.is_categorical:

@@ -55,7 +55,8 @@ class Teacher:
     @property
     def columns(self) -> tuple[Feature, ...]:
         """What a summary's conditions may test: the features, then any computed columns."""
-        return self.features + tuple(self.outline.computed.values() if self.outline else ())
+        plain = (replace(f, is_date=False, text_format=None) for f in self.features)
+        return (*plain, *(self.outline.computed.values() if self.outline else ()))
 
     def teach(self, rows: Rows) -> tuple[Ints, Answered]:
         """The positions of the rows that get an answer, and those answers."""
@@ -80,6 +81,7 @@ class Teacher:
     def scorer_for(self, forest: Forest) -> Scorer:
         """A forest over `columns`, as a model that takes just the features."""
         count = len(self.features)
-        if self.outline is None or max(forest.used_columns, default=0) < count:
+        is_plain = not any(feature.needs_program for feature in self.features)
+        if self.outline is None or (is_plain and max(forest.used_columns, default=0) < count):
             return replace(forest, features=self.features)
         return self.outline.with_forest(forest, [*map(Input, range(count)), *self.outline.computed])

@@ -3,19 +3,21 @@
 import json
 from pathlib import Path
 
+from treeport.arrays import Bools
 from treeport.errors import InputError, UnsupportedError
 from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import format_of_suffix
 from treeport.exporters.rules.export import RulesExport
 from treeport.files import read_bytes
-from treeport.ir import Answers, Forest, Rows
+from treeport.ir import Answers, Rows, Scorer
 from treeport.rules.thresholds import DIGITS
 from treeport.runtimes.base import RunOptions, Runtime
-from treeport.runtimes.rules.applying import Reader, within_promise
+from treeport.runtimes.rules.applying import rounded
+from treeport.runtimes.rules.computing import Worksheet
 from treeport.runtimes.rules.document import read_document
 from treeport.runtimes.rules.pages import split_page
-from treeport.runtimes.rules.printed import Printed
-from treeport.runtimes.rules.sentences import read_sentences
+from treeport.runtimes.rules.printed import PrintedModel
+from treeport.runtimes.rules.steps import read_page
 
 _READABLE = ("text", "markdown", "json")
 
@@ -28,11 +30,11 @@ def read(path: Path) -> Export:
         raise InputError(f"{path} is not UTF-8 text. Export the rules again.") from error
 
 
-def open_runtime(export: Export, model: Forest, options: RunOptions) -> Runtime:
+def open_runtime(export: Export, model: Scorer, options: RunOptions) -> Runtime:
     _require_readable(export.settings.get("format", "text"))
     if export.text.lstrip().startswith("{"):
         return _RulesRuntime(read_document(export.text), model)
-    return _RulesRuntime(read_sentences(split_page(export.text), model), model)
+    return _RulesRuntime(read_page(split_page(export.text), model), model)
 
 
 def _require_readable(name: str) -> None:
@@ -46,15 +48,21 @@ def _require_readable(name: str) -> None:
 class _RulesRuntime(Runtime):
     engine = "a reading of the printed rules"
 
-    def __init__(self, printed: Printed, model: Forest) -> None:
-        self._printed, self._model = printed, model
+    def __init__(self, printed: PrintedModel, model: Scorer) -> None:
+        self._printed, self._model, forests = printed, model, printed.forests
         if unknown := printed.inputs() - set(model.feature_names):
             raise InputError(
                 f'The rules test "{min(unknown)}", which is not a feature of the model. '
                 "Check that they belong together. If the model lacks names, give it feature_names."
             )
-        self.tolerance = 5 * 10.0**-DIGITS if printed.rounds_values else 0.0
-        if printed.digits or printed.decimals:
+        if texts := printed.formula_inputs() & {f.name for f in model.features if f.is_text}:
+            raise InputError(
+                f'The rules compute with "{min(texts)}", which the model takes as text. '
+                "Check that they belong together."
+            )
+        self.tolerance = 5 * 10.0**-DIGITS * any(forest.rounds_values for forest in forests)
+        self._is_short = any(forest.digits or forest.decimals for forest in forests)
+        if self._is_short:
             self.notes = (
                 "Short thresholds: inputs were rounded to the precision that the rules state. "
                 "To check every float64, export with exact=True (--exact).",
@@ -63,7 +71,8 @@ class _RulesRuntime(Runtime):
     def listing(self, export: Export) -> str:
         """Each printed condition as a comparison, whatever the format and the language."""
         position = {name: k for k, name in enumerate(self._model.feature_names)}
-        tests = {test for rules in self._printed.trees for rule in rules for test in rule.tests}
+        trees = (rules for forest in self._printed.forests for rules in forest.trees)
+        tests = {test for rules in trees for rule in rules for test in rule.tests}
         return "\n".join(
             f"row[{position[test.column]}] = {json.dumps(value, ensure_ascii=False)}"
             for test in tests
@@ -75,11 +84,31 @@ class _RulesRuntime(Runtime):
         )
 
     def admit(self, rows: Rows) -> Rows:
-        return within_promise(self._printed, self._model, rows)
+        rows = rounded(self._printed.forests, self._model, rows)
+        if not (self._is_short and self._printed.computed()):
+            return rows
+        is_near = self._are_near_thresholds(rows)
+        if not is_near.any():
+            return rows
+        # Coarser inputs move the computed value clear of the threshold, and keep its leaf in reach.
+        moved = rounded(self._printed.forests, self._model, rows.take(is_near), DIGITS - 2)
+        self.notes += (
+            f"{is_near.sum():,} rows were rounded further or left out, because a computed value "
+            "rounds to one of the short thresholds.",
+        )
+        return Rows.concatenate(
+            [rows.take(~is_near), moved.take(~self._are_near_thresholds(moved))]
+        )
+
+    def _are_near_thresholds(self, rows: Rows) -> Bools:
+        return self._worksheet(rows).round_to_a_threshold(set(self._model.feature_names))
+
+    def _worksheet(self, rows: Rows) -> Worksheet:
+        return Worksheet(self._printed, self._model, rows)
 
     def run(self, rows: Rows) -> Answers:
-        reader = Reader(self._printed, self._model, rows)
-        answers = reader.answers()
-        if undecided := int(reader.undecided.sum()):
+        worksheet = self._worksheet(rows)
+        answers = worksheet.answers()
+        if undecided := int(worksheet.undecided.sum()):
             self.notes += (f"{undecided:,} rows meet no rule, or several where one must decide.",)
         return answers

@@ -1,7 +1,7 @@
 """Try every printed rule on every row. It shares no routing with the model's own predictor."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import ROUND_DOWN, ROUND_UP, Context, Decimal
 from itertools import accumulate, pairwise
 
@@ -9,22 +9,31 @@ import numpy as np
 
 from treeport import progress
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import Aggregation, Answers, Coding, Forest, Rows, Value, floats
+from treeport.ir import Aggregation, Answers, Coding, Rows, Scorer, Value, floats
 from treeport.runtimes.rules.printed import Printed, PrintedRule, Scoring, Test
 
 
-def within_promise(printed: Printed, model: Forest, rows: Rows) -> Rows:
+def rounded(
+    forests: list[Printed], model: Scorer, rows: Rows, most_digits: int | None = None
+) -> Rows:
     """Numbers rounded both down and up to the promised precision, so no threshold loses a side."""
-    if not (printed.digits or printed.decimals):
+    digits = most_digits or next((forest.digits for forest in forests if forest.digits), None)
+    decimals_of = {name: count for forest in forests for name, count in forest.decimals.items()}
+    if not (digits or decimals_of):
         return rows
     inward, outward = list(rows.columns), list(rows.columns)
     for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
-        decimals = printed.decimals.get(feature.name)
-        if not feature.is_categorical and (printed.digits or decimals is not None):
-            distinct, positions = np.unique(column, return_inverse=True)
-            pairs = [_both_sides(x, printed.digits, decimals) for x in distinct.tolist()]
-            inward[index], outward[index] = np.array(pairs).reshape(-1, 2)[positions].T
+        decimals = decimals_of.get(feature.name)
+        if not feature.is_categorical and (digits or decimals is not None):
+            inward[index], outward[index] = down_and_up(column, digits, decimals)
     return Rows.concatenate([Rows(tuple(inward)), Rows(tuple(outward))])
+
+
+def down_and_up(column: Floats, digits: int | None, decimals: int | None) -> Floats:
+    """Two rows: the numbers rounded towards zero, and away from it."""
+    distinct, positions = np.unique(column, return_inverse=True)
+    pairs = [_both_sides(x, digits, decimals) for x in distinct.tolist()]
+    return np.array(pairs).reshape(-1, 2)[positions].T
 
 
 def _both_sides(number: float, digits: int | None, decimals: int | None) -> tuple[float, float]:
@@ -40,16 +49,14 @@ def _both_sides(number: float, digits: int | None, decimals: int | None) -> tupl
 
 
 class Reader:
-    def __init__(self, printed: Printed, model: Forest, rows: Rows) -> None:
-        """The model only tells which column of `rows` has which name."""
-        self._printed, self._count = printed, len(rows)
-        self._raw = dict(zip(model.feature_names, rows.columns, strict=True))
+    def __init__(self, printed: Printed, columns: Mapping[str, Array], count: int) -> None:
+        self._printed, self._count, self._raw = printed, count, dict(columns)
         self._read = {name: self._as_noted(name, self._raw[name]) for name in printed.inputs()}
-        self.undecided = np.zeros(len(rows), dtype=bool)
+        self.undecided = np.zeros(count, dtype=bool)
         """The rows for which the rules fail to give one answer."""
         for name, rules in printed.lookups.items():
             self._raw[name] = self._numbers(rules, 1)[:, 0]
-            self._read[name] = (self._raw[name], np.zeros(len(rows), dtype=bool))
+            self._read[name] = (self._raw[name], np.zeros(count, dtype=bool))
 
     def _as_noted(self, name: str, column: Array) -> tuple[Array, Bools]:
         """The values as the notes say to read them, and which of them are missing."""
@@ -67,12 +74,7 @@ class Reader:
 
     def answers(self) -> Answers:
         scoring = self._printed.scoring
-        answers = self._from_scores(scoring) if scoring else self._as_stated()
-        for column in answers.labels or ():
-            column[self.undecided] = None
-        if answers.outputs is not None:
-            answers.outputs[self.undecided] = np.nan
-        return answers
+        return self._from_scores(scoring) if scoring else self._as_stated()
 
     def _as_stated(self) -> Answers:
         [rules] = self._printed.trees
@@ -84,18 +86,24 @@ class Reader:
             labels[rows] = np.array(rule.labels, dtype=object)
         return Answers(outputs if width else None, tuple(labels.T) or None)
 
-    def _from_scores(self, scoring: Scoring) -> Answers:
-        width = sum(target.score_count for target in scoring.targets)
+    def scores(self, scoring: Scoring) -> Floats:
+        width = len(scoring.start)
         trees = progress.track(self._printed.trees, "Reading rules")
+        if scoring.aggregation is Aggregation.FIRST_MATCH:
+            return self._numbers(
+                [rule for rules in trees for rule in rules], width, is_ordered=True
+            )
         if scoring.aggregation is Aggregation.WEIGHTED_MEDIAN:
             given = np.hstack([self._numbers(rules, 1) for rules in trees])
-            scores = _weighted_median(given, np.array(scoring.weights))
-        else:
-            scores = np.tile(scoring.start, (self._count, 1))
-            with np.errstate(over="ignore", invalid="ignore"):
-                for rules in trees:
-                    scores += self._numbers(rules, width)
-            scores /= scoring.divisor
+            return _weighted_median(given, np.array(scoring.weights))
+        scores = np.tile(scoring.start, (self._count, 1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            for rules in trees:
+                scores += self._numbers(rules, width)
+        return scores / scoring.divisor
+
+    def _from_scores(self, scoring: Scoring) -> Answers:
+        scores = self.scores(scoring)
         ends = pairwise(accumulate((t.score_count for t in scoring.targets), initial=0))
         parts = [(t, scores[:, a:b]) for t, (a, b) in zip(scoring.targets, ends, strict=True)]
         outputs = np.hstack([target.outputs(own) for target, own in parts])
@@ -106,9 +114,9 @@ class Reader:
         )
         return Answers(np.sort(outputs, axis=1) if scoring.sorts else outputs, labels or None)
 
-    def _numbers(self, rules: list[PrintedRule], width: int) -> Floats:
+    def _numbers(self, rules: list[PrintedRule], width: int, *, is_ordered: bool = False) -> Floats:
         numbers = np.zeros((self._count, width))
-        for rule, rows in self._matches(rules, is_ordered=False):
+        for rule, rows in self._matches(rules, is_ordered=is_ordered):
             for position, number in rule.numbers.items():
                 numbers[rows, position] = self._linear(rule, rows, number) if rule.terms else number
         return numbers

@@ -5,12 +5,14 @@ from typing import Any
 
 from treeport.errors import InputError, UnsupportedError
 from treeport.exporters.rules.document import FORMAT, VERSION
-from treeport.ir import Aggregation, Coding, Cut, Link, Target
+from treeport.ir import Aggregation, Coding, Const, Cut, Expr, Link, Output, Ref, Target
+from treeport.ir.expressions import call
 from treeport.rules.thresholds import Bound
-from treeport.runtimes.rules.printed import Printed, PrintedRule, Scoring, Test
+from treeport.runtimes.rules.formulas import checked
+from treeport.runtimes.rules.printed import Code, Printed, PrintedModel, PrintedRule, Scoring, Test
 
 
-def read_document(text: str) -> Printed:
+def read_document(text: str) -> PrintedModel:
     try:
         document = json.loads(text)
         if (document.get("format"), document.get("version")) != (FORMAT, VERSION):
@@ -20,7 +22,7 @@ def read_document(text: str) -> Printed:
                 "Only some of the rules are listed, so they cannot stand for the model. "
                 "Verify an export made without classes and min_support."
             )
-        printed = _printed(document)
+        printed = _model(document)
         printed.check()
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
@@ -30,11 +32,49 @@ def read_document(text: str) -> Printed:
     return printed
 
 
-def _printed(document: dict[str, Any]) -> Printed:
+def _model(document: dict[str, Any]) -> PrintedModel:
+    members = document.get("members", [document])
+    rules: list[list[dict[str, Any]]] = [[] for _ in members]
+    for rule in document["rules"]:
+        rules[rule.get("member", 1) - 1].append(rule)
+    printed = PrintedModel(list(map(_forest, members, rules)))
+    if "steps" not in document:
+        return printed
+    inputs = {column["name"]: column["categories"] for column in document["inputs"]}
+
+    def formula(value: Any) -> Expr:
+        if not isinstance(value, dict):
+            return Const(float(value))
+        if "name" in value:
+            categories = inputs.get(value["name"])
+            return Ref(value["name"]) if categories is None else Code(value["name"], (*categories,))
+        tables = [list(map(float, table)) for table in value.get("tables", ())]
+        return checked(call(value["op"], *map(formula, value["of"]), tables=tables))
+
+    printed.definitions = {name: formula(value) for name, value in document["aliases"].items()}
+    for step in document["steps"]:
+        if "member" not in step:
+            printed.definitions[step["name"]] = formula(step["value"])
+        elif scoring := printed.forests[step["member"] - 1].scoring:
+            scoring.names = step["gives"]
+    printed.categories = {
+        feature["name"]: tuple(feature["categories"])
+        for member in members
+        for feature in member["features"]
+        if "categories" in feature and feature["name"] not in inputs
+    }
+    printed.outputs = [
+        Output(output["role"], formula(output["value"]), output["labels"], output["name"])
+        for output in document.get("outputs", ())
+    ]
+    return printed
+
+
+def _forest(document: dict[str, Any], rules: list[dict[str, Any]]) -> Printed:
     precision, features = document["precision"], document["features"]
     scoring = _scoring(document) if "scoring" in document else None
     trees: dict[int, list[PrintedRule]] = {}
-    for rule in document["rules"]:
+    for rule in rules:
         trees.setdefault(rule["tree"] if scoring else 0, []).append(_rule(rule))
     band = precision.get("counts_as_zero")
     return Printed(

@@ -4,10 +4,12 @@ import re
 from string import Formatter
 
 from treeport.exporters.rules.wording import QUOTED, Wording, unquote
+from treeport.ir import Value
 
 NUMBER = r"[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf)"
 
 _TEXT = rf"(?:{QUOTED}|[^“”])+?"
+_BOOLEANS = {"True": True, "False": False}
 _NUMBER_SLOTS = ("number", "signed", "weight", "divisor", "step")
 _FORMULA = rf"(?:{NUMBER} × )?[a-z_]*\(?(?:{NUMBER} × )?z\)?(?: {NUMBER})?"
 _SLOTS = dict.fromkeys(_NUMBER_SLOTS, NUMBER) | {
@@ -27,9 +29,24 @@ class Grammar:
     def match(self, key: str, text: str) -> dict[str, str] | None:
         """The slots, if `text` is that phrase."""
         if key not in self._patterns:
-            self._patterns[key] = _pattern(self.wording.phrases[key])
+            self._patterns[key] = _pattern(self.wording.phrases[key], _SLOTS, _TEXT)
         found = self._patterns[key].fullmatch(text)
         return None if found is None else found.groupdict()
+
+    def slots(self, key: str, text: str) -> dict[str, str]:
+        if slots := self.match(key, text):
+            return slots
+        raise ValueError(f'"{text}" is not worded as expected')
+
+    def match_outside(
+        self, key: str, text: str, masked: str | None = None
+    ) -> dict[str, str] | None:
+        """As `match`, for slots that hold formulas. The phrase's own words are sought in `masked`.
+
+        That is the text with some parts blanked out: by default, those in quotation marks.
+        """
+        found = _pattern(self.wording.phrases[key], {}, ".+?").fullmatch(masked or unquoted(text))
+        return found and {slot: text[slice(*found.span(slot))] for slot in found.groupdict()}
 
     def items(self, text: str) -> list[str]:
         return split(text, self.wording.phrases["comma"])
@@ -50,6 +67,15 @@ def split(text: str, separator: str) -> list[str]:
     return [*parts, text[start:]]
 
 
+def unquoted(text: str) -> str:
+    """With NUL for each character of a quotation."""
+    return re.sub(QUOTED, lambda quoted: "\0" * len(quoted[0]), text)
+
+
+def category(text: str, is_text: bool) -> Value:
+    return text if is_text else _BOOLEANS[text] if text in _BOOLEANS else float(text)
+
+
 def leading_number(quantity: str) -> float:
     """A number, less the unit after it."""
     found = re.match(NUMBER, quantity)
@@ -58,11 +84,11 @@ def leading_number(quantity: str) -> float:
     return float(found[0])
 
 
-def _pattern(phrase: str) -> re.Pattern[str]:
+def _pattern(phrase: str, slots: dict[str, str], other: str) -> re.Pattern[str]:
     pattern, seen = "", set()
     for literal, slot, _, _ in Formatter().parse(phrase):
         pattern += re.escape(literal)
         if slot:
-            pattern += f"(?P={slot})" if slot in seen else f"(?P<{slot}>{_SLOTS.get(slot, _TEXT)})"
+            pattern += f"(?P={slot})" if slot in seen else f"(?P<{slot}>{slots.get(slot, other)})"
             seen.add(slot)
     return re.compile(pattern)

@@ -1,9 +1,11 @@
 """What a page of rules says, once it is parsed. Nothing here comes from the model."""
 
 from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from treeport.ir import Aggregation, Coding, Target, Value
+from treeport.ir import Aggregation, Coding, Expr, Output, Ref, Target, Value
+from treeport.ir.expressions import post_order
 from treeport.rules.thresholds import Bound
 
 
@@ -42,10 +44,14 @@ class Scoring:
     weights: list[float] = field(default_factory=list)
     targets: list[Target] = field(default_factory=list)
     sorts: bool = False
+    names: list[str] = field(default_factory=list)
+    """Of the scores, where formulas go on to use them."""
 
 
 @dataclass
 class Printed:
+    """The rules of one forest."""
+
     trees: list[list[PrintedRule]] = field(default_factory=list)
     """Just one, unless there is `scoring`."""
     is_ordered: bool = False
@@ -85,3 +91,59 @@ class Printed:
             or not self.scoring.divisor > 0
         ):
             raise ValueError("the scores do not fit the notes on how they combine")
+
+
+@dataclass(frozen=True)
+class Code(Expr):
+    """The position of a column's value among `values`: -1 for another value, NaN for none."""
+
+    name: str
+    values: tuple[Value, ...]
+
+
+@dataclass
+class PrintedModel:
+    forests: list[Printed]
+    definitions: dict[str, Expr] = field(default_factory=dict)
+    """By name. A `Ref` in a formula names an input, a definition or a forest's score."""
+    categories: dict[str, tuple[Value, ...]] = field(default_factory=dict)
+    """What the numbers 0, 1, 2... stand for, in some computed columns."""
+    outputs: list[Output] = field(default_factory=list)
+    """Empty if the one forest gives the answer."""
+
+    def _reads(self) -> dict[str, set[str]]:
+        """For each computed name, the names that it is computed from."""
+        reads = {name: _names_in([value]) for name, value in self.definitions.items()}
+        for forest in self.forests:
+            reads |= dict.fromkeys(forest.scoring.names if forest.scoring else (), forest.inputs())
+        return reads
+
+    def inputs(self) -> set[str]:
+        reads, in_answers = self._reads(), _names_in([output.value for output in self.outputs])
+        tested = (forest.inputs() for forest in self.forests)
+        return in_answers.union(*reads.values(), *tested) - set(reads)
+
+    def formula_inputs(self) -> set[str]:
+        """The names that some formula takes as numbers."""
+        formulas = [*self.definitions.values(), *(output.value for output in self.outputs)]
+        return {node.name for node in post_order(formulas) if isinstance(node, Ref)}
+
+    def computed(self) -> list[str]:
+        """Each computed name, after those that it needs."""
+        reads = self._reads()
+        try:
+            return [name for name in TopologicalSorter(reads).static_order() if name in reads]
+        except CycleError as error:
+            raise ValueError(f'"{error.args[1][0]}" is computed from itself') from error
+
+    def check(self) -> None:
+        """Raise ValueError if the parts do not fit together."""
+        for forest in self.forests:
+            forest.check()
+        if not self.outputs and len(self.forests) != 1:
+            raise ValueError("no step says what the answer is")
+        self.computed()
+
+
+def _names_in(formulas: list[Expr]) -> set[str]:
+    return {node.name for node in post_order(formulas) if isinstance(node, Ref | Code)}

@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Iterator
 
-from treeport.errors import InputError, InvalidModelError, UnsupportedError
+from treeport.errors import UnsupportedError
 from treeport.exporters.rules.phrasing import RANGE_PHRASES
 from treeport.exporters.rules.wording import QUOTED, unquote
-from treeport.ir import Aggregation, Coding, Cut, Forest, Link, LinkKind, Target, Value
+from treeport.ir import Aggregation, Coding, Cut, Link, LinkKind, Scorer, Target, Value
 from treeport.rules.thresholds import Bound
-from treeport.runtimes.rules.grammar import NUMBER, Grammar, leading_number, split
+from treeport.runtimes.rules.grammar import NUMBER, Grammar, category, leading_number, split
 from treeport.runtimes.rules.pages import Page, PrintedTable
 from treeport.runtimes.rules.printed import Printed, PrintedRule, Scoring, Test
 
@@ -18,32 +18,66 @@ _FORMULA = re.compile(
     rf"(?:(?P<scale>{NUMBER}) × )?z\)?(?: (?P<offset>{NUMBER}))?"
 )
 _TERM = re.compile(rf" ({NUMBER}) × ({QUOTED}|[^×]+?)(?= {NUMBER} × |$)")
+AGGREGATIONS = {
+    "sum": Aggregation.SUM,
+    "average": Aggregation.MEAN,
+    "median": Aggregation.WEIGHTED_MEDIAN,
+    "first_match": Aggregation.FIRST_MATCH,
+}
 _CATEGORY_PHRASES = {"none_of": True, "one_of": False, "not_equal": True, "equal": False}
-_BOOLEANS = {"True": True, "False": False}
 
 
-def read_sentences(page: Page, model: Forest) -> Printed:
-    """The model only tells the type of each column and label, as a data dictionary would."""
-    try:
-        return _Parser(page, model).parse()
-    except (ValueError, LookupError) as error:
-        if isinstance(error, InputError):
-            raise
-        reason = error.args[0] if not isinstance(error, InvalidModelError | LookupError) else error
-        raise InputError(
-            f"Cannot read these rules: {reason}. If they were edited, or are of another model, "
-            "export them again."
-        ) from error
+def notes_in(grammar: Grammar, sentences: list[str], *keys: str) -> Iterator[dict[str, str]]:
+    """The slots of each sentence that is one of these phrases, and the phrase's "key"."""
+    for sentence in sentences:
+        for key in keys:
+            if (slots := grammar.match(key, sentence)) is not None:
+                yield slots | {"key": key}
+                break
 
 
-class _Parser:
-    def __init__(self, page: Page, model: Forest) -> None:
-        self._page, self._model, self._grammar = page, model, Grammar(page.wording)
-        self._features = {feature.name: feature for feature in model.features}
+class Dictionary:
+    """The types of the columns and labels, and the page's names for them."""
+
+    def __init__(self, page: Page, model: Scorer) -> None:
+        self.grammar, self.model = Grammar(page.wording), model
+        self.inputs = {feature.name: feature for feature in model.features}
+        self.text_columns = {feature.name for feature in model.features if feature.is_text}
         self._columns = {
             unquote(pair["name"]): unquote(pair["column"])
-            for note in self._notes("columns")
-            for pair in (self._slots("column", item) for item in self._grammar.items(note["pairs"]))
+            for note in notes_in(self.grammar, page.sentences, "columns")
+            for item in self.grammar.items(note["pairs"])
+            for pair in [self.grammar.slots("column", item)]
+        }
+
+    def column(self, name: str) -> str:
+        return self._columns.get(unquote(name), unquote(name))
+
+    def classes(self, position: int) -> tuple[Value, ...]:
+        return self.model.targets[min(position, len(self.model.targets) - 1)].classes or ()
+
+    def label(self, position: int, text: str) -> Value:
+        """As the model spells it. One that the model lacks stays text, and is a mismatch."""
+        printed = self.grammar.wording.text
+        return next(
+            (c for c in self.classes(position) if unquote(printed(c)) == unquote(text)), text
+        )
+
+
+class ForestParser:
+    def __init__(self, page: Page, dictionary: Dictionary, *, is_member: bool = False) -> None:
+        """A member's scores go into formulas, so no note makes an answer of them."""
+        self._page, self._grammar, self._is_member = page, dictionary.grammar, is_member
+        self._dictionary, self._column, self._label = (
+            dictionary,
+            dictionary.column,
+            dictionary.label,
+        )
+        self._slots = dictionary.grammar.slots
+        self._codings = {
+            column: Coding(note["key"])
+            for note in self._notes("truncate", "floor32")
+            for column in self._column_list(note["names"])
         }
         self._missing_in = {
             self._column(note["name"]): self._ids(note["rules"])
@@ -58,18 +92,10 @@ class _Parser:
         self._scores: dict[str, int] = {}
 
     def _notes(self, *keys: str) -> Iterator[dict[str, str]]:
-        """The slots of each sentence that is one of these phrases, and the phrase's "key"."""
-        for sentence in self._page.sentences:
-            for key in keys:
-                if (slots := self._grammar.match(key, sentence)) is not None:
-                    yield slots | {"key": key}
-                    break
+        return notes_in(self._grammar, self._page.sentences, *keys)
 
     def _says(self, *keys: str) -> bool:
         return next(self._notes(*keys), None) is not None
-
-    def _column(self, name: str) -> str:
-        return self._columns.get(unquote(name), unquote(name))
 
     def _column_list(self, names: str) -> list[str]:
         return list(map(self._column, self._grammar.items(names)))
@@ -100,12 +126,10 @@ class _Parser:
                     printed.scoring.weights.append(float(weighted["weight"]))
             else:
                 printed.trees.append([self._answer_rule(table, row) for row in table.rows])
-        printed.check()
         return printed
 
     def _read_input_notes(self, printed: Printed) -> None:
-        for note in self._notes("truncate", "floor32"):
-            printed.codings |= dict.fromkeys(self._column_list(note["names"]), Coding(note["key"]))
+        printed.codings = self._codings
         for note in self._notes("missing_range"):
             ends = (float(note["low"]), float(note["high"]))
             printed.missing_ranges |= dict.fromkeys(self._column_list(note["names"]), ends)
@@ -150,7 +174,9 @@ class _Parser:
         raise ValueError(f'"{condition}" is not a condition on a column of the model')
 
     def _is_categorical(self, column: str) -> bool:
-        return column in self._features and self._features[column].is_categorical
+        feature = self._dictionary.inputs.get(column)
+        is_listed = column in self._codings or column in self._dictionary.text_columns
+        return is_listed or bool(feature and feature.is_categorical)
 
     def _category_test(self, words: str) -> Test | None:
         for key, negated in _CATEGORY_PHRASES.items():
@@ -176,24 +202,16 @@ class _Parser:
         return None
 
     def _values(self, column: str, text: str) -> frozenset[Value]:
-        names = self._grammar.names(text)
-        if self._features[column].is_text:
-            return frozenset(names)
-        return frozenset(_BOOLEANS[name] if name in _BOOLEANS else float(name) for name in names)
+        is_text = column in self._dictionary.text_columns
+        return frozenset(category(name, is_text) for name in self._grammar.names(text))
 
     # Outcomes
-
-    def _label(self, position: int, text: str) -> Value:
-        """As the model spells it. One that the model lacks stays text, and is a mismatch."""
-        target = self._model.targets[min(position, len(self._model.targets) - 1)]
-        spelled = (c for c in target.classes or () if self._page.wording.text(c) == text)
-        return next(spelled, text)
 
     def _answer_rule(self, table: PrintedTable, row: list[str]) -> PrintedRule:
         items = self._grammar.items(row[2])
         if items[1:]:
             items = [self._slots("named", item)["value"] for item in items]
-        if not self._model.is_classifier:
+        if not self._dictionary.model.is_classifier:
             return PrintedRule(self._if(row), dict(enumerate(map(leading_number, items))))
         heading, numbers = self._page.wording("probabilities"), []
         if heading in table.columns:
@@ -215,24 +233,23 @@ class _Parser:
         amounts = (self._slots("amount", item) for item in self._grammar.items(text))
         return {amount["name"]: float(amount["signed"]) for amount in amounts}
 
-    def _slots(self, key: str, text: str) -> dict[str, str]:
-        if slots := self._grammar.match(key, text):
-            return slots
-        raise ValueError(f'"{text}" is not worded as expected')
-
     def _scoring(self) -> Scoring | None:
-        if (note := next(self._notes("sum", "average", "median"), None)) is None:
+        if (note := next(self._notes(*AGGREGATIONS), None)) is None:
             return None
-        is_median = note["key"] == "median"
-        start = {note["name"]: 0.0} if is_median else self._amounts(note["amounts"])
+        if "amounts" in note:
+            start = self._amounts(note["amounts"])
+        else:
+            start = dict.fromkeys(self._grammar.items(note.get("names") or note["name"]), 0.0)
         self._scores = {name: position for position, name in enumerate(start)}
         decisions = self._notes("cut_above", "cut_from", "highest")
         links = self._notes("value_link", "binary_link", "class_link")
+        targets = [self._target(k, link, decisions) for k, link in enumerate(links)]
         return Scoring(
-            Aggregation.WEIGHTED_MEDIAN if is_median else Aggregation.SUM,
+            AGGREGATIONS[note["key"]],
             list(start.values()),
             float(note.get("divisor", 1)),
-            targets=[self._target(k, link, decisions) for k, link in enumerate(links)],
+            targets=[Target()] * len(start) if self._is_member else targets,
+            names=list(map(self._column, start)) if self._is_member else [],
             sorts=self._says("sorted"),
         )
 
