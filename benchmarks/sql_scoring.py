@@ -8,7 +8,6 @@ and its servers (Linux), planning included, on one thread. Each is the least of 
 """
 
 import argparse
-import os
 import pickle
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from databases.engines import ENGINES
+from databases.timing import cpu_seconds
 from sklearn.ensemble import GradientBoostingRegressor
 
 import treeport
@@ -25,22 +25,6 @@ from treeport.api.sources import import_model
 
 ROWS = 100_000
 ORBITAL_DIALECTS = {"spark": "pyspark"}
-
-
-def cpu_seconds():
-    """Of this process and all its living descendants."""
-    children, ticks = {}, {}
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = path.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        children.setdefault(int(fields[1]), []).append(int(path.parent.name))
-        ticks[int(path.parent.name)] = int(fields[11]) + int(fields[12])
-    family = [os.getpid()]
-    for pid in family:
-        family += children.get(pid, [])
-    return sum(ticks[pid] for pid in family) / os.sysconf("SC_CLK_TCK")
 
 
 def fitted(rng, frame):

@@ -65,6 +65,13 @@ class Database:
         """The rows in the order of their first column, without it."""
         return [row[1:] for row in sorted(self.run(statement), key=lambda row: row[0])]
 
+    def lasting(self, table):
+        """A table that a view can read. On Spark, `create` makes a temporary one."""
+        if self.dialect != "spark":
+            return table
+        self.run(f"CREATE TABLE {table}_t USING parquet AS SELECT * FROM {table}")
+        return f"{table}_t"
+
     def create(self, columns, name=None):
         """Make a table of these lists or Arrow arrays, after an `id`. Returns its name."""
         name = name or f"t_{secrets.token_hex(4)}"
@@ -130,13 +137,13 @@ def open_database(request, dialect):
         stack = ExitStack()
         request.config.add_cleanup(stack.close)
         try:
-            _OPEN[dialect] = _open(stack, dialect)
+            _OPEN[dialect] = start_database(stack, dialect)
         except EngineError as error:
             unavailable(str(error))
     return _OPEN[dialect]
 
 
-def _open(stack, dialect):
+def start_database(stack, dialect):
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     if dialect == "spark":
         return Database(dialect, stack.enter_context(drivers.spark_session()), folder)

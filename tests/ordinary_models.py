@@ -24,14 +24,23 @@ TEXTS = [
     "native-country",
 ]  # fmt: skip
 LIBRARIES = ("lightgbm", "xgboost", "catboost", "histogram", "boosting", "forest", "tree")
+# CatBoost's size does not depend on the rows, and a forest's is already 5 times a booster's.
+_TRAINING_ROWS = {"catboost": 300, "forest": 600}
 
 
 @cache
-def adult():
-    """The features, with gaps in text and in numbers, and the income."""
+def adult(class_count=2):
+    """The features, with gaps in text and in numbers, and the classes."""
     X = pd.read_csv(shared_file("data/adult_5000.csv"), na_values="?")
     X["hours-per-week"] = X["hours-per-week"].where(X.workclass.notna())
-    return X.drop(columns="income"), X.income
+    y = X.pop("income")
+    if class_count == 3:
+        y = y.where(y.eq(">50K") | X.pop("age").gt(30), "young")
+    return X, y
+
+
+def with_categories(table):
+    return table.astype(dict.fromkeys(TEXTS, "category"))
 
 
 def as_columns(X):
@@ -42,12 +51,8 @@ def as_columns(X):
 @cache
 def fitted(library, class_count):
     """The estimator, the rows of its table in a database, and the frame that it predicts from."""
-    table, income = adult()
-    y = income
-    if class_count == 3:
-        y = income.where(income.eq(">50K") | table.fnlwgt.gt(150_000), "rare")
-        table = table.drop(columns="fnlwgt")
-    X = table.astype(dict.fromkeys(TEXTS, "category"))
+    table, y = (part[: _TRAINING_ROWS.get(library)] for part in adult(class_count))
+    X = with_categories(table)
     if library == "lightgbm":
         estimator = LGBMClassifier(verbose=-1)
     elif library == "xgboost":

@@ -40,9 +40,7 @@ def test_a_view_keeps_columns_and_reads_mapped_ones(database, forest):
     # The kept and the other columns are named like the export's own stages and values.
     extra = {"score_0": range(len(X)), "peak": range(len(X)), "inputs": range(len(X))}
     table = database.create({"bill": COLUMNS["bill_length_mm"], **COLUMNS, **extra})
-    if database.dialect == "spark":  # A lasting view cannot read a temporary one.
-        database.run(f"CREATE TABLE {table}_t USING parquet AS SELECT * FROM {table}")
-        table += "_t"
+    table = database.lasting(table)
     export = treeport.to_sql(
         forest,
         dialect=database.dialect,
@@ -63,10 +61,7 @@ def test_a_view_keeps_columns_and_reads_mapped_ones(database, forest):
 
 @on(*ENGINES, TRINO)
 def test_a_view_can_be_deployed_again(database, forest):
-    table = database.create(COLUMNS)
-    if database.dialect == "spark":
-        database.run(f"CREATE TABLE {table}_t USING parquet AS SELECT * FROM {table}")
-        table += "_t"
+    table = database.lasting(database.create(COLUMNS))
     options = {"dialect": database.dialect, "table": table, "keep": "id", "view": f"{table}_v"}
     deploy = database.connection.executescript if database.dialect == "sqlite" else database.run
     stump = DecisionTreeClassifier(max_depth=1, random_state=0).fit(X, PENGUINS.species)

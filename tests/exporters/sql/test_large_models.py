@@ -110,6 +110,19 @@ def test_trees_that_are_cut_into_pieces_give_the_same_answers(name, size, monkey
     case.check(export)
 
 
+@on("postgres", "clickhouse")
+def test_a_tree_that_repeats_its_tests_has_each_only_once(database):
+    [tree] = complete_tree(6).trees
+    trees = [
+        replace(tree, missing_child=np.where(tree.feature % 2 == k % 2, 1, 0)) for k in range(9)
+    ]
+    model = replace(complete_tree(6), trees=trees)
+    export = treeport.to_sql(model, dialect=database.dialect, table="t")
+    assert len(re.findall(r" (?:<=|>) ", str(export))) == 6 * 9
+    report = assert_verifies(export, connection=database.connection)
+    assert (report.leaf_coverage, report.max_error) == (1, 0)
+
+
 def test_a_forest_divides_last_so_that_ties_break_as_in_the_source(database):
     # 0.1 + 0.2 + 0.3 is above 0.3 + 0.2 + 0.1, and the two are equal once divided by 35.
     assert 0.1 + 0.2 + 0.3 > 0.3 + 0.2 + 0.1

@@ -11,6 +11,7 @@ from treeport.exporters.sql.cases import CaseWriter, Leaves, at_leaves
 from treeport.exporters.sql.dialects import Dialect
 from treeport.exporters.sql.inputs import Input
 from treeport.exporters.sql.program import Program, Stage
+from treeport.exporters.sql.symmetric import LeafTable, leaf_table
 from treeport.exporters.sql.walks import Walker, is_worth_walking
 from treeport.ir import Forest, Tree
 
@@ -30,6 +31,12 @@ class _Part:
     """None if the CASE numbers the leaves, and each of the tree's scores looks its value up."""
     is_walked: bool = False
     """A `Walker` finds the leaf, and there is no CASE."""
+    table: LeafTable | None = None
+    """If given, it finds the leaf, and there is no CASE."""
+
+    @property
+    def is_case(self) -> bool:
+        return not self.is_walked and self.table is None
 
     @property
     def scores(self) -> range:
@@ -53,18 +60,23 @@ def add_trees(
     walked = set(
         filter(is_worth_walking, model.trees if walks and not program.is_for_reading else ())
     )
-    parts = list(_parts(dialect, model, inputs, walked))
+    parts = list(_parts(program, model, inputs, walked))
     zero = spelling.double(dialect, 0.0)
     sums = [[spelling.double(dialect, base)] if base else [] for base in model.base_scores]
     batches = list(_batches(parts, dialect.terms)) if can_stage else [parts]
     for batch in progress.track(batches, "Adding up the trees"):
-        cases = iter(writer.write([part.leaves for part in batch if not part.is_walked]))
+        cases = iter(writer.write([part.leaves for part in batch if part.is_case]))
         to_walk = [part.leaves[0] for part in batch if part.is_walked]
         walker = Walker(program, inputs, to_walk) if to_walk else None
         columns = program.stage("trees", "What each tree gives.")
         for part in batch:
             if walker and part.is_walked:
                 found = _looked_up(dialect, part, *walker.walk(part.leaves[0], part.tree_number))
+            elif part.table is not None:
+                index = program.bind(
+                    columns, f"leaf_{part.tree_number}", part.table.position(inputs)
+                )
+                found = _looked_up(dialect, part, index, part.table.leaves)
             else:
                 found = _terms(program, columns, part, next(cases))
             for score, term in found:
@@ -88,10 +100,14 @@ def add_trees(
 
 
 def _parts(
-    dialect: Dialect, model: Forest, inputs: Mapping[int, Input], walked: set[Tree]
+    program: Program, model: Forest, inputs: Mapping[int, Input], walked: set[Tree]
 ) -> Iterator[_Part]:
+    dialect = program.dialect
+    has_tables = dialect.tabulates_trees and not program.is_for_reading
     for number, tree in enumerate(model.trees, start=1):
-        if tree in walked:
+        if has_tables and (table := leaf_table(tree)):
+            yield _Part(number, (tree, ()), None, table=table)
+        elif tree in walked:
             yield _Part(number, (tree, ()), None, is_walked=True)
         elif tree.linear is not None:
             results = (_linear(dialect, tree, leaf, inputs) for leaf in tree.leaves.tolist())

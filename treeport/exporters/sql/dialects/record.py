@@ -113,6 +113,8 @@ class Dialect:
     trees_in_columns: bool = False
     looks_up_leaves: bool = False
     """Even a tree with one score gives a leaf's number, for `lookup`."""
+    tabulates_trees: bool = False
+    """A tree that repeats a few tests is a `lookup` by their outcomes. DuckDB plans that slowly."""
     walks_trees: bool = False
     """In a SELECT, bushy numeric trees are constant arrays that rows step through."""
     long_expression: str = "{}"

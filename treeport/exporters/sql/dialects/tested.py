@@ -88,6 +88,7 @@ POSTGRES = Dialect(
     text_input='{}::text COLLATE "C"',
     truncate="TRUNC({})::int",
     lookup="(ARRAY[{values}])[{index}]",
+    tabulates_trees=True,
     fence="OFFSET 0",
     # A fence in a WITH list would keep a view's WHERE from reaching the table and its indexes.
     joins_laterally=True,
@@ -169,6 +170,7 @@ CLICKHOUSE = Dialect(
     looks_up_leaves=True,
     # Planning costs more per operator than running it on 100,000 rows, and an array is one literal.
     walks_trees=True,
+    tabulates_trees=True,
     binder="lambda",
     settings=(
         Setting("SET max_query_size = {size}", "the default is 256 KiB", from_bytes=2**18),
