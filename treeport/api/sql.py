@@ -8,7 +8,6 @@ from treeport.exporters.export import Export
 from treeport.exporters.sql.export import export_sql
 from treeport.exporters.sql.options import checked_options
 from treeport.files import PathLike
-from treeport.ir import require_forest
 
 
 def to_sql(
@@ -34,13 +33,14 @@ def to_sql(
     "sales.customers".
 
     The SELECT gives the `keep` columns, then the prediction as `output_name`, then with
-    `probabilities` one `proba_<label>` per class, then with `rule_ids` the rule that applied.
+    `probabilities` one `proba_<label>` per class, then the model's extra outputs, then with
+    `rule_ids` the rule that applied.
     `columns` maps features to columns of another name. `column_types` gives columns' SQL types,
     as in {"price": "real"}, so that the query reads the values that the driver gave in training.
     `view` wraps the SELECT in CREATE VIEW, and with `replace` it replaces a view of that name.
     `dbt` makes it a dbt model, which reads `ref(table)`, or `source(schema, table)`.
     """
-    model = require_forest(import_model(source), "SQL", "Export it to Python or ONNX.")
+    model = import_model(source)
     options = checked_options(
         model,
         dialect=dialect,

@@ -42,6 +42,10 @@ class Spelling:
     by_constant: "Spelling | None" = None
     """A plainer spelling for when the last operand is a constant other than zero."""
 
+    def operand_texts(self, operands: Sequence["Printed"]) -> list[str]:
+        """Each in brackets if it needs them here."""
+        return [_bracketed(operand, self.binding, k) for k, operand in enumerate(operands)]
+
 
 def infix(operator: str, binding: Binding) -> Spelling:
     return Spelling(f"{{0}} {operator} {{1}}", binding)
@@ -102,7 +106,7 @@ class ExpressionPrinter:
         if spelling.by_constant and isinstance(last, Const) and last.value != 0:
             spelling = spelling.by_constant
         self.helpers.update(spelling.helpers)
-        texts = [_bracketed(operand, spelling.binding, k) for k, operand in enumerate(operands)]
+        texts = spelling.operand_texts(operands)
         fields = {"all": ", ".join(texts), "rest": ", ".join(texts[1:])}
         if node.tables:
             fields |= {"size": str(len(node.tables[0])), "entry": self._literal(node.tables[0][0])}

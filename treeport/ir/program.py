@@ -195,12 +195,16 @@ class Program(Scorer):
         return self.outputs_in(Role.PROBABILITY if self.is_classifier else Role.PREDICTION)
 
     @property
+    def extra_names(self) -> list[str]:
+        return [str(output.name) for output in self.outputs_in(Role.EXTRA)]
+
+    @property
     def named_outputs(self) -> dict[str, Output]:
         """By column name: the predictions, the probabilities, then the extra outputs."""
         return {
             **dict(zip(self.prediction_names, self.outputs_in(Role.PREDICTION), strict=True)),
             **dict(zip(self.probability_names, self.outputs_in(Role.PROBABILITY), strict=True)),
-            **{str(output.name): output for output in self.outputs_in(Role.EXTRA)},
+            **dict(zip(self.extra_names, self.outputs_in(Role.EXTRA), strict=True)),
         }
 
     def steps_for(self, expressions: Iterable[Expr]) -> list[Statement]:

@@ -110,6 +110,11 @@ class Scorer(Frozen, ABC):
         return [f"proba{tag}_{label}" for tag, target in pairs for label in target.classes or ()]
 
     @property
+    def extra_names(self) -> list[str]:
+        """The outputs beside the predictions and the probabilities. A forest has none."""
+        return []
+
+    @property
     def _target_tags(self) -> list[str]:
         return [f"_{k}" for k in range(len(self.targets))] if self.targets[1:] else [""]
 

@@ -131,6 +131,13 @@ def split_derived(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
     return builder.run(forest, [*run.reads, *numbers], run.names)
 
 
+def drop_unread(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
+    """A feature that no tree reads gets a constant, so that nothing is computed for it."""
+    used = set(run.forest.used_columns)
+    reads = [value if k in used else as_expr(math.nan) for k, value in enumerate(run.reads)]
+    return builder.run(run.forest, reads, run.names)
+
+
 def lower_codings(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
     """Steps turn numbers into category codes. Take `split_derived` first.
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from treeport.exporters.export import Export
-from treeport.ir import Answers, Rows, Scorer, require_forest
+from treeport.ir import Answers, Rows, Scorer
 from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.expected import Expected, expected_answers
 from treeport.roundtrip.oracles.base import Oracle
@@ -31,7 +31,7 @@ def with_live_rows(
 ) -> Report:
     if options.live_rows is None:
         return report
-    sample = read_live_sample(export, require_forest(model, "live_rows", "Leave it out."), options)
+    sample = read_live_sample(export, model, options)
     rows = sample.rows
     if oracle is None:
         expected = Expected(model.answer(rows))

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from treeport import progress
 from treeport.exporters.sql import spelling
-from treeport.exporters.sql.inputs import Input
-from treeport.exporters.sql.program import Program, Stage
+from treeport.exporters.sql.draft import Draft, StageKind
+from treeport.exporters.sql.inputs import SplitColumn
 from treeport.exporters.sql.rendering import Templates
-from treeport.exporters.sql.steps import Step, cut_to_size
+from treeport.exporters.sql.steps import CaseStep, cut_to_size
 from treeport.ir import Tree
 from treeport.ir.walk import conditions
 from treeport.rules.rule import conditions_to
@@ -22,6 +22,7 @@ from treeport.rules.rule import conditions_to
 _SEPARATOR = "\f"
 # A chain of ANDs counts towards the engines' limits on the depth of an expression.
 _MOST_JOINED = 32
+_SUBTREES = StageKind("subtrees", "Pieces of trees that are too large for one expression.")
 
 
 class _Place(NamedTuple):
@@ -34,82 +35,82 @@ class _Place(NamedTuple):
 
 Leaves = tuple[Tree, Sequence[str | None]]
 """A tree, and for each of its nodes the result as SQL: None at a split."""
+Columns = Mapping[int, SplitColumn]
 
 
 class CaseWriter:
-    """Writing may open stages, so open the stage that reads a CASE after it is written."""
-
-    def __init__(self, program: Program, templates: Templates, inputs: Mapping[int, Input]) -> None:
-        self._program, self._dialect = program, program.dialect
-        self._is_indented = program.is_for_reading
+    def __init__(self, draft: Draft, templates: Templates) -> None:
+        self._draft, self._dialect = draft, draft.dialect
+        self._is_indented = draft.is_for_reading
         self._templates = templates
-        self._inputs = inputs
         self.most_arms = 0
 
-    def write(self, trees: Sequence[Leaves]) -> list[str]:
+    def write(self, trees: Sequence[Leaves], columns: Columns) -> list[str]:
         """An expression for each tree: a CASE, or a constant if all its leaves agree."""
         results = [_merge_equal(tree, leaves) for tree, leaves in trees]
         streams = (
-            self._steps(tree, merged)
+            self._steps(tree, merged, columns)
             for (tree, _), merged in zip(progress.track(trees, "Writing SQL"), results, strict=True)
             if merged[0] is None
         )
         cases = self._rendered(streams)
         return [merged[0] or next(cases) for merged in results]
 
-    def first_match(self, trees: Sequence[Leaves]) -> str:
+    def first_match(self, trees: Sequence[Leaves], columns: Columns) -> str:
         """The result of the first tree that gives one other than NULL."""
-        arms = [self._only_arm(*leaves) for leaves in trees]
-        if None in arms:
-            *cases, last = self.write(trees)
-            matching = [case for case in cases if case != "NULL"]
-            return spelling.call(self._dialect, "COALESCE", [*matching, last], ",\n")
-        steps = []
-        for arm in filter(None, arms):
-            steps.append(arm)
-            if arm.kind == "else":
+        tests, results = [], []
+        for tree, by_node in trees:
+            leaves = [leaf for leaf in tree.leaves.tolist() if by_node[leaf] != "NULL"]
+            if len(leaves) != 1 or tree.depth > _MOST_JOINED:
+                *cases, last = self.write(trees, columns)
+                matching = [case for case in cases if case != "NULL"]
+                return spelling.call(self._dialect, "COALESCE", [*matching, last], ",\n")
+            results.append(by_node[leaves[0]] or "")
+            if not (path := conditions_to(tree, leaves[0])):
                 break
-        if steps[0].kind == "else":
-            return steps[0].result
-        self.most_arms = max(self.most_arms, len(steps))
-        return next(self._rendered([[Step("case", 0), *steps, Step("end", 0)]]))
+            joiner = "\n    AND " if self._is_indented else " AND "
+            tests.append(joiner.join(columns[step.feature].test(step) for step in path))
+        return self.flat(tests, results)
 
-    def _only_arm(self, tree: Tree, results: Sequence[str | None]) -> Step | None:
-        """A tree that is one short rule, as one arm."""
-        leaves = [leaf for leaf in tree.leaves.tolist() if results[leaf] != "NULL"]
-        if len(leaves) != 1 or tree.depth > _MOST_JOINED:
-            return None
-        tests = [self._inputs[step.feature].test(step) for step in conditions_to(tree, leaves[0])]
-        joiner = "\n    AND " if self._is_indented else " AND "
-        return Step("when" if tests else "else", 0, joiner.join(tests), results[leaves[0]] or "")
+    def flat(self, tests: Sequence[str], results: Sequence[str]) -> str:
+        """One CASE with an arm for each test. A result after those is the one for ELSE."""
+        if not tests:
+            return results[0]
+        self.most_arms = max(self.most_arms, len(results))
+        arms = [
+            CaseStep("when" if test else "else", 0, test, result)
+            for test, result in zip([*tests, ""], results, strict=False)
+        ]
+        return self.text_of([CaseStep("case", 0), *arms, CaseStep("end", 0)])
 
-    def _rendered(self, streams: Iterable[Iterable[Step]]) -> Iterator[str]:
+    def text_of(self, steps: Iterable[CaseStep]) -> str:
+        return next(self._rendered([steps]))
+
+    def _rendered(self, streams: Iterable[Iterable[CaseStep]]) -> Iterator[str]:
         if (max_size := self._dialect.most_case_tests) is None:
             return self._texts(streams)
-        stages: list[Stage] = []
 
-        def bind(piece: list[Step], level: int) -> str:
-            if level == len(stages):
-                comment = "Pieces of trees that are too large for one expression."
-                stages.append(self._program.stage("subtrees", comment))
-            return self._program.bind(stages[level], "subtree", next(self._texts([piece])))
+        def bind(piece: list[CaseStep]) -> str:
+            return self._draft.bind(_SUBTREES, "subtree", next(self._texts([piece])))
 
         return self._texts([cut_to_size(steps, max_size, bind) for steps in streams])
 
-    def _texts(self, streams: Iterable[Iterable[Step]]) -> Iterator[str]:
+    def _texts(self, streams: Iterable[Iterable[CaseStep]]) -> Iterator[str]:
         text = self._templates.render(
             "cases", trees=streams, is_indented=self._is_indented, separator=_SEPARATOR
         )
         return map(str.strip, text.split(_SEPARATOR))
 
-    def _steps(self, tree: Tree, results: Sequence[str | None]) -> Iterator[Step]:
+    def _steps(
+        self, tree: Tree, results: Sequence[str | None], columns: Columns
+    ) -> Iterator[CaseStep]:
         needs = _nesting_needs(tree, results)
         arm_counts = [0]
-        pending: list[Step | _Place] = [Step("end", 0), _Place(0, 0), Step("case", 0)]
+        pending: list[CaseStep | _Place] = [CaseStep("end", 0), _Place(0, 0), CaseStep("case", 0)]
         while pending:
             entry = pending.pop()
             if isinstance(entry, _Place):
-                pending += reversed(list(self._arms(tree, entry, results, needs)))
+                pending += reversed(list(self._arms(tree, entry, results, needs, columns)))
                 continue
             if entry.kind == "case":
                 arm_counts.append(0)
@@ -120,11 +121,16 @@ class CaseWriter:
             yield entry
 
     def _arms(
-        self, tree: Tree, place: _Place, results: Sequence[str | None], needs: Sequence[int]
-    ) -> Iterable[Step | _Place]:
+        self,
+        tree: Tree,
+        place: _Place,
+        results: Sequence[str | None],
+        needs: Sequence[int],
+        columns: Columns,
+    ) -> Iterable[CaseStep | _Place]:
         node, depth, repeated = place
         if (result := results[node]) is not None:
-            yield Step("when" if repeated else "else", depth, " AND ".join(repeated), result)
+            yield CaseStep("when" if repeated else "else", depth, " AND ".join(repeated), result)
             return
         children, room = tree.children(node), self._dialect.nesting - depth - 1
         last = children[tree.missing_child[node]]
@@ -133,13 +139,13 @@ class CaseWriter:
         for child, condition in zip(children, conditions(tree, node), strict=True):
             if child == last:
                 continue
-            path = (*repeated, self._inputs[condition.feature].test(condition))
+            path = (*repeated, columns[condition.feature].test(condition))
             if results[child] is not None or needs[child] > room:
                 yield _Place(child, depth, path)
             else:
-                yield Step("when", depth, " AND ".join(path))
-                yield from (Step("case", depth + 1), _Place(child, depth + 1))
-                yield Step("end", depth + 1)
+                yield CaseStep("when", depth, " AND ".join(path))
+                yield from (CaseStep("case", depth + 1), _Place(child, depth + 1))
+                yield CaseStep("end", depth + 1)
         yield _Place(last, depth, repeated)
 
 

@@ -1,15 +1,17 @@
 """How the query reads a table's column, so that it gets the value that a driver gives Python."""
 
 import re
+from collections import defaultdict
 from enum import StrEnum
 
 import numpy as np
 
-from treeport.arrays import Floats
+from treeport.arrays import Array, Floats
 from treeport.errors import InputError
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect
-from treeport.ir import Feature, Forest
+from treeport.ir import Feature, Input, Let, Run, Scorer, as_program
+from treeport.ir.expressions import post_order
 from treeport.ir.floats import down32, previous64
 
 
@@ -67,14 +69,52 @@ def _is_padded(feature: Feature) -> bool:
 
 
 class ColumnReader:
-    def __init__(self, dialect: Dialect, model: Forest) -> None:
-        self._dialect, self._features = dialect, model.features
-        self.linear_features = {
-            k for tree in model.trees if tree.linear for k in tree.linear.feature.tolist()
-        }
-        splits = np.hstack([[t.feature, t.threshold, t.missing_child] for t in model.all_trees])
-        splits = splits[:, (splits[0] >= 0) & np.isfinite(splits[1])]
+    def __init__(self, dialect: Dialect, model: Scorer) -> None:
+        program = as_program(model)
+        self._dialect, self._features = dialect, program.features
+        lets = (step.value for step in program.steps if isinstance(step, Let))
+        read = [*post_order(lets), *(output.value for output in program.outputs)]
+        self._in_steps = {node.index for node in read if isinstance(node, Input)}
+        self.linear_features: set[int] = set()
+        # Each forest has its own coding and missing range for a feature.
+        self._as_in_forests: defaultdict[int, set[Feature]] = defaultdict(set)
+        parts = [np.empty((3, 0))]
+        for run in program.runs:
+            parts.append(self._take_in(run))
+        splits = np.hstack(parts)
         self._splits = splits[:, np.argsort(splits[0])]
+        self.computed_features = self._in_steps | self.linear_features
+        """Arithmetic reads these, so any change in their values can matter."""
+
+    def _take_in(self, run: Run) -> Floats:
+        """Note what a forest reads. Returns each split's input, threshold and missing child."""
+        forest = run.forest
+        inputs = {k: read.index for k, read in enumerate(run.reads) if isinstance(read, Input)}
+        for column, index in inputs.items():
+            self._as_in_forests[index].add(forest.features[column])
+        linear = {k for tree in forest.trees if tree.linear for k in tree.linear.feature.tolist()}
+        self.linear_features.update(inputs[column] for column in linear & inputs.keys())
+        # The last entry is for leaves, whose feature is -1.
+        index_of = np.array([inputs.get(k, -1) for k in range(len(forest.columns) + 1)])
+        splits = np.hstack(
+            [[index_of[t.feature], t.threshold, t.missing_child] for t in forest.all_trees]
+        )
+        return np.asarray(splits[:, (splits[0] >= 0) & np.isfinite(splits[1])])
+
+    def cells(self, index: int, values: Array) -> Floats:
+        """A row for each value. Two rows are equal if the model cannot tell their values apart."""
+        feature = self._features[index]
+        if feature.is_named or index in self.computed_features:
+            return feature.encode(values)[:, None]
+        bins = np.searchsorted(self.thresholds(index), values)
+        return np.column_stack(
+            [
+                own.encode(values)
+                if own.is_coded
+                else np.where(own.is_missing(values), np.nan, bins)
+                for own in self._as_in_forests[index] or [feature]
+            ]
+        )
 
     def reading(self, index: int, column: str, kind: ColumnKind | None) -> str:
         """The double or the text that feature `index` gets from `column`, whose name is quoted."""
@@ -119,6 +159,8 @@ class ColumnReader:
         if feature.is_named:
             return set(feature.categories or ()) <= {0, 1}
         thresholds, missing_child = self._splits_on(index)
+        if index in self._in_steps and not len(thresholds):
+            return False
         separates_flags = (thresholds >= 0) & (thresholds < 1)
         # Such a split sends False and True one way, and missing values the other.
         separates_missing = missing_child == (thresholds >= 1)
@@ -130,11 +172,11 @@ class ColumnReader:
         feature = self._features[index]
         if feature.is_named:
             return set(feature.categories or ()) <= {0, 1}
-        if feature.is_coded or index in self.linear_features:
+        in_forests = self._as_in_forests[index]
+        if index in self.computed_features or any(own.is_coded for own in in_forests):
             return False
         bounds = self.thresholds(index)
-        if feature.missing_range is not None:
-            low, high = feature.missing_range
+        for low, high in (own.missing_range for own in in_forests if own.missing_range):
             bounds = np.append(bounds, [previous64(low), high])
         bounds = bounds[np.abs(bounds) < np.finfo(np.float32).max]
         below = down32(bounds).astype(np.float32)

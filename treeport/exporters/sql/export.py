@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from treeport import __version__
-from treeport.exporters.export import Export, settings_line
+from treeport.exporters.export import Export, model_settings, settings_line
 from treeport.exporters.sql import layout, limits, spelling
 from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.plan import Plan, plan_query
 from treeport.exporters.sql.rendering import Templates
-from treeport.ir import Feature, Forest
+from treeport.ir import Feature, Role, Scorer
 from treeport.ir.file import fingerprint
 
 # Stands for the table while the rest of the text is escaped for dbt.
@@ -25,7 +25,7 @@ class SqlExport(Export):
     target: ClassVar[str] = "sql"
 
 
-def export_sql(model: Forest, options: SqlOptions, original: object | None) -> SqlExport:
+def export_sql(model: Scorer, options: SqlOptions, original: object | None) -> SqlExport:
     dialect, plan = options.dialect, plan_query(model, options)
     limits.check_plan(plan, options)
     if options.table:
@@ -92,6 +92,8 @@ def _settings(plan: Plan, options: SqlOptions) -> dict[str, Any]:
         "predictions": len(plan.names.predictions),
         "probabilities": len(plan.names.probabilities),
         "labels": plan.model.is_classifier,
+        **({"extras": plan.names.extras} if plan.names.extras else {}),
+        **model_settings(plan.model),
     }
 
 
@@ -114,12 +116,13 @@ def _described(feature: Feature, options: SqlOptions) -> tuple[str, str]:
 
 def _described_outputs(plan: Plan) -> list[tuple[str, str]]:
     names = plan.names
+    given = [*plan.model.outputs_in(Role.PREDICTION), *plan.model.outputs_in(Role.EXTRA)]
     outputs = [
-        (name, "number" if target.classes is None else f"one of {_listed(target.classes)}")
-        for name, target in zip(names.predictions, plan.model.targets, strict=True)
+        (name, "number" if output.labels is None else f"one of {_listed(output.labels)}")
+        for name, output in zip([*names.predictions, *names.extras], given, strict=True)
     ]
     if names.probabilities:
-        outputs.append((_listed(names.probabilities), "probabilities"))
+        outputs.insert(len(names.predictions), (_listed(names.probabilities), "probabilities"))
     if names.rule_ids:
         outputs.append((_listed(names.rule_ids), "the rule that applies, as the rules number it"))
     return outputs

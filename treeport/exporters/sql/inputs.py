@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.columns import ColumnKind, ColumnReader
 from treeport.exporters.sql.dialects import Dialect
+from treeport.exporters.sql.draft import Draft, StageKind
 from treeport.exporters.sql.options import SqlOptions
-from treeport.exporters.sql.program import Program
-from treeport.ir import Coding, Feature, Forest, Value
+from treeport.ir import Coding, Feature, Program, Value
+from treeport.ir.floats import FLOAT64_MAX
 from treeport.ir.walk import Condition
+
+_INPUTS = StageKind("inputs", "Each column as a double or as exact text.", is_cheap=True)
+_CODES = StageKind("codes", "Numbers that stand for a category, or for missing.")
 
 
 @dataclass(frozen=True)
-class Input:
+class SplitColumn:
     """A column as splits see it: a double, a category's code, or exact text."""
 
     dialect: Dialect
@@ -24,6 +26,11 @@ class Input:
     tested: str
     number: str = ""
     """As a linear leaf reads it: with the numbers of the missing range left in."""
+    is_computed: bool = False
+    """Then on an engine without infinities, the largest double stands for one."""
+
+    def bound(self, number: float) -> str:
+        return (spelling.bound if self.is_computed else spelling.double)(self.dialect, number)
 
     def test(self, condition: Condition) -> str:
         """True exactly when the condition holds. Otherwise it may be NULL."""
@@ -41,8 +48,7 @@ class Input:
         if condition.operator in ("<=", ">"):
             if condition.threshold == math.inf:
                 return condition.operator == "<="
-            threshold = spelling.double(self.dialect, condition.threshold)
-            return f"{self.tested} {condition.operator} {threshold}"
+            return f"{self.tested} {condition.operator} {self.bound(condition.threshold)}"
         is_in = condition.operator == "in"
         literals = self._literals(condition.codes)
         if not literals:
@@ -71,33 +77,38 @@ class Input:
         return spelling.double(dialect, float(category))
 
 
-def read_inputs(program: Program, model: Forest, options: SqlOptions) -> dict[int, Input]:
-    """The input of each feature that the model reads, by its index."""
-    dialect = program.dialect
-    typed = program.stage("inputs", "Each column as a double or as exact text.", is_cheap=True)
-    recoded = program.stage("codes", "Numbers that stand for a category, or for missing.")
-    reader = ColumnReader(dialect, model)
-    inputs = {}
-    for index in model.used_columns:
-        if index >= len(model.features):
-            break
-        feature = model.features[index]
+def read_inputs(
+    draft: Draft, program: Program, indices: Sequence[int], options: SqlOptions
+) -> dict[int, SplitColumn]:
+    """These features of the program, by their index."""
+    dialect, numbers = draft.dialect, {}
+    reader = ColumnReader(dialect, program)
+    for index in indices:
+        feature = program.features[index]
         column = spelling.identifier(dialect, options.columns[feature.name])
         kind = options.column_types.get(feature.name)
         reading = reader.reading(index, column, kind)
         if kind is ColumnKind.ENUM and feature.is_text and dialect.compares_enums_directly:
             # An enum's cast to text is not immutable, so no generated column could hold it.
             reading = reading if options.table else column
-        hint = f"_{feature.name}" if program.is_for_reading else str(index)
-        number = program.bind(typed, f"x{hint}", reading)
-        recoding = _recoding(dialect, feature, number)
-        tested = program.bind(recoded, f"c{hint}", recoding) if recoding else number
-        inputs[index] = Input(dialect, feature, tested, number)
-    return inputs
+        hint = f"x_{feature.name}" if draft.is_for_reading else f"x{index}"
+        numbers[index] = draft.bind(_INPUTS, hint, reading)
+    return {k: split_column(draft, program.features[k], x) for k, x in numbers.items()}
 
 
-def _recoding(dialect: Dialect, feature: Feature, x: str) -> str | None:
-    """What splits test, where that is not the column's value `x` itself."""
+def split_column(
+    draft: Draft, feature: Feature, number: str, *, is_computed: bool = False
+) -> SplitColumn:
+    column = SplitColumn(draft.dialect, feature, number, number, is_computed)
+    if recoding := _recoding(column):
+        hint = f"c_{feature.name}" if draft.is_for_reading else "c"
+        return replace(column, tested=draft.bind(_CODES, hint, recoding))
+    return column
+
+
+def _recoding(column: SplitColumn) -> str | None:
+    """What splits test, where that is not the column's value itself."""
+    dialect, feature, x = column.dialect, column.feature, column.number
     if feature.is_text:
         return None
     if feature.is_named:
@@ -107,19 +118,20 @@ def _recoding(dialect: Dialect, feature: Feature, x: str) -> str | None:
     arms = []
     if feature.missing_range is not None:
         missing = "NULL" if feature.is_coded else dialect.missing_number
-        arms.append(f"WHEN {_within(dialect, x, *feature.missing_range)} THEN {missing}")
+        arms.append(f"WHEN {_within(column, *feature.missing_range)} THEN {missing}")
     if feature.is_coded:
         arms.append(_code_arm(dialect, feature, x))
         return f"CASE {' '.join(arms)} WHEN {dialect.is_present.format(x)} THEN -1 END"
     return f"CASE {arms[0]} ELSE {x} END" if arms else None
 
 
-def _within(dialect: Dialect, x: str, low: float, high: float) -> str:
-    largest = spelling.double(dialect, float(np.finfo(np.float64).max))
+def _within(column: SplitColumn, low: float, high: float) -> str:
+    dialect, x = column.dialect, column.number
     if low == high and math.isinf(low):
+        largest = column.bound(FLOAT64_MAX)
         return f"{x} > {largest}" if low > 0 else f"{x} < -{largest}"
     tests = [
-        f"{x} {operator} {spelling.double(dialect, bound)}"
+        f"{x} {operator} {column.bound(bound)}"
         for operator, bound in ((">=", -spelling.storable_floor(dialect, -low)), ("<=", high))
         if math.isfinite(bound)
     ]

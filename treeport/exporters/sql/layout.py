@@ -1,4 +1,4 @@
-"""Lay a `Program` out as a SELECT, or as one expression."""
+"""Lay a `Draft` out as a SELECT, or as one expression."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from treeport.exporters.sql import limits, spelling
 from treeport.exporters.sql.dialects import Dialect
+from treeport.exporters.sql.draft import Draft, Stage, references, resolve
 from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.plan import Plan
-from treeport.exporters.sql.program import Program, Stage, references, resolve
 from treeport.exporters.sql.rendering import Templates
 
 # A plain expression is allowed in more places than a subquery, so some repetition is worth it.
@@ -39,14 +39,14 @@ class Select:
 
 
 def select_statement(plan: Plan, options: SqlOptions, source: str) -> str:
-    program, dialect = plan.program, options.dialect
-    results = program.keep_stages_apart(plan.results)
-    uses = program.prune(results)
+    draft, dialect = plan.draft, options.dialect
+    results = draft.keep_stages_apart(plan.results)
+    uses = draft.prune(results)
     kept = [Column(spelling.identifier(dialect, name)) for name in options.keep]
     names = [spelling.identifier(dialect, name) for name in plan.names.all]
-    stages = _chained(program, results, [] if dialect.joins_laterally else kept, uses)
+    stages = _chained(draft, results, [] if dialect.joins_laterally else kept, uses)
     # The table is in scope beside a LATERAL subquery, and may have a column of the same name.
-    lateral = program.unique("scored") if dialect.joins_laterally else None
+    lateral = draft.names.take("scored") if dialect.joins_laterally else None
     spell = f"{lateral}.{{}}".format if lateral else str
     final = Select(kept + list(map(Column, (_finished(dialect, r, spell) for r in results), names)))
     limits.check_selects(options, [[c.expression for c in s.columns] for s in (*stages, final)])
@@ -60,20 +60,21 @@ def select_statement(plan: Plan, options: SqlOptions, source: str) -> str:
 
 
 def bare_expression(plan: Plan, options: SqlOptions) -> str:
-    program, dialect, [result] = plan.program, options.dialect, plan.results
-    uses = program.prune([result])
-    size = program.expanded_size([result], len)
-    if dialect.binder is None or _is_worth_inlining(program, result, size):
+    draft, dialect, [result] = plan.draft, options.dialect, plan.results
+    uses = draft.prune([result])
+    size = draft.expanded_size([result], len)
+    if dialect.binder is None or _is_worth_inlining(draft, result, size):
         limits.check_inlined_size(dialect, size)
-        expression = _finished(dialect, _inlined(program, result, size))
-        limits.check_selects(options, [[expression]])
-        return f"({expression})"
-    [result] = program.keep_stages_apart([result])
+        expression = _finished(dialect, _inlined(draft, result, size))
+        if not limits.nests_too_deeply(dialect, expression):
+            limits.check_selects(options, [[expression]])
+            return f"({expression})"
+    [result] = draft.keep_stages_apart([result])
     is_lambda = dialect.binder == "lambda"
     if is_lambda:
-        stages = [_select(program, stage, [], uses) for stage in program.stages]
+        stages = [_select(draft, stage, [], uses) for stage in draft.stages]
     else:
-        stages = _chained(program, [result], [], uses)
+        stages = _chained(draft, [result], [], uses)
     limits.check_selects(options, [[c.expression for c in stage.columns] for stage in stages])
     templates, final = Templates(options.templates), Select([Column(_finished(dialect, result))])
     template = "lambda" if is_lambda else "select"
@@ -81,27 +82,27 @@ def bare_expression(plan: Plan, options: SqlOptions) -> str:
 
 
 def _chained(
-    program: Program, results: Sequence[str], kept: list[Column], uses: Counter[str]
+    draft: Draft, results: Sequence[str], kept: list[Column], uses: Counter[str]
 ) -> list[Select]:
     """Stages that each read the one before, and so pass on whatever a later one needs."""
     needed = dict.fromkeys(name for result in results for name in references(result))
     selects = []
-    for stage in reversed(program.stages):
+    for stage in reversed(draft.stages):
         needed = {name: None for name in needed if name not in stage.values}
-        selects.append(_select(program, stage, kept + [Column(name) for name in needed], uses))
+        selects.append(_select(draft, stage, kept + [Column(name) for name in needed], uses))
         for text in stage.values.values():
             needed.update(dict.fromkeys(references(text)))
     return selects[::-1]
 
 
-def _select(program: Program, stage: Stage, passed_on: list[Column], uses: Counter[str]) -> Select:
-    dialect = program.dialect
+def _select(draft: Draft, stage: Stage, passed_on: list[Column], uses: Counter[str]) -> Select:
+    dialect = draft.dialect
     repeats = sum(uses[name] - 1 for name in stage.values)
     # A fence in a WITH list also keeps a view's WHERE from the table, so it has to pay.
-    allowed = _MOST_REPEATED_READS if stage.is_cheap and not dialect.joins_laterally else 0
-    is_fenced = stage.is_partial_sum or repeats > allowed
+    allowed = _MOST_REPEATED_READS if stage.kind.is_cheap and not dialect.joins_laterally else 0
+    is_fenced = stage.kind.is_partial_sum or repeats > allowed
     computed = [Column(_finished(dialect, text), name) for name, text in stage.values.items()]
-    return Select(passed_on + computed, stage.name, stage.comment, dialect.fence * is_fenced)
+    return Select(passed_on + computed, stage.name, stage.kind.comment, dialect.fence * is_fenced)
 
 
 def _finished(dialect: Dialect, expression: str, spell: Callable[[str], str] = str) -> str:
@@ -109,19 +110,19 @@ def _finished(dialect: Dialect, expression: str, spell: Callable[[str], str] = s
     return dialect.long_expression.format(text) if len(text) > _LONG_EXPRESSION else text
 
 
-def _is_worth_inlining(program: Program, result: str, size: int) -> bool:
-    once = len(result) + sum(len(t) for stage in program.stages for t in stage.values.values())
+def _is_worth_inlining(draft: Draft, result: str, size: int) -> bool:
+    once = len(result) + sum(len(t) for stage in draft.stages for t in stage.values.values())
     return size <= max(_MOST_REPEATED_BYTES, _MOST_REPETITIONS * once) and not any(
-        stage.is_partial_sum for stage in program.stages
+        stage.kind.is_partial_sum for stage in draft.stages
     )
 
 
-def _inlined(program: Program, result: str, size: int) -> str:
-    long_value = program.dialect.long_value if size > _MOST_PLAIN_BYTES else "({})"
+def _inlined(draft: Draft, result: str, size: int) -> str:
+    long_value = draft.dialect.long_value if size > _MOST_PLAIN_BYTES else "({})"
     texts: dict[str, str] = {}
-    for stage in program.stages:
+    for stage in draft.stages:
         for name, text in stage.values.items():
             inlined = resolve(text, texts.__getitem__)
             pattern = long_value if len(inlined) > _LONG_VALUE else "({})"
-            texts[name] = inlined if stage.is_cheap else pattern.format(inlined)
+            texts[name] = inlined if stage.kind.is_cheap else pattern.format(inlined)
     return resolve(result, texts.__getitem__)

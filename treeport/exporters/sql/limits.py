@@ -15,6 +15,8 @@ _RENAME = "Change keep= (--keep), output_name= (--output-name) or class_names= (
 # Far more than any engine parses in a useful time.
 _MOST_INLINED_BYTES = 2**27
 _ITEM = re.compile(r"\[(?:[^]]|]])*]|N?'(?:[^']|'')*'|\b(?:CASE|END|[a-z_]\w*)|\d[\d.e+-]*")
+_BRACKET = re.compile(r"`[^`]*`|'[^']*'|\b(?:CASE|END)\b|[()]")
+_NESTING = {"CASE": 1, "(": 1, "END": -1, ")": -1}
 
 
 def _check(dialect: Dialect, count: int, most: int | None, unit: str, fix: str = _SMALLER) -> None:
@@ -46,7 +48,7 @@ def check_plan(plan: Plan, options: SqlOptions) -> None:
         fix = "Shorten it with columns=, output_name=, view= or the class names."
         _check(dialect, length, dialect.most_name_length, unit, fix)
     if dialect.most_select_items:
-        count = plan.program.expanded_size(plan.results, _item_count)
+        count = plan.draft.expanded_size(plan.results, _item_count)
         unit = "names and constants, counting each use of the trees"
         fix = _NARROWER if options.probabilities else _SMALLER
         _check(dialect, count, dialect.most_select_items, unit, fix)
@@ -95,6 +97,13 @@ def check_selects(options: SqlOptions, selects: Sequence[Sequence[str]]) -> None
         depth = max(_case_depth(expression) for select in selects for expression in select)
         fix = "A SELECT nests less than a bare expression: name the table with table= (--table)."
         _check(dialect, depth, dialect.most_case_nesting, "levels of CASE", fix)
+
+
+def nests_too_deeply(dialect: Dialect, expression: str) -> bool:
+    if dialect.most_nesting is None:
+        return False
+    steps = (_NESTING.get(item, 0) for item in _BRACKET.findall(expression))
+    return max(accumulate(steps), default=0) > dialect.most_nesting
 
 
 def _item_count(expression: str) -> int:

@@ -5,29 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from treeport.exporters.sql import spelling
-from treeport.exporters.sql.cases import CaseWriter, at_leaves
+from treeport.exporters.sql.cases import CaseWriter, Columns, at_leaves
 from treeport.exporters.sql.dialects import Dialect
-from treeport.exporters.sql.program import Program
-from treeport.exporters.sql.scores import leaf_values
-from treeport.ir import Forest
+from treeport.exporters.sql.draft import Draft, StageKind
+from treeport.exporters.sql.scores import TREES, leaf_values
+from treeport.ir import Forest, Run
 
 _MOST_PAIRED_TREES = 8
+_RANKS = StageKind("trees", "The rank of each value among those of all leaves.")
+_SEARCH = StageKind("search", "One more bit of the rank of the median.")
 
 
-def weighted_median(program: Program, model: Forest, writer: CaseWriter, *, can_stage: bool) -> str:
-    if can_stage and len(model.trees) > _MOST_PAIRED_TREES:
-        median = _by_bisection(program, model, writer)
-    else:
-        median = _by_pairs(program, model, writer)
-    return program.bind(program.stage("scores", "The weighted median."), "score", median)
+def weighted_median(
+    draft: Draft, run: Run, writer: CaseWriter, columns: Columns, *, can_stage: bool
+) -> str:
+    draft.close_wide_stages()
+    is_large = can_stage and len(run.forest.trees) > _MOST_PAIRED_TREES
+    median = (_by_bisection if is_large else _by_pairs)(draft, run.forest, writer, columns)
+    return draft.bind(StageKind("scores", "The weighted median."), run.names[0], median)
 
 
-def _by_pairs(program: Program, model: Forest, writer: CaseWriter) -> str:
+def _by_pairs(draft: Draft, model: Forest, writer: CaseWriter, columns: Columns) -> str:
     """Try each tree's value. The work grows with the square of the number of trees."""
-    dialect = program.dialect
-    cases = writer.write([at_leaves(t, next(leaf_values(dialect, t))) for t in model.trees])
-    stage = program.stage("trees", "What each tree gives.")
-    values = [program.bind(stage, f"tree_{k}", case) for k, case in enumerate(cases, start=1)]
+    dialect = draft.dialect
+    trees = [at_leaves(tree, next(leaf_values(dialect, tree))) for tree in model.trees]
+    cases = writer.write(trees, columns)
+    values = [draft.bind(TREES, f"tree_{k}", case) for k, case in enumerate(cases, start=1)]
     highest = spelling.double(dialect, max(float(t.value[t.leaves].max()) for t in model.trees))
     candidates = [
         f"CASE WHEN {_has_half(dialect, model, values, value)} THEN {value} ELSE {highest} END"
@@ -36,22 +39,20 @@ def _by_pairs(program: Program, model: Forest, writer: CaseWriter) -> str:
     return spelling.call(dialect, dialect.least, candidates, ",\n")
 
 
-def _by_bisection(program: Program, model: Forest, writer: CaseWriter) -> str:
+def _by_bisection(draft: Draft, model: Forest, writer: CaseWriter, columns: Columns) -> str:
     """Rank all leaf values, and find the median's rank one bit per stage."""
-    dialect = program.dialect
+    dialect = draft.dialect
     values = np.unique(np.concatenate([tree.value[tree.leaves, 0] for tree in model.trees]))
     ranked = [
         at_leaves(tree, map(str, np.searchsorted(values, tree.value[tree.leaves, 0]).tolist()))
         for tree in model.trees
     ]
-    cases = writer.write(ranked)
-    stage = program.stage("trees", "The rank of each value among those of all leaves.")
-    ranks = [program.bind(stage, f"rank_{k}", case) for k, case in enumerate(cases, start=1)]
+    cases = writer.write(ranked, columns)
+    ranks = [draft.bind(_RANKS, f"tree_{k}", case) for k, case in enumerate(cases, start=1)]
     low = "0"
     for bit in reversed(range((len(values) - 1).bit_length())):
-        stage = program.stage("search", "One more bit of the rank of the median.")
         is_within = _has_half(dialect, model, ranks, f"{low} + {2**bit - 1}")
-        low = program.bind(stage, "low", f"{low} + CASE WHEN {is_within} THEN 0 ELSE {2**bit} END")
+        low = draft.bind(_SEARCH, "low", f"{low} + CASE WHEN {is_within} THEN 0 ELSE {2**bit} END")
     literals = [spelling.double(dialect, value) for value in values.tolist()]
     if dialect.lookup:
         return dialect.lookup.format(

@@ -9,7 +9,7 @@ from treeport.errors import InputError
 from treeport.exporters.sql.columns import ColumnKind, kind_of
 from treeport.exporters.sql.dialects import Dialect, dialect_named
 from treeport.files import PathLike
-from treeport.ir import Forest
+from treeport.ir import Forest, Scorer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class SqlOptions:
     templates: PathLike | None
 
 
-def checked_options(model: Forest, **given: Any) -> SqlOptions:
+def checked_options(model: Scorer, **given: Any) -> SqlOptions:
     for switch in ("probabilities", "rule_ids", "replace", "dbt"):
         if given[switch] not in (True, False):
             raise InputError(f"{switch} must be True or False, not {given[switch]!r}.")
@@ -49,6 +49,11 @@ def checked_options(model: Forest, **given: Any) -> SqlOptions:
     options = SqlOptions(**(given | checked))
     if options.probabilities:
         model.require_classifier()
+    if options.rule_ids and not isinstance(model, Forest):
+        raise InputError(
+            "rule_ids= (--rule-ids) numbers the leaves of a plain tree model, but this one has "
+            "arithmetic around its trees. Leave it out, or export a summary of the model."
+        )
     if not options.table:
         _check_bare(model, options)
     if "*" in options.keep:
@@ -65,7 +70,7 @@ def checked_options(model: Forest, **given: Any) -> SqlOptions:
     return options
 
 
-def _check_bare(model: Forest, options: SqlOptions) -> None:
+def _check_bare(model: Scorer, options: SqlOptions) -> None:
     asked = [
         f"{name}= (--{name.replace('_', '-')})"
         for name in ("keep", "probabilities", "rule_ids", "view", "dbt")
@@ -75,6 +80,8 @@ def _check_bare(model: Forest, options: SqlOptions) -> None:
         asked.append("output_name= (--output-name)")
     if len(model.targets) > 1:
         asked.append(f"A model with {len(model.targets)} targets")
+    if model.extra_names:
+        asked.append(f'The output "{model.extra_names[0]}"')
     if asked:
         raise InputError(
             f"{asked[0]} needs a whole SELECT, and a bare expression is just one value. "
@@ -108,7 +115,7 @@ def _name_parts(given: Any, option: str) -> tuple[str, ...]:
     return names
 
 
-def _columns(model: Forest, given: Any) -> dict[str, str]:
+def _columns(model: Scorer, given: Any) -> dict[str, str]:
     given = {} if given is None else given
     if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
         raise InputError("columns must be a mapping: {feature: column name}.")

@@ -1,4 +1,4 @@
-"""The whole query for a model, as a `Program` and the columns that it gives."""
+"""The whole query for a model, as a `Draft` and the columns that it gives."""
 
 import math
 from collections.abc import Sequence
@@ -8,88 +8,84 @@ import numpy as np
 
 from treeport import passes
 from treeport.arrays import Ints
-from treeport.exporters.sql import links, spelling
-from treeport.exporters.sql.cases import CaseWriter, at_leaves
+from treeport.exporters.sql import spelling
+from treeport.exporters.sql.cases import CaseWriter, Columns, at_leaves
 from treeport.exporters.sql.dialects import Dialect
-from treeport.exporters.sql.inputs import Input, read_inputs
-from treeport.exporters.sql.median import weighted_median
+from treeport.exporters.sql.draft import Draft, StageKind
+from treeport.exporters.sql.evaluation import Evaluation
 from treeport.exporters.sql.options import SqlOptions
-from treeport.exporters.sql.program import Program
-from treeport.exporters.sql.rendering import Templates
-from treeport.exporters.sql.scores import add_trees, leaf_values
-from treeport.ir import Aggregation, Forest, Tree
+from treeport.ir import Aggregation, Forest, Output, Program, Role, Scorer, Tree
+from treeport.passes import lowering
 from treeport.rules.ids import rule_ids
+
+_ANSWER = StageKind("tree", "Which answer the tree gives.")
 
 
 @dataclass(frozen=True)
 class OutputNames:
     predictions: list[str]
     probabilities: list[str]
+    extras: list[str]
     rule_ids: list[str]
 
     @property
     def all(self) -> list[str]:
-        return self.predictions + self.probabilities + self.rule_ids
+        return self.predictions + self.probabilities + self.extras + self.rule_ids
 
 
 @dataclass(frozen=True)
 class Plan:
-    model: Forest
-    """As simplified: it may read fewer features than the model that was given."""
-    program: Program
+    model: Program
+    """As simplified and lowered."""
+    draft: Draft
     names: OutputNames
     results: list[str]
     """An expression for each of `names.all`."""
+    read_features: list[int]
     most_arms: int
 
-    @property
-    def read_features(self) -> list[int]:
-        return [index for index in self.model.used_columns if index < len(self.model.features)]
 
-
-def plan_query(model: Forest, options: SqlOptions) -> Plan:
-    model, ids = rule_ids(model) if options.rule_ids else (passes.simplify(model), ())
-    dialect, names = options.dialect, _output_names(model, options)
-    reserved = [*options.columns.values(), *options.keep, *options.table, *options.view, *names.all]
-    program = Program(dialect, reserved, model.node_count)
-    inputs = read_inputs(program, model, options)
-    writer = CaseWriter(program, Templates(options.templates), inputs)
-    lookups = [at_leaves(d.tree, next(leaf_values(dialect, d.tree))) for d in model.derived]
-    cases = writer.write(lookups)
-    stage = program.stage("lookups", "Numbers that the model looks up from several columns.")
-    for index, case in enumerate(cases, start=len(model.features)):
-        number = program.bind(stage, "lookup", case)
-        inputs[index] = Input(dialect, model.columns[index], number, number)
-    if _is_one_leaf_per_row(model):
-        results = _leaf_answers(program, model, writer, options.probabilities)
+def plan_query(model: Scorer, options: SqlOptions) -> Plan:
+    ids: Sequence[Ints] = ()
+    run_passes: list[lowering.RunPass] = [lowering.split_derived, lowering.drop_unread]
+    if not isinstance(model, Forest):
+        run_passes = [lowering.on_forests(passes.simplify), lowering.lower_first_match, *run_passes]
     else:
-        can_stage = bool(options.table or dialect.binder)
-        if model.aggregation is Aggregation.WEIGHTED_MEDIAN:
-            scores = [weighted_median(program, model, writer, can_stage=can_stage)]
-        else:
-            stages_sums = can_stage and bool(options.table or not dialect.ordered_sum)
-            walks = dialect.walks_trees and bool(options.table)
-            scores = add_trees(program, model, writer, inputs, can_stage=stages_sums, walks=walks)
-        results = _score_answers(program, model, scores, options.probabilities)
-    if options.rule_ids:
-        results += _rule_ids(model, writer, ids)
-    return Plan(model, program, names, results, writer.most_arms)
+        model, ids = rule_ids(model) if options.rule_ids else (passes.simplify(model), ())
+    names = _output_names(model, options)
+    reserved = [*options.columns.values(), *options.keep, *options.table, *options.view, *names.all]
+    draft = Draft(options.dialect, reserved, model.node_count)
+    evaluation = Evaluation(draft, options)
+    program, writer = lowering.lower(model, run_passes, evaluation.spelled), evaluation.writer
+    if isinstance(model, Forest) and _is_one_leaf_per_row(model):
+        evaluation.run(program, program.runs[-1].reads)
+        columns = evaluation.split_columns(program.runs[-1])
+        results = _leaf_answers(draft, model, writer, columns, options.probabilities)
+    else:
+        outputs = _outputs(program, options)
+        evaluation.run(program, [output.value for output in outputs])
+        results = list(map(evaluation.result, outputs))
+    if isinstance(model, Forest) and options.rule_ids:
+        results += _rule_ids(model, writer, evaluation.split_columns(program.runs[-1]), ids)
+    return Plan(program, draft, names, results, list(evaluation.inputs), writer.most_arms)
 
 
-def _output_names(model: Forest, options: SqlOptions) -> OutputNames:
-    several = len(model.targets) > 1
-    infixes = [f"_{k}" if several else "" for k in range(len(model.targets))]
-    probabilities = [
-        f"proba{infix}_{value}"
-        for infix, target in zip(infixes, model.targets, strict=True)
-        for value in target.classes or ()
-    ]
-    is_list = len(model.trees) == 1 or model.aggregation is Aggregation.FIRST_MATCH
-    ids = ["rule_id"] if is_list else [f"rule_id_{k + 1}" for k in range(len(model.trees))]
+def _outputs(program: Program, options: SqlOptions) -> list[Output]:
+    roles = [Role.PREDICTION, *[Role.PROBABILITY] * options.probabilities, Role.EXTRA]
+    return [output for role in roles for output in program.outputs_in(role)]
+
+
+def _output_names(model: Scorer, options: SqlOptions) -> OutputNames:
+    ids = []
+    if isinstance(model, Forest) and options.rule_ids:
+        is_list = len(model.trees) == 1 or model.aggregation is Aggregation.FIRST_MATCH
+        ids = ["rule_id"] if is_list else [f"rule_id_{k + 1}" for k in range(len(model.trees))]
+    tags = [name.removeprefix("prediction") for name in model.prediction_names]
     return OutputNames(
-        predictions=[options.output_name + infix for infix in infixes],
-        probabilities=probabilities if options.probabilities else [],
-        rule_ids=ids if options.rule_ids else [],
+        predictions=[options.output_name + tag for tag in tags],
+        probabilities=model.probability_names if options.probabilities else [],
+        extras=model.extra_names,
+        rule_ids=ids,
     )
 
 
@@ -101,10 +97,10 @@ def _is_one_leaf_per_row(model: Forest) -> bool:
 
 
 def _leaf_answers(
-    program: Program, model: Forest, writer: CaseWriter, probabilities: bool
+    draft: Draft, model: Forest, writer: CaseWriter, tested: Columns, probabilities: bool
 ) -> list[str]:
-    dialect, by_tree = program.dialect, []
-    can_look_up = dialect.lookup is not None and not program.is_for_reading
+    dialect, by_tree = draft.dialect, []
+    can_look_up = dialect.lookup is not None and not draft.is_for_reading
     for tree in model.trees:
         scores = np.tile(model.base_scores, (len(tree.leaves), 1))
         scores[:, tree.scores] += tree.value[tree.leaves]
@@ -118,7 +114,7 @@ def _leaf_answers(
             outputs = model.linked(scores).T.tolist()
             columns += [[_output(dialect, value) for value in column] for column in outputs]
         if len(model.trees) == 1 and len(columns) > 1 and can_look_up:
-            return _looked_up_answers(program, tree, columns, writer)
+            return _looked_up_answers(draft, tree, columns, writer, tested)
         no_match = np.isnan(scores[:, 0]).tolist()
         by_tree.append(
             [
@@ -127,18 +123,18 @@ def _leaf_answers(
             ]
         )
     if len(by_tree) == 1:
-        return writer.write(by_tree[0])
-    return [writer.first_match(output) for output in zip(*by_tree, strict=True)]
+        return writer.write(by_tree[0], tested)
+    return [writer.first_match(output, tested) for output in zip(*by_tree, strict=True)]
 
 
 def _looked_up_answers(
-    program: Program, tree: Tree, columns: Sequence[Sequence[str]], writer: CaseWriter
+    draft: Draft, tree: Tree, columns: Sequence[Sequence[str]], writer: CaseWriter, tested: Columns
 ) -> list[str]:
     """Go down a large tree once for all outputs. Each of `columns` has a result for each leaf."""
-    lookup, answers = program.dialect.lookup or "", list(zip(*columns, strict=True))
+    lookup, answers = draft.dialect.lookup or "", list(zip(*columns, strict=True))
     numbers = {answer: str(k) for k, answer in enumerate(dict.fromkeys(answers), start=1)}
-    [case] = writer.write([at_leaves(tree, map(numbers.__getitem__, answers))])
-    index = program.bind(program.stage("tree", "Which answer the tree gives."), "answer", case)
+    [case] = writer.write([at_leaves(tree, map(numbers.__getitem__, answers))], tested)
+    index = draft.bind(_ANSWER, "answer", case)
     return [
         lookup.format(values=", ".join(values), index=index)
         for values in zip(*numbers, strict=True)
@@ -151,22 +147,10 @@ def _output(dialect: Dialect, value: float) -> str:
     return f"{'-' * (value < 0)}{dialect.infinity}" if dialect.infinity else "NULL"
 
 
-def _score_answers(
-    program: Program, model: Forest, scores: Sequence[str], probabilities: bool
-) -> list[str]:
-    linker, labels, outputs = links.Linker(program), [], []
-    for target, span in zip(model.targets, model.score_slices, strict=True):
-        if model.is_classifier:
-            labels.append(links.label(program.dialect, target, scores[span]))
-        if probabilities or not model.is_classifier:
-            outputs += linker.outputs(target, scores[span])
-    return labels + (links.ascending(program, outputs) if model.sorts_outputs else outputs)
-
-
-def _rule_ids(model: Forest, writer: CaseWriter, ids: Sequence[Ints]) -> list[str]:
+def _rule_ids(model: Forest, writer: CaseWriter, tested: Columns, ids: Sequence[Ints]) -> list[str]:
     trees = [
         at_leaves(tree, (str(number or "NULL") for number in numbers[tree.leaves].tolist()))
         for tree, numbers in zip(model.trees, ids, strict=True)
     ]
     is_list = model.aggregation is Aggregation.FIRST_MATCH
-    return [writer.first_match(trees)] if is_list else writer.write(trees)
+    return [writer.first_match(trees, tested)] if is_list else writer.write(trees, tested)

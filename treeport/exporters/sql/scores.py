@@ -9,12 +9,14 @@ from treeport.errors import UnsupportedError
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.cases import CaseWriter, Leaves, at_leaves
 from treeport.exporters.sql.dialects import Dialect
-from treeport.exporters.sql.inputs import Input
-from treeport.exporters.sql.program import Program, Stage
+from treeport.exporters.sql.draft import PARTIAL_SUMS, Draft, StageKind
+from treeport.exporters.sql.inputs import SplitColumn
 from treeport.exporters.sql.symmetric import LeafTable, leaf_table
 from treeport.exporters.sql.walks import Walker, is_worth_walking
-from treeport.ir import Forest, Tree
+from treeport.ir import Forest, Run, Tree
 
+TREES = StageKind("trees", "What each tree gives.")
+_SCORES = StageKind("scores", "The raw scores. The trees are added in order.")
 # Below this size, a copy of the tree for each score is as quick as a lookup, and easier to read.
 _FEWEST_LOOKUP_NODES = 16
 # A product with anything smaller might round to zero.
@@ -47,63 +49,57 @@ class _Part:
 
 
 def add_trees(
-    program: Program,
-    model: Forest,
+    draft: Draft,
+    run: Run,
     writer: CaseWriter,
-    inputs: Mapping[int, Input],
+    inputs: Mapping[int, SplitColumn],
     *,
     can_stage: bool,
     walks: bool,
 ) -> list[str]:
     """A reference to each raw score. Without `can_stage`, each sum must be one expression."""
-    dialect = program.dialect
+    dialect, model = draft.dialect, run.forest
     walked = set(
-        filter(is_worth_walking, model.trees if walks and not program.is_for_reading else ())
+        filter(is_worth_walking, model.trees if walks and not draft.is_for_reading else ())
     )
-    parts = list(_parts(program, model, inputs, walked))
+    parts = list(_parts(draft, model, inputs, walked))
     zero = spelling.double(dialect, 0.0)
     sums = [[spelling.double(dialect, base)] if base else [] for base in model.base_scores]
     batches = list(_batches(parts, dialect.terms)) if can_stage else [parts]
     for batch in progress.track(batches, "Adding up the trees"):
-        cases = iter(writer.write([part.leaves for part in batch if part.is_case]))
+        draft.close_wide_stages()
+        cases = iter(writer.write([part.leaves for part in batch if part.is_case], inputs))
         to_walk = [part.leaves[0] for part in batch if part.is_walked]
-        walker = Walker(program, inputs, to_walk) if to_walk else None
-        columns = program.stage("trees", "What each tree gives.")
+        walker = Walker(draft, inputs, to_walk) if to_walk else None
         for part in batch:
             if walker and part.is_walked:
                 found = _looked_up(dialect, part, *walker.walk(part.leaves[0], part.tree_number))
             elif part.table is not None:
-                index = program.bind(
-                    columns, f"leaf_{part.tree_number}", part.table.position(inputs)
-                )
+                index = draft.bind(TREES, f"leaf_{part.tree_number}", part.table.position(inputs))
                 found = _looked_up(dialect, part, index, part.table.leaves)
             else:
-                found = _terms(program, columns, part, next(cases))
+                found = _terms(draft, part, next(cases))
             for score, term in found:
                 if term != zero:
                     sums[score].append(term)
         if batch is not batches[-1]:
-            stage = program.stage("sums", "The trees so far, added in order.")
-            stage.is_partial_sum = True
             sums = [
-                [program.bind(stage, "partial", _sum(dialect, terms))] if len(terms) > 1 else terms
+                [draft.bind(PARTIAL_SUMS, "partial", _sum(dialect, terms))]
+                if len(terms) > 1
+                else terms
                 for terms in sums
             ]
     totals = [_sum(dialect, terms or [zero], is_whole=not can_stage) for terms in sums]
     if model.divisor != 1:
         totals = [f"({total}) / {spelling.double(dialect, model.divisor)}" for total in totals]
-    stage = program.stage("scores", "The raw scores. The trees are added in order.")
-    return [
-        program.bind(stage, f"score_{k}" if len(totals) > 1 else "score", total)
-        for k, total in enumerate(totals)
-    ]
+    return [draft.bind(_SCORES, *pair) for pair in zip(run.names, totals, strict=True)]
 
 
 def _parts(
-    program: Program, model: Forest, inputs: Mapping[int, Input], walked: set[Tree]
+    draft: Draft, model: Forest, inputs: Mapping[int, SplitColumn], walked: set[Tree]
 ) -> Iterator[_Part]:
-    dialect = program.dialect
-    has_tables = dialect.tabulates_trees and not program.is_for_reading
+    dialect = draft.dialect
+    has_tables = dialect.tabulates_trees and not draft.is_for_reading
     for number, tree in enumerate(model.trees, start=1):
         if has_tables and (table := leaf_table(tree)):
             yield _Part(number, (tree, ()), None, table=table)
@@ -131,7 +127,7 @@ def leaf_values(dialect: Dialect, tree: Tree) -> Iterator[list[str]]:
         yield [spelling.double(dialect, value + 0.0) for value in values]
 
 
-def _linear(dialect: Dialect, tree: Tree, leaf: int, inputs: Mapping[int, Input]) -> str:
+def _linear(dialect: Dialect, tree: Tree, leaf: int, inputs: Mapping[int, SplitColumn]) -> str:
     assert tree.linear is not None
     fallback = spelling.double(dialect, float(tree.value[leaf, 0]))
     if not (terms := tree.linear.terms(leaf)):
@@ -161,14 +157,14 @@ def _batches(parts: Sequence[_Part], size: int) -> Iterator[list[_Part]]:
     yield batch
 
 
-def _terms(program: Program, columns: Stage, part: _Part, case: str) -> Iterator[tuple[int, str]]:
+def _terms(draft: Draft, part: _Part, case: str) -> Iterator[tuple[int, str]]:
     """Pairs of a score and what to add to it."""
-    dialect = program.dialect
+    dialect = draft.dialect
     if part.score is None:
-        index = program.bind(columns, f"leaf_{part.tree_number}", case)
+        index = draft.bind(TREES, f"leaf_{part.tree_number}", case)
         yield from _looked_up(dialect, part, index, part.leaves[0].leaves.tolist())
     elif dialect.trees_in_columns and case.startswith("CASE"):
-        yield part.score, program.bind(columns, f"tree_{part.tree_number}", case)
+        yield part.score, draft.bind(TREES, f"tree_{part.tree_number}", case)
     else:
         yield part.score, case
 

@@ -91,6 +91,41 @@ def double(dialect: Dialect, number: float) -> str:
     return dialect.double.format(digits)
 
 
+def number(dialect: Dialect, value: float) -> str:
+    """Any double. On an engine without infinities, the largest double stands for one."""
+    if math.isnan(value):
+        # A bare NULL has no type.
+        zero = double(dialect, 0.0)
+        return dialect.missing_number.replace("NULL", f"NULLIF({zero}, {zero})")
+    if math.isinf(value):
+        return "-" * (value < 0) + (dialect.infinity or double(dialect, sys.float_info.max))
+    return double(dialect, value)
+
+
+def bound(dialect: Dialect, value: float) -> str:
+    """A number to compare with. A finite one stays short of what stands for infinity."""
+    is_taken = dialect.infinity is None and abs(value) == sys.float_info.max
+    return number(dialect, math.nextafter(value, 0) if is_taken else value)
+
+
+def results(dialect: Dialect, numbers: Sequence[str]) -> list[str]:
+    """The results of one CASE, in which a missing one takes its type from the others."""
+    missing = number(dialect, math.nan)
+    if all(text == missing for text in numbers):
+        return list(numbers)
+    return [dialect.missing_number if text == missing else text for text in numbers]
+
+
+def case(conditions: Sequence[str], values: Sequence[str], subject: str = "") -> str:
+    """`values` has one for each condition, then the one for ELSE."""
+    pairs = zip(conditions, values, strict=False)
+    arms = [*(f"WHEN {condition} THEN {value}" for condition, value in pairs), f"ELSE {values[-1]}"]
+    opening = f"CASE {subject}".rstrip()
+    if len(conditions) == 1:
+        return " ".join([opening, *arms, "END"])
+    return "\n  ".join([opening, *(arm.replace("\n", "\n  ") for arm in arms)]) + "\nEND"
+
+
 def storable_floor(dialect: Dialect, number: float) -> float:
     """The largest double at or below this one that the engine has. `x <= t` keeps its meaning."""
     if dialect.holds_subnormals or not 0 < abs(number) < sys.float_info.min:

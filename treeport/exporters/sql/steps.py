@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from treeport.exporters.sql.program import references
+from treeport.exporters.sql.draft import references
 
 
-class Step(NamedTuple):
+class CaseStep(NamedTuple):
     kind: Literal["case", "when", "else", "end"]
     depth: int
     condition: str = ""
@@ -17,24 +17,20 @@ class Step(NamedTuple):
 class _Run(NamedTuple):
     """One arm of a CASE, or a whole CASE."""
 
-    steps: list[Step]
+    steps: list[CaseStep]
     size: float
-    level: int
-    """How many stages of pieces must come before it."""
 
 
 def cut_to_size(
-    steps: Iterable[Step], max_size: int, bind: Callable[[list[Step], int], str]
-) -> list[Step]:
+    steps: Iterable[CaseStep], max_size: int, bind: Callable[[list[CaseStep]], str]
+) -> list[CaseStep]:
     """The same CASE, with pieces moved out until it and each piece have about `max_size` tests.
 
-    `bind(piece, level)` computes a piece in the stage of that level, and returns a reference.
-    A piece reads only those of lower levels.
+    `bind` computes a piece in an earlier stage, and returns a reference to it.
     """
 
-    def as_result(arm: Step, case: _Run) -> _Run:
-        reference = bind(case.steps, case.level)
-        return _Run([arm._replace(result=reference)], _size(arm) + 1, case.level + 1)
+    def as_result(arm: CaseStep, case: _Run) -> _Run:
+        return _Run([arm._replace(result=bind(case.steps))], _size(arm) + 1)
 
     def closed(arms: list[_Run], depth: int) -> _Run:
         # The last arms are a CASE of their own, which the ones before them reach by ELSE.
@@ -42,7 +38,7 @@ def cut_to_size(
         size = 0.0
         for arm in reversed(arms):
             if size + arm.size > max_size and len(tail) > 1:
-                tail = [as_result(Step("else", depth), _case(tail[::-1], depth))]
+                tail = [as_result(CaseStep("else", depth), _case(tail[::-1], depth))]
                 size = tail[0].size
             tail.append(arm)
             size += arm.size
@@ -53,22 +49,26 @@ def cut_to_size(
         if step.kind == "case":
             open_cases.append([])
         elif step.kind != "end":
-            open_cases[-1].append(_Run([step], _size(step), 0))
+            open_cases[-1].append(_Run([step], _size(step)))
         else:
             case = closed(open_cases.pop(), step.depth)
             if not open_cases:
                 break
             [arm] = open_cases[-1].pop().steps
-            nested = _Run([arm, *case.steps], _size(arm) + case.size, case.level)
+            nested = _Run([arm, *case.steps], _size(arm) + case.size)
             open_cases[-1].append(nested if case.size <= max_size / 2 else as_result(arm, case))
     return case.steps
 
 
 def _case(arms: list[_Run], depth: int) -> _Run:
-    steps = [Step("case", depth), *(step for arm in arms for step in arm.steps), Step("end", depth)]
-    return _Run(steps, sum(arm.size for arm in arms), max(arm.level for arm in arms))
+    steps = [
+        CaseStep("case", depth),
+        *(step for arm in arms for step in arm.steps),
+        CaseStep("end", depth),
+    ]
+    return _Run(steps, sum(arm.size for arm in arms))
 
 
-def _size(step: Step) -> float:
+def _size(step: CaseStep) -> float:
     """In tests. Each further value of an IN list compiles to about half as much as a test."""
     return len(references(step.condition + step.result)) + step.condition.count(",") / 2

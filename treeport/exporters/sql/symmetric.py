@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeport.exporters.sql.inputs import Input
+from treeport.exporters.sql.inputs import SplitColumn
 from treeport.ir import Tree
 from treeport.ir.walk import Condition, conditions
 
@@ -24,7 +24,7 @@ class LeafTable(NamedTuple):
     leaves: list[int]
     """The leaf for each position."""
 
-    def position(self, inputs: Mapping[int, Input]) -> str:
+    def position(self, inputs: Mapping[int, SplitColumn]) -> str:
         """A row's position in `leaves`, counted from 1."""
         bits = (
             f"CASE WHEN {inputs[test.feature].test(test)} THEN {2**k} ELSE 0 END"

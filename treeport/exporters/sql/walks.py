@@ -9,11 +9,9 @@ That is a few operators for each level, where a CASE has some for each split.
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from treeport.exporters.sql import spelling
-from treeport.exporters.sql.inputs import Input
-from treeport.exporters.sql.program import Program, Stage
+from treeport.exporters.sql.draft import Draft, StageKind
+from treeport.exporters.sql.inputs import SplitColumn
 from treeport.ir import Tree
 
 # A step costs as much as this many splits in a CASE.
@@ -34,37 +32,33 @@ def is_worth_walking(tree: Tree) -> bool:
 
 
 class Walker:
-    def __init__(self, program: Program, inputs: Mapping[int, Input], trees: list[Tree]) -> None:
-        """Opens the stages that `trees` need. Whatever reads their leaves must come later."""
-        self._program, self._inputs = program, inputs
+    def __init__(self, draft: Draft, inputs: Mapping[int, SplitColumn], trees: list[Tree]) -> None:
+        self._draft, self._inputs = draft, inputs
         tested = sorted({key for tree in trees for key in _tested(tree) if key[0] >= 0})
         self._position = {key: position for position, key in enumerate(tested, start=1)}
-        stage = program.stage("columns", "The columns that the walks test.")
-        self._columns = {key: program.bind(stage, "v", self._column(*key)) for key in tested}
-        stage = program.stage("row", "The same, as one array.")
-        self._row = program.bind(stage, "row_values", f"[{', '.join(self._columns.values())}]")
-        self._stages: list[Stage] = [
-            program.stage("level", f"The node of each tree at depth {depth}, counted from 1.")
-            for depth in range(1, max(tree.depth for tree in trees) + 1)
-        ]
+        stage = StageKind("columns", "The columns that the walks test.")
+        self._columns = {key: draft.bind(stage, "v", self._column(*key)) for key in tested}
+        stage = StageKind("row", "The same, as one array.")
+        self._row = draft.bind(stage, "row_values", f"[{', '.join(self._columns.values())}]")
 
     def _column(self, index: int, missing_child: int) -> str:
         """NaN fails `<=`, so a split that sends missing values left reads them as -inf."""
-        dialect, x = self._program.dialect, self._inputs[index].tested
+        dialect, x = self._draft.dialect, self._inputs[index].tested
         if missing_child:
             return x
         return f"CASE WHEN {dialect.is_missing.format(x)} THEN -{dialect.infinity} ELSE {x} END"
 
     def walk(self, tree: Tree, number: int) -> tuple[str, list[int]]:
         """A reference to a row's place on the last level, and the leaf at each such place."""
-        dialect, tested = self._program.dialect, _tested(tree)
+        dialect, tested = self._draft.dialect, _tested(tree)
         assert dialect.lookup is not None
         nodes, place = [0], "1"
-        for stage in self._stages[: tree.depth]:
+        for depth in range(1, tree.depth + 1):
+            stage = StageKind("level", f"The node of each tree at depth {depth}, counted from 1.")
             # A leaf above the last level is both its own children, so any test will do for it.
             splits = [node if tree.feature[node] >= 0 else 0 for node in nodes]
             positions = [str(self._position[tested[node]]) for node in splits]
-            thresholds = [self._number(float(tree.threshold[node])) for node in splits]
+            thresholds = [spelling.number(dialect, float(tree.threshold[node])) for node in splits]
             if len(nodes) == 1:
                 value, threshold = self._columns[tested[0]], thresholds[0]
             else:
@@ -72,13 +66,9 @@ class Walker:
                 value = f"{self._row}[{position}]"
                 threshold = dialect.lookup.format(values=", ".join(thresholds), index=place)
             step = f"2 * {place} - ({value} <= {threshold})"
-            place = self._program.bind(stage, f"node_{number}", step)
+            place = self._draft.bind(stage, f"node_{number}", step)
             nodes = [child for node in nodes for child in tree.children(node) or (node, node)]
         return place, nodes
-
-    def _number(self, threshold: float) -> str:
-        dialect = self._program.dialect
-        return str(dialect.infinity) if np.isinf(threshold) else spelling.double(dialect, threshold)
 
 
 def _tested(tree: Tree) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from treeport.errors import EngineError, InputError
 from treeport.exporters.export import Export
 from treeport.exporters.sql import spelling
-from treeport.ir import Answers, Forest, Rows
+from treeport.ir import Answers, Rows, Scorer
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.sql.connecting import connected
 from treeport.runtimes.sql.engines.base import Engine, Result
@@ -38,7 +38,7 @@ class LiveSample:
     notes: list[str]
 
 
-def read_live_sample(export: Export, model: Forest, options: RunOptions) -> LiveSample:
+def read_live_sample(export: Export, model: Scorer, options: RunOptions) -> LiveSample:
     query = query_of(export, model, options.dialect)
     if query.table is None:
         raise InputError(
@@ -51,7 +51,7 @@ def read_live_sample(export: Export, model: Forest, options: RunOptions) -> Live
 
 
 class _Sampler:
-    def __init__(self, engine: Engine, query: Query, model: Forest, table: str, count: int) -> None:
+    def __init__(self, engine: Engine, query: Query, model: Scorer, table: str, count: int) -> None:
         self._engine, self._query, self._model = engine, query, model
         self._table, self._count = table, count
         self._notes: list[str] = []
@@ -82,7 +82,8 @@ class _Sampler:
         rows, unparsed = check.model_rows(columns, raw, len(result.rows))
         misreadings = check.misreadings(columns, raw)
         notes = [*self._notes, *absent, *unparsed]
-        return LiveSample(rows, answers_of(query, answers), self._table, view, misreadings, notes)
+        found = answers_of(query, model, answers)
+        return LiveSample(rows, found, self._table, view, misreadings, notes)
 
     def _columns(self) -> list[LiveColumn]:
         query = self._query

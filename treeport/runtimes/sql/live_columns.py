@@ -19,7 +19,7 @@ from treeport.exporters.sql.columns import (
     has_trailing_spaces,
     kind_of,
 )
-from treeport.ir import Forest, Rows
+from treeport.ir import Rows, Scorer
 from treeport.runtimes.sql.engines.base import Engine
 from treeport.runtimes.sql.query import Query
 from treeport.tables.table import Column
@@ -61,7 +61,7 @@ class ReadingCheck:
         self,
         engine: Engine,
         query: Query,
-        model: Forest,
+        model: Scorer,
         first_rows: Callable[[Sequence[str]], str],
     ) -> None:
         """`first_rows` gives a SELECT of some expressions on the sampled rows."""
@@ -132,18 +132,13 @@ class ReadingCheck:
             read = np.array([text and text.removesuffix(suffix) for text in texts], dtype=object)
         else:
             read = np.array([_number(value) for _, value in pairs])
-        sides = [self._as_splits_see(column, a) for a in (self._from_driver(column, given), read)]
-        differ = (sides[0] != sides[1]) & ~(np.isnan(sides[0]) & np.isnan(sides[1]))
+        sides = [
+            self._reader.cells(column.feature, values)
+            for values in (self._from_driver(column, given), read)
+        ]
+        differ = ((sides[0] != sides[1]) & ~(np.isnan(sides[0]) & np.isnan(sides[1]))).any(axis=1)
         shown = read.tolist()
         return {repr(given[k]): (given[k], shown[k]) for k in np.flatnonzero(differ).tolist()}
-
-    def _as_splits_see(self, column: LiveColumn, values: Array) -> Array:
-        """Equal for two values that the model cannot tell apart."""
-        feature = self._model.features[column.feature]
-        if feature.is_categorical or column.feature in self._reader.linear_features:
-            return feature.encode(values)
-        bins = np.searchsorted(self._reader.thresholds(column.feature), values)
-        return np.where(feature.is_missing(values), np.nan, bins)
 
     def _fix(self, column: LiveColumn) -> str:
         """Advice that has been tried on the same rows."""

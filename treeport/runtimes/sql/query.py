@@ -12,7 +12,7 @@ from treeport.exporters.export import Export
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.columns import ColumnKind
 from treeport.exporters.sql.dialects import Dialect, dialect_named
-from treeport.ir import Forest
+from treeport.ir import Scorer
 
 ROW_NUMBER = "treeport_row"
 """No engine promises to keep the rows' order, so each row carries its number through the query."""
@@ -36,6 +36,7 @@ class Query:
     """None if the header does not say."""
     predictions: int
     probabilities: int
+    extras: list[str]
     has_labels: bool
     other_statements: int
     """How many the file holds besides `text`, such as a DROP or a GRANT. They are never run."""
@@ -147,7 +148,7 @@ def _scoring_statement(statements: list[str], dialect: Dialect, form: str) -> st
     return found[0]
 
 
-def query_of(export: Export, model: Forest, dialect_name: str | None) -> Query:
+def query_of(export: Export, model: Scorer, dialect_name: str | None) -> Query:
     settings = dict(export.settings) or _assumed_settings(export.text, model, dialect_name)
     if dialect_name not in (None, settings.get("dialect")):
         raise InputError(
@@ -176,6 +177,7 @@ def query_of(export: Export, model: Forest, dialect_name: str | None) -> Query:
             keep=[str(name) for name in settings["keep"]],
             predictions=int(settings["predictions"]),
             probabilities=int(settings["probabilities"]),
+            extras=[str(name) for name in settings.get("extras", ())],
             has_labels=bool(settings["labels"]),
         )
     except InputError:
@@ -186,7 +188,7 @@ def query_of(export: Export, model: Forest, dialect_name: str | None) -> Query:
         ) from error
 
 
-def _index(name: str, exported_names: list[str], model: Forest) -> int:
+def _index(name: str, exported_names: list[str], model: Scorer) -> int:
     if name in model.feature_names:
         return model.feature_names.index(name)
     if not model.has_feature_names and len(exported_names) == len(model.features):
@@ -197,7 +199,7 @@ def _index(name: str, exported_names: list[str], model: Forest) -> int:
     )
 
 
-def _assumed_settings(text: str, model: Forest, dialect_name: str | None) -> dict[str, Any]:
+def _assumed_settings(text: str, model: Scorer, dialect_name: str | None) -> dict[str, Any]:
     """For SQL that has lost its header: what `to_sql` gives by default."""
     if dialect_name is None:
         raise InputError(
@@ -215,5 +217,6 @@ def _assumed_settings(text: str, model: Forest, dialect_name: str | None) -> dic
         "keep": [],
         "predictions": len(model.targets),
         "probabilities": model.output_count if has_probabilities else 0,
+        "extras": model.extra_names,
         "labels": model.is_classifier,
     }

@@ -8,7 +8,7 @@ import numpy as np
 
 from treeport.errors import EngineError
 from treeport.exporters.sql.dialects import Dialect
-from treeport.ir import Answers, Forest, Value
+from treeport.ir import Answers, Role, Scorer, Value, as_program
 from treeport.runtimes.sql.engines.base import Result
 from treeport.runtimes.sql.query import Query
 
@@ -27,8 +27,8 @@ def position_of(spellings: Sequence[str], names: Sequence[str], dialect: Dialect
     return None
 
 
-def answer_columns(query: Query, model: Forest, result: Result) -> tuple[list[Any], list[str]]:
-    """For each row, its predictions and then its probabilities, and a note on any that is absent.
+def answer_columns(query: Query, model: Scorer, result: Result) -> tuple[list[Any], list[str]]:
+    """For each row, its predictions, probabilities and extra outputs, and notes on absent ones.
 
     The names are those of the model under comparison. An absent column is read as all NULL.
     """
@@ -44,7 +44,7 @@ def answer_columns(query: Query, model: Forest, result: Result) -> tuple[list[An
     return rows, [f'The result has no column "{name}".' for name in absent[:3]]
 
 
-def _wanted_columns(query: Query, model: Forest, names: Sequence[str]) -> list[list[str]]:
+def _wanted_columns(query: Query, model: Scorer, names: Sequence[str]) -> list[list[str]]:
     """The ways that each column may be spelled."""
     tags = [f"_{k}" for k in range(query.predictions)] if query.predictions > 1 else [""]
     output_name = query.output_name or _assumed_output_name(query, names)
@@ -52,7 +52,7 @@ def _wanted_columns(query: Query, model: Forest, names: Sequence[str]) -> list[l
     if query.probabilities:
         for tag, target in zip(tags, model.targets, strict=False):
             wanted += [[f"proba{tag}_{s}" for s in _spellings(c)] for c in target.classes or ()]
-    return wanted
+    return wanted + [[name] for name in query.extras]
 
 
 def _assumed_output_name(query: Query, names: Sequence[str]) -> str:
@@ -70,15 +70,22 @@ def _spellings(label: Value) -> list[str]:
     return [str(v) for v in (label, int(label), float(label), bool(label)) if v == label]
 
 
-def answers_of(query: Query, rows: Sequence[tuple[Any, ...]]) -> Answers:
+def answers_of(query: Query, model: Scorer, rows: Sequence[tuple[Any, ...]]) -> Answers:
     """`rows` come from `answer_columns`."""
     columns = list(zip(*rows, strict=True))
     label_count = query.predictions if query.has_labels else 0
+    first_extra = len(columns) - len(query.extras)
     labels = tuple(np.array(column, dtype=object) for column in columns[:label_count])
+    outputs = as_program(model).outputs_in(Role.EXTRA) if query.extras else ()
+    labelled = {output.name for output in outputs if output.labels}
     try:
-        numbers = np.array(columns[label_count:], dtype=np.float64).T
+        numbers = np.array(columns[label_count:first_extra], dtype=np.float64).T
+        extras = {
+            name: np.array(column, dtype=object if name in labelled else np.float64)
+            for name, column in zip(query.extras, columns[first_extra:], strict=True)
+        }
     except (TypeError, ValueError) as error:
         raise EngineError(
             f"The SQL gives something other than numbers ({error}). Export the model again."
         ) from error
-    return Answers(numbers if columns[label_count:] else None, labels or None)
+    return Answers(numbers if first_extra > label_count else None, labels or None, extras)

@@ -16,7 +16,7 @@ from treeport.exporters.sql import spelling
 from treeport.exporters.sql.columns import ColumnKind, ColumnReader, boolean_categories
 from treeport.exporters.sql.export import SqlExport
 from treeport.files import read_bytes
-from treeport.ir import Answers, Forest, Rows
+from treeport.ir import Answers, Rows, Scorer
 from treeport.ir.floats import FLOAT64_MAX
 from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.sql.connecting import connected
@@ -47,27 +47,30 @@ def read(path: Path) -> Export:
     return SqlExport(text=text, settings=read_settings(text) or {})
 
 
-def open_runtime(export: Export, model: Forest, options: RunOptions) -> Runtime:
+def open_runtime(export: Export, model: Scorer, options: RunOptions) -> Runtime:
     if options.device is not None:
         raise InputError("A device runs C, not SQL. Leave out device= (--device).")
     return SqlRuntime(query_of(export, model, options.dialect), model, options.connection)
 
 
 class SqlRuntime(Runtime):
-    def __init__(self, query: Query, model: Forest, connection: Any) -> None:
+    def __init__(self, query: Query, model: Scorer, connection: Any) -> None:
         self._query, self._model, self._connection = query, model, connection
         self.gives_outputs = bool(query.probabilities) or not query.has_labels
-        self.most_rows = max(_FEWEST_ROWS, _MOST_TREE_VISITS // len(model.trees))
+        self._reader = ColumnReader(query.dialect, model)
+        tree_count = sum(len(forest.trees) for forest in model.forests)
+        self.most_rows = max(_FEWEST_ROWS, _MOST_TREE_VISITS // max(tree_count, 1))
 
     def admit(self, rows: Rows) -> Rows:
         dialect, model = self._query.dialect, self._model
-        linear = {k for tree in model.trees if tree.linear for k in tree.linear.feature.tolist()}
+        reader = self._reader
+        bounded = reader.linear_features if dialect.infinity else reader.computed_features
         columns: list[Array] = []
         for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
             if feature.is_text:
                 held = [v if v is None or spelling.holds(dialect, v) else None for v in column]
                 columns.append(np.array(held, dtype=object))
-            elif index in linear:
+            elif index in bounded:
                 columns.append(np.clip(column, -_LARGEST_LINEAR_INPUT, _LARGEST_LINEAR_INPUT))
             else:
                 largest = np.inf if dialect.infinity else FLOAT64_MAX
@@ -84,7 +87,7 @@ class SqlRuntime(Runtime):
         if column.dtype == object:
             return np.array([v if v in (false, true) else None for v in column], dtype=object)
         # A probe stays on its side of the feature's threshold, if it has one between 0 and 1.
-        thresholds = ColumnReader(self._query.dialect, self._model).thresholds(index)
+        thresholds = self._reader.thresholds(index)
         cut = next((t for t in thresholds.tolist() if 0 <= t < 1), 0.5)
         return np.where(np.isnan(column), np.nan, column > cut)
 
@@ -115,7 +118,7 @@ class SqlRuntime(Runtime):
             if repr(with_nan) != repr(found[row]):
                 found[row] = (None,) * len(with_nan)
                 self.notes = (*notes, _NULL_IS_NOT_NAN)
-        return answers_of(query, found[: len(rows)])
+        return answers_of(query, self._model, found[: len(rows)])
 
     def _sent(self, name: str, values: list[Any], is_text: bool, cell: str) -> _SentColumn:
         """The probes of one column, in the type that was declared for it."""

@@ -21,6 +21,7 @@ SQLSERVER = Dialect(
     text_suffix="|",
     holds_nan=False,
     holds_subnormals=False,
+    raises_on_overflow=True,
     booleans=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
     # Blank text would cast to 0.
     number_input="CASE WHEN LEN({0}) > 0 THEN CAST({0} AS DOUBLE PRECISION) END",
@@ -28,6 +29,7 @@ SQLSERVER = Dialect(
     parsed_input="CASE WHEN LEN({0}) > 0 THEN TRY_CAST({0} AS DOUBLE PRECISION) END",
     truncate="FLOOR(ABS({}))",
     log="LOG",
+    atan2="ATN2",
     # CASE nests 10 deep (error 125). A label, a linear leaf and a coded input add their own.
     nesting=5,
     # GREATEST and LEAST, from SQL Server 2022, take 254.
@@ -55,6 +57,8 @@ BIGQUERY = Dialect(
     escapes_names=True,
     escaped="\\'",
     infinity="CAST('inf' AS FLOAT64)",
+    raises_on_overflow=True,
+    without_nan="IF(IS_NAN({0}), NULL, {0})",
     number_input="IF(IS_NAN(CAST({0} AS FLOAT64)), NULL, CAST({0} AS FLOAT64))",
     # A BOOL has no cast to FLOAT64, and a FLOAT64 prints in full.
     flag_input=(
@@ -82,7 +86,9 @@ SNOWFLAKE = Dialect(
     double="'{}'::DOUBLE",
     needs_exponent=False,
     infinity="'inf'::DOUBLE",
+    raises_on_overflow=True,
     # NaN is greater than every number here.
+    without_nan="NULLIF({}, 'NaN'::DOUBLE)",
     number_input="NULLIF(CAST({} AS DOUBLE), 'NaN'::DOUBLE)",
     # A BOOLEAN has no cast to DOUBLE, but a VARIANT that holds one has.
     flag_input="NULLIF(CAST(CAST({} AS VARIANT) AS DOUBLE), 'NaN'::DOUBLE)",
@@ -112,6 +118,7 @@ ORACLE = Dialect(
     # There is no BOOLEAN in SQL before 23ai.
     booleans=("0", "1"),
     # NaN is greater than every number here.
+    without_nan="NULLIF({}, CAST('NaN' AS BINARY_DOUBLE))",
     number_input="NULLIF(CAST({} AS BINARY_DOUBLE), CAST('NaN' AS BINARY_DOUBLE))",
     parsed_input=(
         "NULLIF(CAST({} AS BINARY_DOUBLE DEFAULT NULL ON CONVERSION ERROR),"
@@ -140,8 +147,10 @@ REDSHIFT = Dialect(
     double="'{}'::float8",
     needs_exponent=False,
     infinity="'Infinity'::float8",
+    raises_on_overflow=True,
     raises_on_underflow=True,
     # NaN is greater than every number here.
+    without_nan="NULLIF({}, 'NaN'::float8)",
     number_input="NULLIF({}::float8, 'NaN'::float8)",
     real_input="NULLIF({}::varchar::float8, 'NaN'::float8)",
     parsed_input=f"CASE WHEN {{0}} ~ '{NUMBER_TEXT}' THEN {{0}}::float8 END",

@@ -59,7 +59,16 @@ class Dialect:
     holds_nan: bool = True
     holds_subnormals: bool = True
     booleans: tuple[str, str] = ("FALSE", "TRUE")
+
+    # Arithmetic.
+    raises_on_overflow: bool = False
     raises_on_underflow: bool = False
+    divides_by_zero: bool = False
+    """A division by zero gives an infinity or NaN, and not NULL or an error."""
+    negates_zero: bool = True
+    """-x is -0.0 where x is 0."""
+    without_nan: str | None = None
+    """NULL in the place of NaN, on an engine whose arithmetic can give that beside NULL."""
 
     # Reading a column, whatever its type.
     number_input: str
@@ -92,10 +101,13 @@ class Dialect:
     greatest: str = "GREATEST"
     least: str = "LEAST"
     log: str = "LN"
+    atan2: str = "ATAN2"
+    floor: str = "FLOOR({0})"
+    """As a double."""
     lookup: str | None = None
     """Item `{index}`, from 1, of the constant array `{values}`."""
-    position: str | None = None
-    """Where `{value}` first is in `{values}`, for `lookup`, if `CASE value WHEN` repeats it."""
+    repeats_case_subject: bool = False
+    """The engine copies the `x` of `CASE x WHEN` into every arm."""
     ordered_sum: str | None = None
     """For a bare expression: the sum of a list of any length, first to last."""
     sum_table: str | None = None
@@ -149,6 +161,8 @@ class Dialect:
     """Names and constants in the result's columns, with every stage put in place of its uses."""
     most_expression_terms: int | None = None
     """Trees in one sum of a bare expression."""
+    most_nesting: int | None = None
+    """Of CASEs and brackets together. Past it, a bare expression names its parts."""
     most_case_nesting: int | None = None
     most_case_arguments: int | None = None
     settings: tuple[Setting, ...] = ()

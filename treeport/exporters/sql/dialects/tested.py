@@ -16,6 +16,8 @@ SQLITE = Dialect(
     infinity="1e999",
     # NaN is stored as NULL.
     holds_nan=False,
+    # -x is 0 - x.
+    negates_zero=False,
     # Any column can hold text, which casts to 0. Text equals its cast only if it is a number.
     number_input="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
     is_boolean="typeof({}) = 'integer'",
@@ -31,6 +33,7 @@ SQLITE = Dialect(
     binder="subquery",
     replace_view="DROP VIEW IF EXISTS {0};\nCREATE VIEW {0} AS",
     most_columns=2000,
+    most_nesting=15,
     most_bytes=1_000_000_000,
 )
 
@@ -38,7 +41,9 @@ DUCKDB = Dialect(
     name="duckdb",
     title="DuckDB",
     infinity="CAST('Infinity' AS DOUBLE)",
+    divides_by_zero=True,
     # NaN is greater than every number here.
+    without_nan="NULLIF({}, CAST('NaN' AS DOUBLE))",
     number_input="NULLIF(CAST({} AS DOUBLE), CAST('NaN' AS DOUBLE))",
     parsed_input="NULLIF(TRY_CAST({} AS DOUBLE), CAST('NaN' AS DOUBLE))",
     is_boolean="typeof({}) = 'BOOLEAN'",
@@ -63,8 +68,10 @@ POSTGRES = Dialect(
     double="'{}'::float8",
     needs_exponent=False,
     infinity="'Infinity'::float8",
+    raises_on_overflow=True,
     raises_on_underflow=True,
     # NaN is greater than every number here.
+    without_nan="NULLIF({}, 'NaN')",
     number_input="NULLIF({}::float8, 'NaN')",
     # A boolean has no cast to float8. Text is the one type that every column casts to.
     flag_input=(
@@ -110,6 +117,7 @@ MYSQL = Dialect(
     character="CHAR({} USING utf8mb4)",
     concatenation=("CONCAT({})", ", "),
     holds_nan=False,
+    raises_on_overflow=True,
     # Any text casts to a number, and an ENUM to its position. A number's character set is binary.
     number_input=(
         "CASE WHEN CHARSET({0}) = 'binary' THEN CAST({0} AS DOUBLE)"
@@ -122,6 +130,8 @@ MYSQL = Dialect(
     # The usual collations ignore case, accents and trailing spaces.
     text_input="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
     truncate="TRUNCATE({}, 0)",
+    # MariaDB makes an integer of it where it expects a small number.
+    floor="CAST(FLOOR({0}) AS DOUBLE)",
     # MariaDB has no lateral subquery, but JSON_TABLE can read the outer row.
     sum_table="JSON_TABLE(JSON_ARRAY({}), '$[0]' COLUMNS (treeport_sum DOUBLE PATH '$'))",
     # The default thread stack holds about 590 terms.
@@ -150,6 +160,7 @@ CLICKHOUSE = Dialect(
     escaped="\\'",
     needs_exponent=False,
     infinity="inf",
+    divides_by_zero=True,
     # A DECIMAL's own cast is often one step off, and an Enum's gives its id. The type's test is
     # folded before the query runs.
     number_input=(
@@ -191,6 +202,7 @@ SPARK = Dialect(
     expands_variables=True,
     infinity="CAST('Infinity' AS DOUBLE)",
     # NaN is greater than every number here.
+    without_nan="NANVL({}, NULL)",
     number_input="NANVL(CAST({} AS DOUBLE), NULL)",
     parsed_input="NANVL(TRY_CAST({} AS DOUBLE), NULL)",
     is_boolean="typeof({}) = 'boolean'",
@@ -198,7 +210,9 @@ SPARK = Dialect(
     text_input="CAST({} AS STRING)",
     truncate="CAST({} AS INT)",
     lookup="element_at(array({values}), {index})",
-    position="CAST(array_position(array({values}), {value}) AS INT)",
+    # FLOOR gives a BIGINT.
+    floor="IF(rint({0}) > {0}, rint({0}) - 1, rint({0}))",
+    repeats_case_subject=True,
     # The analyser recurses over a sum, on the JVM's default stack.
     terms=200,
     # Partial sums fail inside a scalar subquery here.
@@ -215,6 +229,8 @@ TRINO = Dialect(
     name="trino",
     title="Trino",
     infinity="CAST('Infinity' AS DOUBLE)",
+    divides_by_zero=True,
+    without_nan="IF(is_nan({0}), NULL, {0})",
     number_input="IF(is_nan(CAST({0} AS DOUBLE)), NULL, CAST({0} AS DOUBLE))",
     # The driver gets a REAL as JSON. Its cast to VARCHAR has other digits.
     real_input=(

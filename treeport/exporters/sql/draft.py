@@ -8,61 +8,82 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect
+from treeport.names import UniqueNames
 
 _MARK = "\0"
 _LONGEST_NAME = 40
+_WIDE_STAGE = 100
+# No engine reserves these words. Any other name may come from the user, and is quoted.
+_SAFE_NAME = re.compile(
+    r"([xc]_\w+|x\d+|[cv]|low|part|place|highest|score|leaf|tree|node|subtree|probability)(_\d+)*",
+    re.ASCII,
+)
 # In characters. A whole sum of shorter values still fits in one compiled method.
 _LONG_VALUE = 200
 # Larger models get short names and one line per tree, since engines limit a query's size.
 _MOST_READABLE_NODES = 1000
 
 
-@dataclass
-class Stage:
+class StageKind(NamedTuple):
     name: str
     comment: str
-    values: dict[str, str] = field(default_factory=dict)
-    """Each expression by its name."""
     is_cheap: bool = False
     """Its values only read columns."""
     is_partial_sum: bool = False
     """Merged into the next stage, it would make a sum longer than the engine can parse."""
 
 
-class Program:
+PARTIAL_SUMS = StageKind("sums", "The terms so far, added in order.", is_partial_sum=True)
+
+
+@dataclass
+class Stage:
+    name: str
+    kind: StageKind
+    values: dict[str, str] = field(default_factory=dict)
+    """Each expression by its name."""
+    is_closed: bool = False
+
+
+class Draft:
     def __init__(self, dialect: Dialect, reserved: Iterable[str], node_count: int) -> None:
         """`reserved` holds the user's names, which no stage or value may hide."""
         self.dialect = dialect
         self.is_for_reading = node_count <= _MOST_READABLE_NODES
         self.stages: list[Stage] = []
-        self._taken = {name.casefold() for name in reserved}
-        self._last_number: Counter[str] = Counter()
+        self.names = UniqueNames(reserved, key=str.casefold)
+        self._stage_of: dict[str, int] = {}
+        self._name_of: dict[str, str] = {}
 
-    def stage(self, name: str, comment: str, *, is_cheap: bool = False) -> Stage:
-        self.stages.append(Stage(self.unique(name), comment, is_cheap=is_cheap))
-        return self.stages[-1]
+    def bind(self, kind: StageKind, hint: str, expression: str) -> str:
+        """Compute a value in the first stage of this kind that can, and return a reference."""
+        if expression not in self._name_of:
+            # Cut by bytes, as PostgreSQL would cut it.
+            short = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", hint).encode()[:_LONGEST_NAME]
+            name = self.names.take(short.decode(errors="ignore").strip("_") or "value")
+            if not _SAFE_NAME.fullmatch(name):
+                name = spelling.identifier(self.dialect, name)
+            after = max(map(self._stage_of.__getitem__, references(expression)), default=-1)
+            self._stage_of[name] = position = self._position(kind, after)
+            self.stages[position].values[name] = expression
+            self._name_of[expression] = name
+        return f"{_MARK}{self._name_of[expression]}{_MARK}"
 
-    def bind(self, stage: Stage, hint: str, expression: str) -> str:
-        """Compute a value in a stage, and return a reference for later stages."""
-        # Cut by bytes, as PostgreSQL would cut it.
-        short = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", hint).encode()[:_LONGEST_NAME]
-        name = self.unique(short.decode(errors="ignore").rstrip("_"))
-        if not name.isascii():
-            name = spelling.identifier(self.dialect, name)
-        stage.values[name] = expression
-        return f"{_MARK}{name}{_MARK}"
+    def _position(self, kind: StageKind, after: int) -> int:
+        for position in range(after + 1, len(self.stages)):
+            if self.stages[position].kind == kind and not self.stages[position].is_closed:
+                return position
+        self.stages.append(Stage(self.names.take(kind.name), kind))
+        return len(self.stages) - 1
 
-    def unique(self, wanted: str) -> str:
-        """A name that nothing else in the query has."""
-        name, key = wanted, wanted.casefold()
-        while name.casefold() in self._taken:
-            self._last_number[key] += 1
-            name = f"{wanted}_{self._last_number[key] + 1}"
-        self._taken.add(name.casefold())
-        return name
+    def close_wide_stages(self) -> None:
+        """Further trees would take these past an engine's limit on columns."""
+        for stage in self.stages:
+            stage.is_closed = len(stage.values) >= _WIDE_STAGE
 
     def keep_stages_apart(self, results: Iterable[str]) -> list[str]:
         """Read each long value twice, where the planner would inline one that is read once."""
@@ -79,9 +100,9 @@ class Program:
 
         for stage in self.stages:
             stage.values = {name: rewritten(text) for name, text in stage.values.items()}
-            if stage.is_partial_sum:
+            if stage.kind.is_partial_sum:
                 long_values.update(stage.values)
-            elif self.dialect.most_case_tests and not stage.is_cheap:
+            elif self.dialect.most_case_tests and not stage.kind.is_cheap:
                 long_values.update(n for n, text in stage.values.items() if len(text) > _LONG_VALUE)
         return list(map(rewritten, results))
 

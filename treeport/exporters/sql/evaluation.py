@@ -1,0 +1,172 @@
+"""Go through a program's steps, and put each one's value into the query."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from treeport.exporters.sql import spelling
+from treeport.exporters.sql.arithmetic import Arithmetic
+from treeport.exporters.sql.cases import CaseWriter
+from treeport.exporters.sql.draft import Draft
+from treeport.exporters.sql.inputs import SplitColumn, read_inputs, split_column
+from treeport.exporters.sql.lookups import Lookups
+from treeport.exporters.sql.median import weighted_median
+from treeport.exporters.sql.options import SqlOptions
+from treeport.exporters.sql.ranges import ANY, ANY_FINITE, Range, score_ranges
+from treeport.exporters.sql.rendering import Templates
+from treeport.exporters.sql.scores import add_trees
+from treeport.exporters.sql.terms import ByCategory, Term
+from treeport.ir import (
+    UNSEEN,
+    Aggregation,
+    Call,
+    Const,
+    Expr,
+    Input,
+    Output,
+    Program,
+    Ref,
+    Run,
+    ops,
+)
+from treeport.ir.expressions import fold, post_order
+from treeport.ir.program import Statement
+
+_Value = Term | ByCategory
+
+
+class Evaluation:
+    def __init__(self, draft: Draft, options: SqlOptions) -> None:
+        self._draft, self._dialect, self._options = draft, draft.dialect, options
+        self._arithmetic = Arithmetic(draft)
+        self.writer = CaseWriter(draft, Templates(options.templates))
+        self._lookups = Lookups(self._arithmetic, self.writer)
+        self.spelled = {*self._arithmetic.spelled, *self._lookups.rules}
+        self.inputs: dict[int, SplitColumn] = {}
+        self._values: dict[Expr, _Value] = {}
+
+    def run(self, program: Program, wanted: Sequence[Expr]) -> None:
+        """Take the steps that these values need."""
+        steps = program.steps_for(wanted)
+        reads = post_order(value for step in steps for value in step.reads)
+        used = {node.index for node in (*reads, *wanted) if isinstance(node, Input)}
+        self.inputs = read_inputs(self._draft, program, sorted(used), self._options)
+        self._values = {Input(k): self._input(k, column) for k, column in self.inputs.items()}
+        # A value that is only a column of the result is computed there.
+        last = {value for value, count in Counter(wanted).items() if count == 1} - set(reads)
+        for step in steps:
+            self._values.update(zip(map(Ref, step.names), self._take(step, last), strict=True))
+
+    def split_columns(self, run: Run) -> dict[int, SplitColumn]:
+        """The columns that a run's trees read, by their index in its forest."""
+        columns = {}
+        for index in run.forest.used_columns:
+            feature, read = run.forest.features[index], run.reads[index]
+            if isinstance(read, Input) and feature.is_named:
+                columns[index] = self.inputs[read.index]
+                continue
+            if feature.is_named:
+                feature = replace(feature, categories=tuple(range(feature.category_count)))
+            term = self._term(self._value(read))
+            number = self._arithmetic.named(term, feature.name).bracketed
+            is_computed = term.values.may_be_infinite and not isinstance(read, Input)
+            columns[index] = split_column(self._draft, feature, number, is_computed=is_computed)
+        return columns
+
+    def result(self, output: Output) -> str:
+        dialect = self._dialect
+        term = self._arithmetic.settled(self._term(self._value(output.value)))
+        if output.labels is not None:
+            return self._label(term, [spelling.label(dialect, label) for label in output.labels])
+        if dialect.infinity is None and term.values.may_be_infinite:
+            x, infinity = (
+                self._arithmetic.named(term, "value").text,
+                spelling.number(dialect, math.inf),
+            )
+            return f"CASE WHEN ABS({x}) < {infinity} THEN {x} END"
+        return term.text
+
+    def _label(self, position: Term, labels: Sequence[str]) -> str:
+        choice = position.choice
+        if choice and all(len(np.unique(term.values.points)) == 1 for term in choice.results):
+            by_position: dict[float | None, str] = dict(enumerate(labels))
+            results = [by_position.get(term.values.constant, "NULL") for term in choice.results]
+            return spelling.case(choice.conditions, results, choice.subject)
+        return self._lookups.by_position(position, labels, "NULL")
+
+    def _input(self, index: int, column: SplitColumn) -> _Value:
+        if column.feature.is_named:
+            codes = [*range(column.feature.category_count), math.nan, UNSEEN]
+            return ByCategory(index, np.array(codes), f"{column.feature.name}_code")
+        return Term(column.number, ANY if self._dialect.infinity else ANY_FINITE)
+
+    def _take(self, step: Statement, last: set[Expr]) -> Sequence[_Value]:
+        if isinstance(step, Run):
+            return self._scores(step)
+        value = self._value(step.value)
+        if isinstance(value, ByCategory):
+            return [replace(value, name=step.name)]
+        if Ref(step.name) in last:
+            return [value]
+        if isinstance(step.value, Call) and ops.OPS[step.value.op].gives_boolean:
+            return [self._arithmetic.named_condition(value, step.name)]
+        return [self._arithmetic.named(value, step.name)]
+
+    def _scores(self, run: Run) -> list[Term]:
+        dialect, forest, columns = self._dialect, run.forest, self.split_columns(run)
+        is_select = bool(self._options.table)
+        can_stage = is_select or bool(dialect.binder)
+        if forest.aggregation is Aggregation.WEIGHTED_MEDIAN:
+            scores = [weighted_median(self._draft, run, self.writer, columns, can_stage=can_stage)]
+        else:
+            stages_sums = can_stage and (is_select or not dialect.ordered_sum)
+            walks = dialect.walks_trees and is_select
+            scores = add_trees(
+                self._draft, run, self.writer, columns, can_stage=stages_sums, walks=walks
+            )
+        ranges: Sequence[Range] = score_ranges(forest)
+        if any(tree.linear for tree in forest.trees) and dialect.infinity is None:
+            ranges = [ANY_FINITE] * len(scores)
+        return [
+            Term(score, values, may_be_nan=values is ANY and dialect.without_nan is not None)
+            for score, values in zip(scores, ranges, strict=True)
+        ]
+
+    def _value(self, expression: Expr) -> _Value:
+        return fold([expression], self._visit)[0]
+
+    def _visit(self, node: Expr, operands: list[_Value]) -> _Value:
+        if isinstance(node, Const):
+            return self._arithmetic.constant(node.value)
+        if not isinstance(node, Call):
+            return self._values[node]
+        if by_category := _by_category(node, operands):
+            return by_category
+        terms = list(map(self._term, operands))
+        if node.op in self._lookups.rules:
+            return self._lookups.rules[node.op](terms[0], node.tables[0])
+        return self._arithmetic.apply(node.op, *terms)
+
+    def _term(self, value: _Value) -> Term:
+        if isinstance(value, Term):
+            return value
+        term = self._lookups.by_category(value, self.inputs[value.feature])
+        is_named = value.name and value.results.dtype != bool
+        return self._arithmetic.named(term, value.name) if is_named else term
+
+
+def _by_category(node: Call, operands: Sequence[_Value]) -> ByCategory | None:
+    """The call's value, if its operands are constants or depend on one input's category."""
+    features, arrays = set(), []
+    for given, value in zip(node.operands, operands, strict=True):
+        if isinstance(value, ByCategory):
+            features.add(value.feature)
+            arrays.append(value.results)
+        elif isinstance(given, Const):
+            arrays.append(np.asarray(given.value))
+        else:
+            return None
+    return ByCategory(features.pop(), ops.apply(node, arrays)) if len(features) == 1 else None
