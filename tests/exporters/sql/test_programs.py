@@ -27,8 +27,8 @@ from treeport.ir.floats import FLOAT64_MAX
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.registry import open_runtime
 
-# MySQL has no infinity, so these ask the query to compute one.
-FOR_INFINITY = {math.inf: 9e99, -math.inf: -9e99, -FLOAT64_MAX: -1.7e308}
+# MySQL stores neither infinities nor -0.0, so the first three ask the query to compute them.
+STORABLE = {"inf": 9e99, "-inf": -9e99, "-0.0": 8e99, repr(-FLOAT64_MAX): -1.7e308}
 
 
 def runtime_of(program, dialect, connection=None, **options):
@@ -58,12 +58,15 @@ def test_every_op_has_the_value_that_numpy_gives(database):
 @on("mysql")
 def test_an_engine_without_infinities_computes_as_if_it_had_them(database):
     builder = ProgramBuilder([Feature("a"), Feature("b")])
-    a, b = (where(equal(abs(x), 9e99), x * 1e300, x) for x in builder.inputs)
+    a, b = (
+        where(equal(abs(x), 9e99), x * 1e300, where(equal(x, 8e99), -(x * 0), x))
+        for x in builder.inputs
+    )
     values = [builder.let(name, c) for name in ops.OPS for c in op_calls(name, a, b)]
     # An infinite result is NULL, so further columns tell which infinity it was.
     signs = [where(v > FLOAT64_MAX, 1, where(v < -FLOAT64_MAX, -1, 0)) for v in values]
     program = builder.build(Result.of_values([*values, *signs]))
-    rows = op_rows([FOR_INFINITY.get(number, number) for number in AWKWARD_NUMBERS])
+    rows = op_rows([STORABLE.get(repr(number), number) for number in AWKWARD_NUMBERS])
     outputs = runtime_of(program, "mysql", database.connection).run(rows).outputs
     numbers, infinities = np.hsplit(outputs, 2)
     actual = np.where(infinities, np.copysign(math.inf, infinities), numbers)
@@ -129,9 +132,6 @@ def test_the_translation_of_a_documented_dialect_computes(dialect):
     program = op_program(["add", "mul", "div", "log", "floor", "item", "bucket", "argmax", "not"])
     rows = op_rows([math.nan, 0.0, 1.0, -2.5, 3.0, 1e200])
     actual = runtime_of(program, dialect).run(rows).outputs
-    if dialect == "sqlserver":
-        expected = program.answer(rows).outputs
-        actual = np.where(np.isinf(expected) & np.isnan(actual), expected, actual)
     assert_computes_ops(program, rows, actual)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from treeport.exporters.expressions import ARITHMETIC, Binding, Spelling, infix
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect
-from treeport.exporters.sql.draft import PARTIAL_SUMS, Draft, StageKind
+from treeport.exporters.sql.draft import PARTIAL_SUMS, Draft, StageKind, reference, resolve
 from treeport.exporters.sql.guards import Arm, Guards
 from treeport.exporters.sql.ranges import Range, outcome_of
 from treeport.exporters.sql.terms import Choice, Term
@@ -32,6 +32,7 @@ class Arithmetic:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.dialect = draft, draft.dialect
         self._guards, self._spellings = Guards(draft.dialect), _spellings(draft.dialect)
+        self._with_signed_zero: dict[str, str] = {}
         self._rules: dict[str, Callable[..., Term]] = {
             "not": self._negation,
             "is_missing": self._is_missing,
@@ -76,7 +77,13 @@ class Arithmetic:
         """A number as a name or a literal."""
         if not (term.depth or term.may_be_nan):
             return term
-        return Term(self.draft.bind(stage, name, self.settled(term).text), term.values)
+        text = self.settled(term).text
+        named = self.draft.bind(stage, name, text)
+        if 0 in term.values.points and not self.dialect.holds_negative_zero:
+            # Only a division by zero reads this, so it is nearly always pruned.
+            sign = self.draft.bind(stage, "sign", self._sign(text))
+            self._with_signed_zero[named] = f"(ABS({named}) * {sign})"
+        return Term(named, term.values)
 
     def named_condition(self, condition: Term, name: str = "test") -> Term:
         """Some engines have no boolean columns, so it is kept as 0 or 1."""
@@ -95,6 +102,20 @@ class Arithmetic:
             choice=choice,
         )
 
+    def _sign(self, text: str) -> str:
+        """The angle tells -0.0 from 0."""
+        signed = resolve(text, lambda n: self._with_signed_zero.get(reference(n), reference(n)))
+        return f"SIGN({self.dialect.atan2}({signed}, {spelling.double(self.dialect, -1.0)}))"
+
+    def _with_arms(self, arms: Sequence[Arm], otherwise: Term, operands: Sequence[Term]) -> Term:
+        texts, sign = [operand.bracketed for operand in operands], self._sign(operands[-1].text)
+        conditions, results = (
+            [part.format(*texts, last_sign=sign) for part in parts]
+            for parts in zip(*arms, strict=True)
+        )
+        text = spelling.case(conditions, [*results, otherwise.text])
+        return Term(text, otherwise.values, depth=4)
+
     def _shallow(self, term: Term) -> Term:
         is_long = self.dialect.trees_in_columns and len(term.text) > _LONG_TERM
         if term.depth < self.dialect.nesting and not is_long:
@@ -111,14 +132,14 @@ class Arithmetic:
         if len(terms) == 1 and op not in ("neg", "abs"):
             terms = [self.settled(terms[0])]  # Some engines refuse the root or logarithm of NaN.
         plain = _spelled(form, terms, outcome.values)
-        term = _with_arms(arms, plain, terms) if arms else plain
+        term = self._with_arms(arms, plain, terms) if arms else plain
         return replace(term, may_be_nan=makes_nan or any(own.may_be_nan for own in terms))
 
     def _round32(self, term: Term) -> Term:
         arms, rounded = self._guards.round32()
         x = self.named(term)
         plain = Term(rounded.format(x.bracketed), outcome_of("round32", [x.values]).values, depth=2)
-        return _with_arms(arms, plain, [x])
+        return self._with_arms(arms, plain, [x])
 
     def _negation(self, condition: Term) -> Term:
         known = truth_values(may_be_null=False)
@@ -199,12 +220,3 @@ def _spelled(form: Spelling, terms: Sequence[Term], values: Range) -> Term:
     depth = max([first.depth + (not is_chain), *(term.depth + 1 for term in others)])
     text = form.text.format(*form.operand_texts([term.printed for term in terms]))
     return Term(text, values, form.binding, depth)
-
-
-def _with_arms(arms: Sequence[Arm], otherwise: Term, operands: Sequence[Term]) -> Term:
-    texts = [operand.bracketed for operand in operands]
-    conditions, results = (
-        [part.format(*texts) for part in parts] for parts in zip(*arms, strict=True)
-    )
-    text = spelling.case(conditions, [*results, otherwise.text])
-    return Term(text, otherwise.values, depth=4)

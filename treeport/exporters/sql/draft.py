@@ -71,7 +71,7 @@ class Draft:
             self._stage_of[name] = position = self._position(kind, after)
             self.stages[position].values[name] = expression
             self._name_of[expression] = name
-        return f"{_MARK}{self._name_of[expression]}{_MARK}"
+        return reference(self._name_of[expression])
 
     def _position(self, kind: StageKind, after: int) -> int:
         for position in range(after + 1, len(self.stages)):
@@ -94,8 +94,7 @@ class Draft:
 
         def rewritten(expression: str) -> str:
             for name in long_values.intersection(references(expression)):
-                reference = f"{_MARK}{name}{_MARK}"
-                expression = expression.replace(reference, pattern.format(reference), 1)
+                expression = expression.replace(reference(name), pattern.format(reference(name)), 1)
             return expression
 
         for stage in self.stages:
@@ -127,6 +126,10 @@ class Draft:
                 uses.update(references(text))
         self.stages = [stage for stage in self.stages if stage.values]
         return uses
+
+
+def reference(name: str) -> str:
+    return f"{_MARK}{name}{_MARK}"
 
 
 def references(expression: str) -> list[str]:

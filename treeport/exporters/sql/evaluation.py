@@ -26,6 +26,7 @@ from treeport.ir import (
     Const,
     Expr,
     Input,
+    Let,
     Output,
     Program,
     Ref,
@@ -106,6 +107,7 @@ class Evaluation:
     def _take(self, step: Statement, last: set[Expr]) -> Sequence[_Value]:
         if isinstance(step, Run):
             return self._scores(step)
+        assert isinstance(step, Let)
         value = self._value(step.value)
         if isinstance(value, ByCategory):
             return [replace(value, name=step.name)]

@@ -17,7 +17,10 @@ from treeport.ir.floats import FLOAT32_MAX, widen
 from treeport.ir.ops import OPS
 
 Arm = tuple[str, str]
-"""A condition and its result, in which `{0}` and `{1}` stand for the operands."""
+"""A condition and its result, in which `{0}` and `{1}` stand for the operands.
+
+`{last_sign}` is -1 or 1 by the sign of the last operand, even if that is a zero.
+"""
 
 _INFINITY_BITS = 0x7FF << 52
 
@@ -120,9 +123,7 @@ class Guards:
     def _of_quotient(self, operands: Sequence[Range], outcome: Outcome) -> Iterator[Arm]:
         dialect, stand_ins = self._dialect, self._stand_ins(operands)
         if 0 in operands[1].points and not dialect.divides_by_zero:
-            # The angle tells -0.0 from 0.
-            sign = f"SIGN({dialect.atan2}({{1}}, {self._number(-1)}))"
-            yield "{1} = 0", f"NULLIF(SIGN({{0}}), 0) * {sign} * {self._inf}"
+            yield "{1} = 0", f"NULLIF(SIGN({{0}}), 0) * {{last_sign}} * {self._inf}"
         too_large = [self._is_infinite(0)] * (0 in stand_ins)
         too_small = [self._is_infinite(1)] * (1 in stand_ins)
         if outcome.overflows:

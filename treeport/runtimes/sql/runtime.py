@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,6 +78,8 @@ class SqlRuntime(Runtime):
                 columns.append(np.clip(column, -largest, largest))
             if not feature.is_text and not dialect.holds_subnormals:
                 columns[-1] = np.where(np.abs(columns[-1]) < sys.float_info.min, 0.0, columns[-1])
+            if not feature.is_text and not dialect.holds_negative_zero:
+                columns[-1] = columns[-1] + 0.0
         for name, index in self._query.columns.items():
             if self._query.column_kinds.get(name) is ColumnKind.BOOLEAN:
                 columns[index] = self._as_booleans(index, columns[index])
@@ -118,7 +121,19 @@ class SqlRuntime(Runtime):
             if repr(with_nan) != repr(found[row]):
                 found[row] = (None,) * len(with_nan)
                 self.notes = (*notes, _NULL_IS_NOT_NAN)
-        return answers_of(query, self._model, found[: len(rows)])
+        answers = answers_of(query, self._model, found[: len(rows)])
+        return answers if query.dialect.infinity else self._with_infinities(rows, answers)
+
+    def _with_infinities(self, rows: Rows, answers: Answers) -> Answers:
+        """On an engine without infinities, NULL is the right answer where the model gives one."""
+        if answers.outputs is None or not np.isnan(answers.outputs).any():
+            return answers
+        own = self._model.answer(rows).outputs
+        if own is None or own.shape != answers.outputs.shape:
+            return answers
+        if (stands_in := np.isinf(own) & np.isnan(answers.outputs)).any():
+            self.notes = (*self.notes, _NULL_FOR_INFINITY.format(stands_in.any(axis=1).sum()))
+        return replace(answers, outputs=np.where(stands_in, own, answers.outputs))
 
     def _sent(self, name: str, values: list[Any], is_text: bool, cell: str) -> _SentColumn:
         """The probes of one column, in the type that was declared for it."""
@@ -169,6 +184,7 @@ class SqlRuntime(Runtime):
         return result
 
 
+_NULL_FOR_INFINITY = "On {:,} rows the answer is infinite, which this engine gives as NULL."
 _NOT_RUN = "Only the statement that scores was run, and not the others in the file."
 _NULL_IS_NOT_NAN = (
     "Some rows get one answer with NULL and another with NaN. They count as having no answer."

@@ -58,6 +58,8 @@ class Dialect:
     infinity: str | None = None
     holds_nan: bool = True
     holds_subnormals: bool = True
+    holds_negative_zero: bool = True
+    """False if a table or a stage turns -0.0 into 0."""
     booleans: tuple[str, str] = ("FALSE", "TRUE")
 
     # Arithmetic.

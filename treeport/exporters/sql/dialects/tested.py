@@ -117,6 +117,7 @@ MYSQL = Dialect(
     character="CHAR({} USING utf8mb4)",
     concatenation=("CONCAT({})", ", "),
     holds_nan=False,
+    holds_negative_zero=False,
     raises_on_overflow=True,
     # Any text casts to a number, and an ENUM to its position. A number's character set is binary.
     number_input=(
