@@ -1,5 +1,6 @@
 """The step that divides a forest's score among its features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -15,6 +16,7 @@ from treeport.ir.forest import Aggregation, Forest
 from treeport.ir.frozen import Frozen, check
 from treeport.ir.split_table import SplitTable
 
+# Enough to hide numpy's cost per call.
 _NODES_PER_TABLE = 2048
 
 
@@ -71,12 +73,15 @@ class Contribute(Frozen):
     def table(self, trees: slice = slice(None)) -> SplitTable:
         return SplitTable(self.forest.trees[trees], self.shares[trees], np.array(self.players))
 
+    def tables(self, node_count: int) -> Iterator[SplitTable]:
+        """One for each run of trees with about this many nodes."""
+        runs = np.cumsum([tree.node_count for tree in self.forest.trees]) // node_count
+        groups = (list(group) for _, group in groupby(range(len(runs)), runs.__getitem__))
+        return (self.table(slice(group[0], group[-1] + 1)) for group in groups)
+
     @cached_property
     def _tables(self) -> list[SplitTable]:
-        """For runs of trees that are large enough to hide numpy's cost per call."""
-        runs = np.cumsum([tree.node_count for tree in self.forest.trees]) // _NODES_PER_TABLE
-        groups = (list(group) for _, group in groupby(range(len(runs)), runs.__getitem__))
-        return [self.table(slice(group[0], group[-1] + 1)) for group in groups]
+        return list(self.tables(_NODES_PER_TABLE))
 
     def values(self, matrix: Floats) -> Floats:
         """A column for each player, from a column for each of `reads`."""

@@ -64,10 +64,13 @@ class SplitTable:
     def __len__(self) -> int:
         return len(self.column)
 
-    @property
-    def listed_codes(self) -> tuple[Ints, Ints]:
-        """Each pair of a split and a code that does not go to its `other_side`, ascending."""
-        return self._keys // _KEYS_PER_SPLIT, self._keys % _KEYS_PER_SPLIT
+    def listed_codes(self) -> dict[int, tuple[int, ...]]:
+        """By categorical split: the codes, ascending, that do not go to its `other_side`."""
+        splits = np.flatnonzero(self.other_side >= 0)
+        ends = np.searchsorted(self._keys, (splits + 1) * _KEYS_PER_SPLIT).tolist()
+        codes = (self._keys % _KEYS_PER_SPLIT).tolist()
+        spans = zip(splits.tolist(), pairwise([0, *ends]), strict=True)
+        return {split: tuple(codes[start:end]) for split, (start, end) in spans}
 
     def means(self) -> Floats:
         """By split and side: the mean of the leaves beneath, as training weighs them."""

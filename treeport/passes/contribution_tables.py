@@ -77,9 +77,7 @@ def by_tables(builder: ProgramBuilder, step: Contribute) -> list[Expr]:
 class _Tabulator:
     def __init__(self, step: Contribute) -> None:
         self._step, self._table = step, (table := step.table())
-        self._codes: defaultdict[int, list[int]] = defaultdict(list)
-        for split, code in zip(*(array.tolist() for array in table.listed_codes), strict=True):
-            self._codes[split].append(code)
+        self._codes = table.listed_codes()
         # A test is known by the first split that makes it.
         first: dict[object, int] = {}
         arrays = (table.column, table.threshold, table.missing_side, table.other_side)

@@ -33,13 +33,14 @@ def machine() -> str:
     return " ".join([sys.platform, platform.machine(), *platform.libc_ver(), processor])
 
 
-def build(export: CExport) -> bytes:
+def build(export: CExport, *flags: str) -> bytes:
     """The library's content, from the cache if it is there."""
     compiler = find_compiler()
     # On x86 the instruction set decides the width of a vector. NEON is always there.
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     is_chosen = any(word.startswith("-march=") for word in compiler)
-    command = [*compiler, *_FLAGS, *(["-march=native"] if is_x86 and not is_chosen else [])]
+    native = ["-march=native"] if is_x86 and not is_chosen else []
+    command = [*compiler, *_FLAGS, *flags, *native]
     recipe = [*command, compiler_version(compiler), machine(), export.header, export.text]
     entry = _cache_folder() / (hashlib.sha256("\0".join(recipe).encode()).hexdigest() + ".build")
     if (library := _cached(entry)) is not None:

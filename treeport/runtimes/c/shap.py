@@ -1,0 +1,59 @@
+"""The TreeSHAP kernel, built once for this machine, and the tables of the models that it runs."""
+
+import ctypes
+from functools import cache
+
+import numpy as np
+
+from treeport.arrays import Floats
+from treeport.exporters.c.export import CExport
+from treeport.exporters.rendering import Renderer
+from treeport.exporters.shap_pieces import pieces_of
+from treeport.ir import Contribute
+from treeport.passes.attribution import Attribution, Kernel
+from treeport.runtimes.c import builds
+from treeport.runtimes.c.toolchain import find_compiler
+
+# Up to this many rows are quicker one at a time than in the lanes of one vector.
+_FEW_ROWS = 3
+
+
+def compiled_kernel(attribution: Attribution) -> Kernel:
+    """A faster `Contribute.values` for the steps of these TreeSHAP values. It releases the GIL."""
+    library = _library(find_compiler())
+    forests = {part.step: _Forest(part.step, library) for part in attribution.parts}
+    return lambda step, matrix: forests[step].values(matrix)
+
+
+@cache
+def _library(_compiler: tuple[str, ...]) -> ctypes.CDLL:
+    text = Renderer({}).render("c/shap/library.c.j2", None, few_rows=_FEW_ROWS)
+    # No branch depends on a contribution, so fused multiply-adds can do no harm.
+    library = builds.load(builds.build(CExport(text=text, header="\n"), "-ffp-contract=fast"))
+    pointer, size = ctypes.c_void_p, ctypes.c_size_t
+    library.shap_contributions.restype = size
+    library.shap_contributions.argtypes = [pointer, *[size] * 3, pointer, pointer, size, pointer]
+    return library
+
+
+class _Forest:
+    def __init__(self, step: Contribute, library: ctypes.CDLL) -> None:
+        pieces = pieces_of(step)
+        splits, words = pieces.with_bit_sets()
+        self._arrays = splits, pieces.spans, pieces.points, pieces.weights, words
+        self._player_count = len(step.names)
+        # Every field of the C struct is a pointer or a size_t.
+        fields = [array.ctypes.data for array in self._arrays]
+        self._struct = np.array(
+            [*fields, len(pieces.spans), len(step.reads), self._player_count], np.uintp
+        )
+        self._model = self._struct.ctypes.data, pieces.most_splits, pieces.most_points, pieces.depth
+        self._function = library.shap_contributions
+
+    def values(self, matrix: Floats) -> Floats:
+        rows = np.ascontiguousarray(matrix, np.float64)
+        out = np.empty((len(rows), self._player_count))
+        arguments = rows.ctypes.data, len(rows), out.ctypes.data
+        memory = np.empty(self._function(*self._model, None, *arguments), np.uint8)
+        self._function(*self._model, memory.ctypes.data, *arguments)
+        return out
