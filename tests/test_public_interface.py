@@ -23,7 +23,7 @@ MEMBERS = {
     "leaf_coverage "
     "leaves_covered leaves sampled target engine compared_with notes measurements to_dict",
     treeport.RuleSet: "predict predict_proba fidelity __iter__ __len__",
-    CompiledModel: "predict predict_proba predict_raw outputs",
+    CompiledModel: "contributions predict predict_proba predict_raw outputs",
     Explanation: "prediction sentence path contributions baseline",
     treeport.ID3Classifier: f"__init__ {ESTIMATOR} predict_proba",
     treeport.C45Classifier: f"__init__ {ESTIMATOR} predict_proba",

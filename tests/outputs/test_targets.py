@@ -30,7 +30,11 @@ def by_onnx(scored, table, _):
     return {n: np.where(v == "", None, v) if v.dtype == object else v for n, v in found}
 
 
-TARGETS = [by_numpy, by_python, by_onnx]
+def by_c(scored, table, _):
+    return treeport.compile(scored).outputs(table)
+
+
+TARGETS = [by_numpy, by_python, by_onnx, by_c]
 
 
 @pytest.mark.parametrize("name", models.NAMES)

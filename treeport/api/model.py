@@ -58,7 +58,7 @@ class Model:
 
         With several raw scores, the shape is (rows, scores, features + 1).
         """
-        warn_without_counts(self._attribution, "with_outputs(data=...) counts your own rows.")
+        warn_without_counts(self._attribution)
         found = self._attribution.values(self._core.read(X))
         return found[:, 0] if found.shape[1] == 1 else found
 

@@ -123,20 +123,23 @@ class Attribution:
             if part.score == score
         )
 
-    def values(self, rows: Rows, kernel: Kernel = Contribute.values) -> Floats:
+    def values(self, rows: Rows) -> Floats:
         """By row, raw score and name, with the baseline last."""
         found = self.empty(len(rows))
         for block in predictor.blocks(len(rows), 8 * len(self.names)):
-            pairs = zip(self.program.features, rows.take(block).columns, strict=True)
-            inputs = [feature.encode(column) for feature, column in pairs]
-            self.fill(found[block], np.transpose(inputs), kernel)
+            self.fill(found[block], self.inputs(rows.take(block)), Contribute.values)
         return found
+
+    def inputs(self, rows: Rows) -> Floats:
+        """A number or a code for each row and feature."""
+        pairs = zip(self.program.features, rows.columns, strict=True)
+        return np.transpose([feature.encode(column) for feature, column in pairs])
 
     def empty(self, row_count: int) -> Floats:
         return np.zeros((row_count, len(self.baseline), len(self.names) + 1))
 
     def fill(self, found: Floats, inputs: Floats, kernel: Kernel) -> None:
-        """Write the values of some rows into zeros. `inputs` has a number or a code per feature."""
+        """Write the values of some rows into a part of `empty`."""
         # Shares of a vote add up to 1, so the last class gains just what the others lose.
         implied = len(self.baseline) - 1 if self._adds_to_constant else None
         known = _LateEvaluator(self.builder, inputs)

@@ -30,7 +30,7 @@ def add_outputs(model: Scorer, options: OutputOptions, background: Rows | None =
         attribution = Attribution(
             program, scores=[score], method=options.method, background=background, sign=sign
         )
-        warn_without_counts(attribution, "Give typical rows with data= (--data).")
+        warn_without_counts(attribution)
         builder = attribution.builder
         extras += _explanations(attribution, options)
     measure = (
@@ -67,11 +67,12 @@ def score_towards(model: Scorer, positive: int | None) -> tuple[int, float]:
     return 0, 1.0 if positive or model.output_count == 1 else -1.0
 
 
-def warn_without_counts(attribution: Attribution, advice: str) -> None:
+def warn_without_counts(attribution: Attribution) -> None:
     if attribution.background == "none":
         warnings.warn(
             "The model does not say how many rows took each branch, so its contributions count "
-            f"both sides of a split equally. {advice}",
+            "both sides of a split equally. with_outputs and explain count the rows of data= "
+            "(--data) instead.",
             TreeportWarning,
             stacklevel=4,
         )

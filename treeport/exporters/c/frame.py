@@ -12,8 +12,9 @@ from treeport.exporters.c import syntax
 from treeport.exporters.c.arithmetic import Element, Writer, spellings
 from treeport.exporters.c.names import Names
 from treeport.exporters.c.options import COptions
+from treeport.exporters.c.shap import ShapStage
 from treeport.exporters.c.stages import Stage, Values
-from treeport.ir import Call, Expr, Forest, Input, Let, Output, Ref, Role, Run, Scorer
+from treeport.ir import Call, Contribute, Expr, Forest, Input, Let, Output, Ref, Role, Run, Scorer
 from treeport.ir.expressions import post_order
 from treeport.passes import lowering
 
@@ -38,7 +39,9 @@ class Frame:
         self.name, self.macro = options.name, options.name.upper()
         self.input_t = syntax.c_type(options.input_type)
         self.has_float_inputs = options.input_type.startswith("float")
-        self.program = program = lowering.lower(model, _PASSES, spellings(self.name))
+        self.program = program = lowering.lower(
+            model, _PASSES, spellings(self.name), has_shap_loop=True
+        )
         self.named_outputs = program.named_outputs if program.outputs_in(Role.EXTRA) else {}
         """What `<name>_outputs` gives. Without extra outputs there is no such function."""
         self.names = Names(
@@ -67,6 +70,7 @@ class Frame:
         known = {value: Element("scores", k) for k, value in enumerate(scores)}
         self.outputs = self._body(known, program.numeric_outputs, "out")
         self.stages: list[Stage] = []
+        self.shap_stages: list[ShapStage] = []
         self.routines: list[Routine] = []
         if options.layout != "compact":  # It runs the forest and picks labels in fixed point.
             self._plan_routines(scores)
@@ -87,6 +91,10 @@ class Frame:
         usual = [step for step in self.program.steps_for(scores) if isinstance(step, Run)]
         runs = list(dict.fromkeys([*usual, *self.program.runs]))
         self.values = values = Values(runs, self.writer, len(self.model.features))
+        explained = (step for step in self.program.steps if isinstance(step, Contribute))
+        for number, step in enumerate(explained, start=1):
+            stage = values.stage_for_loop(step, f"{self.name}_shap{number}")
+            self.shap_stages.append(ShapStage(step, stage))
         for number, run in enumerate(runs, start=1):
             prefix = f"{self.name}_forest{number}" if runs[1:] else f"{self.name}_trees"
             self.stages.append(values.stage(run, prefix, self.options.input_type))
@@ -98,25 +106,28 @@ class Frame:
         self.routines.append(Routine("raw", stages, len(scores), finish))
         if outputs := list(self.named_outputs.values()):
             finish = self._body(values.known, outputs, "out")
-            self.routines.append(Routine("named", self.stages, len(outputs), finish))
+            stages = [*self.stages, *(shap.stage for shap in self.shap_stages)]
+            self.routines.append(Routine("named", stages, len(outputs), finish))
 
     @property
     def stack_per_row(self) -> int:
         """The bytes of stack that the frame takes for each row of a block."""
-        width, counts = self.values.width, [stage.score_count for stage in self.stages]
+        width, counts = self.values.width, [stage.score_count for stage in self.routines[-1].stages]
         staged = width + max((count for count in counts if count != width), default=0)
         return 8 * (self.routines[0].width + (staged if self.routines[-1].finish else 0))
 
     @property
     def stack_once(self) -> int:
         """The bytes of stack that the arithmetic takes, however many rows there are."""
-        return 8 * self.writer.most_locals + 4 * self.writer.longest_median
+        loop = max((shap.stack for shap in self.shap_stages), default=0)
+        return 8 * self.writer.most_locals + 4 * self.writer.longest_median + loop
 
     @property
     def needs_wide_double(self) -> bool:
         """Whether a double of 32 bits could do worse than round the outputs."""
         nodes = post_order(step.value for step in self.program.steps if isinstance(step, Let))
-        return any(stage.columns is not None for stage in self.stages) or any(
+        stages = (stage for routine in self.routines for stage in routine.stages)
+        return any(stage.columns is not None for stage in stages) or any(
             isinstance(node, Input) or (isinstance(node, Call) and node.op in _STEPWISE_OPS)
             for node in nodes
         )

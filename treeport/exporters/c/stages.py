@@ -14,7 +14,7 @@ from treeport.arrays import Ints
 from treeport.exporters.c import syntax
 from treeport.exporters.c.arithmetic import Element, Writer
 from treeport.exporters.c.narrowing import narrow_feature
-from treeport.ir import Aggregation, Expr, Feature, Input, Ref, Run, Tree
+from treeport.ir import Aggregation, Contribute, Expr, Feature, Input, Ref, Run, Tree
 
 _UNUSED = Feature("unused")
 
@@ -95,6 +95,15 @@ class Values:
                 self.known.setdefault(value, Element("values", self.width))
             self.width += 1
         return position_of, lines, self.width - len(run.names)
+
+    def stage_for_loop(self, step: Contribute, prefix: str) -> Stage:
+        """A stage with no trees, whose columns come just before its scores. Ask for these first."""
+        lines = self._writer.body(self.known, step.reads, Element("values", self.width))
+        first = self.width + len(step.reads)
+        self.known |= {Ref(name): Element("values", k) for k, name in enumerate(step.names, first)}
+        self.width = first + len(step.names)
+        zeros = (0.0,) * len(step.names)
+        return Stage(prefix, "float64", (), 0, (), zeros, False, 1.0, lines, first)
 
     def stage(self, run: Run, prefix: str, input_type: str) -> Stage:
         (position_of, lines, first_score), forest = self._placed[run], run.forest

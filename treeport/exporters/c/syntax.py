@@ -71,20 +71,20 @@ def number(value: float, number_type: str = "float64") -> str:
 
 def numbers(values: ArrayLike, number_type: str = "float64") -> str:
     """The indented lines between an initializer's braces. C has no empty array, so none is 0."""
-    return _lines(_literals(np.ravel(values), number_type) or ["0"])
+    return _lines(literals(np.ravel(values), number_type) or ["0"])
 
 
 def records(rows: ArrayLike, number_type: str) -> str:
     """As `numbers`, for an array of structs or of arrays. Each row gets its own braces."""
-    columns = [_literals(column, number_type) for column in np.asarray(rows).T]
+    columns = [literals(column, number_type) for column in np.asarray(rows).T]
     return _lines(["{" + ", ".join(row) + "}" for row in zip(*columns, strict=True)])
 
 
-def _literals(values: Array, number_type: str) -> list[str]:
+def literals(values: Array, number_type: str) -> list[str]:
     distinct, positions = np.unique(values, return_inverse=True)
     texts = np.array([number(value, number_type) for value in distinct.tolist()], dtype=object)
-    literals: list[str] = texts[positions].tolist()
-    return literals
+    found: list[str] = texts[positions].tolist()
+    return found
 
 
 def _lines(items: list[str]) -> str:

@@ -10,8 +10,21 @@ from treeport.exporters.export import Export, model_settings, settings_line
 from treeport.exporters.python.arithmetic import SPELLINGS, Printer
 from treeport.exporters.python.language import FILTERS, Variable, Variables
 from treeport.exporters.rendering import Renderer
+from treeport.exporters.shap_pieces import pieces_of
 from treeport.files import PathLike
-from treeport.ir import Const, Expr, Forest, Input, Let, Program, Role, Run, Scorer, Tree
+from treeport.ir import (
+    Const,
+    Contribute,
+    Expr,
+    Forest,
+    Input,
+    Let,
+    Program,
+    Role,
+    Run,
+    Scorer,
+    Tree,
+)
 from treeport.ir.walk import Step, walk
 from treeport.passes import lowering
 from treeport.progress import track
@@ -103,6 +116,12 @@ class Module:
             )
             for number, run in enumerate(program.runs, start=1)
         }
+        steps = (step for step in program.steps if isinstance(step, Contribute))
+        self.explained = {step: f"_PIECES_{k}" for k, step in enumerate(steps, start=1)}
+
+    @property
+    def shap_tables(self) -> Iterator[tuple[str, Iterator[str]]]:
+        return ((name, _shap_table(step)) for step, name in self.explained.items())
 
     def statements(self, values: Sequence[Expr]) -> list[str]:
         """The lines that compute these values from the unpacked row."""
@@ -112,7 +131,10 @@ class Module:
             if isinstance(step, Let):
                 lines.append(f"{names} = {self.printer(step.value)}")
                 continue
-            assert isinstance(step, Run)
+            if isinstance(step, Contribute):
+                inputs = f"{len(step.names)}, [{', '.join(map(self.printer, step.reads))}]"
+                lines.append(f"[{names}] = _contributions({self.explained[step]}, {inputs})")
+                continue
             code = self.forests[step]
             for column in step.forest.used_columns:
                 if isinstance(constant := step.reads[column], Const):
@@ -129,7 +151,7 @@ class Module:
 def export_python(
     model: Scorer, *, original: object | None = None, templates: PathLike | None = None
 ) -> PythonExport:
-    module = Module(lowering.lower(model, _PASSES, SPELLINGS))
+    module = Module(lowering.lower(model, _PASSES, SPELLINGS, has_shap_loop=True))
     settings = {"target": "python", "features": model.feature_names, **model_settings(model)}
     context: dict[str, Any] = {"form": "table" if model.node_count > _MAX_BRANCH_NODES else "code"}
     if isinstance(model, Forest) and _is_one_readable_tree(model):
@@ -191,3 +213,18 @@ def _table(forest: Forest, tree: Tree) -> str:
             routes = [[categories[code], child] for code, child in tree.routes(node).items()]
             nodes.append([place[column], first, missing, routes, other])
     return json.dumps([tree.first_score, nodes], separators=(",", ":"))
+
+
+def _shap_table(step: Contribute) -> Iterator[str]:
+    """Each piece as JSON, laid out as `python/shap.py.j2` says."""
+    pieces = pieces_of(step)
+    points = list(zip(pieces.points.tolist(), pieces.weights.tolist(), strict=True))
+    names = ("column", "threshold", "missing", "earlier", "share", "passed", "player")
+    for first, count, first_point, point_count in pieces.spans.tolist():
+        own = pieces.splits[first : first + count]
+        fields = [own[name].tolist() for name in names]
+        fields += own["child"].T.tolist() + own["value"].T.tolist()
+        tests = zip(fields[1], own["set"].tolist(), strict=True)
+        fields[1] = [threshold if k < 0 else pieces.sets[k] for threshold, k in tests]
+        piece = [points[first_point:][:point_count], list(zip(*fields, strict=True))]
+        yield json.dumps(piece, separators=(",", ":"))

@@ -1,21 +1,22 @@
 """A model that is scored by its own C export, built for this machine and loaded."""
 
 import ctypes
-import os
 import zlib
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from treeport.arrays import Array, Floats
+from treeport.errors import InputError
 from treeport.exporters.c.export import CExport
 from treeport.ir import Answers, Forest, Program, Role, Run, Scorer, TreeDraft
+from treeport.passes.outputs import warn_without_counts
 from treeport.runtimes.c import builds
 from treeport.runtimes.c.feed import Feed
 from treeport.runtimes.c.interface import labels_at
+from treeport.runtimes.c.shap import Explainer
+from treeport.runtimes.c.threads import share
 
 # About a millisecond. That is long beside the cost of a call, yet threads finish together,
 # Ctrl-C is prompt, and converted rows stay in cache.
@@ -32,6 +33,7 @@ class CompiledModel:
         """The kernel that the model's shape chose. Those of several forests are joined by "+"."""
         self._threads = threads
         self._outline = _outline(model)
+        self._explainer: Explainer | None = Explainer(model)
         self._labels = [np.array(t.classes) for t in model.targets if t.classes is not None]
         block_rows: int = export.settings["block_rows"]
         cycles = (export.settings["estimated_cycles"] + 2 * len(model.features)) * block_rows
@@ -49,7 +51,7 @@ class CompiledModel:
         return {name: value for name, value in vars(self).items() if name != "_library"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"_explainer": None} | state)
         if self._machine != builds.machine():
             export = CExport(text=zlib.decompress(self._source).decode(), header=self._header)
             self._binary, self._machine = builds.build(export), builds.machine()
@@ -86,6 +88,15 @@ class CompiledModel:
         labels = self._predicted_labels(X) if self._labels else ()
         return dict(zip(names, [*labels, *self._outputs(X).T], strict=True))
 
+    def contributions(self, X: Any) -> Floats:
+        """As `Model.contributions`: exact TreeSHAP values, with the baseline last."""
+        if self._explainer is None:
+            raise InputError("This pickle is too old to give contributions. Compile it again.")
+        feed = Feed(X, self._outline, self._input_type)
+        warn_without_counts(self._explainer.attribution)
+        found = self._explainer.values(feed.row_count, feed.doubles, self._threads)
+        return found[:, 0] if found.shape[1] == 1 else found
+
     def _predicted_labels(self, X: Any) -> tuple[Array, ...]:
         indices = self._run("classify", X, len(self._labels), np.intc)
         return tuple(map(labels_at, self._labels, indices.T))
@@ -109,7 +120,7 @@ class CompiledModel:
                 pointer(out[span].ctypes.data),
             )
 
-        _share(score, range(0, feed.row_count, self._rows_per_call), self._threads)
+        share(score, range(0, feed.row_count, self._rows_per_call), self._threads)
         return out
 
 
@@ -132,30 +143,3 @@ def _without_trees(model: Forest) -> Forest:
         has_feature_names=model.has_feature_names,
         origin=model.origin,
     )
-
-
-def _share(work: Callable[[int], None], jobs: range, threads: int | None) -> None:
-    """Do each job, on this thread and on others that last only as long, so a fork is safe."""
-    waiting = iter(jobs)
-
-    def take_jobs() -> None:
-        try:
-            for job in waiting:
-                work(job)
-        finally:
-            for _ in waiting:  # After an error or Ctrl-C, the other threads find nothing to do.
-                pass
-
-    helpers = min(threads or _processors(), len(jobs)) - 1 if len(jobs) > 1 else 0
-    if not helpers:
-        take_jobs()
-        return
-    with ThreadPoolExecutor(helpers) as pool:
-        futures = [pool.submit(take_jobs) for _ in range(helpers)]
-        take_jobs()
-        for future in futures:
-            future.result()
-
-
-def _processors() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

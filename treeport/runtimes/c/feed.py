@@ -53,6 +53,13 @@ class Feed:
         with np.errstate(over="ignore"):
             return np.ascontiguousarray(numbers, dtype=self._input_type)
 
+    def doubles(self, span: slice) -> Floats:
+        """`rows` as the IR has them, where every unseen category has one code."""
+        numbers = self.rows(span).astype(np.float64, copy=False)
+        if (unseen := unseen_code(self._input_type)) != UNSEEN:
+            numbers[(numbers == unseen) & [f.is_named for f in self._features]] = UNSEEN
+        return numbers
+
     def _check_integers(self, numbers: Array, first_row: int) -> None:
         if not (fits := fits_integers(numbers.astype(np.float64), self._input_type)).all():
             row, column = np.argwhere(~fits)[0]

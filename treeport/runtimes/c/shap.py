@@ -1,28 +1,63 @@
 """The TreeSHAP kernel, built once for this machine, and the tables of the models that it runs."""
 
 import ctypes
-from functools import cache
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
 from treeport.arrays import Floats
+from treeport.errors import EngineError
 from treeport.exporters.c.export import CExport
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.shap_pieces import pieces_of
-from treeport.ir import Contribute
+from treeport.ir import Contribute, Scorer
 from treeport.passes.attribution import Attribution, Kernel
 from treeport.runtimes.c import builds
+from treeport.runtimes.c.threads import share
 from treeport.runtimes.c.toolchain import find_compiler
 
 # Up to this many rows are quicker one at a time than in the lanes of one vector.
 _FEW_ROWS = 3
+# Each call prepares every tree and teaches the processor its shape, but rows must stay in cache.
+_MOST_ROWS_PER_CALL, _NUMBERS_PER_CALL = 512, 2**18
 
 
-def compiled_kernel(attribution: Attribution) -> Kernel:
-    """A faster `Contribute.values` for the steps of these TreeSHAP values. It releases the GIL."""
-    library = _library(find_compiler())
-    forests = {part.step: _Forest(part.step, library) for part in attribution.parts}
-    return lambda step, matrix: forests[step].values(matrix)
+class Explainer:
+    """A model's TreeSHAP values. Nothing is built until they are first asked for."""
+
+    def __init__(self, model: Scorer) -> None:
+        self._model = model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Explainer, (self._model,)
+
+    @cached_property
+    def attribution(self) -> Attribution:
+        return Attribution(self._model)
+
+    @cached_property
+    def _kernel(self) -> Kernel:
+        try:
+            library = _library(find_compiler())
+        except EngineError:  # Without a compiler, the values only come more slowly.
+            return Contribute.values
+        forests = {part.step: _Forest(part.step, library) for part in self.attribution.parts}
+        return lambda step, matrix: forests[step].values(matrix)
+
+    def values(self, count: int, read: Callable[[slice], Floats], threads: int | None) -> Floats:
+        """As `Attribution.values`. `read` gives some of the rows, as numbers and codes."""
+        attribution, kernel = self.attribution, self._kernel
+        found = attribution.empty(count)
+        size = min(_MOST_ROWS_PER_CALL, 16 * (1 + _NUMBERS_PER_CALL // (16 * found.shape[2])))
+
+        def explain(start: int) -> None:
+            span = slice(start, start + size)
+            attribution.fill(found[span], read(span), kernel)
+
+        share(explain, range(0, count, size), threads)
+        return found
 
 
 @cache

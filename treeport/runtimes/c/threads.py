@@ -1,0 +1,32 @@
+"""Share a batch among threads. Compiled code releases the GIL."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+
+def share(work: Callable[[int], None], jobs: range, threads: int | None) -> None:
+    """Do each job, on this thread and on others that last only as long, so a fork is safe."""
+    waiting = iter(jobs)
+
+    def take_jobs() -> None:
+        try:
+            for job in waiting:
+                work(job)
+        finally:
+            for _ in waiting:  # After an error or Ctrl-C, the other threads find nothing to do.
+                pass
+
+    helpers = min(threads or _processors(), len(jobs)) - 1 if len(jobs) > 1 else 0
+    if not helpers:
+        take_jobs()
+        return
+    with ThreadPoolExecutor(helpers) as pool:
+        futures = [pool.submit(take_jobs) for _ in range(helpers)]
+        take_jobs()
+        for future in futures:
+            future.result()
+
+
+def _processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
