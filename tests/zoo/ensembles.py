@@ -126,6 +126,8 @@ CLASSIFIERS = {
     "isotonic_forest": [lambda: prepared(calibrated(forest(), "isotonic"))],
     "sigmoid_single": [lambda: prepared(calibrated(boosting(), ensemble=False))],
     "temperature_lightgbm": [lambda: calibrated(light(), "temperature"), with_categories],
+    "sigmoid_pure_leaves": [lambda: prepared(calibrated(forest(depth=None)))],
+    "temperature_xgboost": [lambda: calibrated(prepared(extreme()), "temperature")],
     "temperature_forest": [lambda: calibrated(prepared(forest()), "temperature")],
     "soft_vote": [lambda: prepared(voting(light(), extreme(), forest(), weights=[2, 2, 1]))],
     # Fully grown trees vote in quarters, which makes exact ties.

@@ -1,5 +1,6 @@
 """What every scikit-learn estimator has: a class, a fitted state, inputs and a version."""
 
+import re
 from typing import Any
 
 from treeport import extras, limits
@@ -12,6 +13,11 @@ from treeport.ir import Feature, Forest, Origin
 def sklearn(module: str = "") -> Any:
     """scikit-learn, or a module of it."""
     return extras.require(f"sklearn.{module}".rstrip("."), "A scikit-learn model")
+
+
+def release() -> tuple[int, ...]:
+    """The installed major and minor version."""
+    return tuple(map(int, re.findall(r"\d+", sklearn().__version__)[:2]))
 
 
 def class_names_of(estimator: object) -> list[str]:
