@@ -31,8 +31,9 @@ def convert(source: Any, options: ImportOptions) -> Forest:
         path = Path(folder, "model.cbm")
         source.save_model(str(path))
         content = cbm.parse(path.read_bytes())
-    names_every_column = len(options.feature_names or ()) == source.n_features_in_
-    document = Document(content, source.n_features_in_ if names_every_column else None)
+    width = getattr(source, "n_features_in_", None)  # A sum of models has none.
+    names_every_column = len(options.feature_names or ()) == width
+    document = Document(content, width if names_every_column else None)
     # Only CatBoostRegressor undoes a logarithm, and it alone knows when.
     prediction_type = getattr(source, "_get_default_prediction_type", lambda: "RawFormulaVal")()
     is_classifier = isinstance(source, catboost.CatBoostClassifier)
