@@ -1,0 +1,91 @@
+-- A tree model for SQLite, exported by treeport 0.1.0.
+-- Source: XGBoost 3.2.0 XGBRegressor in a Pipeline
+-- Preprocessing is folded in, as it computes on float64 columns.
+--
+-- This is one expression. Use it as in: SELECT <this text> AS prediction FROM your_table
+--
+-- Reads these columns, where NULL and NaN mean missing:
+--   years: number (the feature age)
+--   plan: text, one of O’Neil, basic, 色泽
+--   region: text, one of north, south
+-- Gives:
+--   prediction: number
+--
+-- treeport-settings: { "target": "sql", "dialect": "sqlite", "form": "expression", "features": [ "age", "plan", "region" ], "reads": [ 0, 1, 2 ], "columns": { "age": "years" }, "keep": [], "predictions": 1, "probabilities": 0, "labels": false }
+(CASE WHEN (1.0389508008956909
++ CASE
+  WHEN CAST(`years` AS REAL) <= 46.999999911492637 THEN
+    CASE
+      WHEN CAST(`years` AS REAL) <= 22.999999851892991 THEN
+        CASE
+          WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN -0.067598067224025726
+          ELSE -0.094699181616306305
+        END
+      WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN -0.018614903092384338
+      ELSE -0.053839407861232758
+    END
+  WHEN CAST(`years` AS REAL) > 61.999999034150242 THEN
+    CASE
+      WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN 0.093614518642425537
+      ELSE 0.038833390921354294
+    END
+  WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN 0.040695950388908386
+  ELSE -0.0042470628395676613
+END
++ CASE
+  WHEN CAST(`years` AS REAL) <= 46.999999911492637 THEN
+    CASE
+      WHEN CAST(`years` AS REAL) <= 23.999999618538077 THEN
+        CASE
+          WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN -0.057549308985471725
+          ELSE -0.089082092046737671
+        END
+      WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN -0.010034973733127117
+      ELSE -0.04759722575545311
+    END
+  WHEN CAST(`region` AS TEXT) COLLATE BINARY = 'north' THEN
+    CASE
+      WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN 0.093199372291564941
+      ELSE 0.018505249172449112
+    END
+  WHEN CAST(`years` AS REAL) > 63.999999671853608 THEN 0.030917489901185036
+  ELSE -0.0096000563353300095
+END) > 709.78271289338397 THEN 1e999 ELSE EXP(MAX((1.0389508008956909
++ CASE
+  WHEN CAST(`years` AS REAL) <= 46.999999911492637 THEN
+    CASE
+      WHEN CAST(`years` AS REAL) <= 22.999999851892991 THEN
+        CASE
+          WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN -0.067598067224025726
+          ELSE -0.094699181616306305
+        END
+      WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN -0.018614903092384338
+      ELSE -0.053839407861232758
+    END
+  WHEN CAST(`years` AS REAL) > 61.999999034150242 THEN
+    CASE
+      WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN 0.093614518642425537
+      ELSE 0.038833390921354294
+    END
+  WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN 0.040695950388908386
+  ELSE -0.0042470628395676613
+END
++ CASE
+  WHEN CAST(`years` AS REAL) <= 46.999999911492637 THEN
+    CASE
+      WHEN CAST(`years` AS REAL) <= 23.999999618538077 THEN
+        CASE
+          WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN -0.057549308985471725
+          ELSE -0.089082092046737671
+        END
+      WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN -0.010034973733127117
+      ELSE -0.04759722575545311
+    END
+  WHEN CAST(`region` AS TEXT) COLLATE BINARY = 'north' THEN
+    CASE
+      WHEN CAST(`plan` AS TEXT) COLLATE BINARY = 'O''Neil' THEN 0.093199372291564941
+      ELSE 0.018505249172449112
+    END
+  WHEN CAST(`years` AS REAL) > 63.999999671853608 THEN 0.030917489901185036
+  ELSE -0.0096000563353300095
+END), -700.0)) END)
