@@ -13,6 +13,7 @@ import pytest
 
 from tests.support import unavailable
 from treeport.errors import EngineError
+from treeport.jvm import spark_session
 from treeport.runtimes.sql import drivers, servers
 from treeport.runtimes.sql.urls import parse_url
 
@@ -146,7 +147,7 @@ def open_database(request, dialect):
 def start_database(stack, dialect):
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     if dialect == "spark":
-        return Database(dialect, stack.enter_context(drivers.spark_session()), folder)
+        return Database(dialect, stack.enter_context(spark_session()), folder)
     if dialect == "clickhouse":
         return Database(dialect, stack.enter_context(drivers.clickhouse_session()), folder)
     if dialect == "postgres":

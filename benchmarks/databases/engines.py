@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing, contextmanager
 
+from treeport.jvm import spark_session
 from treeport.runtimes.sql import drivers, servers
 from treeport.runtimes.sql.urls import parse_url
 
@@ -79,7 +80,7 @@ def clickhouse(frame, parquet):
 @contextmanager
 def spark(frame, parquet):
     # The JVM's own defaults, as on a cluster.
-    with drivers.spark_session(java_options="") as session:
+    with spark_session(java_options="") as session:
         session.read.parquet(str(parquet)).createOrReplaceTempView("scored_rows")
         yield lambda query: session.sql(query).first()
 

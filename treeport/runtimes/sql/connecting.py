@@ -6,6 +6,7 @@ from typing import Any
 
 from treeport.errors import EngineError, InputError, TreeportError
 from treeport.exporters.sql.dialects import DIALECTS, Dialect
+from treeport.jvm import spark_session
 from treeport.runtimes.sql import drivers, servers
 from treeport.runtimes.sql.engines.base import AnyDriver, Engine
 from treeport.runtimes.sql.engines.embedded import ClickHouse, DuckDb, Sqlite
@@ -85,7 +86,7 @@ def _own_engine(stack: ExitStack, dialect: Dialect) -> Engine:
     if name == "clickhouse":
         return ClickHouse(stack.enter_context(drivers.clickhouse_session()), dialect)
     if name == "spark":
-        return Spark(stack.enter_context(drivers.spark_session()), dialect)
+        return Spark(stack.enter_context(spark_session()), dialect)
     return _engine_at(stack, Address(name), dialect)
 
 

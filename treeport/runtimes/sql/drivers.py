@@ -1,15 +1,13 @@
 """Open a connection of treeport's own, and close it afterwards."""
 
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from treeport import extras
-from treeport.errors import EngineError, InputError
-from treeport.runtimes.sql.servers import SHORT_LIVED_JVM
+from treeport.errors import InputError
 from treeport.runtimes.sql.urls import Address
 
 _CONNECT_SECONDS = 15
@@ -97,45 +95,3 @@ def clickhouse_session() -> Iterator[Any]:
     with closing(chdb.Session()) as session:
         session.query("SET " + ", ".join(f"{limit} = {2**30}" for limit in _CLICKHOUSE_LIMITS))
         yield session
-
-
-@contextmanager
-def spark_session(java_options: str = SHORT_LIVED_JVM) -> Iterator[Any]:
-    """This process's session if it has one, else a local one."""
-    pyspark = extras.require("pyspark", "Running SQL on Spark")
-    sessions = extras.require("pyspark.sql", "Running SQL on Spark").SparkSession
-    if pyspark.SparkContext._active_spark_context is not None:
-        yield sessions.builder.getOrCreate()
-        return
-    has_jvm = pyspark.SparkContext._gateway is not None
-    with tempfile.TemporaryDirectory(prefix="treeport-") as folder:
-        settings = {
-            "spark.ui.enabled": "false",
-            "spark.ui.showConsoleProgress": "false",
-            "spark.log.level": "OFF",
-            "spark.driver.extraJavaOptions": java_options,
-            "spark.driver.host": "127.0.0.1",
-            "spark.driver.bindAddress": "127.0.0.1",
-            "spark.sql.warehouse.dir": folder,
-            "spark.local.dir": folder,
-        }
-        try:
-            session = sessions.builder.master("local[1]").config(map=settings).getOrCreate()
-        except Exception as error:  # Whatever stops the JVM reaches here in some other type.
-            raise EngineError(
-                f"Cannot start Spark: {error}. It needs Java 17 or later on the PATH."
-            ) from error
-        try:
-            yield session
-        finally:
-            session.stop()
-            if not has_jvm:
-                _stop_jvm(pyspark.SparkContext)
-
-
-def _stop_jvm(context: Any) -> None:
-    """pyspark has no call for this, and would leave the JVM running until Python exits."""
-    gateway, context._gateway, context._jvm = context._gateway, None, None
-    gateway.shutdown()
-    gateway.proc.stdin.close()
-    gateway.proc.wait()

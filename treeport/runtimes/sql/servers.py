@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from treeport.errors import EngineError
+from treeport.jvm import SHORT_LIVED_JVM
 
 _START_SECONDS = 120
 # A socket's path has at most about 100 bytes, and another user may have to reach it.
 _PARENT = "/tmp"
 # Its input ends if this process is killed, and so cannot clean up itself.
 _WATCHDOG = 'read -r _; kill -s "$1" -- "-$2"; sleep 1; rm -rf "$3"'
-# In a JVM that lives for a few queries, the optimising compiler costs more than it saves.
-SHORT_LIVED_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
 _TRINO_PROPERTIES = """\
 coordinator=true
 node-scheduler.include-coordinator=true
