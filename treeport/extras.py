@@ -25,6 +25,7 @@ _EXTRA_OF_PACKAGE = {
     "sqlglot": "sqlglot",
     "trino": "trino",
     "xgboost": "xgboost",
+    "yaml": "mlflow",
 }
 
 

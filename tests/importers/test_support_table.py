@@ -21,6 +21,12 @@ from treeport.importers.sources import SOURCES
 
 SKLEARN = dict(all_estimators())
 SMALL = {"n_estimators": 2, "max_iter": 2, "max_depth": 2}
+OWN_PAGES = {
+    "mlflow": "mlflow.md",
+    "spark": "spark.md",
+    "additive": "additive.md",
+    "flaml": "#flaml",
+}
 
 
 def column(page, heading):
@@ -71,7 +77,9 @@ def test_every_supported_class_and_library_is_listed():
     libraries = {
         name.lower().replace("scikit-learn", "sklearn") for name in column("sources.md", "Library")
     }
-    assert libraries == {"treeport", *(source.name for source in SOURCES)}
+    assert libraries == {"treeport", *(source.name for source in SOURCES)} - OWN_PAGES.keys()
+    manual = (ROOT / "docs" / "sources.md").read_text("utf-8")
+    assert [page for page in OWN_PAGES.values() if f"]({page})" not in manual] == []
 
 
 def test_the_listed_steps_are_those_that_fold():

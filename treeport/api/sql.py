@@ -8,6 +8,8 @@ from treeport.exporters.export import Export
 from treeport.exporters.sql.export import export_sql
 from treeport.exporters.sql.options import checked_options
 from treeport.files import PathLike
+from treeport.ir import Program
+from treeport.passes.outputs import without_outputs
 
 
 def to_sql(
@@ -41,6 +43,8 @@ def to_sql(
     `dbt` makes it a dbt model, which reads `ref(table)`, or `source(schema, table)`.
     """
     model = import_model(source)
+    if table is None and isinstance(model, Program) and model.output_options is None:
+        model = without_outputs(model)  # Nobody asked for a Scorecard's own points.
     options = checked_options(
         model,
         dialect=dialect,

@@ -2,13 +2,21 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from treeport.errors import InputError
 from treeport.importers.offsets import with_offset
 from treeport.ir import Scorer
 from treeport.ir.renaming import with_classes, with_feature_names
 from treeport.tables.table import Table, loosely
+
+
+class DeclaredColumn(NamedTuple):
+    name: str | None
+    dtype: np.dtype[Any] | None
+    """`object` for text."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,10 @@ class ImportOptions:
     """For a model made of models at the end of a Pipeline: the steps before it."""
     step_name: str = "model"
     """And its own name in that Pipeline."""
+    declared_columns: Sequence[DeclaredColumn] = ()
+    """The inputs that a model store records beside the model, in order."""
+    saved_class: str = ""
+    """The class with which that store would load the model's file."""
     export_names: Sequence[str] = ()
     """The features of a saved export that the source is to be compared with."""
 
@@ -41,7 +53,7 @@ class ImportOptions:
         return replace(self, export_names=listed, offset=offset)
 
     def names(self, count: int, stored: Sequence[object] | None, placeholder: str) -> list[str]:
-        """The user's names, else the source's, else the sample's, else `placeholder.format(k)`."""
+        """The user's names, else the source's, its store's or the sample's, else placeholders."""
         if self.feature_names is not None:
             if len(self.feature_names) != count:
                 raise InputError(
@@ -57,8 +69,12 @@ class ImportOptions:
                     f"The order is: {', '.join(own)}."
                 )
             return names
+        declared = [column.name for column in self.declared_columns if column.name]
         if stored is not None:
-            return [str(name) for name in stored]
+            own = [str(name) for name in stored]
+            return declared if [*map(loosely, declared)] == [*map(loosely, own)] else own
+        if len(declared) == count:
+            return declared
         if self.data is not None and self.data.has_names:
             # The export knows the training order, which the sample's columns may not keep.
             for order in (self.export_names, [n for n in self.data.names if n != self.offset]):
@@ -69,6 +85,23 @@ class ImportOptions:
     def has_names(self, count: int, stored: Sequence[object] | None) -> bool:
         """Whether `names` gives real names, as opposed to placeholders."""
         return self.names(count, stored, "") != [""] * count
+
+    def declared_types(self, names: Sequence[str]) -> dict[int, np.dtype[Any]]:
+        """By position among these inputs, which are found by name, or else in order."""
+        columns: Sequence[DeclaredColumn | None] = self.declared_columns
+        by_name = {column.name: column for column in self.declared_columns}
+        if len(columns) != len(names) or set(names) <= set(by_name):
+            columns = [by_name.get(name) for name in names]
+        return {k: c.dtype for k, c in enumerate(columns) if c and c.dtype is not None}
+
+    def is_text(self, position: int, name: str) -> bool:
+        """Whether anything that was given shows that the column holds text."""
+        if any(isinstance(value, str) for value in self.given_categories(position, name) or ()):
+            return True
+        if DeclaredColumn(name, np.dtype(object)) in self.declared_columns:
+            return True
+        data = self.data
+        return data is not None and name in data.names and data.column(name).holds_text
 
     def given_categories(self, position: int, name: str) -> Sequence[Any] | None:
         return self.categories.get(name, self.categories.get(position))

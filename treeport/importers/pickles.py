@@ -5,11 +5,18 @@ import zipfile
 from typing import Any
 
 from treeport import extras, limits
-from treeport.errors import EngineError, InputError, InvalidModelError, UnsupportedError
+from treeport.errors import (
+    EngineError,
+    InputError,
+    InvalidModelError,
+    TreeportError,
+    UnsupportedError,
+)
 from treeport.importers.foreign import archive_refusal
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.registry import import_source, library_of
+from treeport.importers.skops_boosters import BOOSTER_TYPES, check_boosters
 
 # What fitted trees, pipelines and searches hold, beyond the types that skops trusts by itself.
 _SKOPS_TYPES = frozenset(
@@ -18,14 +25,19 @@ _SKOPS_TYPES = frozenset(
         # them, before anything asks the estimator to predict.
         "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
         "sklearn.tree._tree.Tree",
+        *BOOSTER_TYPES,
         "builtins.object",
         "functools.partial",
         "numpy.dtype",
         "numpy.number",
+        "sklearn.calibration._CalibratedClassifier",
+        "sklearn.calibration._SigmoidCalibration",
+        "sklearn.calibration._TemperatureScaling",
         "sklearn.compose._column_transformer.make_column_selector",
         "sklearn.compose._column_transformer._RemainderColsList",
         "sklearn.feature_selection._mutual_info.mutual_info_classif",
         "sklearn.feature_selection._mutual_info.mutual_info_regression",
+        "sklearn.multiclass._ConstantPredictor",
         "sklearn.utils._bunch.Bunch",
         "sklearn.utils._metadata_requests.MetadataRequest",
         "sklearn.utils._metadata_requests.MethodMetadataRequest",
@@ -75,10 +87,7 @@ def read_pickle(content: bytes, options: ImportOptions, *, trust_pickle: bool) -
     try:
         source = joblib.load(io.BytesIO(content))
     except ImportError as error:
-        raise EngineError(
-            f"The file needs a module that cannot be imported ({error}). "
-            "Install the packages, at the versions, that the model was saved with."
-        ) from error
+        raise _needs_module(error) from error
     except Exception as error:  # Unpickling runs the file's own code, which can raise anything.
         raise InvalidModelError(
             f"The file cannot be unpickled ({type(error).__name__}: {error}). It is damaged, or "
@@ -101,7 +110,14 @@ def read_skops(content: bytes, options: ImportOptions) -> Opened:
     try:
         types = skops.get_untrusted_types(data=content)
         unknown = sorted(set(types) - _SKOPS_TYPES)
-        source = None if unknown else skops.loads(content, trusted=types)
+        if not unknown:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                check_boosters(archive)
+            source = skops.loads(content, trusted=types)
+    except TreeportError:
+        raise
+    except ImportError as error:
+        raise _needs_module(error) from error
     except Exception as error:  # skops passes on whatever its many readers raise.
         raise _damaged(error) from error
     if unknown:
@@ -111,6 +127,13 @@ def read_skops(content: bytes, options: ImportOptions) -> Opened:
             "to treeport.convert."
         )
     return _opened(source, options)
+
+
+def _needs_module(error: ImportError) -> EngineError:
+    return EngineError(
+        f"The file needs a module that cannot be imported ({error}). "
+        "Install the packages, at the versions, that the model was saved with."
+    )
 
 
 def _damaged(error: Exception) -> InvalidModelError:

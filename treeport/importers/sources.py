@@ -12,9 +12,12 @@ class Source:
     name: str
     """Its module in `treeport.importers`."""
     packages: tuple[str, ...]
-    """Those that define its objects' classes, for `convert(source, options) -> Scorer`."""
-    oracle: str
-    """Its module in `treeport.roundtrip.oracles`, with `oracle(original, model) -> Oracle`."""
+    """Those, or the modules, that define its classes, for `convert(source, options) -> Scorer`."""
+    oracle: str | None
+    """Its module in `treeport.roundtrip.oracles`, with `oracle(original, model) -> Oracle`.
+
+    None if its objects only hold another source's, which the importer's `held_model` gives.
+    """
     program_oracle: str | None = None
     """The same, where the model is a Program. Without one, `oracle` is given the first forest."""
     is_checked: bool = True
@@ -59,12 +62,28 @@ SOURCES = (
     ),
     # A graph's meaning is fixed by its opset, and onnxruntime may not be installed.
     Source("onnx", ("onnx",), oracle="onnx", is_checked=False, file_opening=rb"\x08"),
+    Source(
+        "additive",
+        ("interpret.glassbox._ebm", "optbinning.scorecard.scorecard"),
+        oracle="named_frames",
+        program_oracle="named_frames",
+    ),
+    Source("flaml", ("flaml.automl",), oracle="named_frames", program_oracle="named_frames"),
+    Source("mlflow", ("mlflow",), oracle=None, folder_entries=("MLmodel", "python_env.yaml")),
+    Source(
+        "spark",
+        ("pyspark",),
+        oracle="spark",
+        program_oracle="spark",
+        folder_entries=("metadata", "stages", "treesMetadata", "bestModel"),
+    ),
 )
-
-_SOURCE_OF_PACKAGE = {package: source for source in SOURCES for package in source.packages}
 
 
 def source_of(model: object) -> Source | None:
     """By the nearest supported package among the object's classes, so that subclasses work."""
-    packages = (kind.__module__.partition(".")[0] for kind in type(model).__mro__)
-    return next((_SOURCE_OF_PACKAGE[name] for name in packages if name in _SOURCE_OF_PACKAGE), None)
+    for base in type(model).__mro__:
+        for source in SOURCES:
+            if f"{base.__module__}.".startswith(tuple(f"{name}." for name in source.packages)):
+                return source
+    return None

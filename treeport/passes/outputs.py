@@ -48,8 +48,8 @@ def add_outputs(model: Scorer, options: OutputOptions, background: Rows | None =
 
 
 def without_outputs(model: Scorer) -> Scorer:
-    """The model as it was before `add_outputs`: a plain forest again, if it was one."""
-    if not isinstance(model, Program) or model.output_options is None:
+    """The model without its extra outputs: a plain forest, if it is then one."""
+    if not isinstance(model, Program) or not (model.output_options or model.extra_names):
         return model
     result = replace(Result.of_outputs(model.outputs), extras=())
     program = ProgramBuilder.continuing(model).build_like(model, result, output_options=None)

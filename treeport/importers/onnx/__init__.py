@@ -7,15 +7,19 @@ choice of class. An operator that does something else to them is refused by name
 import json
 import math
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
+from onnx import external_data_helper
 
 from treeport import limits
 from treeport.errors import InputError, TreeportError, UnsupportedError
+from treeport.files import read_bytes
 from treeport.importers.documents import Fields
+from treeport.importers.folders import blaming, inside
 from treeport.importers.onnx.columns import Column, Lookup, Matrix, transform
 from treeport.importers.onnx.ensembles import TREE_OPERATORS, adds_in_float32, read_ensemble
 from treeport.importers.onnx.operators import Operator, as_array, element_type
@@ -29,12 +33,26 @@ from treeport.ir.frozen import check, invalid
 _INPUT_TYPES = ("float64", "float32", "object")
 
 
-def read(content: bytes, options: ImportOptions) -> Opened:
+def read(content: bytes, options: ImportOptions, folder: Path | None = None) -> Opened:
+    proto = parse(content, folder)
+    return Opened(convert(proto, options), lambda: proto)
+
+
+def parse(content: bytes, folder: Path | None = None) -> onnx.ModelProto:
+    """With `folder`, large tensors may be in files of their own there."""
     try:
         proto = onnx.load_model_from_string(content)
     except DecodeError as error:
         raise invalid("the ONNX file is damaged or cut short") from error
-    return Opened(convert(proto, options), lambda: proto)
+    for tensor in proto.graph.initializer:
+        if folder is not None and external_data_helper.uses_external_data(tensor):
+            where = {entry.key: entry.value for entry in tensor.external_data}
+            with blaming(path := inside(folder, where["location"])):
+                data = read_bytes(path)[int(where.get("offset", 0)) :]
+                check(len(data) >= (size := int(where.get("length", len(data)))), "it is cut short")
+            tensor.raw_data, tensor.data_location = data[:size], onnx.TensorProto.DEFAULT
+            del tensor.external_data[:]
+    return proto
 
 
 def convert(source: object, options: ImportOptions) -> Forest:

@@ -45,10 +45,13 @@ def follow_sample(pipeline: Any, options: ImportOptions) -> tuple[Flow, dict[int
     flow = follow(pipeline, names, [np.dtype(float)] * len(names))
     sample = _sample(flow, stored_names(first_step(pipeline)), options)
     dtypes = [np.dtype(np.float32 if column.was_float32 else float) for column in flow.raw]
-    for position, column in sample.items():
-        dtypes[position] = working_dtype(column.values.dtype)
+    declared = options.declared_types(names)
+    for position, dtype in (declared | {k: c.values.dtype for k, c in sample.items()}).items():
+        dtypes[position] = working_dtype(dtype)
     if any(dtype != np.float64 for dtype in dtypes):
         flow = follow(pipeline, names, dtypes)
+    for position in declared:
+        flow.raw[position].shows_its_type = True
     return flow, sample
 
 

@@ -72,6 +72,8 @@ def convert(source: Any, options: ImportOptions) -> Scorer:
         from treeport.importers import pipelines  # Late: that package builds on this one.
 
         return pipelines.convert(source, options)
+    if wrappers.is_search(source):
+        names = ["BaseSearchCV"]
     if converter := next((CONVERTERS[name] for name in names if name in CONVERTERS), None):
         # It needs no fit of its own around a fitted classifier.
         if converter is not wrappers.fixed_threshold:

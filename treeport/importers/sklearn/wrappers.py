@@ -27,13 +27,19 @@ _OWNERS = (
 )
 
 
+def is_search(estimator: Any) -> bool:
+    """Other libraries' searches, such as Optuna's, share only their names with scikit-learn's."""
+    is_named_so = type(estimator).__name__.endswith("SearchCV")
+    return is_named_so or is_a(estimator, "BaseSearchCV") or hasattr(estimator, "best_estimator_")
+
+
 def wrapped(estimator: Any) -> Any:
     """The estimator that gets this one's input as it is, or None. Of several, the first."""
     if is_a(estimator, "Pipeline"):
         return estimator.steps[0][1] if len(estimator.steps) == 1 else None
     if is_a(estimator, "FrozenEstimator"):
         return estimator.estimator
-    if is_a(estimator, "BaseSearchCV"):
+    if is_search(estimator):
         if not hasattr(estimator, "best_estimator_"):
             raise UnsupportedError(
                 f"This {type(estimator).__name__} holds no model, because it ran with refit=False. "

@@ -51,10 +51,11 @@ def read(content: bytes, options: ImportOptions) -> Opened:
 
 
 def read_json(document: Any, content: bytes, options: ImportOptions) -> Opened:
-    """A file stops at its best iteration, as the estimator that loads it would."""
+    """A file stops at its best iteration, as an estimator would, unless a Booster loads it."""
     learner = Learner(document)
     task, missing = learner.saved_wrapper()
-    count = learner.best_tree_count()
+    is_booster = options.saved_class.endswith(".Booster")
+    count = len(learner.trees) if is_booster else learner.best_tree_count()
     model = _model(learner, count, task, _missing(options, missing), "Booster", options)
     return Opened(model, partial(load_booster, learner, count))
 

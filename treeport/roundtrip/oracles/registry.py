@@ -11,6 +11,8 @@ from treeport.roundtrip.oracles.base import Oracle
 
 
 def oracle_of(original: Any, model: Scorer) -> Oracle:
+    if (source := source_of(original)) and source.oracle is None:
+        original = source.importer.held_model(original)
     if library_of(original) == "lightgbm" and hasattr(original, "boosters"):
         from treeport.importers.lightgbm import folds_of
 
@@ -30,7 +32,7 @@ def _without_offset(original: Any, model: Scorer) -> Oracle:
         name = "blends"
     elif carries_model(original):
         name = "treeport"
-    elif source is None:
+    elif source is None or source.oracle is None:
         name = "estimators"
     elif isinstance(model, Forest):
         name = source.oracle
