@@ -165,3 +165,31 @@ def test_text_beside_a_flag_needs_no_help():
     X = pd.DataFrame({"flag": y > 0, "size": pd.Categorical(np.where(X.noise > 0, "s", "l"))})
     with warnings.catch_warnings(action="error"):
         assert named(converted(train(X, y))) == categories_of(X)
+
+
+def test_text_that_fills_either_column_gets_a_warning():
+    _, booster = codes_beside_an_order(4, list("abcd"))
+    with pytest.warns(TreeportWarning, match='"region" was taken for one.*"stars".*data='):
+        treeport.convert(booster)
+
+
+def test_a_constant_column_does_not_draw_a_list():
+    grade = pd.Categorical(np.arange(300) % 3, [2, 1, 0], ordered=True)
+    X = pd.DataFrame({"grade": grade, "constant": 0})
+    booster = train(X, grade.codes)
+    with warnings.catch_warnings(action="ignore"):
+        model = treeport.convert(booster, data=X.astype(int), check=False)
+    np.testing.assert_array_equal(model.predict(X), booster.predict(X))
+
+
+def test_rows_that_settle_nothing_are_not_asked_for_again():
+    random = np.random.default_rng(0)
+    grade = pd.Categorical(random.integers(0, 3, 300), [2, 1, 0], ordered=True)
+    X = pd.DataFrame({"children": random.integers(0, 3, 300), "grade": grade})
+    booster = train(X, X.children * grade.codes)
+    with pytest.raises(treeport.TreeportError, match=r"Pass categories=.*dtype category"):
+        treeport.convert(booster, data=X.astype(int))
+    for options in ({"data": X}, {"data": X.astype(int), "categories": {"grade": [2, 1, 0]}}):
+        with warnings.catch_warnings(action="error"):
+            model = treeport.convert(booster, **options)
+        np.testing.assert_array_equal(model.predict(X), booster.predict(X))

@@ -21,6 +21,8 @@ from treeport.tables.table import Column
 # Lists times spare columns. Real frames are far below it, and past it the user is asked.
 _MOST_STEPS = 2_000_000
 _MOST_ROWS_READ = 10_000
+# What the user names, or gives as text, outweighs any number of hints from plain numbers.
+_CERTAIN = 2**32
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class _Evidence(NamedTuple):
     """For a pairing, counts of columns, the most telling first."""
 
     shown_by_user: int = 0
-    """Those that the sample or `categories=` speaks for, less those that it speaks against."""
+    """How strongly the sample and `categories=` speak for it."""
     categorical: int = 0
     filled: int = 0
     """Training saw the last category of the list."""
@@ -94,20 +96,21 @@ def pair_with_columns(
         categorical = [k for k in candidates if columns[k].is_categorical]
         candidates = hints.named if len(hints.named) == len(lists) else categorical
         if len(candidates) != len(lists):
-            raise _cannot_tell(lists)
+            raise _cannot_tell(lists, hints)
     best = _best_pairing(lists, columns, candidates, hints, tuple)
     check(best, "its pandas_categorical lists do not fit its features")
     assert best is not None
     fullest = _best_pairing(lists, columns, candidates, hints, _by_codes_first)
     if best.is_tied or fullest is None or fullest.evidence != best.evidence:
-        raise _cannot_tell(lists)
+        raise _cannot_tell(lists, hints)
     paired = dict(zip(best.positions, lists, strict=True))
     if best.is_close:
         ordered = ", ".join(f'"{names[k]}"' for k in paired if not columns[k].is_categorical)
-        _warn(f"Going by the codes that training saw, {ordered or 'none'} held ordered ones.")
-    elif doubt := _doubtful_numbers(lists, columns, candidates, best.positions, hints):
+        reading = f"Going by the codes that training saw, {ordered or 'none'} held ordered ones."
+        _warn(reading, hints)
+    elif doubt := _doubtful_column(lists, columns, candidates, best.positions, hints):
         chosen, rival = (names[position] for position in doubt)
-        _warn(f'"{chosen}" was taken for one, but its values could be those of "{rival}".')
+        _warn(f'"{chosen}" was taken for one, but its values could be those of "{rival}".', hints)
     return paired
 
 
@@ -130,18 +133,28 @@ class _Hints:
         """The columns that are known to take names."""
         self._values: dict[int, set[Any]] = {}
 
+    @property
+    def advice(self) -> str:
+        """What would settle a doubt. Plain numbers, as in a CSV file, may not."""
+        lists = "categories={column: [values in code order]} (--categories)"
+        if self._samples is None:
+            return f"data= (--data) with rows of the training frame, or {lists}"
+        return f"{lists}, or as data= a frame in which those columns have dtype category"
+
     def support(self, position: int, number: int) -> int:
-        """1 if that list seems to be the column's, -1 if it seems not, and otherwise 0."""
+        """Positive if that list seems to be the column's, and negative if it seems not."""
         listed, given = self._sets[number], self._given[position]
         if given is not None and set(given) == listed:
-            return 1
+            return _CERTAIN
         if self._samples is None:
             return 0  # Other names may be the user's own, for a column of codes.
         seen = self._seen(position, self._samples[position])
         if position in self._with_names:
-            return int(not seen.isdisjoint(listed))
+            return 0 if seen.isdisjoint(listed) else _CERTAIN
         # Plain numbers, as in a CSV file: are they the list's values, or what training saw?
-        in_range = len([v for v in seen if 0 <= v < self._columns[position].code_count])
+        # Of a constant column LightGBM records nothing, so any number may have been in it.
+        count = self._columns[position].code_count
+        in_range = len([v for v in seen if 0 <= v < count or not count])
         in_list = len(seen & listed)
         return (in_list > in_range) - (in_list < in_range)
 
@@ -196,16 +209,17 @@ def _better(
     )
 
 
-def _doubtful_numbers(
+def _doubtful_column(
     lists: Sequence[list[Any]],
     columns: Sequence[TrainingColumn],
     candidates: Sequence[int],
     positions: Sequence[int],
     hints: _Hints,
 ) -> tuple[int, int] | None:
-    """A column that got a list of numbers, and another that the list would fit.
+    """A column that got a list, and another that may be the list's real owner.
 
-    Text in the wrong column fails at the first row, but numbers there only give wrong answers.
+    Numbers in the wrong column only give wrong answers, so any rival counts. Text is usually an
+    unordered category, so its rival must fill the list, and be more than a flag.
     """
     counts = [columns[position].code_count for position in candidates]
     sizes = list(map(len, lists))
@@ -213,10 +227,12 @@ def _doubtful_numbers(
     latest = [len(counts) - 1 - k for k in _first_fits(sizes[::-1], counts[::-1])][::-1]
     for number, (values, position) in enumerate(zip(lists, positions, strict=True)):
         are_their_codes = values == list(range(len(values)))
-        if are_their_codes or isinstance(values[0], str) or hints.support(position, number) > 0:
+        if are_their_codes or hints.support(position, number) > 0:
             continue
-        for rival in (candidates[earliest[number]], candidates[latest[number]]):
-            if rival != position:
+        for rival in candidates[earliest[number] : latest[number] + 1]:
+            count = columns[rival].code_count
+            fits = 2 < count == len(values) if isinstance(values[0], str) else count <= len(values)
+            if fits and rival != position and hints.support(rival, number) >= 0:
                 return position, rival
     return None
 
@@ -227,19 +243,18 @@ def _first_fits(sizes: Sequence[int], code_counts: Sequence[int]) -> list[int]:
     return [next(k for k, count in remaining if count <= size) for size in sizes]
 
 
-def _warn(reading: str) -> None:
+def _warn(reading: str, hints: _Hints) -> None:
     warnings.warn(
         f"LightGBM does not record which columns were pandas categories. {reading} To be sure, "
-        "pass data= (--data) with rows of the training frame.",
+        f"pass {hints.advice}.",
         TreeportWarning,
         stacklevel=2,
     )
 
 
-def _cannot_tell(lists: Sequence[list[Any]]) -> InputError:
+def _cannot_tell(lists: Sequence[list[Any]], hints: _Hints) -> InputError:
     shown = "; ".join(", ".join(map(repr, values[:4])) for values in lists[:5])
     return InputError(
         "LightGBM stored lists of pandas categories without their columns' names, and they fit "
-        f"several columns (the lists begin: {shown}). Pass data= (--data) with rows of the "
-        "training frame, or categories={column: [values in code order]}."
+        f"several columns (the lists begin: {shown}). Pass {hints.advice}."
     )
