@@ -13,8 +13,9 @@ import pytest
 import xgboost
 from sklearn import compose, ensemble, model_selection, preprocessing
 from sklearn.ensemble._forest import ForestRegressor
-from sklearn.linear_model import Ridge
-from sklearn.multiclass import OneVsOneClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -25,6 +26,7 @@ from tests.support import assert_verifies
 
 X, Y = numbers()
 TWO, THREE = labels(Y, (0, 1)), labels(Y, (0, 1, 2))
+TWO_LABELS = np.column_stack([TWO, X[:, 3] > 0])
 
 
 def tree():
@@ -99,6 +101,24 @@ def cut(estimator, **settings):
 
 def quantiles(**settings):
     return preprocessing.QuantileTransformer(n_quantiles=9, **settings)
+
+
+def small_classifier():
+    return DecisionTreeClassifier(max_depth=2, random_state=0)
+
+
+def stack(member, **settings):
+    return ensemble.StackingClassifier([("member", member)], cv=2, **settings)
+
+
+def passing_stack():
+    last = stack(small_classifier(), passthrough=True)
+    return make_pipeline(preprocessing.MinMaxScaler(), last).fit(X, TWO)
+
+
+def folds():
+    settings = {"stratified": False, "nfold": 2, "return_cvbooster": True}
+    return lightgbm.cv({"verbose": -1}, lightgbm.Dataset(X, Y), 2, **settings)["cvbooster"]
 
 
 def encoder():
@@ -185,6 +205,80 @@ CASES = {
         lambda: transformed_target(preprocessing.KBinsDiscretizer(encode="ordinal")),
         "one of scikit-learn's scalers",
         refit(transformer=preprocessing.StandardScaler()),
+    ),
+    "a list of models": (
+        lambda: [tree().fit(X, Y), lgbm().fit(X, Y)],
+        r"average them with treeport\.blend",
+        treeport.blend,
+    ),
+    "the result of cross_validate": (
+        lambda: model_selection.cross_validate(tree(), X, Y, cv=2, return_estimator=True),
+        r"at \['estimator'\].*treeport\.blend",
+        lambda result: treeport.blend(result["estimator"]),
+    ),
+    "a vote with a member that is no tree": (
+        lambda: ensemble.VotingRegressor([("a", tree()), ("b", SVR())]).fit(X, Y),
+        "SVR.*Train a DecisionTree",
+        refit(b=tree()),
+    ),
+    "one against rest, of regressors": (
+        lambda: OneVsRestClassifier(tree()).fit(X, THREE),
+        "Give it a classifier",
+        refit(y=THREE, estimator=small_classifier()),
+    ),
+    "a linear model of several labels": (
+        lambda: RidgeClassifier().fit(X, TWO_LABELS),
+        "inside a MultiOutputClassifier",
+        lambda estimator: MultiOutputClassifier(estimator).fit(X, TWO_LABELS),
+    ),
+    "a stack of several labels": (
+        lambda: stack(small_classifier(), final_estimator=small_classifier()).fit(X, TWO_LABELS),
+        "inside a MultiOutputClassifier",
+        lambda estimator: MultiOutputClassifier(estimator).fit(X, TWO_LABELS),
+    ),
+    "a stack on two margins for two classes": (
+        lambda: stack(
+            lgbm("Classifier", objective="multiclass", num_class=2),
+            stack_method="decision_function",
+        ).fit(X, TWO),
+        "with a binary objective",
+        refit(y=TWO, member=lgbm("Classifier")),
+    ),
+    "a stack that passes transformed columns on": (
+        passing_stack,
+        "passthrough=False",
+        refit(y=TWO, stackingclassifier__passthrough=False),
+    ),
+    "the same stack, alone": (
+        passing_stack,
+        r"convert\(pipeline\[-1\]\)",
+        lambda pipeline: pipeline[-1],
+    ),
+    "lightgbm, a dump": (
+        lambda: lightgbm.Booster.dump_model(lgbm().fit(X, Y).booster_),
+        "the Booster itself",
+        lambda _: lgbm().fit(X, Y).booster_,
+    ),
+    "lightgbm, a dataset": (
+        lambda: lightgbm.Dataset(X, Y),
+        "a Booster",
+        lambda rows: lightgbm.train({"verbose": -1}, rows, 2),
+    ),
+    "lightgbm, no folds": (lightgbm.CVBooster, "return_cvbooster=True", lambda _: folds()),
+    "lightgbm, mixed categories": (
+        lambda: lgbm().fit(with_categories(1, "a", 2.5), Y),
+        "Convert them to text",
+        refit(with_categories("1", "a", "2.5")),
+    ),
+    "xgboost, an empty booster": (
+        xgboost.Booster,
+        "load one first",
+        lambda _: xgboost.Booster(model_file=xgb().fit(X, Y).get_booster().save_raw("json")),
+    ),
+    "catboost, a pool": (
+        lambda: catboost.Pool(X, Y),
+        "Pass a fitted estimator",
+        lambda pool: cat().fit(pool),
     ),
     "lightgbm, unfitted": (lgbm, "Call fit", refit()),
     "lightgbm, no rounds": (untrained_booster, "at least one", trained_once),

@@ -52,14 +52,37 @@ def import_source(source: Any, options: ImportOptions) -> Scorer:
 
 def _refuse_bundle(source: object) -> None:
     """A model is often pickled in a dict or a tuple, with its column names or its encoders."""
-    if isinstance(source, Mapping | list | tuple):
-        items = source.items() if isinstance(source, Mapping) else enumerate(source)
-        for key, item in items:
-            if library_of(item) and hasattr(item, "predict"):
-                raise UnsupportedError(
-                    f"This {type(source).__name__} is not a model, but holds one: a "
-                    f"{type(item).__name__} at [{key!r}]. Convert that, or save it alone."
-                )
+    if not isinstance(source, Mapping | list | tuple):
+        return
+    kind = type(source).__name__
+    if _is_list_of_models(source):
+        raise UnsupportedError(
+            f"This is a {kind} of models. Convert one of them, or average them with treeport.blend."
+        )
+    for key, item in source.items() if isinstance(source, Mapping) else enumerate(source):
+        if _is_model(item):
+            raise UnsupportedError(
+                f"This {kind} is not a model, but holds one: a {type(item).__name__} at [{key!r}]. "
+                "Convert that, or save it alone."
+            )
+        if _is_list_of_models(item):
+            raise UnsupportedError(
+                f"This {kind} is not a model, but holds several at [{key!r}]. Convert one of them, "
+                "or average them with treeport.blend."
+            )
+    if isinstance(source, Mapping) and source.keys() >= {"tree_info", "max_feature_idx"}:
+        raise UnsupportedError(
+            "This is LightGBM's dump_model, which lacks details that predictions need. Convert "
+            "the Booster itself, or the file that its save_model writes."
+        )
+
+
+def _is_model(item: object) -> bool:
+    return library_of(item) is not None and hasattr(item, "predict")
+
+
+def _is_list_of_models(item: object) -> bool:
+    return isinstance(item, list | tuple) and len(item) > 1 and all(map(_is_model, item))
 
 
 @contextmanager

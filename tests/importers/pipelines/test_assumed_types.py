@@ -1,16 +1,19 @@
 """A Pipeline's answers depend on its input type, so a type that was only assumed is said."""
 
+import pickle
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from sklearn import preprocessing
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBRegressor
 
 import treeport
+from treeport.cli.main import main
 
 X = pd.DataFrame((np.random.default_rng(1).random((400, 2)) * 100).round(1), columns=["a", "b"])
 
@@ -47,3 +50,18 @@ def test_a_step_that_does_not_keep_its_type_asks_for_data(step, dtype):
 )
 def test_no_warning_where_the_type_is_known_or_does_not_matter(steps, dtype):
     assert_quietly_right(fitted(rows := X.astype(dtype), *steps), rows)
+
+
+def test_a_parquet_file_settles_the_type(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pipeline = fitted(rows := X.astype("float32"), preprocessing.StandardScaler())
+    rows.to_parquet("rows.parquet")
+    (tmp_path / "m.pickle").write_bytes(pickle.dumps(pipeline))
+    command = "export m.pickle --trust-pickle --data rows.parquet -o m.py"
+    result = CliRunner().invoke(main, command.split())
+    assert result.exit_code == 0, result.output
+    assert "float64" not in result.output
+    module = {}
+    exec((tmp_path / "m.py").read_text(), module)
+    answers = list(map(module["predict"], rows.to_numpy().tolist()))
+    np.testing.assert_allclose(answers, pipeline.predict(rows), atol=1e-5)

@@ -78,5 +78,6 @@ class Objective:
 def _unknown(line: str) -> UnsupportedError:
     return UnsupportedError(
         f'The LightGBM objective "{line[:80]}" is not one that treeport knows. '
-        f"It knows: {', '.join(sorted(filter(None, _LINK_OF_OBJECTIVE)))}."
+        f"It knows: {', '.join(sorted(filter(None, _LINK_OF_OBJECTIVE)))}. "
+        "Train with one of those, or update treeport."
     )

@@ -110,9 +110,10 @@ def parse(text: str) -> ModelText:
 
 def _check_understood(header: Block, trees: Iterable[Block]) -> None:
     if (version := header.get("version", "v1")) not in _VERSIONS:
+        advice = "Load the file in LightGBM 4 and save it again"
         raise UnsupportedError(
             f'LightGBM\'s text format "{version[:40]}" is not one that treeport reads '
-            f"({', '.join(_VERSIONS)}). Load the file in LightGBM 4 and save it again."
+            f"({', '.join(_VERSIONS)}). {advice if version == 'v1' else 'Update treeport'}."
         )
     unknown = (header.keys() - _HEADER_KEYS).union(*(tree.keys() - _TREE_KEYS for tree in trees))
     if unknown:

@@ -80,7 +80,8 @@ def warn_of_assumed_types(flow: Flow, last_step: Forest) -> None:
         warnings.warn(
             f"The export matches this Pipeline fed {shown} as float64 or integers. Fed float32, "
             "its steps round differently, and some rows take another branch. To settle the type, "
-            "give rows as you feed them: treeport.convert(pipeline, data=rows), or --data.",
+            "give rows as you feed them: treeport.convert(pipeline, data=rows), or --data. A "
+            "Parquet file keeps float32, and a CSV file counts as float64.",
             TreeportWarning,
             stacklevel=2,
         )

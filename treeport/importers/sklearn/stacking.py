@@ -64,7 +64,9 @@ def _passed_columns(estimator: Any, options: ImportOptions) -> Program:
     """A program whose predictions are the columns that reach the ensemble, under their names."""
     if options.steps_before:
         raise UnsupportedError(
-            "Cannot convert stacking with passthrough=True after other steps of a Pipeline."
+            "Cannot convert stacking with passthrough=True after other steps of a Pipeline. "
+            "Train it with passthrough=False, or convert the stack alone and feed it the "
+            "transformed values: treeport.convert(pipeline[-1])"
         )
     names = input_names(estimator, options)
     builder = ProgramBuilder([Feature(name) for name in names])
