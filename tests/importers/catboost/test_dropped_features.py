@@ -35,6 +35,16 @@ def test_a_frame_is_read_by_the_names_that_remain(file_format, one_hot_max_size,
     np.testing.assert_allclose(check(source, model=model).predict(X), expected, rtol=1e-12)
 
 
+def test_an_estimator_loaded_from_a_file_takes_the_same_columns(tmp_path):
+    X, y = numbers()
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(a=1.0)
+    source = estimator().fit(frame, y)
+    source.drop_unused_features()
+    source.save_model(tmp_path / "m")
+    model = treeport.convert(CatBoostRegressor().load_model(tmp_path / "m"))
+    np.testing.assert_allclose(model.predict(frame), source.predict(frame), rtol=1e-12)
+
+
 def test_an_array_keeps_a_place_for_each_dropped_column():
     X, y = numbers()
     X[:, [0, 2]] = 1

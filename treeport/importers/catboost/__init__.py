@@ -31,7 +31,8 @@ def convert(source: Any, options: ImportOptions) -> Forest:
         path = Path(folder, "model.cbm")
         source.save_model(str(path))
         content = cbm.parse(path.read_bytes())
-    width = getattr(source, "n_features_in_", None)  # A sum of models has none.
+    # A sum of models has no count of its columns, and a model loaded from a file has 0.
+    width = getattr(source, "n_features_in_", None) or None
     names_every_column = len(options.feature_names or ()) == width
     document = Document(content, width if names_every_column else None)
     # Only CatBoostRegressor undoes a logarithm, and it alone knows when.
