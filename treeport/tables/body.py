@@ -108,7 +108,9 @@ class Body:
     def _totals_nothing(self, held: list[Row], above: RowsAbove) -> bool:
         """Whether the first of these rows is data that is only named like a total."""
         cells, label = held[0][1], _label(held[0][1])
-        if not (label in _TOTALS or _is_wordy_total(label)):
+        # A rounded mean can be missed, which harms training but only adds a row to predictions.
+        is_statistic = label in _STATISTICS and self.reports_blank_rows
+        if not (is_statistic or label in _TOTALS or _is_wordy_total(label)):
             return False
         if not self._has_gaps(cells):
             return not above.are_totalled_by(cells, or_averaged=False)
