@@ -1,8 +1,10 @@
 """XGBoost's categories: stored names, spoilt names, and bare codes."""
 
 import json
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 
@@ -86,3 +88,21 @@ def test_codes_trained_as_numbers_can_be_given_names():
     estimator = xgboost.XGBRegressor(n_estimators=3, **zoo.SMALL).fit(codes, y)
     model = check(estimator, X, feature_names=["noise", "size"], categories={"size": data.SIZES})
     np.testing.assert_allclose(model.predict(X), estimator.predict(codes), atol=1e-5)
+
+
+def test_an_old_file_with_integer_categories_warns_that_it_takes_codes(tmp_path):
+    codes = np.arange(200) % 4
+    X = pd.DataFrame({"stars": pd.Categorical(codes + 1)})
+    booster = xgboost.XGBRegressor(n_estimators=2, enable_categorical=True).fit(X, codes % 2)
+    booster, path = booster.get_booster(), tmp_path / "m.json"
+    without_names(booster, path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": [2, 1, 4]}))
+    for rows in (None, X.astype(int)):
+        with pytest.warns(treeport.TreeportWarning, match='"stars" as codes.*data=.*categories='):
+            treeport.load(path, data=rows)
+    as_codes = pd.DataFrame({"stars": codes})
+    with warnings.catch_warnings(action="error"):
+        for options in ({"data": X}, {"categories": {"stars": [1, 2, 3, 4]}}):
+            assert_predicts_the_frame(treeport.load(path, **options), booster, X)
+        model = treeport.load(path, data=as_codes)
+    np.testing.assert_array_equal(model.predict(as_codes), treeport.convert(booster).predict(X))

@@ -1,13 +1,14 @@
 """The inputs of an XGBoost model: their names, their categories, and what counts as missing."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from treeport.errors import InputError
+from treeport.errors import InputError, TreeportWarning
 from treeport.importers.documents import Fields
 from treeport.importers.options import ImportOptions
 from treeport.importers.vocabulary import check_covers_codes, sample_columns
@@ -19,6 +20,7 @@ from treeport.tables.table import Column
 
 # Before this, offsets count characters though the names are bytes, so the names are cut short.
 _SAVES_UTF8 = (3, 4)
+_SAVES_CATEGORIES = (3, 1)
 
 
 def read_features(
@@ -56,7 +58,34 @@ def read_features(
                     name, missing_range=missing_range, cast_to_float32=True, compared_strictly=True
                 )
             )
+    if stored_names and learner.version < _SAVES_CATEGORIES:
+        _warn_of_codes(features, samples)
     return tuple(features), options.has_names(count, stored_names or None)
+
+
+def _warn_of_codes(features: Sequence[Feature], samples: Sequence[Column] | None) -> None:
+    """A model with column names was probably trained on a frame, whose categories it has lost."""
+    coded = [
+        feature.name
+        for position, feature in enumerate(features)
+        if feature.coding is Coding.FLOOR32 and not (samples and _holds_codes(samples[position]))
+    ]
+    if coded:
+        others = f" and {len(coded) - 1} more" * (len(coded) > 1)
+        warnings.warn(
+            f'XGBoost before 3.1 does not store categories, so the export reads "{coded[0]}"'
+            f"{others} as codes (0, 1, 2, ...). If training had pandas categories, their values "
+            "would give wrong answers. Pass data= with a frame in which they have dtype category, "
+            "or categories={column: [values in code order]} (--categories).",
+            TreeportWarning,
+            stacklevel=2,
+        )
+
+
+def _holds_codes(sample: Column) -> bool:
+    """Whether its values are every number from 0 up."""
+    seen = {value for value in sample.values.tolist() if value is not None and value == value}
+    return seen == set(range(len(seen)))
 
 
 def _code_counts(trees: Sequence[Nodes], kinds: Sequence[str]) -> dict[int, int]:
