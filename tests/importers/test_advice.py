@@ -111,11 +111,6 @@ def stack(member, **settings):
     return ensemble.StackingClassifier([("member", member)], cv=2, **settings)
 
 
-def passing_stack():
-    last = stack(small_classifier(), passthrough=True)
-    return make_pipeline(preprocessing.MinMaxScaler(), last).fit(X, TWO)
-
-
 def folds():
     settings = {"stratified": False, "nfold": 2, "return_cvbooster": True}
     return lightgbm.cv({"verbose": -1}, lightgbm.Dataset(X, Y), 2, **settings)["cvbooster"]
@@ -244,16 +239,6 @@ CASES = {
         "with a binary objective",
         refit(y=TWO, member=lgbm("Classifier")),
     ),
-    "a stack that passes transformed columns on": (
-        passing_stack,
-        "passthrough=False",
-        refit(y=TWO, stackingclassifier__passthrough=False),
-    ),
-    "the same stack, alone": (
-        passing_stack,
-        r"convert\(pipeline\[-1\]\)",
-        lambda pipeline: pipeline[-1],
-    ),
     "lightgbm, a dump": (
         lambda: lightgbm.Booster.dump_model(lgbm().fit(X, Y).booster_),
         "the Booster itself",
@@ -349,8 +334,8 @@ CASES = {
         lambda estimator: estimator.get_booster(),
     ),
     "catboost, unfitted": (cat, "Call fit", refit()),
-    "a step that mixes columns": (
-        lambda: piped(preprocessing.Normalizer()),
+    "a step without a formula": (
+        lambda: piped(preprocessing.SplineTransformer()),
         r"convert\(pipeline\[1:\]\)",
         lambda pipeline: pipeline[1:],
     ),

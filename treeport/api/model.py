@@ -14,7 +14,7 @@ class Model:
     """A model that reads raw columns. Get one from `convert`, `load` or `blend`."""
 
     _blend: object | None = None
-    """What `blend` was given, since `verify` has no one estimator to ask."""
+    """What `blend` was given, or what was traced, since `verify` has no bare estimator to ask."""
     _former_classes: tuple[Value, ...] = ()
     """The labels that `class_names` replaced, which a table's target may still hold."""
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from treeport.api.model import Model
-from treeport.api.sources import import_model, original_of
+from treeport.api.sources import import_with_original
 from treeport.errors import InputError, UnsupportedError
 from treeport.ir import Scorer
 from treeport.ir.contribute import Method
@@ -42,7 +42,7 @@ def with_outputs(
     `band`. `data` gives the typical rows that contributions are measured from, in place of the
     training counts.
     """
-    model = import_model(source, data=data)
+    model, original = import_with_original(source, data)
     if len(model.targets) > 1:
         raise UnsupportedError(
             f"Extra outputs speak of one target, and this model has {len(model.targets)}. Use a "
@@ -64,7 +64,7 @@ def with_outputs(
         has_background=is_explained and data is not None,
     )
     background = model.read(data) if options.has_background else None
-    return Model(add_outputs(model, options, background), original_of(source))
+    return Model(add_outputs(model, options, background), original)
 
 
 def class_position(model: Scorer, positive_class: Any, *, is_needed: bool = True) -> int | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from treeport.api.model import Model
 from treeport.api.ruleset import RuleSet
-from treeport.api.sources import convert, import_model, original_of
+from treeport.api.sources import convert, import_model, import_with_original
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import FORMATS, format_of_suffix
@@ -93,7 +93,7 @@ def to_rules(
         content=content,
         settings={"target": "rules", "format": format},
         model=model,
-        original=original_of(source),
+        original=given.original,
         notes=tuple(_advice(findings, given)),
     )
 
@@ -154,6 +154,7 @@ class _Given(NamedTuple):
     outcomes: Column | None
     positive: int | None
     class_names: tuple[Value, ...]
+    original: object | None
 
 
 def _read(
@@ -162,7 +163,8 @@ def _read(
     if data is None and target is not None:
         raise InputError("target is compared with the rules' answers on data. Pass data too.")
     inputs, columns = (None, []) if data is None else labelled(data, target)
-    model = without_outputs(import_model(source, data=inputs))
+    imported, original = import_with_original(source, inputs)
+    model = without_outputs(imported)
     if len(columns) > len(model.targets):
         raise InputError(
             f"target has {len(columns)} columns, but the model predicts {len(model.targets)}."
@@ -177,7 +179,8 @@ def _read(
         positive = positive_index(positive_class, classes, *others)
     elif isinstance(source, RuleSet):
         positive = source._findings.positive
-    return _Given(model, None if inputs is None else model.read(inputs), outcomes, positive, names)
+    rows = None if inputs is None else model.read(inputs)
+    return _Given(model, rows, outcomes, positive, names, original)
 
 
 def _class_words(model: Scorer, classes: tuple[Value, ...] | None, given: Any) -> tuple[Value, ...]:

@@ -71,7 +71,7 @@ def check_import(model: Scorer, source: Any, options: ImportOptions) -> None:
 
 
 def _find_difference(model: Scorer, source: Any, options: ImportOptions) -> _Difference | None:
-    oracle = oracle_of(source, model)
+    oracle = oracle_of(options.as_traced(source), model)
     if isinstance(model, Forest):
         outline: Scorer = _with_few_trees(model)
     else:

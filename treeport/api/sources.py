@@ -1,6 +1,6 @@
 """`convert`, `load` and `blend`."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -32,6 +32,7 @@ def convert(
     categories: Mapping[Any, Sequence[Any]] | None = None,
     data: Any = None,
     missing: float | None = None,
+    prepare: Callable[[Any], Any] | None = None,
     offset: str | None = None,
     check: bool = True,
 ) -> Model:
@@ -40,11 +41,14 @@ def convert(
     `categories` gives `{feature: [values in code order]}` for models that do not store them.
     `data` gives sample rows, from which names, column types and categories are read.
     `missing` gives the number that XGBoost took as missing, which a Booster does not know.
+    `prepare` is the function that makes the model's frame from a raw one, such as `data`.
     `offset` names one more input, for a booster's `base_margin`, `init_score` or `baseline`.
     `check` compares the result with the library's own `predict`, and refuses it if they differ.
     """
-    options = import_options(feature_names, class_names, categories, data, missing, offset)
+    options = import_options(feature_names, class_names, categories, data, missing, offset, prepare)
     opened = _import(source, options, check)
+    if options.traces:
+        return Model(opened.model, options.as_traced(source), opened.former_classes)
     if not isinstance(source, Model):
         return Model(opened.model, None, opened.former_classes)
     if opened.model is source._core:
@@ -61,6 +65,7 @@ def load(
     categories: Mapping[Any, Sequence[Any]] | None = None,
     data: Any = None,
     missing: float | None = None,
+    prepare: Callable[[Any], Any] | None = None,
     offset: str | None = None,
     check: bool = True,
 ) -> Model:
@@ -68,11 +73,12 @@ def load(
 
     Loading a pickle or joblib file can run any code, so it needs `trust_pickle=True`.
     """
-    options = import_options(feature_names, class_names, categories, data, missing, offset)
+    options = import_options(feature_names, class_names, categories, data, missing, offset, prepare)
     opened = open_file(path, options, trust_pickle=trust_pickle)
     if check:
         check_against_library(opened.model, opened.source, options)
-    return Model(opened.model, None, opened.former_classes)
+    original = options.as_traced(opened.source) if options.traces else None
+    return Model(opened.model, original, opened.former_classes)
 
 
 def blend(sources: Sequence[Any], *, weights: Sequence[float] | None = None) -> Model:
@@ -102,8 +108,23 @@ def import_model(source: Any, *, data: Any = None, check: bool = True) -> Scorer
     return _import(source, import_options(None, None, None, data, None), check).model
 
 
+def import_with_original(source: Any, data: Any) -> tuple[Scorer, object | None]:
+    """`import_model` and `original_of`, for a source whose steps may be traced on `data`."""
+    options = import_options(None, None, None, data, None)
+    return _import(source, options, True).model, options.as_traced(original_of(source))
+
+
+def import_prepared(source: Any, options: ImportOptions) -> Scorer:
+    """`import_source`, after any `prepare`."""
+    if options.prepare is None:
+        return import_source(source, options)
+    from treeport.importers.pipelines.traced import convert_prepared  # Late: few need it.
+
+    return convert_prepared(source, options)
+
+
 def _import(source: Any, options: ImportOptions, check: bool) -> Opened:
-    opened = _finished(Opened(import_source(source, options)), options)
+    opened = _finished(Opened(import_prepared(source, options)), options)
     if check:
         check_against_library(opened.model, source, options)
     return opened
@@ -125,7 +146,21 @@ def check_against_library(model: Scorer, source: object, options: ImportOptions)
 def open_file(path: PathLike, options: ImportOptions, *, trust_pickle: bool) -> Opened:
     from treeport.importers.files import read_model_file
 
-    return _finished(read_model_file(path, options, trust_pickle=trust_pickle), options)
+    if options.prepare is None:
+        opened = read_model_file(path, options, trust_pickle=trust_pickle)
+    else:
+        from treeport.importers.pipelines.traced import prepare_step, trace  # Late: few need it.
+
+        def read(inner: ImportOptions) -> Scorer:
+            nonlocal opened
+            opened = read_model_file(path, inner, trust_pickle=trust_pickle)
+            return opened.model
+
+        model = trace(prepare_step(options), read, options)
+        opened = replace(opened, model=model)
+    if (load_original := opened.load_original) is not None:
+        opened = replace(opened, load_original=lambda: options.as_traced(load_original()))
+    return _finished(opened, options)
 
 
 def import_options(
@@ -135,7 +170,13 @@ def import_options(
     data: Any,
     missing: float | None,
     offset: str | None = None,
+    prepare: Callable[[Any], Any] | None = None,
 ) -> ImportOptions:
+    if not (prepare is None or callable(prepare)):
+        raise InputError(
+            "prepare must be a function from a raw frame to the model's frame. For a fitted "
+            "transformer, give its transform method."
+        )
     if not isinstance(offset, str | None):
         raise InputError("offset must be the name of an input, and not the values themselves.")
     if categories is not None and not isinstance(categories, Mapping):
@@ -160,6 +201,7 @@ def import_options(
         or (isinstance(data, np.ndarray) and data.dtype.kind in "iu"),
         missing=None if missing is None else float(missing),
         offset=offset,
+        prepare=prepare,
     )
 
 

@@ -2,18 +2,21 @@
 
 import os
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from treeport.api.model import Model
-from treeport.api.sources import import_model, import_options, original_of
+from treeport.api.sources import import_model, import_options, import_prepared, original_of
 from treeport.errors import InputError, TreeportError
 from treeport.exporters.export import Export, model_settings
 from treeport.files import PathLike
-from treeport.importers.options import ImportOptions
+from treeport.importers.options import ImportOptions, NeedsDataError
 from treeport.importers.registry import import_source, library_of
+from treeport.importers.wrappers import Traced
 from treeport.ir import Forest, Program, Scorer
 from treeport.roundtrip.check import check_export
 from treeport.roundtrip.report import Report
@@ -26,6 +29,7 @@ def verify(
     original: Any = None,
     *,
     data: Any = None,
+    prepare: Callable[[Any], Any] | None = None,
     connection: Any = None,
     live_rows: int | None = None,
     device: str | None = None,
@@ -36,7 +40,7 @@ def verify(
     probes made from the model's own splits, and those of `data`. SQL runs on `connection` (a URL
     or an open connection) if one is given, and C on the emulated `device` if one is named.
     With `live_rows`, that many rows of the real table are checked too, through the deployed view
-    if there is one. Nothing is written.
+    if there is one. Nothing is written. `prepare` is as for `convert`.
     """
     if isinstance(export, str) and "\n" in export:
         raise InputError("That is an export's text. Pass the export itself, or its file's path.")
@@ -47,31 +51,41 @@ def verify(
             f"Cannot verify a {type(export).__name__}. Pass what to_python, to_sql, to_c, "
             "to_onnx or to_rules returned, or the path that it was saved to."
         )
-    model, also_probing = _models(export, original, data)
+    options = import_options(None, None, None, data, None, None, prepare).for_export(
+        export.settings
+    )
+    if (
+        isinstance(own := export.original, Traced)
+        and original is own.source
+        and prepare in (None, own.prepare)
+    ):
+        original = None
+    elif prepare is not None and original is None:
+        raise InputError("prepare= goes before a model. Pass that too, as original.")
+    model, also_probing = _models(export, original, options)
     return check_export(
         export,
         model,
-        export.original if original is None else original_of(original),
+        export.original if original is None else options.as_traced(original_of(original)),
         read_data=lambda _: data,
         options=RunOptions(connection=connection, live_rows=live_rows, device=device),
         also_probing=also_probing,
     )
 
 
-def _models(export: Export, original: Any, data: Any) -> tuple[Scorer, list[Scorer]]:
+def _models(export: Export, original: Any, options: ImportOptions) -> tuple[Scorer, list[Scorer]]:
     """The model that names the inputs and outputs, and any other whose splits deserve probes."""
     exported = export.model
     if original is None or original is export.original:
         if exported is None:
             raise InputError("A saved export does not hold its model. Pass it as original.")
         return exported, []
-    if isinstance(original, Model | Scorer):
+    if isinstance(original, Model | Scorer) and options.prepare is None:
         return import_model(original), []
     if exported is None or original_of(original) is None:
-        options = import_options(None, None, None, data, None).for_export(export.settings)
-        return options.finish(import_source(original, options)), []
+        return options.finish(import_prepared(original, options)), []
     # The export's model knows the options that it was converted with, so it leads if it can.
-    theirs = _convert_plainly(original, exported)
+    theirs = _convert_plainly(original, exported, options)
     if theirs is None:
         return exported, []
     names, their_names = exported.feature_names, theirs.feature_names
@@ -88,7 +102,7 @@ def _models(export: Export, original: Any, data: Any) -> tuple[Scorer, list[Scor
     return exported, [theirs] if kinds[0] == kinds[1] and _differ(exported, theirs) else []
 
 
-def _convert_plainly(original: Any, exported: Scorer) -> Scorer | None:
+def _convert_plainly(original: Any, exported: Scorer, given: ImportOptions) -> Scorer | None:
     """None if `original` needs options, such as categories, that only the export was given."""
     options = ImportOptions(offset=model_settings(exported).get("offset"))
     # A blend may be compared with the user's own averaging class.
@@ -96,7 +110,12 @@ def _convert_plainly(original: Any, exported: Scorer) -> Scorer | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return options.finish(import_source(original, options))
+            with suppress(NeedsDataError):
+                if given.prepare is None:
+                    return options.finish(import_source(original, options))
+            return given.finish(import_prepared(original, given))
+    except NeedsDataError:
+        raise
     except TreeportError:
         if library_of(original) is None and not may_be_any_estimator:
             raise

@@ -69,7 +69,7 @@ class Ensemble:
             f"{count} x {name}" if count > 1 else name for name, count in counts.items()
         )
         return self.builder.build(
-            self.builder.without_label_for_missing(result),
+            self.builder.without_answer_if_unknown(self.builder.without_label_for_missing(result)),
             has_feature_names=self._has_names,
             origin=replace(
                 origin,

@@ -1,13 +1,14 @@
 """What a user can tell an importer that the source does not know."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from treeport.errors import InputError
+from treeport.errors import InputError, UnsupportedError
 from treeport.importers.offsets import with_offset
+from treeport.importers.wrappers import Traced
 from treeport.ir import Scorer
 from treeport.ir.renaming import with_classes, with_feature_names
 from treeport.tables.table import Table, loosely
@@ -17,6 +18,18 @@ class DeclaredColumn(NamedTuple):
     name: str | None
     dtype: np.dtype[Any] | None
     """`object` for text."""
+
+
+class NeedsDataError(InputError, UnsupportedError):
+    """Tracing runs the steps, which takes some rows."""
+
+    @staticmethod
+    def of(name: str, step: Any) -> "NeedsDataError":
+        return NeedsDataError(
+            f'Cannot export step "{name}" ({type(step).__name__}) without data, because it is '
+            "traced by running it. Give some rows as the Pipeline takes them, with --data or "
+            "treeport.convert(pipeline, data=rows), and export the result."
+        )
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,14 @@ class ImportOptions:
     """The inputs that a model store records beside the model, in order."""
     saved_class: str = ""
     """The class with which that store would load the model's file."""
+    prepare: Callable[[Any], Any] | None = None
+    """The user's function from a raw frame to the frame that the source takes."""
+    traces: list[Traced] = field(default_factory=list)
+    """The importers add one for each time that they trace steps on `data`."""
+    is_sparse: bool = False
+    """Traced steps give the source a sparse matrix, of which `data` is a dense copy."""
+    has_made_up_rows: bool = False
+    """The user gave no `data`, and this one was made from what the steps know."""
     export_names: Sequence[str] = ()
     """The features of a saved export that the source is to be compared with."""
 
@@ -51,6 +72,15 @@ class ImportOptions:
         offset = offset if isinstance(offset := settings.get("offset"), str) else self.offset
         listed = [str(name) for name in names if name != offset] if isinstance(names, list) else ()
         return replace(self, export_names=listed, offset=offset)
+
+    def as_traced(self, source: Any) -> Any:
+        """What `verify` should ask, once the source has been imported with these options."""
+        if not self.traces or source is None:
+            return source
+        needs_all = any(own.needs_every_category for own in self.traces)
+        return replace(
+            self.traces[0], source=source, prepare=self.prepare, needs_every_category=needs_all
+        )
 
     def names(self, count: int, stored: Sequence[object] | None, placeholder: str) -> list[str]:
         """The user's names, else the source's, its store's or the sample's, else placeholders."""

@@ -1,11 +1,14 @@
-"""What the wrappers of the boosting libraries add to a bare booster."""
+"""What may stand around a bare model: a library's wrapper, a blend, or feature code."""
 
+import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from treeport.ir import Cut, LinkKind, Origin
+
+T = TypeVar("T")
 
 _SCORE_OF_HALF = {
     LinkKind.IDENTITY: 0.5,
@@ -32,6 +35,57 @@ class Blend:
     sources: Sequence[Any]
     weights: Sequence[float] | None = None
     origin: Origin = Origin(estimator="blend")
+
+
+@dataclass(frozen=True)
+class Prepare:
+    """The function of `prepare=`, as a step."""
+
+    function: Callable[[Any], Any]
+
+    def transform(self, table: Any) -> Any:
+        """A function that returns nothing has changed the table in place."""
+        return table if (result := self.function(table)) is None else result
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A source whose steps were traced, with what `verify` needs to run them again."""
+
+    sample: Any
+    """A pandas frame of raw rows, in the types that the steps were traced for."""
+    is_array: bool
+    reads_text: bool
+    """It must know every value of some column."""
+    needs_every_category: bool
+    """Its columns depend on the categories in the batch."""
+    source: Any = None
+    prepare: Callable[[Any], Any] | None = None
+
+
+def private_copy(item: T) -> T:
+    """A copy for running users' code on, which may change its own object. Models are shared."""
+    shared: dict[int, Any] = {}
+    pending, seen = [item], set()
+    while pending:
+        if id(part := pending.pop()) not in seen:
+            seen.add(id(part))
+            is_model = hasattr(type(part), "predict") and not hasattr(type(part), "transform")
+            if is_model and not _may_hold_steps(part):
+                shared[id(part)] = part
+            elif isinstance(part, list | tuple):
+                pending += part
+            elif hasattr(type(part), "get_params") or is_model:
+                pending += vars(part).values()
+    try:
+        return copy.deepcopy(item, shared)
+    except Exception:  # It holds something that cannot be copied, such as a connection.
+        return item
+
+
+def _may_hold_steps(model: Any) -> bool:
+    module = type(model).__module__
+    return not module.startswith(("lightgbm", "xgboost", "catboost", "sklearn.tree", "treeport"))
 
 
 def cut_at_half(kind: LinkKind) -> Cut:

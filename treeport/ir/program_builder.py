@@ -35,6 +35,9 @@ from treeport.names import UniqueNames
 # A library that computes in float32 is within a few of its last places, which are 2**-24.
 _FLOAT32_ERRORS = (2.0**-21, 2.0**-23)
 
+UNKNOWN_VALUE = "has_unknown_value"
+"""In the name of a step that is 1 where traced code has no known result, and otherwise 0."""
+
 
 @dataclass(frozen=True)
 class Result:
@@ -215,6 +218,16 @@ class ProgramBuilder:
             for output in result.predictions
         ]
         return replace(result, predictions=guarded)
+
+    def without_answer_if_unknown(self, result: Result) -> Result:
+        """No output for a row that a step named for `UNKNOWN_VALUE` marks."""
+        marks = [Ref(name) for step in self._steps for name in step.names if UNKNOWN_VALUE in name]
+        if not marks:
+            return result
+        is_unknown = call("max", *marks) > 0 if marks[1:] else marks[0] > 0
+        return Result.of_outputs(
+            [replace(o, value=where(is_unknown, math.nan, o.value)) for o in result.outputs]
+        )
 
     def build(self, result: Result, **fields: Any) -> Program:
         """`fields` are the Program's `origin` and the like."""

@@ -34,20 +34,10 @@ class Reversing(preprocessing.StandardScaler):
 @pytest.mark.parametrize(
     ("step", "reason"),
     [
-        (PCA(2), "mixes columns"),
-        (preprocessing.PolynomialFeatures(), "mixes columns"),
-        (preprocessing.Normalizer(), "mixes columns"),
-        (KNNImputer(), "mixes columns"),
-        (preprocessing.SplineTransformer(), "cannot show"),
-        (Homemade(), "cannot show"),
-        (Reversing(), "cannot show"),
+        (KNNImputer(), "no formula"),
+        (preprocessing.SplineTransformer(), "no formula"),
         (preprocessing.QuantileTransformer(n_quantiles=9, output_distribution="normal"), "order"),
         (make_union(preprocessing.MinMaxScaler(copy=False), function(np.tanh)), "overwrite"),
-        (function(np.sin), "its sin"),
-        (function(lambda x: x - x.mean()), "operations"),
-        (function(lambda x: x[:, ::-1]), "operations"),
-        (function(lambda x: 1 / (x + 99)), "operations"),
-        (function(lambda x: x * np.array([1, -1, 1, 1])), "operations"),
         (function(lambda x: x % 2 if isinstance(x, np.ndarray) else x), "operations"),
     ],
 )
@@ -64,9 +54,36 @@ def test_the_step_is_named(step, reason, is_first):
     assert f"treeport.convert(pipeline[{len(before) + 1}:])" in message
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        Homemade(),
+        Reversing(),
+        function(np.sin),
+        function(lambda x: x[:, ::-1]),
+        function(lambda x: 1 / (x + 99)),
+        function(lambda x: x * np.array([1, -1, 1, 1])),
+    ],
+)
+def test_a_step_that_is_traced_asks_for_data(step):
+    X, y = numbers()
+    pipeline = Pipeline([("odd", step), ("model", small_forest())]).fit(X, y)
+    with pytest.raises(treeport.TreeportError, match=r'step "odd" .* without data.*data=rows'):
+        treeport.convert(pipeline)
+    assert_verifies(treeport.to_python(treeport.convert(pipeline, data=X)), data=X)
+
+
+def test_the_way_round_counts_the_steps_that_were_traced():
+    X, y = numbers()
+    quantiles = preprocessing.QuantileTransformer(n_quantiles=9, output_distribution="normal")
+    pipeline = chain(PCA(2), quantiles, small_forest()).fit(X, y)
+    with pytest.raises(treeport.TreeportError, match=r"convert\(pipeline\[2:\]\)$"):
+        treeport.convert(pipeline)
+
+
 def test_the_way_round_works():
     X, y = numbers()
-    pipeline = chain(PCA(2), preprocessing.StandardScaler(), small_forest()).fit(X, y)
+    pipeline = chain(KNNImputer(), preprocessing.StandardScaler(), small_forest()).fit(X, y)
     assert_verifies(treeport.to_python(pipeline[1:]), data=pipeline[:1].transform(X))
 
 
@@ -78,18 +95,18 @@ def test_a_nested_step_is_named_by_its_path():
         treeport.convert(pipeline)
 
 
-def test_linear_leaves_cannot_read_a_scaled_column():
+def test_linear_leaves_on_a_scaled_column_need_data():
     booster = LGBMRegressor(n_estimators=3, linear_tree=True, verbose=-1)
     pipeline = chain(preprocessing.StandardScaler(), booster).fit(*numbers())
     with pytest.raises(treeport.TreeportError, match=r"standardscaler.*linear leaves"):
         treeport.convert(pipeline)
+    assert_verifies(treeport.to_python(treeport.convert(pipeline, data=numbers()[0])))
 
 
-def test_arithmetic_that_can_overflow_is_refused():
+def test_arithmetic_that_overflows_is_traced():
     X = np.arange(100, dtype=np.int8)[:, None]
     pipeline = chain(function(lambda x: x * 2), small_forest()).fit(X, X[:, 0])
-    with pytest.raises(treeport.TreeportError, match="int8, which can overflow"):
-        treeport.convert(pipeline, data=X)
+    assert_verifies(treeport.to_python(treeport.convert(pipeline, data=X)), data=X)
 
 
 @pytest.mark.filterwarnings("ignore:Comparing a sparse matrix")
@@ -130,7 +147,7 @@ def test_categories_that_no_export_can_take(values):
 def test_a_fill_of_text_is_not_read_as_a_number():
     X, y = customers()
     steps = function(lambda frame: frame.fillna("0")), preprocessing.OneHotEncoder()
-    with pytest.raises(treeport.TreeportError, match="operations"):
+    with pytest.raises(treeport.TreeportError, match="without data"):
         treeport.convert(chain(*steps, small_forest()).fit(X[["plan"]], y))
 
 

@@ -4,11 +4,15 @@
 2. `cells` divides each such input into the cells that the trees tell apart.
 3. `steps` and `numeric_step` pull those cells back through each real `transform`, last to first.
 4. `rewrite` turns each split into a test on the raw column.
+
+Steps that mix columns, and users' own code, are traced instead: see `traced`.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import Flow, chain_of, probing
@@ -21,6 +25,7 @@ from treeport.importers.pipelines.last_step import (
 from treeport.importers.pipelines.numeric_step import NumericStep
 from treeport.importers.pipelines.rewrite import Rewriter
 from treeport.importers.pipelines.steps import RefusedStepError
+from treeport.importers.pipelines.traced import convert_traced, traced_count
 from treeport.importers.registry import import_source
 from treeport.importers.sklearn.estimators import stored_names
 from treeport.importers.sklearn.wrappers import has_members, wrapped
@@ -34,10 +39,33 @@ def convert(pipeline: Any, options: ImportOptions) -> Scorer:
     if len(chain) == 1:
         return import_source(chain[0][1], options)
     try:
-        if not (chain and has_members(chain[-1][1])):
-            return _folded(pipeline, options)
+        if count := traced_count(chain):
+            return convert_traced(chain, count, options)
+        return _folded_or_traced(pipeline, chain, options)
     except RefusedStepError as error:
         raise error.for_pipeline(pipeline) from None
+
+
+def _folded_or_traced(
+    pipeline: Any, chain: list[tuple[str, Any]], options: ImportOptions
+) -> Scorer:
+    try:
+        return _folded_into_each(pipeline, chain, options)
+    except NotAForestError:  # What follows the steps computes with their outputs.
+        return convert_traced(chain, len(chain) - 1, options)
+    except RefusedStepError:
+        if options.data is not None:  # Its formula may be exact where folding is not.
+            with suppress(UnsupportedError):
+                return convert_traced(chain, len(chain) - 1, options)
+        raise
+
+
+def _folded_into_each(
+    pipeline: Any, chain: list[tuple[str, Any]], options: ImportOptions
+) -> Scorer:
+    try:
+        if not (chain and has_members(chain[-1][1])):
+            return _folded(pipeline, options)
     except NotAForestError:
         if wrapped(chain[-1][1]) is None:
             raise

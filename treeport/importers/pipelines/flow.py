@@ -82,7 +82,7 @@ class Flow:
             return block
         label = Label.of(name, transformer)
         if overridden_method(transformer):
-            raise unfoldable(label, transformer)
+            raise unfoldable(label)
         if is_a(transformer, "FrozenEstimator"):
             return self._through(name, transformer.estimator, block)
         if is_a(transformer, "Pipeline"):

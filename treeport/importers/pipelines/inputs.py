@@ -27,7 +27,7 @@ def first_step(pipeline: Any) -> Any:
         return step
     if is_a(step, *READERS, *CONTAINERS, "FunctionTransformer", "SelectorMixin"):
         raise InputError("This Pipeline is not fitted. Call its fit method first.")
-    raise unfoldable(Label.of(name, step), step)
+    raise unfoldable(Label.of(name, step))
 
 
 def follow(pipeline: Any, names: Sequence[str], dtypes: Sequence[np.dtype[Any]]) -> Flow:

@@ -35,17 +35,20 @@ class RefusedStepError(UnsupportedError):
 
     def __init__(self, label: Label, reason: str, alternative: str = "") -> None:
         super().__init__(f'Cannot export step "{label.name}" ({label.kind}): {reason}.')
-        self._name, self._alternative = label.name, alternative
+        self._name, self._cause, self._alternative = label.name, str(self), alternative
 
-    def for_pipeline(self, pipeline: Any) -> UnsupportedError:
+    def for_pipeline(self, pipeline: Any) -> "RefusedStepError":
+        """A Pipeline that holds this one may replace the advice with its own."""
         names = [name for name, _ in pipeline.steps]
-        after = next(k for k, n in enumerate(names, 1) if f"{self._name}__".startswith(f"{n}__"))
-        rest = f"pipeline[{after}:]" if after < len(names) else "pipeline[-1][-1]"
-        opening = f"{self._alternative}, or export" if self._alternative else "Export"
-        return UnsupportedError(
-            f"{self} {opening} the steps after it, and feed them the transformed values: "
-            f"treeport.convert({rest})"
-        )
+        holders = [k for k, n in enumerate(names, 1) if f"{self._name}__".startswith(f"{n}__")]
+        if holders:
+            rest = f"pipeline[{holders[0]}:]" if holders[0] < len(names) else "pipeline[-1][-1]"
+            opening = f"{self._alternative}, or export" if self._alternative else "Export"
+            self.args = (
+                f"{self._cause} {opening} the steps after it, and feed them the transformed "
+                f"values: treeport.convert({rest})",
+            )
+        return self
 
 
 @dataclass(frozen=True, eq=False)

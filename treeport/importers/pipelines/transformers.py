@@ -19,18 +19,6 @@ from treeport.importers.pipelines.steps import (
 from treeport.importers.sklearn.estimators import class_names_of, is_a, require_fitted, stored_names
 from treeport.ir import floats
 
-_MIXING_MODULES = tuple(
-    f"sklearn.{name}"
-    for name in (
-        "cluster",
-        "decomposition",
-        "kernel_approximation",
-        "manifold",
-        "random_projection",
-    )
-)
-_MIXING_CLASSES = ("IterativeImputer", "KNNImputer", "Normalizer", "PolynomialFeatures")
-
 # A fitted attribute that keeps the type of the training data.
 _TYPED_ATTRIBUTES = ("_fit_dtype", "data_min_", "center_", "max_abs_", "lambdas_")
 
@@ -39,7 +27,7 @@ def step_of(label: Label, transformer: Any, block: Block) -> Step:
     """The transformer as it acts on `block`. What it shows about the raw columns is noted there."""
     kind = next((name for name in class_names_of(transformer) if name in READERS), None)
     if kind is None:
-        raise unfoldable(label, transformer)
+        raise unfoldable(label)
     require_fitted(transformer)
     types = _training_types(transformer)
     for signal in block.signals if types else ():
@@ -49,13 +37,8 @@ def step_of(label: Label, transformer: Any, block: Block) -> Step:
     return READERS[kind](label, transformer, block)
 
 
-def unfoldable(label: Label, transformer: object) -> RefusedStepError:
-    module = type(transformer).__module__
-    if is_a(transformer, *_MIXING_CLASSES) or module.startswith(_MIXING_MODULES):
-        reason = "it mixes columns, so a split on its output is not a test on one column"
-    else:
-        reason = "treeport cannot show that each of its outputs follows from one column"
-    return RefusedStepError(label, reason)
+def unfoldable(label: Label) -> RefusedStepError:
+    return RefusedStepError(label, "it does not fold into the splits")
 
 
 def _training_types(transformer: Any) -> set[str]:

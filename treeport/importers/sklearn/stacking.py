@@ -10,6 +10,7 @@ from treeport.importers.registry import import_source
 from treeport.importers.sklearn.composites import decision_values, joined, predicted_numbers
 from treeport.importers.sklearn.estimators import input_names, is_a, origin_of, stored_names
 from treeport.ir import Expr, Feature, Program, ProgramBuilder, Result, Scorer
+from treeport.ir.forest import NotAForestError
 from treeport.ir.renaming import with_feature_names
 from treeport.names import UniqueNames
 
@@ -21,8 +22,8 @@ def stacking(estimator: Any, options: ImportOptions) -> Program:
             "each label, inside a MultiOutputClassifier."
         )
     members = estimator.estimators_
-    models = [import_member(member, options) for member in members]
     columns = [_passed_columns(estimator, options)] if estimator.passthrough else []
+    models = [import_member(member, options) for member in members]
     ensemble = joined(estimator, [*models, *columns], options)
     names = [name for name, member in estimator.estimators if not isinstance(member, str)]
     methods = [method for method in estimator.stack_method_ if method is not None]
@@ -63,11 +64,7 @@ def _stacked_values(method: str, member: Any, model: Scorer, result: Result) -> 
 def _passed_columns(estimator: Any, options: ImportOptions) -> Program:
     """A program whose predictions are the columns that reach the ensemble, under their names."""
     if options.steps_before:
-        raise UnsupportedError(
-            "Cannot convert stacking with passthrough=True after other steps of a Pipeline. "
-            "Train it with passthrough=False, or convert the stack alone and feed it the "
-            "transformed values: treeport.convert(pipeline[-1])"
-        )
+        raise NotAForestError("Its last model reads the steps' outputs, so they must be traced.")
     names = input_names(estimator, options)
     builder = ProgramBuilder([Feature(name) for name in names])
     result = Result.of_values(builder.inputs)

@@ -5,6 +5,7 @@ that such a source refuses are found by its errors.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,18 @@ from treeport.roundtrip.oracles.user_tables import model_columns, safe_for_boost
 
 def oracle(original: Any, model: Program) -> Oracle:
     """For a program with an offset, the rows lack that last column."""
-    feed = FrameFeed(original, model)
+    feed, own = FrameFeed(original, model), asking(original, model)
+    answer = own.answer
+    return replace(
+        own,
+        answer=lambda rows: answer(feed.table(rows)),
+        accepts=feed.accepts,
+        answer_as_given=lambda table: answer(feed.as_given(table)),
+    )
+
+
+def asking(original: Any, model: Program) -> Oracle:
+    """It takes a table just as the source does, in place of `Rows` too."""
     has_outputs = not model.is_classifier or hasattr(original, "predict_proba")
 
     def answer(table: Any) -> Answers:
@@ -42,10 +54,9 @@ def oracle(original: Any, model: Program) -> Oracle:
         name = f"this {type(original).__name__}"
     return Oracle(
         name if has_outputs else f"{name} (which gives only labels)",
-        lambda rows: answer(feed.table(rows)),
-        feed.accepts,
-        _classes(original, model),
-        lambda table: answer(feed.as_given(table)),
+        answer,
+        classes=_classes(original, model),
+        answer_as_given=answer,
     )
 
 

@@ -5,12 +5,16 @@ from typing import Any
 
 from treeport.importers.registry import carries_model, library_of
 from treeport.importers.sources import source_of
-from treeport.importers.wrappers import Blend
+from treeport.importers.wrappers import Blend, Traced
 from treeport.ir import Forest, Program, Scorer
 from treeport.roundtrip.oracles.base import Oracle
 
 
 def oracle_of(original: Any, model: Scorer) -> Oracle:
+    oracle: Oracle
+    if isinstance(original, Traced):
+        oracle = _module("traced").oracle(original, model)
+        return oracle
     if (source := source_of(original)) and source.oracle is None:
         original = source.importer.held_model(original)
     if library_of(original) == "lightgbm" and hasattr(original, "boosters"):
@@ -19,7 +23,7 @@ def oracle_of(original: Any, model: Scorer) -> Oracle:
         original = folds_of(original)
     if isinstance(model, Program) and model.has_offset:
         offsets = _module("offsets")
-        oracle: Oracle = offsets.oracle(
+        oracle = offsets.oracle(
             original, model.feature_names[-1], lambda source: _without_offset(source, model)
         )
         return oracle

@@ -18,6 +18,7 @@ from treeport.roundtrip.probes.scrutiny import Subject, further_probes
 _MOST_ROWS = 250_000
 _MOST_TREE_VISITS = 40_000_000
 _MOST_CELLS = 20_000_000
+_MOST_COMPUTED_ROWS = 12_000
 
 # Past this, each split tries only some categories. Each column still tries them all.
 _MOST_CATEGORY_ROWS = 50_000
@@ -65,6 +66,7 @@ def probe_rows(
     input_type: str = "float64",
     most_rows: int | None = None,
     subject: Subject | None = None,
+    data: Rows | None = None,
 ) -> Probes:
     """Rows for each leaf and split. With a `subject`, also those that take a search to find."""
     if isinstance(model, Forest):
@@ -79,6 +81,7 @@ def probe_rows(
     )
     maker = ProgramProbes(model, input_type)
     rest = maker.of_arithmetic(subject, budget // 3 if model.runs else budget)
+    rest = Rows.concatenate([rest, maker.of_computed(data, min(budget // 3, _MOST_COMPUTED_ROWS))])
     own = [
         _forest_probes(forest, input_type, (budget - len(rest)) // len(model.runs) + 1, None)
         for forest in model.forests

@@ -4,9 +4,12 @@ import numpy as np
 
 from treeport.arrays import Array, Floats
 from treeport.ir import Call, Const, Input, Program, Role, Rows, Run
+from treeport.ir.calendar import DAY
 from treeport.ir.expressions import post_order
+from treeport.ir.input_types import FLOAT_TYPES
+from treeport.roundtrip.probes.computed import ComputedProbes, snapped
 from treeport.roundtrip.probes.constants import foreign_constants
-from treeport.roundtrip.probes.domains import Domain, NamedDomain, NumberDomain
+from treeport.roundtrip.probes.domains import Domain, NamedDomain, NumberDomain, in_type
 from treeport.roundtrip.probes.scrutiny import Subject
 
 _COMPARING_OPS = {"lt", "le", "gt", "ge", "eq", "ne", "min", "max", "find", "bucket", "interpolate"}
@@ -14,6 +17,9 @@ _ORDINARY_ROWS = 200
 # For an input that nothing compares with a constant, these stand in for thresholds.
 _ANY_SCALE = (-3.0, -0.4, 0.3, 1.5, 7.0, 40.0, 900.0, 30_000.0)
 _USUAL_OFFSETS = (-4.1, -1.3, -0.2, 0.6, 2.3)
+# Days since 1970, around a leap day and the turn of a year, and then at all times of day.
+_USUAL_DAYS = (19_781, 19_783, 18_627, 18_629, *np.arange(-400.3, 22_000, 371.37))
+_POOL_ROWS = 1000
 _MAX_LABEL_PAIRS = 4000
 # Rows times trees, for each step of the search for rows at which the label turns.
 _LABEL_SEARCH_VISITS = 2_000_000
@@ -24,7 +30,7 @@ class ProgramProbes:
 
     def __init__(self, program: Program, input_type: str) -> None:
         self._program, self._generator = program, np.random.default_rng(0)
-        self._compared = _compared(program)
+        self._compared, self._input_type = _compared(program), input_type
         self.domains: list[Domain] = [
             NamedDomain(feature, input_type)
             if feature.is_named
@@ -36,7 +42,28 @@ class ProgramProbes:
         return np.column_stack([self._generator.choice(d.typical, count) for d in self.domains])
 
     def decode(self, probes: Floats) -> Rows:
-        return Rows(tuple(d.decode(c) for d, c in zip(self.domains, probes.T.copy(), strict=True)))
+        pairs = zip(self.domains, probes.T.copy(), strict=True)
+        return Rows(
+            tuple(d.decode(c if d.feature.is_named else snapped(d.feature, c)) for d, c in pairs)
+        )
+
+    def of_computed(self, data: Rows | None, max_rows: int) -> Rows:
+        """Rows beside the thresholds of computed columns. The user's own show where to look."""
+        computed = ComputedProbes(self._program, self.decode, self._input_type)
+        if not computed.are_needed:
+            return self.decode(self.ordinary(0))
+        pool = self.ordinary(min(_POOL_ROWS, max_rows))
+        if data is not None:
+            some = data.take(self._generator.permutation(len(data))[:_POOL_ROWS])
+            pairs = zip(self._program.features, some.columns, strict=True)
+            own = np.column_stack(
+                [
+                    np.where(c < 0, 0, c) if f.is_named else in_type(c, self._input_type)
+                    for f, c in ((f, f.encode(c)) for f, c in pairs)
+                ]
+            )
+            pool = np.vstack([pool, own if self._input_type in FLOAT_TYPES else np.nan_to_num(own)])
+        return self.decode(computed.rows(pool, max_rows))
 
     def of_forest(self, run: Run, rows: Rows) -> Rows:
         """A forest's own probes as the program's rows. Its other inputs get ordinary values."""
@@ -127,6 +154,8 @@ def _cuts(program: Program, compared: dict[int, list[float]]) -> list[Floats]:
                 )
     for column, constants in compared.items():
         found[column].append(np.array(constants))
+    for own, feature in zip(found, program.features, strict=True):
+        own.extend([np.array(_USUAL_DAYS) * DAY] * feature.is_date)
     if program.has_offset:
         found[-1].append(np.array(_USUAL_OFFSETS))
     return [np.concatenate(parts) if parts else np.array(_ANY_SCALE) for parts in found]

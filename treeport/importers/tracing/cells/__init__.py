@@ -1,0 +1,1 @@
+"""Code that gets one row or one cell at a time."""

@@ -1,0 +1,391 @@
+"""Code that gets one row at a time, as in `apply`, is run once for each way through it.
+
+Each `if` on a number is a choice of way. Text is real, so choosing its value is a choice too.
+"""
+
+import dis
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from treeport.errors import TreeportError
+from treeport.importers.tracing.columns import refused
+from treeport.importers.tracing.standins import Operators, Proxy, Statistic
+from treeport.importers.tracing.symbolic import tables
+from treeport.importers.tracing.symbolic.refusals import (
+    TRACED_MARK,
+    CannotTraceError,
+    Place,
+    Refusal,
+    not_followed,
+)
+from treeport.importers.tracing.symbolic.trace import current, node
+from treeport.importers.tracing.symbolic.values import (
+    FLOAT64,
+    OBJECT,
+    Category,
+    Doubt,
+    Key,
+    Number,
+    Refused,
+    Value,
+    is_gap,
+    is_number,
+    objects,
+)
+from treeport.ir import Const, Expr
+
+MAX_PATHS = 20_000
+_MAX_CHOICES = 250
+_FAILED: Any = object()
+"""The result of a path on which the source raises an error, so that any answer will do."""
+
+
+class NeedsRefusedError(BaseException):
+    def __init__(self, value: Refused) -> None:
+        self.value = value
+
+
+class Cell(Proxy):
+    """One row's number."""
+
+    _value: Number
+
+
+class Cells(Proxy):
+    """One row, by label."""
+
+    _cells: dict[Any, Any]
+
+
+class _Choice(NamedTuple):
+    subject: Expr | Key
+    options: Sequence[int]
+    position: int
+
+
+class Explorer:
+    """Takes each path in turn, depth first, and merges their results."""
+
+    def __init__(self, *, skips_odd_text: bool = False) -> None:
+        self.paths: list[list[_Choice]] = []
+        self.doubts: set[Doubt] = set()
+        self._script: list[int] = []
+        self._path: list[_Choice] = []
+        self._chosen: dict[Expr, int] = {}
+        self._skips_odd_text = skips_odd_text
+        self.met_gap = False
+        self.met_unseen: list[Unseen] = []
+
+    def start(self, repeat: int | None = None) -> None:
+        """Begin the next path, or one that has been taken before."""
+        if repeat is not None:
+            self._script = [choice.position for choice in self.paths[repeat]]
+        self._path, self._chosen, self.met_gap, self.met_unseen = [], {}, False, []
+
+    def finish(self) -> bool:
+        """End a path, and say whether another is left."""
+        self.paths.append(self._path)
+        for depth in reversed(range(len(self._path))):
+            if self._path[depth].position + 1 < len(self._path[depth].options):
+                self._script = [choice.position for choice in self._path[: depth + 1]]
+                self._script[-1] += 1
+                return True
+        return False
+
+    def _choose(self, subject: Expr | Key, options: Callable[[], Sequence[int]]) -> int:
+        identity = subject.code if isinstance(subject, Key) else subject
+        if identity not in self._chosen:
+            if (depth := len(self._path)) == _MAX_CHOICES:
+                raise CannotTraceError(f"it makes more than {_MAX_CHOICES} tests in a row")
+            position = self._script[depth] if depth < len(self._script) else 0
+            self._path.append(choice := _Choice(subject, options(), position))
+            self._chosen[identity] = choice.options[position]
+        return self._chosen[identity]
+
+    def decide(self, test: Expr) -> bool:
+        test = node(test)
+        return bool(test.value if isinstance(test, Const) else self._choose(test, lambda: (1, 0)))
+
+    def entry_of(self, value: Category) -> Any:
+        """The real object that a column holds on this path."""
+        self.doubts |= value.doubts
+        key = value.key
+        if isinstance(key.code, Const):
+            return value.table[0]
+
+        def options() -> Sequence[int]:
+            if self._skips_odd_text and key.vocabulary:
+                self.doubts.add(Doubt(node(~(key.code >= 0)), key.vocabulary))
+                return range(key.size)
+            return range(key.size + 2) if key.vocabulary else [*range(key.size), key.size + 1]
+
+        entry = value.table[slot := self._choose(key, options)]
+        self.met_gap |= is_gap(entry)
+        for vocabulary in value.unseen:
+            if tables.holds_unseen(value.table[slot : slot + 1], vocabulary)[0]:
+                self.met_unseen.append(Unseen(value, entry))
+                return self.met_unseen[-1]
+        return entry
+
+    def merged(self, results: Sequence[Any]) -> Value:
+        """One value, from what each path gave."""
+        unseen = frozenset().union(*(r._column.unseen for r in results if isinstance(r, Unseen)))
+        plains = [plain(result) for result in results]
+        value = tables.constant(self._merged(list(zip(self.paths, plains, strict=True)), 0))
+        if isinstance(value, Category):
+            value = replace(value, unseen=value.unseen | unseen)
+            is_text = any(not is_number(entry) for entry in value.table)
+            value = value if is_text else _as_number(value)
+        return replace(value, doubts=value.doubts | self.doubts)
+
+    def _merged(self, paths: list[tuple[list[_Choice], Any]], depth: int) -> Any:
+        path, result = paths[0]
+        if len(path) == depth:
+            return result
+        groups: dict[int, list[tuple[list[_Choice], Any]]] = {}
+        for entry in paths:
+            choice = entry[0][depth]
+            groups.setdefault(choice.options[choice.position], []).append(entry)
+        results = {option: self._merged(group, depth + 1) for option, group in groups.items()}
+        results = {option: own for option, own in results.items() if own is not _FAILED}
+        if len(results) <= 1:
+            return next(iter(results.values()), _FAILED if depth else math.nan)
+        subject = path[depth].subject
+        if isinstance(subject, Key):
+            return _by_slot(subject, results)
+        return tables.choose(subject, results[1], results[0])
+
+
+def _as_number(value: Category) -> Number:
+    present = [entry for entry in value.table if not is_gap(entry)]
+    dtype = pd.Series(present).dtype if present else FLOAT64
+    return replace(tables.as_number(value), dtype=dtype)
+
+
+def _by_slot(key: Key, results: dict[int, Any]) -> Value:
+    constants = {slot: own for slot, own in results.items() if not isinstance(own, Value)}
+    table = objects([constants.get(slot, math.nan) for slot in range(key.size + 2)])
+    slots: dict[object, tuple[Value, list[int]]] = {}
+    for slot, own in results.items():
+        if isinstance(own, Value):
+            identity: object = own.expr if isinstance(own, Number) else own
+            if isinstance(own, Category):
+                identity = (own.key.code, repr(own.table.tolist()))
+            slots.setdefault(identity, (own, []))[1].append(slot)
+    value: Value = Category(key, table, dtype=OBJECT)
+    if slots and not constants:
+        value = slots.popitem()[1][0]
+    elif isinstance(value, Category) and all(map(is_number, table)):
+        value = _as_number(value)
+    for own, chosen in slots.values():
+        value = tables.choose(
+            tables.in_slots(key, np.isin(range(key.size + 2), chosen)), own, value
+        )
+    return value
+
+
+def plain(result: Any) -> Any:
+    if isinstance(result, Statistic):
+        return refused("", result._refusal)
+    if isinstance(result, Cell):
+        return result._value
+    if isinstance(result, Unseen):
+        return result._real
+    if isinstance(result, np.ndarray) and result.ndim == 0:
+        return result.item()
+    if isinstance(result, list | tuple | dict | set) and any(isinstance(r, Proxy) for r in result):
+        raise CannotTraceError("it puts a collection in each cell")
+    return result
+
+
+def explorer() -> Explorer:
+    if (found := current().explorer) is None:
+        raise current().stop(current().refusal("a row's value", not_followed("outside its loop")))
+    assert isinstance(found, Explorer)
+    return found
+
+
+def catches_errors() -> bool:
+    """Whether some traced code that is running has a `try`."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if TRACED_MARK in frame.f_globals and frame.f_code.co_exceptiontable:
+            return True
+        frame = frame.f_back
+    return False
+
+
+def explore(run: Callable[[], Any]) -> dict[Any, Value] | Value:
+    """What `run` gives for any row: one value, or one for each label if it gives a row."""
+    trace = current()
+    outer, trace.explorer = trace.explorer, (own := Explorer())
+    try:
+        results = [_one_path(own, run)]
+        while own.finish():
+            if len(results) == MAX_PATHS:
+                raise CannotTraceError(f"it has more than {MAX_PATHS:,} ways through it")
+            results.append(_one_path(own, run))
+        return merged_parts(own, results)
+    except NeedsRefusedError as error:
+        return error.value
+    except CannotTraceError as error:
+        place = Place.of(error) or Place.here()
+        return refused("", Refusal(trace.step, place, "the function", error.reason))
+    finally:
+        trace.explorer = outer
+
+
+def merged_parts(own: Explorer, results: Sequence[Any]) -> dict[Any, Value] | Value:
+    rows = [result for result in results if result is not _FAILED]
+    if not rows or not all(isinstance(row, Parts) for row in rows):
+        return own.merged(results)
+    labels = dict.fromkeys(label for row in rows for label in row)
+    return {
+        label: own.merged([r if r is _FAILED else r.get(label, math.nan) for r in results])
+        for label in labels
+    }
+
+
+class Parts(dict[Any, Any]):
+    """A result with several columns."""
+
+
+def as_parts(result: Any, *, from_any: bool) -> Any:
+    """A Series is spread over columns. With `from_any`, so is a list, a tuple or a dict."""
+    if isinstance(result, Cells):
+        return Parts(result._cells)
+    if isinstance(result, pd.Series) or (from_any and isinstance(result, Mapping)):
+        return Parts(result.items())
+    is_sequence = (
+        isinstance(result, list | tuple) or np.ndim(result) == 1
+        if not isinstance(result, Proxy)
+        else False
+    )
+    return Parts(enumerate(result)) if from_any and is_sequence else result
+
+
+def _one_path(own: Explorer, run: Callable[[], Any]) -> Any:
+    own.start()
+    try:
+        result = run()
+    except (TreeportError, CannotTraceError):
+        raise
+    except (TypeError, AttributeError) as error:
+        # Real values raise these for a gap. Otherwise the code has rejected a stand-in.
+        if not (own.met_gap or own.met_unseen):
+            raise CannotTraceError(str(error)).with_traceback(error.__traceback__) from None
+        for unseen in own.met_unseen * (not own.met_gap):
+            unseen._read()
+        return _FAILED
+    except Exception:
+        return _FAILED
+    return result
+
+
+def keys_near(frame: FrameType | None) -> list[Any]:
+    """The keys of every table that the running code could be looking a value up in."""
+    keys: list[Any] = []
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(
+        ("treeport.", "pandas.")
+    ):
+        frame = frame.f_back
+    if frame is None:
+        return keys
+    code = frame.f_code
+    reachable = [*frame.f_locals.values()]
+    reachable += [frame.f_globals[n] for n in code.co_names if frame.f_globals.get(n) is not None]
+    for _ in range(3):
+        held = [
+            o._real if isinstance(o, Proxy) and not isinstance(o, Operators | Unseen | Cells) else o
+            for o in reachable
+        ]
+        tables_ = [
+            o
+            for o in held
+            if isinstance(o, Mapping | set | frozenset | pd.Series | pd.DataFrame | pd.Index)
+        ]
+        for table in tables_:
+            keys += table.index if isinstance(table, pd.Series | pd.DataFrame) else table
+        reachable = [
+            part for table in tables_ if isinstance(table, Mapping) for part in table.values()
+        ]
+        reachable += [
+            inspect.getattr_static(o, n, None)
+            for o in held
+            if hasattr(o, "__dict__")
+            for n in code.co_names
+        ]
+    builds_table = any(step.opname in _TABLE_BUILDERS for step in dis.get_instructions(code))
+    keys += [c for c in code.co_consts if builds_table or isinstance(c, frozenset)]
+    flat = [part for key in keys for part in (key if isinstance(key, tuple | frozenset) else [key])]
+    return [key for key in flat if isinstance(key, str | int | float | np.number)]
+
+
+_TABLE_BUILDERS = ("BUILD_MAP", "BUILD_CONST_KEY_MAP", "BUILD_SET", "MAP_ADD")
+
+
+class Unseen(Proxy):
+    """A value that is none of the known ones. Code may test it for equality, and pass it on."""
+
+    def __init__(self, column: Category, marker: Any) -> None:
+        self._column, self._real = column, marker
+
+    def _read(self) -> Any:
+        """Code that does more has no known result for it."""
+        explorer().doubts |= tables.doubts_on_reading(self._column)
+        return self._real
+
+    _inward = _read
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Unseen) and other._column.unseen != self._column.unseen:
+            return bool(self._read() == other._read())
+        tables.mention(self._column, [other])
+        return isinstance(other, Unseen)
+
+    def __hash__(self) -> int:
+        tables.mention(self._column, keys_near(inspect.currentframe()))
+        return 0
+
+    def __float__(self) -> float:
+        return float(self._read())
+
+    def __bool__(self) -> bool:
+        tables.mention(self._column, ["", 0])
+        return True
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._read(), name)
+
+
+for _name in [
+    "str",
+    "format",
+    "len",
+    "getitem",
+    "contains",
+    "add",
+    "mul",
+    "mod",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "sub",
+    "truediv",
+    "floordiv",
+]:
+    setattr(
+        Unseen,
+        f"__{_name}__",
+        lambda self, *args, _name=_name: getattr(self._read(), f"__{_name}__")(*args),
+    )

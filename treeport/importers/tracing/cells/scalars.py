@@ -1,0 +1,338 @@
+"""What code gets in place of one row, or of one number in it."""
+
+import datetime
+import inspect
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from treeport.importers.tracing.cells.paths import (
+    Cell,
+    Cells,
+    NeedsRefusedError,
+    Unseen,
+    catches_errors,
+    explorer,
+    keys_near,
+    plain,
+)
+from treeport.importers.tracing.columns import Columns, nested, refused, typed
+from treeport.importers.tracing.standins import Operators, StandIn, Statistic, invoke
+from treeport.importers.tracing.symbolic import arithmetic, dates, tables
+from treeport.importers.tracing.symbolic.comparison import real_column
+from treeport.importers.tracing.symbolic.refusals import (
+    CannotTraceError,
+)
+from treeport.importers.tracing.symbolic.trace import current, number
+from treeport.importers.tracing.symbolic.values import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    Category,
+    Number,
+    Refused,
+    Value,
+    is_number,
+    numpy_type,
+    objects,
+)
+from treeport.ir.expressions import call, equal
+
+
+def scalar_of(value: Value, *, is_python: bool = True) -> Any:
+    """What code gets for one cell of a column."""
+    if isinstance(value, Refused):
+        if current().loops and current().loops[-1].is_running:
+            raise current().stop(value.refusal)
+        raise NeedsRefusedError(value)
+    if isinstance(value, Category):
+        return explorer().entry_of(value)
+    assert isinstance(value, Number)
+    explorer().doubts |= value.doubts
+    if is_python and value.dtype.kind in "iuf":
+        value = replace(value, dtype=FLOAT64 if value.dtype.kind == "f" else INT64)
+    return Scalar(value, is_python)
+
+
+def column_of(value: Value) -> Columns:
+    return typed(real_column(value), [value])
+
+
+def frame_of(parts: Mapping[Any, Value]) -> Columns:
+    real = pd.DataFrame({label: real_column(value) for label, value in parts.items()})
+    return typed(real, list(parts.values()))
+
+
+def on_python_floats(function: Callable[..., Any], fallback: Callable[..., Any]) -> Any:
+    """A function of floats as one of arrays. Where it raises, `fallback` has the answer."""
+
+    def one(*numbers: float) -> float:
+        try:
+            return float(function(*numbers))
+        except (ArithmeticError, TypeError, ValueError):
+            return float(fallback(*map(np.float64, numbers)))
+
+    def each(*columns: Any) -> Any:
+        return (
+            np.frompyfunc(one, len(columns), 1)(*columns).astype(np.float64)
+            if any(map(np.ndim, columns))
+            else one(*columns)
+        )
+
+    each.on_python_floats = True  # type: ignore[attr-defined]
+    return each
+
+
+class Scalar(Operators, Cell):
+    """One row's number or date."""
+
+    def __init__(self, value: Value, is_python: bool) -> None:
+        assert isinstance(value, Number)
+        self._value, self._is_python = value, is_python
+
+    @property
+    def _real(self) -> Any:
+        """Some value of its type."""
+        kind = self._value.dtype.kind
+        if kind in "mM":
+            return (
+                pd.Timedelta(days=1)
+                if kind == "m"
+                else pd.Timestamp(0, tz=getattr(self._value.dtype, "tz", None))
+            )
+        one = numpy_type(self._value.dtype).type(1)
+        return one.item() if self._is_python else one
+
+    def _inward(self) -> Columns:
+        return Columns(real_column(self._value).to_numpy(), [self._value])
+
+    def _operate(self, ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:
+        for operand in operands:
+            if isinstance(operand, Statistic):
+                raise NeedsRefusedError(refused("", operand._refusal))
+            if isinstance(operand, StandIn | np.ndarray | pd.Series | list | tuple):
+                return NotImplemented
+        are_numbers = all(
+            isinstance(o, Scalar) or (is_number(o) and o is not None) for o in operands
+        )
+        if ufunc in (np.equal, np.not_equal) and not (are_numbers or self._value.dtype.kind == "M"):
+            return ufunc is np.not_equal
+        examples = [o._real if isinstance(o, Scalar) else o for o in operands]
+        example = (
+            function(*examples) if not _divides(ufunc) else function(examples[0], examples[1] or 1)
+        )
+        is_python = not isinstance(example, np.generic)
+        if is_python and _divides(ufunc) and catches_errors() and not operands[1]:
+            raise ZeroDivisionError("division by zero")
+        values = [o._value if isinstance(o, Scalar) else o for o in operands]
+        dtype = (
+            pd.Series([example]).dtype
+            if not isinstance(example, bool | float)
+            else np.dtype(type(example))
+        )
+        real = on_python_floats(function, ufunc) if is_python else function
+        result = arithmetic.ufunc(ufunc.__name__, function, values, dtype, on_arrays=real)
+        return scalar_of(result, is_python=is_python)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
+        if how != "__call__" or options:
+            return NotImplemented
+        if any(isinstance(operand, np.ndarray) and operand.ndim for operand in inputs):
+            raise CannotTraceError("it combines one row's value with an array")
+        return self._operate(
+            ufunc, ufunc, *(x[()] if isinstance(x, np.ndarray) else x for x in inputs)
+        )
+
+    def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        return on_scalars(function, args, kwargs)
+
+    def __bool__(self) -> bool:
+        return self._value.dtype.kind == "M" or explorer().decide(self._value.truth)
+
+    def _whole(self, op: str) -> "Scalar":
+        return Scalar(number(call(op, self._value.number), INT64), is_python=True)
+
+    def __floor__(self) -> "Scalar":
+        return self._whole("floor")
+
+    def __ceil__(self) -> "Scalar":
+        return self._whole("ceil")
+
+    def __trunc__(self) -> "Scalar":
+        return self._whole("trunc")
+
+    def __round__(self, decimals: int | None = None) -> Any:
+        if decimals is None:
+            return self._whole("rint")
+        if self._is_python and self._value.dtype.kind == "f":
+            return Scalar(
+                number(arithmetic.rounded_by_python(self._value, decimals), FLOAT64), True
+            )
+        return Scalar(arithmetic.rounded(self._value, decimals, self._value.dtype), self._is_python)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return operator.floordiv(self, other), operator.mod(self, other)
+
+    def _known(self) -> Any:
+        """The number itself, by choosing among those that it can be."""
+        return explorer().entry_of(tables.as_category(self._value))
+
+    def __index__(self) -> int:
+        known = self._known()
+        return operator.index(known._read() if isinstance(known, Unseen) else known)
+
+    def __float__(self) -> float:
+        raise CannotTraceError("it hands a number to code that treeport cannot see into")
+
+    def __format__(self, spec: str) -> str:
+        return format(self._known(), spec)
+
+    def __str__(self) -> str:
+        return str(self._known())
+
+    def __hash__(self) -> int:
+        if tables.as_finite_category(self._value):
+            return hash(self._known())
+        keys = {key for key in keys_near(inspect.currentframe()) if not isinstance(key, str)}
+        known = explorer().entry_of(tables.as_category(self._value, among=keys))
+        return 2**60 + 7 if isinstance(known, Unseen) else hash(known)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found, value = getattr(self._real, name), self._value
+        if name in ("item", "to_pydatetime"):
+            return lambda: scalar_of(value)
+        if name == "is_integer":
+            return lambda: Scalar(
+                number(equal(value.number, call("floor", value.number)), BOOL), True
+            )
+        if name == "isocalendar":
+            parts = [self._part(own, 1) for own in ("iso_year", "week", "isoweekday")]
+            return lambda: _IsoDate(*parts)
+        if value.dtype.kind in "mM" and name in dates.DATE_PARTS | dates.DURATION_PARTS:
+            return (
+                (lambda: self._part(name, found())) if callable(found) else self._part(name, found)
+            )
+        if not callable(found):
+            raise CannotTraceError()
+
+        def on_column(*args: Any, **kwargs: Any) -> Any:
+            column = StandIn(column_of(value))
+            result = getattr(column.dt if value.dtype.kind in "mM" else column, name)(
+                *args, **kwargs
+            )
+            return _as_scalar(result)
+
+        return on_column
+
+    def _part(self, name: str, example: Any) -> "Scalar":
+        dtype = self._value.dtype if isinstance(example, datetime.date) else np.dtype(type(example))
+        return Scalar(number(dates.part(self._value, name), dtype), is_python=True)
+
+
+class _IsoDate(NamedTuple):
+    year: Scalar
+    week: Scalar
+    weekday: Scalar
+
+
+def _divides(ufunc: np.ufunc) -> bool:
+    return ufunc in (np.divide, np.floor_divide, np.remainder)
+
+
+def _as_scalar(result: Any) -> Any:
+    if isinstance(result, Statistic):
+        raise NeedsRefusedError(refused("", result._refusal))
+    return scalar_of(result._columns.value, is_python=False)
+
+
+def on_scalars(function: Any, args: Any, kwargs: Any) -> Any:
+    """A library's function of one row's numbers, traced as that function of whole columns."""
+    if args and isinstance(args[0], list | tuple | np.ndarray):  # Such as np.mean([a, b]).
+        cells = [plain(part) for part in args[0]]
+        matrix = StandIn(frame_of(dict(enumerate(map(tables.constant, cells))))).to_numpy()
+        return _as_scalar(invoke(function, function, (matrix, *args[1:]), {"axis": 1, **kwargs}))
+    args, kwargs = nested((args, kwargs), lambda p: p._inward() if isinstance(p, Scalar) else p)
+    return _as_scalar(invoke(function, function, args, kwargs))
+
+
+class Row(Cells):
+    """One row of a frame. Its cells are chosen only as the code reads them."""
+
+    def __init__(self, cells: Mapping[Any, Any], *, is_python: bool) -> None:
+        vars(self).update(_cells=dict(cells), _is_python=is_python)
+
+    _is_python: bool
+
+    @property
+    def _real(self) -> Any:
+        return pd.Series(index=list(self._cells), dtype=object)
+
+    def __getitem__(self, label: Any) -> Any:
+        if isinstance(label, list | pd.Index):
+            return Row({own: self._cells[own] for own in label}, is_python=self._is_python)
+        if label not in self._cells and isinstance(label, int):
+            label = list(self._cells)[label]
+        cell = self._cells[label]
+        return scalar_of(cell, is_python=self._is_python) if isinstance(cell, Value) else cell
+
+    def __setitem__(self, label: Any, cell: Any) -> None:
+        self._cells[label] = cell
+
+    def __contains__(self, label: Any) -> bool:
+        return label in self._cells
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[label] for label in self._cells)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._cells and not hasattr(pd.Series, name):
+            return self[name]
+        if name.startswith("_"):
+            raise AttributeError(name)
+        own = {
+            "loc": lambda: self,
+            "iloc": lambda: Row(dict(enumerate(self._cells.values())), is_python=self._is_python),
+            "index": lambda: pd.Index(list(self._cells)),
+            "values": lambda: objects(list(self)),
+            "get": lambda: lambda label, other=None: self.get(label, other),
+            "copy": lambda: lambda: Row(self._cells, is_python=self._is_python),
+            "keys": lambda: self._cells.keys,
+            "items": lambda: lambda: zip(self._cells, self, strict=True),
+            "tolist": lambda: lambda: list(self),
+            "to_dict": lambda: lambda: dict(zip(self._cells, self, strict=True)),
+        }
+        if name in own:
+            return own[name]()  # type: ignore[no-untyped-call]
+        if not callable(getattr(pd.Series, name)):
+            raise CannotTraceError()
+        return lambda *args, **kwargs: self._across(name, args, kwargs)
+
+    def _across(self, name: str, args: Any, kwargs: Any) -> Any:
+        """A method of the row, as that method of the frame along its rows."""
+        cells = {label: tables.constant(plain(cell)) for label, cell in self._cells.items()}
+        is_reduction = name in REDUCTIONS
+        frame = StandIn(frame_of(cells))
+        result = getattr(frame, name)(*args, **kwargs, **{"axis": 1} if is_reduction else {})
+        if is_reduction or isinstance(result, Statistic):
+            return _as_scalar(result)
+        return Row(dict(zip(result.columns, result._columns.values, strict=True)), is_python=False)
+
+
+for _name in ["eq", "ne", "lt", "le", "gt", "ge", "add", "sub", "mul", "truediv", "pow", "invert"]:
+    setattr(
+        Row, f"__{_name}__", lambda self, *args, _name=_name: self._across(f"__{_name}__", args, {})
+    )
+
+REDUCTIONS = (
+    *("sum", "prod", "mean", "median", "std", "var", "min", "max", "any", "all", "count"),
+    *("nunique", "idxmin", "idxmax", "argmin", "argmax"),
+)

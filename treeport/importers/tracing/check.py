@@ -1,0 +1,259 @@
+"""Compare a trace with the real steps: on the sample, on odd rows, and on rows one at a time."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treeport.arrays import Array, Bools, Ints
+from treeport.importers.tracing.columns import Columns, real_columns
+from treeport.importers.tracing.feed import Feed, run_where_accepted
+from treeport.importers.tracing.sample import encoded
+from treeport.importers.tracing.symbolic.comparison import wrong_rows
+from treeport.importers.tracing.symbolic.nodes import evaluate
+from treeport.importers.tracing.symbolic.refusals import (
+    MOVES_ROWS,
+    OTHER_ROWS,
+    Reason,
+    Refusal,
+    TracingError,
+    not_followed,
+)
+from treeport.importers.tracing.symbolic.trace import current, expr_of
+from treeport.importers.tracing.symbolic.values import Doubt, as_floats, objects
+from treeport.ir import Call, Const, Expr, Feature, Input, Rows
+from treeport.ir.calendar import DAY
+from treeport.ir.expressions import is_missing, post_order
+
+_MIXED_ROWS = 120
+_SINGLE_ROWS = 2
+_MAX_CALLS = 24
+_MAX_PER_COLUMN = 24
+_COMPARING_OPS = ("lt", "le", "gt", "ge", "eq", "ne", "min", "max", "find", "bucket")
+_ODD_DATES = pd.to_datetime(["2024-02-29", "2021-01-03", "1999-12-31", "1969-12-31"])
+
+
+@dataclass
+class _Difference:
+    position: int
+    """Of the output column, or -1 if the real steps gave other rows."""
+    rows: Ints
+
+
+class Checker:
+    def __init__(
+        self,
+        run: Callable[[Any], Any],
+        output: Columns,
+        needed: Sequence[int],
+        features: dict[int, Feature],
+    ) -> None:
+        """`run` is the real steps, and `needed` are columns of their traced `output`.
+
+        `features` is by the index of the `Input` that reads each.
+        """
+        self._run, self._output, self._needed = run, output, needed
+        self._trace, self._generator = current(), np.random.default_rng(0)
+        self.features = features
+        self.doubts: set[Doubt] = set()
+        """Gaps for which the trace is wrong, in columns that have none in the data."""
+
+    def check(self) -> None:
+        """Raise the refusal if they differ."""
+        trace, sample = self._trace, self._trace.sample
+        if found := self._difference(sample, self._run(sample)):
+            raise self._refusal(found, sample, is_alone=False)
+        try:
+            odd = self._check_odd_rows()
+        except TracingError:
+            if not self._only_with_integers():
+                raise
+            odd = self._check_odd_rows()
+        frame = pd.concat([sample, odd], ignore_index=True)
+        batches: list[Any] = [[row] for row in self._generator.choice(len(sample), _SINGLE_ROWS)]
+        batches += [
+            [len(sample) + row] for row in self._generator.permutation(len(odd))[:_SINGLE_ROWS]
+        ]
+        batches += [[row] for row in np.flatnonzero(sample.isna().any(axis=1))[:1]]
+        for about in dict.fromkeys(about for _, about in trace.suspects if about is not None):
+            if {
+                n.index for n in post_order([about]) if isinstance(n, Input)
+            } <= self.features.keys():
+                batches.append(
+                    np.flatnonzero(
+                        ~evaluate([about], self._known(frame))[0] & np.ones(len(frame), bool)
+                    )
+                )
+        for rows in batches:
+            source = sample if max(rows, default=0) < len(sample) else frame
+            self._check_alone(source.iloc[rows].reset_index(drop=True))
+
+    def _check_alone(self, frame: Any) -> None:
+        try:
+            real = self._run(frame)
+        except Exception:  # The source has no answer for these rows, so any will do.
+            return
+        if len(frame) and (found := self._difference(frame, real)):
+            raise self._refusal(found, frame, is_alone=True)
+
+    def _only_with_integers(self) -> bool:
+        """The code may compute otherwise on floats. Then its integers must stay integers."""
+        wide = {
+            index: replace(feature, input_dtype=self._like(index).dtype.name)
+            for index, feature in self.features.items()
+            if self._like(index).dtype in (np.int64, np.uint64) and feature.input_dtype == "float64"
+        }
+        self.features = self.features | wide
+        return bool(wide)
+
+    def _like(self, index: int) -> Any:
+        return self._trace.sample.iloc[:, index % len(self._trace.input_names)]
+
+    def _known(self, frame: Any) -> dict[Expr, Array]:
+        count, known = len(self._trace.input_names), {}
+        for index, feature in self.features.items():
+            column = frame.iloc[:, index % count]
+            parse = self._trace.parsed[index - count] if index >= count else None
+            known[Input(index)] = parse.numbers(column) if parse else encoded(feature, column)
+        return known  # type: ignore[return-value]
+
+    def _difference(self, frame: Any, real: Any, skipped: int = 0) -> _Difference | None:
+        """`real` is what the steps gave for `skipped` other rows and then those of the frame."""
+        real = real if hasattr(real, "shape") else np.asarray(real)
+        if real.shape[:1] != (skipped + len(frame),):
+            return _Difference(-1, np.zeros(1, dtype=int))
+        output, known, columns = self._output, self._known(frame), real_columns(real[skipped:])
+        labels = list(real.columns) if output.is_frame and hasattr(real, "columns") else None
+        if labels is None or labels == output.labels:
+            own = columns if len(columns) == len(output.values) else [None] * len(output.values)
+        else:  # The model would refuse these rows for a column that they lack.
+            own = [*map(dict(zip(labels, columns, strict=True)).get, output.labels)]
+        for position in self._needed:
+            if own[position] is not None:
+                value = output.values[position]
+                value = replace(value, doubts=value.doubts | self.doubts)
+                if (wrong := wrong_rows(value, own[position], known)).any():
+                    return _Difference(position, np.flatnonzero(wrong))
+        return None
+
+    def _check_odd_rows(self) -> Any:
+        """Gives those that the steps accepted."""
+        trace, count = self._trace, len(self._trace.input_names)
+        rows, flags = self._odd_rows()
+        feed = Feed(trace.sample, list(self.features.values()), [k % count for k in self.features])
+        frame, is_held = feed.frame(rows)
+        frame, flags = frame[is_held].reset_index(drop=True), flags[is_held]
+        # Dummies need every category in the batch.
+        padding = feed.frame(self._sample_rows())[0] if trace.dummies else frame[:0]
+
+        def run(some: Ints) -> Any:
+            parts = [padding, frame.iloc[some]] if len(padding) else [frame.iloc[some]]
+            return self._run(pd.concat(parts, ignore_index=True))
+
+        results, error = run_where_accepted(run, flags, _MAX_CALLS)
+        if not results and len(frame):
+            reason = not_followed(f"it fails on rows like those of the data: {error}")
+            raise Refusal(trace.step, None, "its code", reason).error()
+        for some, real in results:
+            own = frame.iloc[some].reset_index(drop=True)
+            while found := self._difference(own, real, len(padding)):
+                if not self._doubt_gaps(own, found):
+                    raise self._refusal(found, own, is_alone=False)
+        return frame.iloc[np.concatenate([np.empty(0, int), *(some for some, _ in results)])]
+
+    def _doubt_gaps(self, frame: Any, found: _Difference) -> bool:
+        """A gap can change a column's type, and with it what the code does."""
+        if found.position < 0 or self._trace.suspects:
+            return False
+        read = post_order([expr_of(self._output.values[found.position])])
+        known = self._known(frame)
+        for own in (node for node in read if isinstance(node, Input)):
+            if np.isnan(known[own][found.rows]).all() and not self._like(own.index).isna().any():
+                self.doubts.add(Doubt(self._trace.graph.add(is_missing(own))))
+                return True
+        return False
+
+    def _sample_rows(self) -> Rows:
+        columns = []
+        for index, feature in self.features.items():
+            like = self._like(index)
+            texts = objects(like.astype(object).where(like.notna(), None))
+            columns.append(texts if feature.is_text else self._trace.on_sample[Input(index)])
+        return Rows(tuple(columns))
+
+    def _odd_rows(self) -> tuple[Rows, Bools]:
+        """Rows with one odd value, then some with several. Flags say which kind, and where."""
+        usual, generator = self._sample_rows(), self._generator
+        cells = [
+            (kind, column, value)
+            for column, index in enumerate(self.features)
+            for kind, value in self._odd_values(index)
+        ]
+        if not cells:
+            return usual, np.zeros((len(usual), 0), dtype=bool)
+        flag_of = {key: k for k, key in enumerate(sorted({cell[:2] for cell in cells}))}
+        count = len(cells) + _MIXED_ROWS
+        rows = usual.take(generator.integers(len(usual), size=count + 8))
+        flags = np.zeros((len(rows), len(flag_of)), dtype=bool)
+        changes = list(enumerate(cells))
+        for row in range(len(cells), count):
+            changes += [(row, cells[k]) for k in generator.choice(len(cells), 3)]
+        for row, (kind, column, value) in changes:
+            rows.columns[column][row], flags[row, flag_of[kind, column]] = value, True
+        return rows, flags
+
+    def _odd_values(self, index: int) -> list[tuple[int, Any]]:
+        """Each with its kind. The kinds that code is likelier to accept come first."""
+        feature, generator = self.features[index], self._generator
+        if feature.is_named:
+            known = generator.permutation(objects(feature.categories))[:_MAX_PER_COLUMN].tolist()
+            if not feature.is_text:
+                return [*((0, float(value)) for value in known), (2, math.nan)]
+            return [*((0, value) for value in known), (2, None), (3, "Unheard of"), (3, " 7 x")]
+        usual = self._trace.on_sample[Input(index)]
+        typical = float(np.nan_to_num(usual[np.isfinite(usual)][:1]).sum())
+        compared = generator.permutation(self._compared(Input(index)))[:_MAX_PER_COLUMN].tolist()
+        if feature.is_date:
+            dates = as_floats(pd.Series(_ODD_DATES)).tolist()
+            return [*((0, x) for x in (*dates, *compared, dates[0] + DAY - 1)), (2, math.nan)]
+        near = [typical + 0.5, typical * 1.7, typical * 40 + 3, 1.0]
+        near += [x + step for x in compared for step in (0, 1)]
+        return [
+            *((0, x) for x in near),
+            (1, 0.0),
+            (1, -3.0),
+            (2, math.nan),
+            (4, math.inf),
+            (4, -math.inf),
+        ]
+
+    def _compared(self, own: Input) -> list[float]:
+        found = set()
+        for node in post_order(expr_of(self._output.values[k]) for k in self._needed):
+            if isinstance(node, Call) and node.op in _COMPARING_OPS:
+                varying = [o for o in node.operands if not isinstance(o, Const)]
+                if self._trace.graph.funnel(varying[0])[-1] == own:
+                    found |= {o.value for o in node.operands if isinstance(o, Const)}
+                    found |= set(node.tables[0] if node.tables else ())
+        return sorted(x for x in found if abs(x) < 2**53)
+
+    def _refusal(self, found: _Difference, frame: Any, *, is_alone: bool) -> Exception:
+        trace = self._trace
+        if found.position < 0:
+            return Refusal(trace.step, None, "its code", MOVES_ROWS).error()
+        if trace.suspects:
+            return trace.suspects[0][0].error()
+        label = self._output.labels[found.position]
+        step, place = trace.places.get(label, (trace.step, None))
+        read = sorted(trace.inputs_of([expr_of(self._output.values[found.position])]))
+        row = ", ".join(
+            f"{trace.input_names[k]}={frame.iloc[found.rows[:1], k].tolist()[0]!r}"
+            for k in read[:6]
+        )
+        reason: Reason = not_followed(f"its real result differs for {row or 'some rows'}")
+        return Refusal(
+            step, place, f"the column {label!r}", OTHER_ROWS if is_alone else reason
+        ).error()

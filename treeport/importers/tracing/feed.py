@@ -1,0 +1,164 @@
+"""Rows as the user's code takes them, and a search for those on which it raises no error."""
+
+import datetime
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from treeport.arrays import Array, Bools, Floats, Ints
+from treeport.errors import InputError, TreeportError
+from treeport.importers.tracing.sample import gap_of
+from treeport.importers.tracing.symbolic.tables import series_of
+from treeport.importers.tracing.symbolic.trace import Parse
+from treeport.importers.tracing.symbolic.values import as_floats, is_nullable, objects
+from treeport.ir import Feature, Rows
+
+T = TypeVar("T")
+
+_MAX_SECONDS = 9e9
+"""pandas' nanoseconds reach from 1677 to 2262."""
+
+
+class Feed:
+    """Makes frames with the sample's columns and types. Unread columns repeat the sample's."""
+
+    def __init__(self, sample: Any, features: Sequence[Feature], positions: Sequence[int]) -> None:
+        self.sample, self._features, self.positions = sample, features, positions
+
+    def frame(self, rows: Rows) -> tuple[Any, Bools]:
+        """Also which rows it holds exactly. No integer is missing, and no date is infinite."""
+        frame = self.sample.iloc[np.arange(len(rows)) % len(self.sample)].reset_index(drop=True)
+        columns, is_held = (
+            dict(enumerate(column for _, column in frame.items())),
+            np.ones(len(rows), bool),
+        )
+        for position, feature, values in zip(
+            self.positions, self._features, rows.columns, strict=True
+        ):
+            like = self.sample.iloc[:, position]
+            if feature.is_text:
+                gap = gap_of(like)
+                columns[position] = series_of(
+                    objects([gap if v is None else v for v in values]), like.dtype
+                )
+                continue
+            with np.errstate(all="ignore"):
+                columns[position], held = _column(feature, values, like)
+            is_held &= (held == values) | (np.isnan(held) & np.isnan(values))
+        return pd.DataFrame(columns).set_axis(self.sample.columns, axis=1), is_held
+
+
+def positions_of(features: Sequence[Feature], sample: Any) -> list[int]:
+    labels, names = [str(label) for label in sample.columns], [f.name for f in features]
+    if set(names) <= set(labels):
+        return [labels.index(name) for name in names]
+    if len(names) != len(labels):
+        absent = next(name for name in names if name not in labels)
+        raise InputError(
+            f'The export reads "{absent}", which is not a column of the data. Pass the model and '
+            "the data that the export was made from."
+        )
+    return list(range(len(names)))
+
+
+def _column(feature: Feature, values: Floats, like: Any) -> tuple[Any, Floats]:
+    """The column, and the numbers that it holds."""
+    if feature.is_date:
+        is_date = np.abs(values) < _MAX_SECONDS
+        ticks = np.where(is_date, np.rint(values * 1e6), 0).astype(np.int64)
+        column = pd.Series(ticks.astype("M8[us]")).where(is_date)
+    else:
+        column = pd.Series(values)
+    if feature.text_format is not None:
+        column = _as_text(column, feature, like)
+        return column, Parse(feature.is_date, feature.text_format).numbers(column)
+    column = _as_dates(column, like) if feature.is_date else _as_numbers(column, feature, like)
+    # A float32 input is rounded by the export too.
+    return column, values if feature.input_dtype == "float32" else as_floats(column)
+
+
+def _as_text(column: Any, feature: Feature, like: Any) -> Any:
+    if feature.is_date:
+        texts = column.dt.strftime(feature.text_format or "%Y-%m-%d %H:%M:%S").tolist()
+    else:
+        texts = [repr(number).removesuffix(".0") for number in column.tolist()]
+    gap = gap_of(like)
+    if not like.isna().any():
+        gap = next((text for text in like if not text.strip()), gap)
+    return series_of(
+        objects([gap if g else t for g, t in zip(column.isna(), texts, strict=True)]), like.dtype
+    )
+
+
+def _as_dates(column: Any, like: Any) -> Any:
+    if like.dtype.kind == "M":
+        return (column.dt.tz_localize("UTC") if like.dt.tz else column).astype(like.dtype)
+    has_times = any(isinstance(value, datetime.datetime) for value in like.dropna())
+    return column.astype(object) if has_times else column.dt.date
+
+
+def _as_numbers(column: Any, feature: Feature, like: Any) -> Any:
+    is_whole = (column == np.floor(column)) & (column.abs() <= 2**53)
+    if feature.is_boolean and like.dtype.kind != "b":
+        return series_of(objects([bool(x) if x == x else gap_of(like) for x in column]), like.dtype)
+    if isinstance(like.dtype, pd.CategoricalDtype):
+        return series_of(
+            objects([int(x) if w else x for x, w in zip(column, is_whole, strict=True)]), like.dtype
+        )
+    if is_nullable(like.dtype) and like.dtype.kind in "biu":
+        plain = column.where(is_whole, 0).to_numpy().astype(like.dtype.numpy_dtype)
+        return pd.Series(plain, dtype=like.dtype).where(is_whole)
+    if np.dtype(feature.input_dtype).kind in "biu":
+        return pd.Series(column.where(is_whole, 0).to_numpy().astype(feature.input_dtype))
+    if like.dtype.kind in "iu":
+        # pandas would hold integers with a gap as floats. CatBoost takes no float as a category.
+        return column.astype(like.dtype) if feature.is_named and is_whole.all() else column
+    return column.astype(like.dtype)
+
+
+def run_where_accepted(
+    run: Callable[[Ints], T], flags: Bools, max_calls: int
+) -> tuple[list[tuple[Ints, T]], Exception | None]:
+    """What `run` gives for groups of the rows, and the first error that it raised.
+
+    One odd value makes code refuse a whole batch. `flags` has a column for each way in which a row
+    can be odd, and those that are harmless are found by halving.
+    """
+    results: list[tuple[Ints, T]] = []
+    errors: list[Exception] = []
+    is_done, is_harmless = np.zeros(len(flags), dtype=bool), np.zeros(flags.shape[1], dtype=bool)
+
+    def passes(rows: Ints) -> bool:
+        try:
+            results.extend([(rows, run(rows))] if len(rows) else ())
+        except TreeportError:
+            raise
+        except Exception as error:  # The code is the user's.
+            errors.append(error)
+            return False
+        is_done[rows] = True
+        return True
+
+    if passes(np.arange(len(flags))):
+        return results, None
+    plain = deque([np.flatnonzero(~flags.any(axis=1))])
+    while plain and len(results) + len(errors) < max_calls // 2:
+        if not passes(rows := plain.popleft()) and len(rows) > 1:
+            plain.extend(np.array_split(rows, 2))
+    pending = deque(_halves(np.flatnonzero(flags.any(axis=0))))
+    while pending and len(results) + len(errors) < max_calls:
+        is_allowed = is_harmless.copy()
+        is_allowed[tried := pending.popleft()] = True
+        is_new = flags[:, tried].any(axis=1) & ~flags[:, ~is_allowed].any(axis=1) & ~is_done
+        if passes(np.flatnonzero(is_new)):
+            is_harmless = is_allowed
+        elif len(tried) > 1:
+            pending.extend(_halves(tried))
+    return results, errors[0]
+
+
+def _halves(items: Array) -> list[Array]:
+    return [half for half in np.array_split(items, 2) if len(half)]

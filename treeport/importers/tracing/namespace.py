@@ -1,0 +1,531 @@
+"""Copies of the user's functions that can take stand-ins. Nothing of theirs is patched.
+
+A copy has the same code, but sees its globals, its closure and `self` through `translated`. So
+`pd.cut`, `isinstance` or `self.scaler_.transform` reach a handler when they are given a stand-in.
+"""
+
+import builtins
+import copy
+import datetime
+import enum
+import inspect
+import logging
+import math
+import operator
+import sys
+import sysconfig
+import time
+from collections.abc import Callable
+from functools import cached_property, partial, reduce
+from types import CellType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treeport.importers.tracing.cells import scalars
+from treeport.importers.tracing.cells.loops import RowNumbers
+from treeport.importers.tracing.cells.paths import Unseen, catches_errors
+from treeport.importers.tracing.cells.scalars import Row, Scalar
+from treeport.importers.tracing.columns import Columns, leaves, of_constants
+from treeport.importers.tracing.fitted import as_fitted
+from treeport.importers.tracing.standins import (
+    HANDLERS,
+    Proxy,
+    RowCount,
+    StandIn,
+    Statistic,
+    invoke,
+    inward,
+    outward,
+    real_of,
+)
+from treeport.importers.tracing.symbolic import arithmetic, tables
+from treeport.importers.tracing.symbolic.refusals import (
+    CLOCK,
+    OTHER_ROWS,
+    TRACED_MARK,
+    CannotTraceError,
+)
+from treeport.importers.tracing.symbolic.trace import current, number
+from treeport.importers.tracing.symbolic.values import BOOL, FLOAT64
+from treeport.ir.expressions import call
+
+# Their functions are called as they are. Any other package's are traced, like the user's own.
+_LIBRARIES = {
+    *sys.stdlib_module_names,
+    *("numpy", "pandas", "scipy", "sklearn", "polars", "pyarrow", "treeport", "joblib"),
+    *("lightgbm", "xgboost", "catboost", "category_encoders", "optbinning", "skrub", "narwhals"),
+} - {"__main__"}
+_STANDARD_FOLDER = sysconfig.get_path("stdlib")
+_CLOCKS = ("now", "today", "utcnow")
+_TIME_CLASSES = (datetime.date, pd.Timestamp)
+ESTIMATOR_METHODS = (
+    *("transform", "predict", "predict_proba", "decision_function", "score_samples"),
+    *("fit", "fit_transform", "fit_predict", "partial_fit", "_validate_data"),
+)
+
+
+def is_library(owner: Any) -> bool:
+    """Of a function or a class."""
+    module = (
+        owner.__globals__.get("__name__") if isinstance(owner, FunctionType) else owner.__module__
+    )
+    package = str(module).partition(".")[0]
+    if package in sys.stdlib_module_names:  # A user's own module may have such a name.
+        return str(getattr(sys.modules.get(package), "__file__", _STANDARD_FOLDER)).startswith(
+            _STANDARD_FOLDER
+        )
+    return package in _LIBRARIES
+
+
+class Translator:
+    """One for each run of a step, so that what the code changes in its copies is forgotten."""
+
+    def __init__(self) -> None:
+        self._done: dict[int, tuple[Any, Any]] = {}
+
+    def __call__(self, item: Any) -> Any:
+        if item is None or isinstance(item, str | int | float | Proxy | np.generic):
+            return item
+        if id(item) not in self._done:
+            self._done[id(item)] = item, item  # In case it holds itself.
+            self._done[id(item)] = item, self._translated(item)
+        return self._done[id(item)][1]
+
+    def _translated(self, item: Any) -> Any:
+        if type(item) in (list, tuple):
+            return type(item)(map(self, item))
+        if type(item) is dict:
+            return {key: self(value) for key, value in item.items()}
+        if isinstance(item, ModuleType):
+            return Module(item, self)
+        if isinstance(item, np.ndarray | pd.Series | pd.DataFrame):
+            return as_fitted(item)
+        if isinstance(item, logging.Logger):
+            return logging.Logger(item.name, logging.CRITICAL + 1)
+        if isinstance(item, type):
+            is_plain = issubclass(item, BaseException | enum.Enum | np.generic | tuple)
+            return (
+                item if is_plain or item.__module__ in ("builtins", "typing") else Class(item, self)
+            )
+        if (
+            inspect.isroutine(item)
+            or isinstance(item, np.ufunc | np.vectorize | partial)
+            or item is np.c_
+        ):
+            return self._callable(item)
+        is_estimator = hasattr(type(item), "transform") or hasattr(type(item), "predict")
+        is_data = is_library(type(item)) or isinstance(item, enum.Enum | tuple | dict | list | set)
+        return Instance(item, self) if is_estimator or not is_data else item
+
+    def _callable(self, item: Any) -> Any:
+        if isinstance(item, FunctionType) and not is_library(item):
+            return self._function(item)
+        if isinstance(item, MethodType) and isinstance(owner := self(item.__self__), Instance):
+            return getattr(owner, item.__name__)
+        if isinstance(item, partial):
+            return partial(self(item.func), *self(item.args), **self(item.keywords))
+        if hasattr(item, "cache_info") and not is_library(item.__wrapped__):
+            return self(item.__wrapped__)
+        return (Ufunc if isinstance(item, np.ufunc) else Function)(item, self)
+
+    def _function(self, function: FunctionType) -> Any:
+        if TRACED_MARK in function.__globals__:
+            return function
+        if id(names := function.__globals__) not in self._done:
+            self._done[id(names)] = names, _Globals(names, self)
+        cells = tuple(CellType() for _ in function.__closure__ or ())
+        twin = FunctionType(
+            function.__code__, self._done[id(names)][1], function.__name__, None, cells
+        )
+        self._done[id(function)] = function, twin
+        twin.__defaults__, twin.__kwdefaults__ = (
+            self(function.__defaults__),
+            self(function.__kwdefaults__),
+        )
+        for name, new, old in zip(
+            function.__code__.co_freevars, cells, function.__closure__ or (), strict=True
+        ):
+            try:
+                new.cell_contents = (
+                    old.cell_contents if name == "__class__" else self(old.cell_contents)
+                )
+            except ValueError:  # The variable has no value yet.
+                continue
+        return twin
+
+
+class _Globals(dict[str, Any]):
+    def __init__(self, names: dict[str, Any], translate: Translator) -> None:
+        def import_module(
+            name: str, _: Any = None, __: Any = None, parts: Any = (), level: int = 0
+        ) -> Any:
+            module = builtins.__import__(name, names, None, parts, level)
+            # C code imports through this too, and needs the module itself.
+            return module if parts == [] else translate(module)
+
+        super().__init__({TRACED_MARK: True, "__name__": names.get("__name__", "")})
+        self["__builtins__"] = {**vars(builtins), "__import__": import_module}
+        self._names, self._translate = names, translate
+
+    def __missing__(self, name: str) -> Any:
+        if name in self._names:
+            return self._translate(self._names[name])
+        if name in _CONVERSIONS and current().explorer is not None:
+            return _CONVERSIONS[name]
+        return _BUILTINS[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self._names else super().get(name, default)
+
+
+class Module(Proxy):
+    def __init__(self, module: ModuleType, translate: Translator) -> None:
+        self._real, self._translate = module, translate
+
+    def __getattr__(self, name: str) -> Any:
+        return self._translate(getattr(self._real, name))
+
+
+class Function(Proxy):
+    """A library's function."""
+
+    def __init__(self, function: Any, translate: Translator) -> None:
+        self._real, self._translate = function, translate
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._real == real_of(other))
+
+    def __hash__(self) -> int:
+        return hash(self._real)
+
+    def __getitem__(self, key: Any) -> Any:
+        if not any(isinstance(part, StandIn) for part in leaves(key)):
+            return self._real[real_of(key)]
+        return invoke(self._real, self._real.__getitem__, (key,))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        function, given = self._real, list(leaves((args, kwargs)))
+        if _reads_clock(function, args):
+            return Statistic(function(*args, **kwargs), current().refusal("the time", CLOCK))
+        if function is pd.Series and any(isinstance(part, Scalar | Unseen) for part in given):
+            return (
+                pd.Series(*args, **{**kwargs, "dtype": object})
+                if not _is_collected(args)
+                else invoke(function, function, args, kwargs)
+            )
+        if any(isinstance(part, Scalar | Unseen | Row) for part in given) and not _is_collected(
+            args
+        ):
+            return _on_cells(function, args, kwargs)
+        if isinstance(function, np.vectorize) and any(isinstance(part, StandIn) for part in given):
+            return invoke(
+                "vectorized", function, (self._translate(function.pyfunc), function.otypes, *args)
+            )
+        if any(isinstance(part, StandIn) for part in given) or _is_collected(args):
+            is_python = getattr(function, "__module__", None) in (
+                "functools",
+                "_functools",
+                "copy",
+                "_operator",
+                "itertools",
+            )
+            return (
+                function(*args, **kwargs) if is_python else invoke(function, function, args, kwargs)
+            )
+        if statistics := [part for part in given if isinstance(part, Statistic)]:
+            return statistics[0]._then(function, *args, **kwargs)
+        return self._made(function(*real_of(args), **real_of(kwargs)))
+
+    def _made(self, result: Any) -> Any:
+        """A frame or array of the batch's size is a stand-in, as columns may be put in it."""
+        if isinstance(result, pd.DataFrame) and not len(result):
+            result = result.reindex(range(current().row_count))
+        if isinstance(result, np.ndarray) and self._real in (np.empty, np.empty_like):
+            result = np.zeros_like(result)
+        if isinstance(result, np.ndarray | pd.Series | pd.DataFrame):
+            return outward(of_constants(result) or as_fitted(result))
+        return result if isinstance(result, list | dict) else self._translate(result)
+
+
+class Ufunc(Function):
+    """numpy finds a stand-in among a ufunc's operands, but not one inside a list."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        given = outward(inward(args)) if _is_collected(args) else args
+        return self._real(*given, **kwargs)
+
+    def reduce(self, *args: Any, **kwargs: Any) -> Any:
+        if not any(isinstance(part, StandIn) for part in leaves(args)):
+            return self._real.reduce(*args, **kwargs)
+        return invoke("ufunc.reduce", np.ufunc.reduce, (self._real, *args), kwargs)
+
+
+def _is_collected(args: Any) -> bool:
+    """Whether some argument is a list that a loop over the rows has filled."""
+    trace = current()
+    if not trace.loops or trace.explorer is not None:
+        return False
+    return any(isinstance(part, Columns) for part in leaves(inward(args)))
+
+
+def _reads_clock(function: Any, args: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, type) and issubclass(owner, _TIME_CLASSES):
+        return function.__name__ in _CLOCKS
+    is_parser = function in (pd.Timestamp, pd.to_datetime, np.datetime64)
+    return function is time.time or (
+        is_parser and bool(args) and isinstance(args[0], str) and args[0] in _CLOCKS
+    )
+
+
+class Class(Function):
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._real, name)
+        if isinstance(found, MethodType) and not is_library(self._real):
+            return partial(self._translate(found.__func__), self)
+        return self._translate(found)
+
+    def __or__(self, other: Any) -> Any:
+        return self._real | real_of(other)
+
+    def __ror__(self, other: Any) -> Any:
+        return real_of(other) | self._real
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if is_library(self._real):
+            return super().__call__(*args, **kwargs)
+        return self._translate(self._real(*args, **kwargs))
+
+
+class Instance(Proxy):
+    """An estimator, or an object of the user's. What code sets on it stays here."""
+
+    def __init__(self, real: Any, translate: Translator, after: type | None = None) -> None:
+        vars(self).update(_real=real, _translate=translate, _after=after, _self=self)
+
+    _translate: Translator
+    _after: type | None
+    """For `super()`: the class after which methods are looked for."""
+    _self: "Instance"
+
+    def __getattr__(self, name: str) -> Any:
+        real, translate = self._real, self._translate
+        classes = type(real).__mro__
+        classes = classes[classes.index(self._after) + 1 :] if self._after else classes
+        owner = next((kind for kind in classes if name in vars(kind)), None)
+        if owner is None or (name in getattr(real, "__dict__", ()) and not self._after):
+            return translate(getattr(real, name))
+        if is_library(owner):
+            if "fit" in name and name in ESTIMATOR_METHODS:
+                real = vars(self)["_real"] = copy.deepcopy(real)
+            found = getattr(super(self._after, real) if self._after else real, name)
+            if name in ESTIMATOR_METHODS:
+                return lambda *args, **kwargs: _on_estimator(real, found, name, args, kwargs)
+            return Function(found, translate) if inspect.isroutine(found) else translate(found)
+        found = vars(owner)[name]
+        while inspect.isfunction(found) and is_library(found) and hasattr(found, "__wrapped__"):
+            found = found.__wrapped__  # scikit-learn wraps `transform`, for `set_output`.
+        if isinstance(found, property | cached_property):
+            return translate(getattr(found, "fget", None) or found.func)(self._self)  # type: ignore[union-attr]
+        if isinstance(found, FunctionType):
+            return MethodType(translate(found), self._self)
+        if isinstance(found, classmethod):
+            return partial(translate(found.__func__), translate(type(real)))
+        return translate(getattr(real, name))
+
+
+for _name in ("call", "getitem", "iter", "contains"):
+    setattr(
+        Instance,
+        f"__{_name}__",
+        lambda self, *args, _name=_name, **kwargs: self.__getattr__(f"__{_name}__")(
+            *args, **kwargs
+        ),
+    )
+
+
+def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any) -> Any:
+    given = list(leaves((args, kwargs)))
+    if any(isinstance(part, Scalar | Unseen) for part in given):
+        raise CannotTraceError("it calls an estimator on one row at a time")
+    if not any(isinstance(part, StandIn | Statistic) for part in given):
+        return method(*real_of(args), **real_of(kwargs))
+    result: Any = HANDLERS["estimator"].function(estimator, method, name, args, kwargs)
+    return result
+
+
+_MATH = {
+    "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2", "pow": "power",
+    "asinh": "arcsinh", "atanh": "arctanh",
+}  # fmt: skip
+_GAP_TESTS = {pd.isna: True, pd.notna: False}
+
+
+def _on_cells(function: Any, args: Any, kwargs: Any) -> Any:
+    """A library's function of one row's values."""
+    first = args[0] if args else None
+    if function in _GAP_TESTS and isinstance(first, Unseen | Scalar):
+        gaps = False if isinstance(first, Unseen) else tables.gaps_of(first._value)
+        is_gap: Any = Scalar(number(gaps, BOOL), is_python=True)
+        return is_gap if _GAP_TESTS[function] else Scalar(number(~is_gap._value.expr, BOOL), True)
+    is_method = (
+        isinstance(first, Scalar)
+        and getattr(type(first._real), function.__name__, None) is function
+    )
+    if isinstance(first, Row) or is_method:
+        return getattr(first, function.__name__)(*args[1:], **kwargs)
+    if not any(isinstance(part, Scalar) for part in leaves((args, kwargs))):
+        return function(*real_of(inward(args)), **real_of(inward(kwargs)))
+    if getattr(function, "__module__", None) != "math":
+        is_python = getattr(function, "__module__", None) in (
+            "functools",
+            "_functools",
+            "_operator",
+            "_bisect",
+        )
+        return (
+            function(*args, **kwargs) if is_python else scalars.on_scalars(function, args, kwargs)
+        )
+    if function in (math.floor, math.ceil, math.trunc):
+        return function(*args)
+    if function is math.log and len(args) == 2:
+        return _on_cells(math.log, args[:1], {}) / (math.log(args[1]))
+    if (ufunc := getattr(np, _MATH.get(function.__name__, function.__name__), None)) is None:
+        raise CannotTraceError()
+    if function.__name__.startswith(("log", "sqrt")) and catches_errors():
+        least = {"log1p": -1, "sqrt": -math.ulp(0)}.get(function.__name__, 0)
+        if args[0] <= least:
+            raise ValueError("math domain error")
+    values = [part._value if isinstance(part, Scalar) else part for part in args]
+    dtype = BOOL if function.__name__.startswith("is") else FLOAT64
+    real = scalars.on_python_floats(function, ufunc)
+    return scalars.scalar_of(arithmetic.ufunc(ufunc.__name__, ufunc, values, dtype, on_arrays=real))
+
+
+class _Conversion(Proxy):
+    """`int`, `float`, `str` or `bool`, for code that gets one row at a time."""
+
+    def __init__(self, kind: type) -> None:
+        self._real, self.dtype = kind, np.dtype(kind)
+
+    def __eq__(self, other: object) -> bool:
+        return self._real is real_of(other)
+
+    def __hash__(self) -> int:
+        return hash(self._real)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+    __or__, __ror__ = Class.__or__, Class.__ror__
+
+    def __call__(self, *args: Any) -> Any:
+        cell, kind = args[0] if args else None, self._real
+        if isinstance(cell, Unseen):
+            is_same = kind is str and isinstance(cell._real, str)
+            return cell if is_same else bool(cell) if kind is bool else kind(cell._read())
+        if not isinstance(cell, Scalar) or kind is str:
+            return kind(*args)
+        value = cell._value
+        if kind is int and value.dtype.kind == "f":
+            if catches_errors() and operator.ne(cell, cell):
+                raise ValueError("cannot convert float NaN to integer")
+            return Scalar(number(call("trunc", value.expr), np.dtype(int)), is_python=True)
+        return Scalar(arithmetic.cast(value, np.dtype(kind)), is_python=True)
+
+
+_CONVERSIONS = {kind.__name__: _Conversion(kind) for kind in (int, float, str, bool)}
+
+
+def for_cells(function: Any) -> Any:
+    """A function that is about to be called on one row's values."""
+    name = getattr(function, "__name__", "")
+    return (
+        (_CONVERSIONS | _BUILTINS).get(name, function)
+        if getattr(builtins, name, None) is function
+        else function
+    )
+
+
+def _isinstance(item: Any, kinds: Any) -> bool:
+    return isinstance(item._real if isinstance(item, Proxy) else item, real_of(kinds))
+
+
+def _type(*args: Any) -> Any:
+    found = type(*args) if len(args) > 1 or not isinstance(args[0], Proxy) else type(args[0]._real)
+    frame = sys._getframe(1)
+    if found in (int, float, str, bool):
+        return frame.f_globals[found.__name__] if current().explorer is not None else found
+    return frame.f_globals._translate(found)  # type: ignore[attr-defined]
+
+
+def _super(*args: Any) -> Any:
+    frame = sys._getframe(1)
+    kind, own = args or (frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]])
+    if not isinstance(own, Instance):
+        return super(real_of(kind), real_of(own))
+    parent = Instance(own._real, own._translate, real_of(kind))
+    vars(parent)["_self"] = own
+    return parent
+
+
+def _len(item: Any) -> Any:
+    if isinstance(item, StandIn):
+        return item.shape[0]
+    if isinstance(item, Statistic):
+        return item._then(len, item)
+    return len(item._real) if isinstance(item, Instance) else len(item)
+
+
+def _range(*args: Any) -> Any:
+    is_over_rows = isinstance(args[-1], RowCount) and args[:-1] in ((), (0,))
+    return RowNumbers() if is_over_rows else range(*args)
+
+
+def _over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A builtin such as `max`, which makes a statistic of a whole column."""
+
+    def shim(*args: Any, **kwargs: Any) -> Any:
+        first = args[0] if args else None
+        if isinstance(first, StandIn) and first.ndim == 1 and len(args) == 1:
+            if function in (any, all, sum):
+                return getattr(first, function.__name__)()
+            return Statistic(
+                function(first._real), current().refusal(function.__name__, OTHER_ROWS)
+            )
+        if statistics := [part for part in args if isinstance(part, Statistic)]:
+            return statistics[0]._then(function, *args, **kwargs)
+        if (
+            function in (min, max)
+            and len(args) > 1
+            and not kwargs
+            and any(isinstance(a, Scalar) for a in args)
+        ):
+            return reduce(partial(_extreme, operator.lt if function is min else operator.gt), args)
+        return function(*args, **kwargs)
+
+    return shim
+
+
+def _extreme(beats: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
+    """One step of Python's `min` or `max`, without a choice of path."""
+    if not isinstance(test := beats(other, best), Scalar):
+        return other if test else best
+    sides = (side._value if isinstance(side, Scalar) else side for side in (other, best))
+    return scalars.scalar_of(tables.choose(test._value.truth, *sides))
+
+
+_BUILTINS: dict[str, Any] = {
+    "isinstance": _isinstance,
+    "type": _type,
+    "super": _super,
+    "len": _len,
+    "range": _range,
+    "print": lambda *_, **__: None,
+    **{function.__name__: _over_rows(function) for function in (min, max, sum, any, all, sorted)},
+}

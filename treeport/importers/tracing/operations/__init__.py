@@ -1,0 +1,12 @@
+"""What each pandas or numpy call does to symbolic values. Importing this registers the handlers."""
+
+from treeport.importers.tracing.operations import (  # noqa: F401
+    applying,
+    elementwise,
+    indexing,
+    layout,
+    lookups,
+    parsing,
+    reductions,
+    times,
+)

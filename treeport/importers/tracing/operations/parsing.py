@@ -1,0 +1,151 @@
+"""Text that the code parses. The export takes such a column already typed."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from treeport.importers.tracing.columns import Columns, each
+from treeport.importers.tracing.standins import Result, handles
+from treeport.importers.tracing.symbolic import arithmetic, dates, tables
+from treeport.importers.tracing.symbolic.refusals import CannotTraceError
+from treeport.importers.tracing.symbolic.trace import Parse, current, number
+from treeport.importers.tracing.symbolic.values import (
+    FLOAT64,
+    UNSEEN_TEXT,
+    Category,
+    Number,
+    Value,
+)
+from treeport.ir import Input
+from treeport.ir.expressions import call, is_missing, where
+
+
+def parsed_number(value: Category, dtype: Any) -> Value | None:
+    if dtype.kind == "M":
+        return parsed_date(value, dtype, {})
+    return _parsed(value, Parse(False, ""), FLOAT64) if dtype.kind in "iuf" else None
+
+
+def parsed_date(value: Category, dtype: Any, options: dict[str, Any]) -> Value | None:
+    dates.require_plain_zone(dtype)
+    layout = options.get("format")
+    if layout is None and (texts := _present_texts(value)):
+        layout = guess_datetime_format(texts[0], dayfirst=options.get("dayfirst", False))
+    return _parsed(value, Parse(True, layout if layout and "%" in layout else ""), dtype)
+
+
+def _present_texts(value: Category) -> list[str]:
+    """Those of the sample, if the value is a raw column."""
+    code = value.key.code
+    column = current().sample.iloc[:, code.index] if isinstance(code, Input) else ()
+    return [text for text in column if isinstance(text, str) and text.strip()]
+
+
+def _parsed(value: Category, parse: Parse, dtype: Any) -> Value | None:
+    """The typed column. None unless the code has left the text as it was, apart from blanks."""
+    trace, key, texts = current(), value.key, _present_texts(value)
+    if not (isinstance(key.code, Input) and key.vocabulary and texts):
+        return None
+    position = key.code.index
+    if (
+        position in trace.knowledge.kept_as_text
+        or trace.parsed.get(position, parse) != parse
+        or str(value.table[key.size]) != UNSEEN_TEXT
+        or not all(doubt.only_trims for doubt in value.doubts)
+        or np.isnan(parse.numbers(texts)).mean() > 0.5
+    ):
+        return None
+    before, after = parse.numbers(key.vocabulary.values), parse.numbers(value.table)
+    is_blank, known = np.isnan(before), after[: key.size]
+    # A typed column has one gap. It stands for the blanks, if the text has no gaps of its own.
+    has_gaps = trace.sample.iloc[:, position].isna().any() or not is_blank.any()
+    fills = np.unique([*known[is_blank], *after[-1:][:has_gaps]])
+    if len(fills) > 1 or (before != known)[~is_blank].any():
+        return None
+    trace.parsed[position] = parse
+    typed = Input(position + len(trace.input_names))
+    trace.on_sample[typed] = parse.numbers(trace.sample.iloc[:, position])
+    return number(
+        typed if math.isnan(fills[0]) else where(is_missing(typed), fills[0], typed), dtype
+    )
+
+
+@handles(pd.to_numeric)
+def _to_numeric(
+    result: Result, arg: Columns, errors: str = "raise", downcast: Any = None
+) -> list[Value]:
+    if downcast is not None:
+        raise CannotTraceError("downcast= picks a type by the other rows")
+
+    def make(dtype: Any, value: Value) -> Value:
+        if isinstance(value, Number):
+            return arithmetic.cast(value, dtype) if value.dtype.kind in "mM" else value
+        assert isinstance(value, Category)
+        if (parsed := parsed_number(value, FLOAT64)) is not None:
+            return parsed
+        return tables.tabulate(lambda s: pd.to_numeric(s, errors), [value], {0: FLOAT64})[0]
+
+    return each(result, make, arg, keeps_doubts=False)
+
+
+@handles(pd.to_datetime)
+def _to_datetime(result: Result, arg: Any, errors: str = "raise", **options: Any) -> list[Value]:
+    dates.require_plain_zone(result.real.dtype)
+    if isinstance(arg, dict) or arg.is_frame:
+        parts = {k: v.value if isinstance(v, Columns) else v for k, v in _parts(arg).items()}
+        return [tables.derived(parts.values(), lambda: _assembled(parts, result.real.dtype))]
+
+    def make(dtype: Any, value: Value) -> Value:
+        if isinstance(value, Number) and value.dtype.kind == "M":
+            return value
+        if isinstance(value, Number) and "unit" in options:
+            origin = options.get("origin", "unix")
+            start = dates.seconds(pd.Timestamp(0 if origin == "unix" else origin))
+            seconds = _duration(value, options["unit"]) + start
+            return Number(number(seconds, dtype).expr, dtype=dtype, doubts=value.doubts)
+        if isinstance(value, Category) and (parsed := parsed_date(value, dtype, options)):
+            return parsed
+
+        def run(column: Any) -> Any:
+            return pd.to_datetime(column, "coerce", **{"format": "mixed", **options})
+
+        return tables.tabulate(run, [value], {0: dtype})[0]
+
+    return each(result, make, arg, keeps_doubts=False)
+
+
+def _parts(table: Any) -> dict[str, Any]:
+    pairs = (
+        table.items() if isinstance(table, dict) else zip(table.labels, table.values, strict=True)
+    )
+    return {str(label).lower().removesuffix("s"): part for label, part in pairs}
+
+
+def _assembled(parts: dict[str, Any], dtype: Any) -> Value:
+    numbers = {name: tables.as_number(tables.constant(part)).number for name, part in parts.items()}
+    time = dates.assembled(*(numbers.pop(name) for name in ("year", "month", "day")))
+    for unit, count in numbers.items():
+        time = time + count * pd.Timedelta(1, unit).total_seconds()
+    return number(time, dtype)
+
+
+def _duration(value: Number, unit: str) -> Any:
+    seconds = value.number * (pd.Timedelta(1, unit).value / 1e9)
+    if value.dtype.kind not in "iu":
+        return dates.duration(seconds)
+    current().integer_inputs |= current().inputs_of([value.expr])
+    return call("whole_microseconds", seconds)
+
+
+@handles(pd.to_timedelta)
+def _to_timedelta(result: Result, arg: Columns, unit: str | None = None) -> list[Value]:
+    def make(dtype: Any, value: Value) -> Value:
+        if isinstance(value, Category):
+            return tables.tabulate(pd.to_timedelta, [value], {0: dtype})[0]
+        assert isinstance(value, Number)
+        return value if value.dtype.kind == "m" else number(_duration(value, unit or "ns"), dtype)
+
+    return each(result, make, arg)

@@ -1,0 +1,248 @@
+"""Sums, means and the like. Along a row they are traced, and down a column they are statistics."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treeport.importers.tracing.cells.scalars import REDUCTIONS
+from treeport.importers.tracing.columns import Columns, dtypes_of, real_columns
+from treeport.importers.tracing.standins import Result, Statistic, handles
+from treeport.importers.tracing.symbolic import arithmetic, tables
+from treeport.importers.tracing.symbolic.comparison import exact_or_rounded
+from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
+from treeport.importers.tracing.symbolic.trace import current, node, number
+from treeport.importers.tracing.symbolic.values import (
+    FLOAT32,
+    FLOAT64,
+    INT64,
+    Number,
+    Refused,
+    Value,
+    holds_numbers,
+    numpy_type,
+    objects,
+)
+from treeport.ir import Expr, expansions
+from treeport.ir.expressions import as_expr, call, equal, is_missing, total, where
+
+_NUMPY = {
+    getattr(np, spelling): name
+    for name in REDUCTIONS
+    for spelling in (name, f"nan{name}", f"a{name}")
+    if hasattr(np, spelling)
+}
+_OF_UFUNC = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
+_MAX_TERMS_IN_ORDER = 7
+"""With more, numpy's order of addition depends on how the array lies in memory."""
+_MAX_RANKED = 40
+
+
+class _Row:
+    """One row's numbers, in the type in which they are reduced."""
+
+    def __init__(self, values: Sequence[Value], dtype: Any, *, skips_gaps: bool) -> None:
+        self.dtype, self.skips_gaps = dtype, skips_gaps
+        self.xs = [arithmetic.in_type(tables.as_number(value), dtype) for value in values]
+        pairs = zip(values, self.xs, strict=True)
+        self.gaps = [
+            node(is_missing(x) if skips_gaps and not _is_boolean(value) else False)
+            for value, x in pairs
+        ]
+        self.count = total(call("number", ~gap) for gap in self.gaps)
+
+    def filled(self, fill: float, xs: Sequence[Expr] | None = None) -> list[Expr]:
+        return [where(gap, fill, x) for gap, x in zip(self.gaps, xs or self.xs, strict=True)]
+
+    def rounded(self, value: Expr) -> Expr:
+        return call("round32", value) if self.dtype == FLOAT32 else value
+
+    def add(self, terms: Sequence[Expr]) -> Expr:
+        are_whole = all(current().graph.span(node(term)).is_whole for term in terms)
+        if len(terms) > _MAX_TERMS_IN_ORDER and not are_whole:
+            return arithmetic.dot(terms, np.ones(len(terms)), self.dtype)
+        return reduce(lambda a, b: self.rounded(a + b), terms)
+
+    def sum(self, min_count: int = 0) -> Expr:
+        return where(
+            self.count < min_count if min_count else False, math.nan, self.add(self.filled(0))
+        )
+
+    def prod(self) -> Expr:
+        return reduce(lambda a, b: self.rounded(a * b), self.filled(1))
+
+    def mean(self) -> Expr:
+        return self.rounded(self.sum() / self.count)
+
+    def var(self, ddof: int) -> Expr:
+        mean = self.mean()
+        gaps = [self.rounded(mean - x) for x in self.xs]
+        squares = self.add(self.filled(0, [self.rounded(gap * gap) for gap in gaps]))
+        return where(self.count <= ddof, math.nan, self.rounded(squares / (self.count - ddof)))
+
+    def std(self, ddof: int) -> Expr:
+        return self.rounded(call("sqrt", self.var(ddof)))
+
+    def max(self) -> Expr:
+        return where(equal(self.count, 0), math.nan, call("max", *self.filled(-math.inf)))
+
+    def min(self) -> Expr:
+        return where(equal(self.count, 0), math.nan, call("min", *self.filled(math.inf)))
+
+    def argmax(self, sign: float = 1) -> Expr:
+        xs = self.filled(-math.inf, [x if sign > 0 else -x for x in self.xs])
+        position: Expr = call("argmax", *xs)
+        for k in reversed(range(len(xs) * (not self.skips_gaps))):  # numpy gives the first gap.
+            position = where(is_missing(xs[k]), k, position)
+        return where(equal(self.count, 0), math.nan, position)
+
+    def median(self) -> Expr:
+        if len(self.xs) > _MAX_RANKED:
+            raise CannotTraceError(f"it ranks more than {_MAX_RANKED} columns")
+        xs = self.filled(math.inf)
+        ranks, halves = expansions.ranks(xs), ((self.count - 1) / 2, self.count / 2)
+        low, high = (expansions.at_rank(call("floor", half), ranks, xs) for half in halves)
+        return where(is_missing(self.max()), math.nan, self.rounded(low + high) / 2)
+
+    def nunique(self) -> Expr:
+        def is_new(k: int) -> Expr:
+            return reduce(
+                operator.and_, (~equal(x, self.xs[k]) for x in self.xs[:k]), ~self.gaps[k]
+            )
+
+        return total(call("number", is_new(k)) for k in range(len(self.xs)))
+
+
+def _is_boolean(value: Value) -> bool:
+    return bool(value.dtype == np.dtype(bool))
+
+
+def _across(own: Any, axis: Any) -> list[Value] | None:
+    """The values of a row, unless the axis goes down the rows."""
+    if isinstance(own, list | tuple):
+        return [part.value for part in own] if axis == 0 else None
+    if axis in (None, "index", "rows") or own.real.ndim != 2:
+        return None
+    values: list[Value] = own.values
+    return None if (1 if axis == "columns" else axis % 2) == own.row_axis else values
+
+
+@handles(*REDUCTIONS, *_NUMPY, np.count_nonzero)
+def _reduce(result: Result, own: Any, axis: Any = None, **options: Any) -> Any:
+    name = _NUMPY.get(result.function, result.name)
+    if (values := _across(own, axis)) is None:
+        return _of_some_row(result, name, own)
+    # numpy's functions leave a frame to its own method.
+    is_pandas = isinstance(own, Columns) and own.is_pandas and isinstance(result.real, pd.Series)
+    if options.pop("numeric_only", False):
+        values = [value for value in values if value.dtype.kind in "biuf"]
+    skips_gaps = options.pop("skipna", is_pandas or result.name.startswith("nan"))
+    options.pop("keepdims", None)
+    if name in ("std", "var"):
+        options.setdefault("ddof", int(is_pandas and result.function not in _NUMPY))
+    if name in ("idxmin", "idxmax"):
+        options["labels"] = own.labels
+    dtype = result.real.dtype
+    value = tables.derived(values, lambda: _reduced(name, values, dtype, skips_gaps, options))
+    return [exact_or_rounded(value, *real_columns(result.real))]
+
+
+def _reduced(name: str, values: list[Value], dtype: Any, skips_gaps: bool, options: Any) -> Value:
+    if not values:
+        return tables.constant(
+            {"sum": 0, "count": 0, "prod": 1, "any": 0, "all": 1}.get(name), dtype
+        )
+    if name == "count":
+        return number(total(call("number", ~tables.gaps_of(value)) for value in values), dtype)
+    if not all(holds_numbers(value.dtype) or isinstance(value, Number) for value in values):
+        values = [arithmetic.as_numeric(value) for value in values]
+    if name in ("any", "all", "count_nonzero"):
+        return number(_truths(name, values, skips_gaps), dtype)
+    row = _Row(values, FLOAT32 if dtype == FLOAT32 else FLOAT64, skips_gaps=skips_gaps)
+    if name.endswith(("argmin", "argmax", "idxmin", "idxmax")):
+        position = row.argmax(1 if name.endswith("max") else -1)
+        if "labels" not in options:
+            return number(position, INT64)
+        labels = objects([*options["labels"], math.nan, math.nan])
+        return tables.from_table(tables.new_key(position, len(values)), labels, dtype)
+    reduction: Callable[..., Expr] = getattr(row, name)
+    return number(reduction(**options), dtype if holds_numbers(dtype) else FLOAT64)
+
+
+def _truths(name: str, values: list[Value], skips_gaps: bool) -> Expr:
+    truths = [tables.as_number(value).truth for value in values]
+    if name == "count_nonzero":
+        return total(call("number", truth) for truth in truths)
+    if name == "any" and skips_gaps:
+        truths = [truth & ~tables.gaps_of(v) for truth, v in zip(truths, values, strict=True)]
+    return reduce(operator.or_ if name == "any" else operator.and_, truths)
+
+
+def _of_some_row(result: Result, name: str, own: Any) -> Statistic:
+    """Code that asks whether any row is odd is followed as if one were."""
+    is_question = name in ("any", "all", "sum", "count_nonzero") and isinstance(own, Columns)
+    if not (is_question and all(dtype.kind == "b" for dtype in dtypes_of(own.real, own.row_axis))):
+        raise CannotTraceError(OTHER_ROWS)
+    truths = [tables.as_number(v).truth for v in own.values if not isinstance(v, Refused)]
+    tests = [~truth if name == "all" else truth for truth in truths]
+    about = reduce(operator.or_, tests, as_expr(False))
+    about = about & own.mask.test.truth if own.mask else about
+    real = result.real & False if name == "all" else result.real | True
+    return Statistic(real, current().refusal(name, OTHER_ROWS), node(about))
+
+
+@handles("ufunc.reduce")
+def _ufunc_reduce(result: Result, ufunc: np.ufunc, own: Any, axis: Any = 0) -> Any:
+    names = _OF_UFUNC | {"logical_or": "any", "logical_and": "all"}
+    if ufunc.__name__ not in names:
+        raise CannotTraceError()
+    return _reduce(result._replace(name=names[ufunc.__name__]), own, axis, skipna=False)
+
+
+@handles(np.linalg.norm)
+def _norm(
+    result: Result, x: Columns, ord: Any = None, axis: Any = None, keepdims: bool = False
+) -> Any:
+    if (values := _across(x, axis)) is None:
+        raise CannotTraceError(OTHER_ROWS)
+    dtype = result.real.dtype
+
+    def make() -> Value:
+        return number(norm(values, {None: 2}.get(ord, ord), dtype), dtype)
+
+    return [exact_or_rounded(tables.derived(values, make), *real_columns(result.real))]
+
+
+def norm(values: Sequence[Value], order: float, dtype: Any) -> Expr:
+    row = _Row(values, numpy_type(dtype), skips_gaps=False)
+    if order == 2:
+        return row.rounded(call("sqrt", row.add([row.rounded(x * x) for x in row.xs])))
+    if order not in (1, math.inf):
+        raise CannotTraceError("its norm is not of order 1, 2 or infinity")
+    sizes: list[Expr] = [abs(x) for x in row.xs]
+    return row.add(sizes) if order == 1 else call("max", *sizes)
+
+
+@handles(np.average)
+def _average(result: Result, a: Any, axis: Any = None, weights: Any = None) -> Any:
+    if weights is None:
+        return _reduce(result._replace(name="mean"), a, axis)
+    if (values := _across(a, axis)) is None or isinstance(weights, Columns):
+        raise CannotTraceError(OTHER_ROWS)
+    return arithmetic.linear(values, np.c_[weights] / np.sum(weights), [0], result.real.dtype)
+
+
+@handles(np.matmul, np.dot, "dot")
+def _product(result: Result, own: Any, weights: Any) -> list[Value]:
+    if not isinstance(own, Columns) or isinstance(weights, Columns) or _across(own, -1) is None:
+        raise CannotTraceError(OTHER_ROWS)
+    if own.is_frame and isinstance(weights, pd.Series | pd.DataFrame):
+        weights = weights.loc[own.labels]
+    matrix = np.reshape(np.asarray(weights, dtype=np.float64), (len(own.values), -1))
+    return arithmetic.linear(
+        own.values, matrix, np.zeros(matrix.shape[1]), dtypes_of(result.real)[0]
+    )

@@ -1,0 +1,520 @@
+"""The objects that traced code gets in place of frames, columns and arrays.
+
+Each call on one runs on the real object for the sample, and then goes to its handler in
+`operations`. A call without one still works, but its result is refused if the model needs it.
+"""
+
+import inspect
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from treeport.errors import TreeportError
+from treeport.importers.tracing.columns import (
+    Columns,
+    Mask,
+    checked,
+    leaves,
+    nested,
+    of_constants,
+    refused,
+    row_axis_of,
+    row_shape,
+    typed,
+)
+from treeport.importers.tracing.symbolic import tables
+from treeport.importers.tracing.symbolic.refusals import (
+    OTHER_ROWS,
+    CannotTraceError,
+    Place,
+    Reason,
+    Refusal,
+    not_followed,
+)
+from treeport.importers.tracing.symbolic.trace import current
+from treeport.ir import Expr
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Result(NamedTuple):
+    """What a handler gets first: the real call, and what it gave for the sample."""
+
+    name: str
+    function: Callable[..., Any]
+    real: Any
+
+
+class Handler(NamedTuple):
+    function: Callable[..., Any]
+    is_direct: bool
+
+
+HANDLERS: dict[object, Handler] = {}
+"""By a method's name, such as "fillna" or "dt.year", or by a library's function."""
+REASONS: dict[object, Reason] = {}
+"""By the same keys: why some calls have no handler."""
+
+
+def handles(*keys: object, direct: bool = False) -> Callable[[F], F]:
+    """A handler gets a `Result` and the arguments, and gives `Columns` or a value for each column.
+
+    A `direct` one gets only the arguments, does all the work itself, and may give anything.
+    """
+
+    def register(function: F) -> F:
+        HANDLERS.update(dict.fromkeys(keys, Handler(function, direct)))
+        return function
+
+    return register
+
+
+class Proxy:
+    """Stands for a real object, which code outside the trace gets in its place."""
+
+    _real: Any
+
+
+def real_of(item: Any) -> Any:
+    def unwrapped(part: Any) -> Any:
+        if isinstance(part, Columns):
+            return part.real
+        return part._real if isinstance(part, Proxy) else part
+
+    return nested(item, unwrapped)
+
+
+def inward(item: Any) -> Any:
+    """An argument from traced code, with `Columns` for whatever has an entry for each row."""
+
+    def change(part: Any) -> Any:
+        if isinstance(part, StandIn):
+            return part._columns
+        if isinstance(part, list | tuple) and len(part) == current().row_count:
+            for loop in reversed(current().loops):
+                if (collected := loop.collected(part)) is not None:
+                    return collected
+            return of_constants(np.array(part)) or part if len(set(map(repr, part))) == 1 else part
+        if isinstance(part, np.ndarray | pd.Series | pd.DataFrame):
+            return of_constants(part) or part
+        return part._inward() if hasattr(type(part), "_inward") else part
+
+    return nested(item, change)
+
+
+def outward(item: Any) -> Any:
+    return nested(item, lambda part: StandIn(part) if isinstance(part, Columns) else part)
+
+
+def unmasked(columns: Columns) -> Columns:
+    """With missing values in the rows that were not picked, as pandas aligns it."""
+    if (mask := columns.mask) is None:
+        return columns
+    if not columns.is_pandas:
+        raise current().stop(mask.refusal)
+    values = [
+        tables.derived([mask.test], partial(tables.choose, mask.test.truth, value, np.nan))
+        for value in columns.values
+    ]
+    return typed(columns.real[mask.rows].reindex(columns.real.index), values)
+
+
+def invoke(key: object, function: Callable[..., Any], args: Any, kwargs: Any = None) -> Any:
+    """Trace a call of `function`, whose handler has this key."""
+    args, kwargs = inward((tuple(args), dict(kwargs or {})))
+    given = [part for part in leaves((args, kwargs)) if isinstance(part, Columns)]
+    key = key if isinstance(key, str) or key in HANDLERS or key in REASONS else _name_of(key)
+    handler = HANDLERS.get(key)
+    if kwargs.get("inplace") is True:
+        result = invoke(key, function, args, {**kwargs, "inplace": False})
+        args[0].become(
+            result._columns
+            if isinstance(result, StandIn)
+            else all_refused(args[0], result._refusal)
+        )
+        return None
+    masks = {columns.mask and columns.mask.test.expr for columns in given}
+    if len(masks) > 1 and key not in ("__setitem__", "__getitem__", "assign"):
+        args, kwargs = nested(
+            (args, kwargs), lambda p: unmasked(p) if isinstance(p, Columns) else p
+        )
+        return invoke(key, function, args, kwargs)
+    name = key if isinstance(key, str) else getattr(key, "__name__", "a call")
+    name = name.removeprefix("scipy.")
+    if handler and handler.is_direct:
+        return outward(_direct(name, handler, args, kwargs))
+    real = function(*real_of(args), **real_of(kwargs))
+    try:
+        if causes := [p._refusal for p in leaves((args, kwargs)) if isinstance(p, Statistic)]:
+            return refused_like(real, causes[0], given)
+        if handler is None:
+            raise CannotTraceError(REASONS.get(key, not_followed()))
+        for ignored in ("inplace", "copy"):
+            kwargs.pop(ignored, None)
+        result = handler.function(Result(name, function, real), *args, **kwargs)
+        if isinstance(result, list):
+            result = typed(real, result, _row_axis(real))
+    except TreeportError:
+        raise
+    except Exception as error:  # Users pass arguments of more kinds than a handler knows.
+        return refused_like(real, current().refusal(name, reason_for(error)), given)
+    if isinstance(result, Columns):
+        result.mask = result.mask or (given[0].mask if given else None)
+        result = checked(name, result, [value for columns in given for value in columns.values])
+    return outward(result)
+
+
+def _name_of(function: Any) -> str:
+    """Such as "scipy.boxcox". It is the key of a function whose package is slow to import."""
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    return f"{package}.{getattr(function, '__name__', 'function')}"
+
+
+def _row_axis(real: Any) -> int:
+    if (row_axis := row_axis_of(real)) is None:
+        raise CannotTraceError(OTHER_ROWS)
+    return row_axis
+
+
+def _direct(name: str, handler: Handler, args: Any, kwargs: Any) -> Any:
+    try:
+        return handler.function(*args, **kwargs)
+    except CannotTraceError as error:
+        raise current().stop(current().refusal(name, error.reason)) from None
+
+
+def reason_for(error: Exception) -> Reason:
+
+    if isinstance(error, CannotTraceError):
+        return error.reason
+    is_signature = isinstance(error, TypeError) and "argument" in str(error)
+    return not_followed(
+        "with these arguments" if is_signature else f"{type(error).__name__}: {error}"
+    )
+
+
+def all_refused(like: Columns, refusal: Refusal) -> Columns:
+    return Columns(like.real, [refused("", refusal)] * len(like.values), like.row_axis)
+
+
+def refused_like(real: Any, refusal: Refusal, given: list[Columns]) -> Any:
+    if isinstance(real, tuple):
+        return tuple(refused_like(part, refusal, given) for part in real)
+    if (row_axis := row_axis_of(real)) is None:
+        return Statistic(real, refusal)
+    values = [refused("", refusal)] * int(np.prod(row_shape(real, row_axis)))
+    result = Columns(real, values, row_axis)
+    result.mask = given[0].mask if given else None
+    return StandIn(result)
+
+
+def method(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Trace a method or a property of the first argument, such as "fillna" or "dt.year"."""
+
+    def function(real: Any, /, *rest: Any, **keywords: Any) -> Any:
+        found = operator.attrgetter(name)(real)
+        return found(*rest, **keywords) if inspect.isroutine(found) else found
+
+    return invoke(name, function, args, kwargs)
+
+
+class RowCount(int):
+    """The size of the batch. It may make an array, but no column may be computed from it."""
+
+
+_METADATA = ("columns", "dtype", "dtypes", "ndim", "index", "name", "attrs", "axes", "keys")
+_OPERATORS = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,
+    "floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power, "and": np.bitwise_and,
+    "or": np.bitwise_or, "xor": np.bitwise_xor, "matmul": np.matmul,
+}  # fmt: skip
+_OTHER_OPERATORS = {
+    "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal,
+    "ne": np.not_equal, "neg": np.negative, "pos": np.positive, "abs": np.absolute,
+    "invert": np.invert,
+}  # fmt: skip
+UFUNC_OF_OPERATOR = _OPERATORS | _OTHER_OPERATORS
+
+
+class Operators(Proxy):
+    """Sends Python's operators and numpy's ufuncs to `_operate`."""
+
+    # pandas and numpy then leave `real + stand_in` to the stand-in.
+    __pandas_priority__ = 10_000
+    __array_priority__ = 10_000
+
+    def _operate(self, ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:
+        raise NotImplementedError
+
+
+def _define_operator(name: str, ufunc: np.ufunc) -> None:
+    function = getattr(operator, f"__{name}__")
+    setattr(Operators, f"__{name}__", lambda *xs: xs[0]._operate(ufunc, function, *xs))
+    if name in _OPERATORS:
+        setattr(Operators, f"__r{name}__", lambda a, b: a._operate(ufunc, function, b, a))
+
+
+for _name, _ufunc in UFUNC_OF_OPERATOR.items():
+    _define_operator(_name, _ufunc)
+
+
+def operate(ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:
+    if ufunc is np.matmul:
+        return invoke(np.matmul, function, operands)
+    return invoke("ufunc", lambda _, __, *reals: function(*reals), (ufunc, function, *operands))
+
+
+class StandIn(Operators):
+    _columns: Columns
+
+    def __init__(self, columns: Columns) -> None:
+        object.__setattr__(self, "_columns", columns)
+
+    @property
+    def _real(self) -> Any:
+        return self._columns.real
+
+    def _operate(self, ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:
+        return operate(ufunc, function, *operands)
+
+    def __getattr__(self, name: str) -> Any:
+        real = self._columns.real
+        if self._columns.is_frame and name in real.columns and not hasattr(type(real), name):
+            return self[name]
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name == "index" and (mask := self._columns.mask) is not None:
+            return PickedRows(real.index[np.append(True, mask.rows[1:])], mask)
+        if name in _METADATA:
+            return getattr(real, name)
+        if name in ("shape", "size", "empty"):
+            return self._measure(name)
+        if name in ("str", "dt", "cat", "loc", "iloc", "at", "iat"):
+            getattr(real, name)
+            return Accessor(self, name)
+        if inspect.isroutine(getattr(real, name)):
+            return partial(method, name, self)
+        return method(name, self)
+
+    def _measure(self, name: str) -> Any:
+        columns = self._columns
+        if (mask := columns.mask) is not None:
+            # As for `any`, the code is followed as if some row were picked.
+            some = columns.real[np.append(True, mask.rows[1:])]
+            return Statistic(
+                getattr(some, name), current().refusal(name, OTHER_ROWS), mask.test.truth
+            )
+        if name != "shape":
+            return getattr(columns.real, name)
+        sizes = enumerate(columns.real.shape)
+        return tuple(RowCount(size) if k == columns.row_axis else size for k, size in sizes)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        columns = self._columns
+        if columns.is_frame and name in columns.real.columns and name not in _METADATA:
+            self[name] = value
+        else:
+            columns.real = columns.real.copy(deep=False) if columns.is_pandas else columns.real
+            setattr(columns.real, name, real_of(value))
+            if row_axis_of(columns.real) is None:
+                raise current().stop(current().refusal("a new index", not_followed()))
+
+    def __len__(self) -> int:
+        if self._columns.mask is not None:
+            raise current().stop(current().refusal("a count of rows", OTHER_ROWS))
+        return int(self._real.shape[0])
+
+    def __getitem__(self, key: Any) -> Any:
+        return invoke("__getitem__", operator.getitem, (self, None, key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        invoke("__setitem__", operator.setitem, (self, None, key, _held(value)))
+
+    def __delitem__(self, key: Any) -> None:
+        self.drop(columns=key, inplace=True)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._real if self._columns.is_frame else method("__iter__", self))
+
+    def __contains__(self, item: Any) -> bool:
+        if self._columns.is_frame:
+            return item in self._real
+        return bool(Statistic(item in self._real, current().refusal("`in`", OTHER_ROWS)))
+
+    def __bool__(self) -> bool:
+        return bool(self._real)  # It raises the library's own error.
+
+    def __round__(self, decimals: int = 0) -> Any:
+        return self.round(decimals)
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __deepcopy__(self, _: object) -> Any:
+        return self.copy()
+
+    def __repr__(self) -> str:
+        return repr(self._real)
+
+    def __array__(self, *_: Any, **__: Any) -> Any:
+        reason = not_followed("it hands a column to code that treeport cannot see into")
+        raise current().stop(current().refusal("a call", reason))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
+        if how == "__call__" and not options:
+            return operate(ufunc, ufunc, *inputs)
+        key = "ufunc with options" if how == "__call__" else f"ufunc.{how}"
+        return invoke(
+            key, lambda _, *xs, **kw: getattr(ufunc, how)(*xs, **kw), (ufunc, *inputs), options
+        )
+
+    def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
+        return invoke(function, function, args, kwargs)
+
+
+def _define_in_place(name: str) -> None:
+    def in_place(self: StandIn, other: Any) -> StandIn:
+        result = getattr(self, f"__{name}__")(other)
+        is_traced = isinstance(result, StandIn)
+        self._columns.become(
+            result._columns if is_traced else all_refused(self._columns, result._refusal)
+        )
+        return self
+
+    setattr(StandIn, f"__i{name}__", in_place)
+
+
+for _name in _OPERATORS:
+    _define_in_place(_name)
+
+
+class Held:
+    """A value that is assigned while a loop runs. It may be one row's, so `inward` leaves it."""
+
+    def __init__(self, cell: Any) -> None:
+        self._cell = cell
+
+
+def _held(value: Any) -> Any:
+    return value if current().explorer is None else Held(value)
+
+
+class Accessor:
+    """Such as `.str`, `.dt` or `.loc`."""
+
+    def __init__(self, owner: StandIn, name: str) -> None:
+        self._owner, self._name = owner, name
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(getattr(self._owner._real, self._name), name)
+        traced = partial(method, f"{self._name}.{name}", self._owner)
+        return traced if inspect.isroutine(found) else traced()
+
+    def __getitem__(self, key: Any) -> Any:
+        if self._name == "str":
+            return method("str.__getitem__", self._owner, key)
+        return invoke("__getitem__", operator.getitem, (self._owner, self._name, key))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        invoke("__setitem__", operator.setitem, (self._owner, self._name, key, _held(value)))
+
+
+class Statistic(Operators):
+    """Something that has no meaning for one row. Code may print it, or check it and raise."""
+
+    def __init__(self, real: Any, refusal: Refusal, about: Expr | None = None) -> None:
+        """`about` is a test, if all that this says is whether some row passes it."""
+        self._real, self._refusal, self._about = real, refusal, about
+
+    def _then(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        real = function(*real_of(args), **real_of(kwargs))
+        if isinstance(real, tuple) or row_axis_of(real) is not None:
+            return refused_like(real, self._refusal, [])
+        return Statistic(real, self._refusal, self._about)
+
+    def _operate(self, ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:
+        if any(isinstance(operand, StandIn) for operand in operands):
+            return operate(ufunc, function, *operands)
+        if any(isinstance(o, Operators) and not isinstance(o, Statistic) for o in operands):
+            raise current().stop(self._refusal)
+        result = self._then(function, *operands)
+        is_count = any(isinstance(o, int | float) and o not in (0, 1) for o in operands)
+        return (
+            Statistic(result._real, self._refusal)
+            if is_count and isinstance(result, Statistic)
+            else result
+        )
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
+        return self._operate(ufunc, partial(getattr(ufunc, how), **options), *inputs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found = getattr(self._real, name)
+        return found if name in ("columns", "dtype", "dtypes") else self._then(lambda: found)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._then(self._real, *args, **kwargs)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._then(operator.getitem, self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._real[real_of(key)] = real_of(value)
+
+    def __round__(self, *decimals: int) -> Any:
+        return self._then(round, self, *decimals)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._real, spec)
+
+    def __repr__(self) -> str:
+        return repr(self._real)
+
+    def __bool__(self) -> bool:
+        """The other way is taken too, in another run, if this one ends in an error."""
+        trace, place = current(), Place.here()
+        site = place and (place.code, place.instruction)
+        trace.decisions.append((site, self._refusal, self._about is not None))
+        is_guard = site in trace.knowledge.guards
+        if not is_guard:
+            trace.suspects.append((self._refusal, self._about))
+        return bool(self._real) != is_guard
+
+    def _escaping(self) -> Any:
+        """The real object, if comparing with the real code can show whether that is safe."""
+        if self._about is None:
+            raise current().stop(self._refusal)
+        current().suspects.append((self._refusal, self._about))
+        return self._real
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._escaping())
+
+    def __len__(self) -> int:
+        return len(self._escaping())
+
+    def __array__(self, dtype: Any = None, **_: Any) -> Any:
+        return np.asarray(self._escaping(), dtype)
+
+    def __float__(self) -> float:
+        return float(self._escaping())
+
+    def __int__(self) -> int:
+        return int(self._escaping())
+
+    def __hash__(self) -> int:
+        return hash(self._escaping())
+
+
+class PickedRows(Statistic):
+    """The index of the rows that a mask has picked. As a key, it picks them again."""
+
+    def __init__(self, real: Any, mask: Mask) -> None:
+        super().__init__(real, mask.refusal, mask.test.truth)
+        self._test = mask.test

@@ -1,0 +1,157 @@
+"""The state of one pass over the steps, and what it leaves for the next."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from treeport.arrays import Array
+from treeport.errors import UnsupportedError
+from treeport.importers.pipelines.steps import Label
+from treeport.importers.tracing.symbolic.nodes import Graph, evaluate
+from treeport.importers.tracing.symbolic.refusals import Place, Reason, Refusal
+from treeport.importers.tracing.symbolic.values import (
+    Category,
+    Key,
+    Number,
+    Value,
+    Vocabulary,
+    as_floats,
+)
+from treeport.ir import Expr, Input
+from treeport.ir.expressions import Operand, as_expr, post_order
+
+_CURRENT: ContextVar["Trace"] = ContextVar("trace")
+
+
+@dataclass
+class Knowledge:
+    """What passes over the steps have learnt. The last pass learns nothing new."""
+
+    values: dict[object, dict[Any, None]] = field(default_factory=dict)
+    """By vocabulary: the values that the code names, or that the data holds."""
+    guards: set[object] = field(default_factory=set)
+    """Places at which the first way taken ended in an error."""
+    covered: set[int] = field(default_factory=set)
+    """Inputs of which the sample must hold every value, as each may make a column."""
+    complete: set[object] = field(default_factory=set)
+    """The vocabularies that have been given every value in the data."""
+    kept_as_text: set[int] = field(default_factory=set)
+    """Inputs that the code parses, but that the model needs as text too."""
+    models: dict[int, Any] = field(default_factory=dict)
+    """By identity: the estimators that the code asks for predictions, imported."""
+
+
+class Parse(NamedTuple):
+    """How code reads a column of text."""
+
+    is_date: bool
+    layout: str
+    """As `Feature.text_format`."""
+
+    def numbers(self, texts: Iterable[Any]) -> Array:
+        column = pd.Series(list(texts), dtype=object)
+        if not self.is_date:
+            return as_floats(pd.to_numeric(column, "coerce"))
+        return as_floats(pd.to_datetime(column, "coerce", format=self.layout or "mixed", utc=True))
+
+
+class Trace:
+    def __init__(self, sample: Any, input_names: list[str], knowledge: Knowledge) -> None:
+        """`sample` is a frame of the raw columns."""
+        self.sample, self.row_count = sample, len(sample)
+        self.input_names, self.knowledge = input_names, knowledge
+        self.graph = Graph()
+        self.on_sample: dict[Expr, Array] = {}
+        """The values of nodes on the sample's rows."""
+        self.step = Label("", "")
+        self.has_learnt = False
+        self.keys: dict[Expr, Key] = {}
+        """By code."""
+        self.open_keys: dict[Expr, Key] = {}
+        """By the number that they look up."""
+        self.names: dict[Expr, str] = {}
+        """The user's own, for the numbers that their code computes."""
+        self.hints: dict[Expr, str] = {}
+        """A library's names for the numbers that its steps compute."""
+        self.places: dict[Any, tuple[Label, Place | None]] = {}
+        """By a column's label: where it was last assigned."""
+        self.parsed: dict[int, Parse] = {}
+        """By text input. The typed column is the input whose position is later by their count."""
+        self.integer_inputs: set[int] = set()
+        """Those on which the code would compute otherwise if they were floats."""
+        self.cells: list[Value] = []
+        """By tag: see `columns`."""
+        self.dummies: dict[str, Value] = {}
+        """By the prefix of their names: the columns that `get_dummies` has spread."""
+        self.suspects: list[tuple[Refusal, Expr | None]] = []
+        """Code that may read other rows, with any test whose truth in some row it asked about."""
+        self.decisions: list[tuple[object, Refusal, bool]] = []
+        """Each `if` on the whole batch: its place, its refusal, and if it asks about some row."""
+        self.fatal: UnsupportedError | None = None
+        """Kept here too, as the user's code may catch it."""
+        self.explorer: Any = None
+        self.loops: list[Any] = []
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _CURRENT.set(self)
+        try:
+            yield
+        finally:
+            _CURRENT.reset(token)
+
+    def values_of(self, expr: Expr) -> Array:
+        return np.broadcast_to(evaluate([expr], self.on_sample)[0], self.row_count)
+
+    def refusal(self, subject: str, reason: Reason) -> Refusal:
+        return Refusal(self.step, Place.here(), subject, reason)
+
+    def stop(self, refusal: Refusal) -> UnsupportedError:
+        """The error for a refusal that tracing cannot go on past."""
+        self.fatal = self.fatal or refusal.error()
+        return self.fatal
+
+    def name(self, value: Value, label: Any, *, in_place_of: Any = None) -> None:
+        """Record that the user's code has put the value in a column."""
+        if isinstance(in_place_of, Number):
+            old = self.graph.add(in_place_of.number)
+            if self.names.get(old) == label:
+                del self.names[old]
+        if isinstance(value, Number) and isinstance(label, str):
+            self.names.setdefault(self.graph.add(value.number), label)
+        if (place := Place.here()) is not None:
+            self.places[label] = self.step, place
+
+    def learn(self, vocabulary: Vocabulary, values: Iterable[Any]) -> None:
+        if new := dict.fromkeys(values).keys() - set(vocabulary.values):
+            self.knowledge.values.setdefault(vocabulary.identity, {}).update(dict.fromkeys(new))
+            self.has_learnt = True
+
+    def inputs_of(self, exprs: Iterable[Expr]) -> set[int]:
+        """The positions of the raw columns that they read, as they are or parsed."""
+        count = len(self.input_names)
+        return {node.index % count for node in post_order(exprs) if isinstance(node, Input)}
+
+
+def current() -> Trace:
+    return _CURRENT.get()
+
+
+def node(expr: Operand) -> Expr:
+    """The current trace's own object for an expression."""
+    return current().graph.add(as_expr(expr))
+
+
+def number(expr: Operand, dtype: Any) -> Number:
+    return Number(node(expr), dtype=dtype)
+
+
+def expr_of(value: Value) -> Expr:
+    """A number's expression, or a category's code."""
+    assert isinstance(value, Number | Category)
+    return value.expr if isinstance(value, Number) else value.key.code

@@ -1,0 +1,337 @@
+"""Trace the steps until that shows nothing new about the inputs, and check the last trace."""
+
+import io
+import warnings
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from treeport.errors import InputError, TreeportError, TreeportWarning
+from treeport.importers.options import ImportOptions, NeedsDataError
+from treeport.importers.tracing import operations  # noqa: F401
+from treeport.importers.tracing.assembly import Assembler
+from treeport.importers.tracing.check import Checker
+from treeport.importers.tracing.columns import Columns
+from treeport.importers.tracing.sample import Sample, encoded, inputs_of
+from treeport.importers.tracing.steps import StepError, run_step
+from treeport.importers.tracing.steps.predictions import options_for, positions_read, reads_of
+from treeport.importers.tracing.symbolic.nodes import evaluate
+from treeport.importers.tracing.symbolic.refusals import (
+    MOVES_ROWS,
+    OTHER_ROWS,
+    TracingError,
+    not_followed,
+)
+from treeport.importers.tracing.symbolic.trace import Knowledge, Trace, current, expr_of
+from treeport.importers.tracing.symbolic.values import Category, Doubt, Refused, Value, Vocabulary
+from treeport.importers.wrappers import Traced, private_copy
+from treeport.ir import Call, Const, Expr, Feature, Input, Scorer, as_program
+from treeport.ir.expressions import fold, post_order
+from treeport.ir.renaming import with_fields
+
+_MAX_PASSES = 12
+_MAX_DECISIONS = 8
+_MOSTLY_DISTINCT = 0.5
+_FEWEST_TO_WARN = 200
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Feature code prints and warns, and standard output may be the export's."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"), redirect_stdout(io.StringIO()):
+        warnings.simplefilter("ignore")
+        # An infinity cast to an integer has no defined value, so such rows count as refused.
+        warnings.filterwarnings("error", "invalid value encountered in cast")
+        yield
+
+
+class Tracer:
+    def __init__(
+        self,
+        steps: Sequence[tuple[str, Any]],
+        import_rest: Callable[[ImportOptions], Scorer],
+        options: ImportOptions,
+    ) -> None:
+        self._steps, self._import_rest, self._options = private_copy(steps), import_rest, options
+        self._sample, self._knowledge = Sample.of(options, steps[0][1]), Knowledge()
+        self._inner: Scorer | None = None
+        self._reads_text = False
+
+    def model(self) -> Scorer:
+        for _ in range(_MAX_PASSES):
+            with self._new_trace(self._knowledge).active():
+                if (model := self._one_pass()) is not None:
+                    return model
+        reason = not_followed("it keeps naming new values of its columns")
+        raise InputError(f"Cannot export the steps: their code {reason.predicate}. {reason.advice}")
+
+    def _new_trace(self, knowledge: Knowledge) -> Trace:
+        frame, labels = self._sample.rows(self._sample.chosen), self._sample.labels
+        return Trace(frame, self._options.names(frame.shape[1], labels, "x{}"), knowledge)
+
+    def _traced(self) -> tuple[Columns, list[Feature]]:
+        trace = current()
+        with quietly():
+            trace.step = trace.step._replace(name=self._steps[0][0], kind="its input")
+            columns, features = inputs_of(self._sample)
+            for name, step in self._steps:
+                columns = run_step(name, step, columns, is_outermost=True)
+        return columns, features
+
+    def _really(self, frame: Any, sample: Sample | None = None) -> Any:
+        table = (sample or self._sample).given(frame)
+        with quietly():
+            for _, step in self._steps:
+                table = step.transform(table)
+        return table
+
+    def _one_pass(self) -> Scorer | None:
+        """None if it has learnt something, and so another is needed."""
+        trace = current()
+        try:
+            output, features = self._traced()
+        except (TracingError, StepError) as error:
+            if self._has_learnt() or (isinstance(error, StepError) and self._reads_otherwise()):
+                return None
+            if isinstance(error, TracingError):
+                raise
+            raise (trace.suspects[0][0] if trace.suspects else error.refusal).error() from None
+        if self._has_learnt():
+            return None
+        if output.values and all(isinstance(value, Refused) for value in output.values):
+            _raise_refused(output.values)
+        inner = self._imported(output)
+        reads, used = reads_of(inner, output), sorted(as_program(inner).used_features)
+        doubts = {doubt for k in used for doubt in reads[k].doubts}
+        read = self._inputs_read([reads[k] for k in used], doubts)
+        for vocabulary in {doubt.vocabulary for doubt in doubts} - {None}:
+            self._learn_all_values(vocabulary, features)  # type: ignore[arg-type]
+        if both := {k for k in trace.parsed if {k, k + len(features)} <= read}:
+            self._knowledge.kept_as_text |= both
+            return None
+        if trace.has_learnt:
+            return None
+        _raise_refused([reads[k] for k in used])
+        _raise_refused(
+            [
+                v
+                for v in reads
+                if isinstance(v, Refused) and v.refusal.reason in (OTHER_ROWS, MOVES_ROWS)
+            ]
+        )
+        self._check_decisions(output)
+        return self._checked_model(
+            inner, output, reads, self._features(features, reads, read), doubts
+        )
+
+    def _has_learnt(self) -> bool:
+        before, self._sample = self._sample, self._sample.covering(self._knowledge.covered)
+        return current().has_learnt or self._sample is not before
+
+    def _reads_otherwise(self) -> bool:
+        """After an error on stand-ins. If the real rows raise one too, the data is at fault."""
+        first: Exception | None = None
+        for sample in (self._sample, *self._sample.other_readings()):
+            try:
+                self._really(sample.rows(sample.chosen), sample)
+            except Exception as error:  # The code is the user's.
+                first = first or error
+                continue
+            self._sample = sample
+            return first is not None
+        if self._options.has_made_up_rows:
+            raise NeedsDataError.of(*self._steps[0]) from first
+        data = self._options.data
+        is_pandas = data is None or data.frame is None or hasattr(data.frame, "iloc")
+        advice = "Give rows like those of training, with the same columns and types."
+        raise InputError(
+            f"The steps fail on the rows given as data, with {type(first).__name__}: {first}. "
+            + (advice if is_pandas else "treeport traces only code for pandas and numpy.")
+        ) from first
+
+    def _imported(self, output: Columns) -> Scorer:
+        """The model after the steps. Only one that must know every category gets all the rows."""
+        if self._inner is None:
+            options = replace(options_for(output.real), missing=self._options.missing)
+            try:
+                with warnings.catch_warnings(record=True) as caught:
+                    self._inner = self._import_rest(options)
+                self._reads_text = any(own.reads_text for own in options.traces)
+                needs_all = self._reads_text or any(
+                    f.origin.library == "CatBoost" for f in self._inner.forests
+                )
+            except TreeportError:
+                _raise_refused(output.values)
+                needs_all, caught = True, []
+            if needs_all:
+                whole = options_for(self._really(self._sample.rows(slice(None))))
+                self._inner, caught = self._import_rest(replace(whole, missing=options.missing)), []
+            for warning in caught:
+                warnings.warn(warning.message, stacklevel=2)
+        assert self._inner is not None
+        return self._inner
+
+    @staticmethod
+    def _inputs_read(values: Sequence[Value], doubts: set[Doubt]) -> set[int]:
+        roots = [expr_of(value) for value in values if not isinstance(value, Refused)]
+        nodes = post_order([*roots, *(doubt.condition for doubt in doubts)])
+        return {node.index for node in nodes if isinstance(node, Input)}
+
+    def _learn_all_values(self, vocabulary: Vocabulary, features: list[Feature]) -> None:
+        """Code looks inside the values, so the export knows only those that the data holds."""
+        trace, self._reads_text = current(), True
+        if vocabulary.identity is None or vocabulary.identity in self._knowledge.complete:
+            return
+        self._knowledge.complete.add(vocabulary.identity)
+        known: dict[Expr, Any] = {}
+        for own in (n for n in post_order([vocabulary.source]) if isinstance(n, Input)):
+            position = own.index % len(features)
+            column = self._sample.rows(slice(None), [position]).iloc[:, 0]
+            if isinstance(vocabulary.unseen, str):
+                values = [
+                    text for text in column.dropna().unique().tolist() if isinstance(text, str)
+                ]
+                _warn_if_open_ended(features[position].name, len(values), len(column))
+                trace.learn(vocabulary, values)
+                return
+            is_parsed = own.index != position
+            known[own] = (
+                trace.parsed[position].numbers(column)
+                if is_parsed
+                else encoded(features[position], column)
+            )
+        numbers = np.unique(evaluate([vocabulary.source], known)[0])
+        trace.learn(vocabulary, (numbers[np.isfinite(numbers)] + 0.0).tolist())
+
+    def _check_decisions(self, output: Columns) -> None:
+        """An `if` on a statistic of the batch is harmless only if its other way raises an error,
+        or gives the same columns.
+        """
+        decisions = {
+            site: why for site, why, is_about_a_row in current().decisions if not is_about_a_row
+        }
+        for count, (site, refusal) in enumerate(decisions.items()):
+            if count == _MAX_DECISIONS:
+                raise refusal.error()
+            knowledge = replace(self._knowledge, guards=self._knowledge.guards | {site})
+            with self._new_trace(knowledge).active():
+                try:
+                    other = _outline(self._traced()[0])
+                except StepError:
+                    continue
+            if other != _outline(output):
+                raise refusal.error()
+
+    def _features(
+        self, features: list[Feature], reads: list[Value], read: set[int]
+    ) -> dict[int, Feature]:
+        """By the index of its `Input`. Named columns that the steps drop are left out."""
+        trace, count, found = current(), len(features), {}
+        reaching = self._inputs_read(reads, set()) | read
+        keeps_all = self._sample.labels is None or self._options.feature_names is not None
+        for position, feature in enumerate(features):
+            if position + count in reaching and position not in read:
+                is_date, layout = trace.parsed[position]
+                found[position + count] = Feature(feature.name, is_date=is_date, text_format=layout)
+            elif position in reaching or keeps_all or not (reaching or found):
+                dtype = trace.sample.dtypes.iloc[position]
+                is_integer = position in trace.integer_inputs and dtype in (np.int64, np.uint64)
+                found[position] = (
+                    replace(feature, input_dtype=dtype.name) if is_integer else feature
+                )
+        return found
+
+    def _checked_model(
+        self,
+        inner: Scorer,
+        output: Columns,
+        reads: list[Value],
+        features: dict[int, Feature],
+        doubts: set[Doubt],
+    ) -> Scorer:
+        trace, used = current(), as_program(inner).used_features
+        needed = [own for k, own in enumerate(positions_read(inner, output)) if k in used]
+        traced = {k: f for k, f in features.items() if Input(k) in trace.on_sample}
+        checker = Checker(self._really, output, needed, traced)
+        with quietly():
+            checker.check()
+        inputs: dict[Expr, Feature] = {
+            Input(k): f for k, f in (features | checker.features).items()
+        }
+        exprs = [expr_of(value) if k in used else Const(np.nan) for k, value in enumerate(reads)]
+        unknown = sorted(
+            {d.condition for d in doubts | checker.doubts} - {trace.graph.add(Const(False))},
+            key=_spelling,
+        )
+        _name_numeric_categories(inner, exprs, unknown, inputs)
+        is_sparse = output.is_sparse
+        model = Assembler(inputs, is_sparse=is_sparse).model(inner, exprs, unknown)
+        self._options.traces.append(
+            Traced(
+                trace.sample,
+                self._sample.labels is None,
+                self._reads_text,
+                bool(self._knowledge.covered),
+            )
+        )
+        return with_fields(
+            model,
+            has_feature_names=self._options.has_names(len(trace.input_names), self._sample.labels),
+        )
+
+
+def _raise_refused(values: Sequence[Value]) -> None:
+    """A bug in the model is reported before a gap in treeport."""
+    refusals = [value.refusal for value in values if isinstance(value, Refused)]
+    if refusals:
+        raise min(refusals, key=lambda refusal: refusal.reason is not OTHER_ROWS).error() from None
+
+
+def _warn_if_open_ended(name: str, value_count: int, row_count: int) -> None:
+    if value_count > max(_FEWEST_TO_WARN, _MOSTLY_DISTINCT * row_count):
+        warnings.warn(
+            f'The code computes on the text of "{name}", so the export lists the {value_count:,} '
+            "values in data=, and has no answer for any other. Most of them occur once, so most "
+            "new rows will get none. Extract what you need from that column before the model.",
+            TreeportWarning,
+            stacklevel=2,
+        )
+
+
+def _spelling(root: Expr) -> int:
+    """The same for equal expressions, in any trace and in any process."""
+
+    def visit(own: Expr, operands: list[int]) -> int:
+        text = repr((own.op, own.tables, operands) if isinstance(own, Call) else own)
+        return zlib.crc32(text.encode())
+
+    return fold([root], visit)[0]
+
+
+def _outline(columns: Columns) -> list[object]:
+    return [
+        (label, _spelling(expr_of(v)), isinstance(v, Category) and repr(v.table.tolist()))
+        for label, v in zip(columns.labels, columns.values, strict=True)
+        if not isinstance(v, Refused)
+    ]
+
+
+def _name_numeric_categories(
+    inner: Scorer, reads: list[Expr], others: list[Expr], inputs: dict[Expr, Feature]
+) -> None:
+    """A column of numbers that only an encoder reads is an input with named categories."""
+    for k, feature in enumerate(inner.features):
+        if not (feature.is_named and isinstance(code := reads[k], Call) and code.op == "find"):
+            continue
+        [own] = code.operands
+        is_raw = own in inputs and not (inputs[own].is_named or inputs[own].needs_program)
+        if (
+            is_raw
+            and not feature.is_text
+            and own not in post_order([*reads[:k], *reads[k + 1 :], *others])
+        ):
+            inputs[own], reads[k] = replace(inputs[own], categories=feature.categories), own

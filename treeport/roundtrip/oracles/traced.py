@@ -1,0 +1,174 @@
+"""A source with feature code, asked with frames like the one that it was traced on."""
+
+import io
+import warnings
+from contextlib import redirect_stdout
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treeport.arrays import Bools, Ints
+from treeport.errors import EngineError
+from treeport.importers.registry import carries_model, import_source
+from treeport.importers.sources import source_of
+from treeport.importers.tracing.feed import Feed, positions_of, run_where_accepted
+from treeport.importers.tracing.steps.predictions import options_for
+from treeport.importers.wrappers import Prepare, Traced, private_copy
+from treeport.ir import UNSEEN, Answers, Let, Program, Ref, Rows, Scorer, as_program
+from treeport.ir.program_builder import UNKNOWN_VALUE
+from treeport.roundtrip.oracles import estimators, offsets
+from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.oracles.registry import oracle_of
+from treeport.tables.frames import as_table
+
+_HUGE = 1e30
+_MIN_CALLS, _MAX_CALLS, _ROWS_PER_CALL = 20, 160, 20
+
+
+def oracle(traced: Traced, model: Scorer) -> Oracle:
+    return _Asker(traced, as_program(model)).oracle()
+
+
+class _Asker:
+    def __init__(self, traced: Traced, program: Program) -> None:
+        self._traced, self._program = traced, program
+        self._features = program.features[: len(program.features) - program.has_offset]
+        self._feed = Feed(
+            traced.sample, self._features, positions_of(self._features, traced.sample)
+        )
+        source = traced.source
+        while (record := source_of(source)) and record.oracle is None:
+            source = record.importer.held_model(source)
+        source = private_copy(source)
+        if program.has_offset:
+            self._of_frames = offsets.oracle(source, program.feature_names[-1], self._plain)
+        else:
+            self._of_frames = self._plain(source)
+
+    def oracle(self) -> Oracle:
+        return replace(
+            self._of_frames,
+            answer=self._answer,
+            accepts=self._accepts,
+            answer_as_given=self._as_given,
+        )
+
+    def _prepared(self, frame: Any) -> Any:
+        own = frame.iloc[:, : self._traced.sample.shape[1]]
+        table = own.to_numpy(copy=True) if self._traced.is_array else own.copy()
+        return (
+            table
+            if self._traced.prepare is None
+            else Prepare(self._traced.prepare).transform(table)
+        )
+
+    def _plain(self, source: Any) -> Oracle:
+        """Only its `answer_as_given` is of use, for a frame of the sample's columns."""
+        if self._traced.prepare is None or (hasattr(source, "fit") and not carries_model(source)):
+            own = estimators.asking(source, self._program)
+        else:
+            inner = import_source(source, options_for(self._prepared(self._traced.sample)))
+            own = Oracle("prepare= and treeport's own predictor", inner.answer)
+            if not (carries_model(source) or isinstance(source, Scorer | dict)):
+                own = oracle_of(source, inner)
+            if own.answer_as_given is None:
+                answer = own.answer
+                own = replace(own, answer_as_given=lambda table: answer(inner.read(table)))
+        ask = own.answer_as_given
+        assert ask is not None
+        return replace(own, answer_as_given=lambda frame: ask(self._prepared(frame)))
+
+    def _ask(self, frame: Any, offset: Any) -> Answers:
+        """Dummies need every category in the batch, so then the sample goes first."""
+        padding = self._traced.sample[: None if self._traced.needs_every_category else 0]
+        if len(padding):
+            frame = pd.concat([padding, frame], ignore_index=True)
+        if self._program.has_offset:
+            frame = frame.assign(
+                **{self._program.feature_names[-1]: np.append(np.zeros(len(padding)), offset)}
+            )
+        assert self._of_frames.answer_as_given is not None
+        with redirect_stdout(io.StringIO()):  # Feature code prints.
+            return self._of_frames.answer_as_given(frame).take(slice(len(padding), None))
+
+    def _answer(self, rows: Rows) -> Answers:
+        frame, _ = self._feed.frame(Rows(rows.columns[: len(self._features)]))
+        return self._ask(frame, rows.columns[-1])
+
+    def _as_given(self, table: Any) -> Answers:
+        sample, given = self._traced.sample, as_table(table)
+        frame = (
+            table
+            if isinstance(table, pd.DataFrame)
+            else getattr(table, "to_pandas", lambda: pd.DataFrame(table))()
+        )
+        offset = None
+        if self._program.has_offset:
+            offset = self._program.read(table).columns[-1]
+        columns = sample.iloc[np.arange(len(frame)) % len(sample)].reset_index(drop=True)
+        names = [str(label) for label in sample.columns]
+        if given.has_names and not self._traced.is_array:
+            own = dict(
+                zip(
+                    self._feed.positions,
+                    given.positions([f.name for f in self._features]),
+                    strict=True,
+                )
+            )
+            own |= {
+                k: given.names.index(name) for k, name in enumerate(names) if name in given.names
+            }
+        else:
+            own = {k: k for k in range(len(names))}
+        for position, theirs in own.items():
+            columns.isetitem(position, frame.iloc[:, theirs].reset_index(drop=True))
+        return self._ask(columns, offset)
+
+    def _accepts(self, rows: Rows) -> Bools:
+        frame, is_held = self._feed.frame(Rows(rows.columns[: len(self._features)]))
+        lets = [step.name for step in self._program.steps if isinstance(step, Let)]
+        values = (
+            self._program.evaluate(rows, list(map(Ref, lets))) if lets else np.empty((len(rows), 0))
+        )
+        is_held &= ~values[:, [UNKNOWN_VALUE in name for name in lets]].any(axis=1)
+        if self._program.has_offset:
+            is_held &= np.abs(rows.columns[-1]) < _HUGE
+        asked = np.flatnonzero(is_held)
+
+        def run(some: Ints) -> None:
+            # An infinity cast to an integer has no defined value, so such rows count as refused.
+            with warnings.catch_warnings(), np.errstate(all="ignore", invalid="warn"):
+                warnings.simplefilter("ignore")
+                warnings.filterwarnings("error", "invalid value encountered in cast")
+                self._ask(
+                    frame.iloc[asked[some]].reset_index(drop=True), rows.columns[-1][asked[some]]
+                )
+
+        budget = int(np.clip(len(asked) // _ROWS_PER_CALL, _MIN_CALLS, _MAX_CALLS))
+        results, error = run_where_accepted(run, self._flags(rows, values)[asked], budget)
+        if error is not None and not results:
+            self._require_sample()
+        accepted = np.zeros(len(rows), dtype=bool)
+        for some, _ in results:
+            accepted[asked[some]] = True
+        return accepted
+
+    def _require_sample(self) -> None:
+        try:
+            self._ask(self._traced.sample, np.zeros(len(self._traced.sample)))
+        except Exception as error:  # The code is the user's.
+            raise EngineError(
+                f"{self._of_frames.name} cannot predict on the rows of data: "
+                f"{type(error).__name__}: {error}"
+            ) from error
+
+    def _flags(self, rows: Rows, computed: Any) -> Bools:
+        """The ways in which each row is odd, with those that are likelier to be accepted first."""
+        pairs = zip(self._features, rows.columns, strict=False)
+        inputs = np.column_stack([feature.encode(column) for feature, column in pairs])
+        is_named = np.array([feature.is_named for feature in self._features])
+        both = np.hstack([inputs, computed])
+        kinds = [(inputs == 0) & ~is_named, (inputs < 0) & ~is_named, np.isnan(both)]
+        return np.hstack([*kinds, (inputs == UNSEEN) & is_named, np.abs(both) > _HUGE])
