@@ -21,7 +21,8 @@ MEMBERS = {
     treeport.Export: "save notes",
     treeport.Report: "ok rows mismatches near_ties near_thresholds examples max_error tolerance "
     "leaf_coverage "
-    "leaves_covered leaves sampled target engine compared_with notes measurements to_dict",
+    "leaves_covered leaves sampled target engine compared_with notes measurements to_dict save",
+    treeport.Change: "changed rules save",
     treeport.RuleSet: "predict predict_proba fidelity __iter__ __len__",
     CompiledModel: "contributions predict predict_proba predict_raw outputs",
     Explanation: "prediction sentence path contributions baseline",

@@ -8,6 +8,8 @@ from treeport import _moved_modules
 if TYPE_CHECKING:
     from treeport.api.c import compile as compile
     from treeport.api.c import to_c as to_c
+    from treeport.api.compare import Change as Change
+    from treeport.api.compare import compare as compare
     from treeport.api.dicts import to_dict as to_dict
     from treeport.api.estimators import C45Classifier as C45Classifier
     from treeport.api.estimators import CARTClassifier as CARTClassifier
@@ -41,6 +43,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so a program pays only for the parts that it calls.
 _NAMES_BY_MODULE = {
     "api.c": ("compile", "to_c"),
+    "api.compare": ("Change", "compare"),
     "api.dicts": ("to_dict",),
     "api.explain": ("explain",),
     "api.onnx": ("register_with_skl2onnx", "to_onnx"),

@@ -91,3 +91,19 @@ def loans_with_ratio():
     debt, income, age = builder.inputs
     result = builder.include(tree, [builder.let("dti", debt / income), age])
     return builder.build(result, origin=tree.origin), table
+
+
+@cache
+def book(count, seed=0):
+    """Loans, of which about a tenth go bad."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "age": rng.integers(19, 76, count),
+            "score": rng.normal(690, 55, count).round(),
+            "debt": rng.lognormal(9.4, 0.9, count).round(),
+            "purpose": pd.Categorical(rng.choice(["car", "home", "card"], count)),
+        }
+    )
+    z = -2.6 - 0.014 * (table.score - 690) + 0.5 * np.log(table.debt / 12_000)
+    return table.assign(bad=(rng.random(count) < 1 / (1 + np.exp(-z))).astype(int))

@@ -15,6 +15,7 @@ from treeport.exporters.rules.choices import FORMATS, format_of_suffix
 from treeport.exporters.rules.export import RulesExport, render
 from treeport.exporters.rules.preface import Options
 from treeport.exporters.rules.selection import Selection
+from treeport.exporters.rules.wording import one_line
 from treeport.files import PathLike
 from treeport.ir import Forest, Program, Rows, Scorer, Value
 from treeport.ir.renaming import with_classes
@@ -135,12 +136,6 @@ def extract_rules(
 def check_rule_count(count: object) -> None:
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise InputError(f"max_rules cannot be {count!r}. Give a whole number from 1 up.")
-
-
-def one_line(text: str | None, option: str) -> str | None:
-    if not isinstance(text, str | None):
-        raise InputError(f"{option} must be text, not {text!r}.")
-    return text and " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def former_classes(source: Any) -> tuple[Value, ...]:

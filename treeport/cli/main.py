@@ -14,7 +14,7 @@ from treeport import __version__
 from treeport.cli.progress_bar import progress_bars
 from treeport.errors import TreeportError, TreeportWarning
 
-_COMMANDS = ("export", "verify", "train", "rules", "predict", "inspect", "demo")
+_COMMANDS = ("export", "verify", "train", "rules", "diff", "predict", "inspect", "demo")
 
 _BAD_INPUT = 2
 _INTERRUPTED = 128 + signal.SIGINT

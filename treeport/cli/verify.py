@@ -1,7 +1,6 @@
 """`treeport verify`."""
 
 import json
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +8,20 @@ from typing import Any
 
 import click
 
-from treeport.cli.common import FILE, ModelFile, model_flags, print_result
+from treeport.cli.common import (
+    FILE,
+    ModelFile,
+    model_flags,
+    output_flag,
+    print_result,
+    refuse_overwriting,
+    tell,
+)
+from treeport.cli.flags import rules
 from treeport.cli.sections import SectionedCommand
-from treeport.errors import TreeportError
+from treeport.errors import InputError, TreeportError
 from treeport.exporters.export import Export
+from treeport.exporters.rules.briefs import brief_format, strict
 from treeport.importers.opened import Opened
 from treeport.roundtrip.check import check_export
 from treeport.roundtrip.report import Report
@@ -39,12 +48,16 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     return connect(live_rows(device(command)))
 
 
-@click.command(cls=SectionedCommand)
+_WORDS = [flag for flag in rules.FLAGS if flag.name in ("language", "title")]
+
+
+@click.command(cls=SectionedCommand, sections={"The page of evidence": _WORDS})
 @model_flags
 @click.argument("export_path", metavar="EXPORT", type=FILE)
 @click.option("--dialect", metavar="NAME", help="The SQL dialect, if the file's header lacks it.")
 @engine_flags
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@output_flag("Also write one page of evidence to sign: .html, .md, .txt or .json.")
 def command(
     model_file: ModelFile,
     export_path: Path,
@@ -53,6 +66,8 @@ def command(
     live_rows: int | None,
     device: str | None,
     as_json: bool,
+    output: Path | None,
+    **words: str | None,
 ) -> None:
     """Run EXPORT on its real engine, and compare it with MODEL.
 
@@ -62,12 +77,21 @@ def command(
 
     \b
     treeport verify model.txt model.c
+    treeport verify model.txt model.c -o evidence.html
     treeport verify model.txt score.sql --data customers.csv --connect postgresql://me@host/db
     """
+    given = {name: text for name, text in words.items() if text is not None}
+    if output is None and given:
+        raise InputError(f"--{min(given)} is for the page of evidence. Add -o evidence.html.")
     export = read_export(export_path)
+    if output is not None:
+        refuse_overwriting([output], [*model_file.inputs, *export.read_from])
+        brief_format(output)  # Before the slow work.
     options = RunOptions(connection=connect, dialect=dialect, device=device, live_rows=live_rows)
     report = check(export, model_file.open(export.settings), model_file, options)
-    print_result(json.dumps(_strict(report.to_dict()), indent=2) if as_json else str(report))
+    print_result(json.dumps(strict(report.to_dict()), indent=2) if as_json else str(report))
+    if output is not None:
+        _save_evidence(report, model_file, output, **given)
     click.get_current_context().exit(0 if report.ok else 1)
 
 
@@ -82,10 +106,8 @@ def check(export: Export, opened: Opened, model_file: ModelFile, options: RunOpt
     return replace(report, notes=(*report.notes, *notes))
 
 
-def _strict(value: Any) -> Any:
-    """With infinities and NaN as text, since JSON has none."""
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_strict, value))
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+def _save_evidence(report: Report, model_file: ModelFile, output: Path, **words: Any) -> None:
+    assert report._checked is not None
+    checked = report._checked.read_from(model_file.path, model_file.data)
+    replace(report, _checked=checked).save(output, **words)
+    tell(f"Wrote {output}")

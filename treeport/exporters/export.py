@@ -31,6 +31,8 @@ class Export:
     """The estimator that the export was made from, for `verify`."""
     notes: tuple[str, ...] = ()
     """Sentences for the user, such as a table's size or an option's measured loss."""
+    read_from: tuple[Path, ...] = ()
+    """Its files, if it was read from disk."""
 
     def __str__(self) -> str:
         return self.text

@@ -13,6 +13,7 @@ from treeport.ir import Answers, Rows, Scorer
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.ir.renaming import with_feature_names, with_fields
 from treeport.progress import track
+from treeport.roundtrip.checked import Checked
 from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.differences import NOT_A_CLASS, class_indices, tolerance_share
 from treeport.roundtrip.expected import Expected, expected_answers, with_table_as_given
@@ -120,6 +121,15 @@ def check_export(
             *runtime.notes,
         ),
         measurements=runtime.measurements or {},
+        _checked=Checked.of(
+            export,
+            model,
+            probes.rows,
+            data,
+            rows,
+            has_source=oracle is not None,
+            has_scores=actual.outputs is not None,
+        ),
     )
     return with_live_rows(report, export, model, oracle, options, _mismatch)
 

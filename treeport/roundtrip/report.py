@@ -1,7 +1,12 @@
 """What `verify` found."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
+
+from treeport.errors import InputError
+from treeport.files import PathLike, write_files
+from treeport.roundtrip.checked import Checked
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Report:
     measurements: dict[str, float] = field(default_factory=dict)
     near_thresholds: int = 0
     """Rows that differ only because a computed value is within rounding of a split's threshold."""
+    _checked: Checked | None = field(default=None, compare=False)
 
     @property
     def ok(self) -> bool:
@@ -52,7 +58,18 @@ class Report:
         return self.ok
 
     def to_dict(self) -> dict[str, Any]:
-        return {"ok": self.ok, "leaf_coverage": self.leaf_coverage, **asdict(self)}
+        fields = asdict(replace(self, _checked=None))
+        del fields["_checked"]
+        return {"ok": self.ok, "leaf_coverage": self.leaf_coverage, **fields}
+
+    def save(self, path: PathLike, *, language: str = "en", title: str | None = None) -> None:
+        """Write one page of evidence for a reviewer to sign, as .html, .md, .txt or .json."""
+        from treeport.roundtrip.evidence import evidence_text  # Late: few runs want the page.
+
+        if self._checked is None:
+            raise InputError("This report does not say what was checked. Run verify again.")
+        text = evidence_text(self, self._checked, Path(path), language, title)
+        write_files({Path(path): text.encode()})
 
     def __str__(self) -> str:
         subject = f"the {self.target} export, run on {self.engine},"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.ir import Feature, Forest
-from treeport.ir.regions import Allowed, CodeSet, Span, anything, has_present_values, narrow
-from treeport.ir.walk import conditions
+from treeport.ir.regions import Allowed, CodeSet, Span, anything, has_present_values
+from treeport.rules.gaps import followers
 from treeport.rules.rule import leaf_regions
 from treeport.rules.thresholds import Interval, Thresholds
 
@@ -87,9 +87,5 @@ def columns_with_learned_gaps(model: Forest) -> frozenset[int]:
 
 def _columns_with_stand_ins(model: Forest, columns: set[int]) -> set[int]:
     """Those in which some one value goes the way of a missing value at every split."""
-    alike = {k: anything(model.columns[k]) for k in columns if not model.columns[k].missing_range}
-    for tree in model.trees:
-        for node in np.flatnonzero(np.isin(tree.feature, list(alike))).tolist():
-            taken = conditions(tree, node)[tree.missing_child[node]]
-            alike[taken.feature] = narrow(alike[taken.feature], taken)
+    alike = followers(model, (k for k in columns if not model.columns[k].missing_range))
     return {k for k, values in alike.items() if has_present_values(values, model.columns[k])}

@@ -20,6 +20,7 @@ from treeport.ir import (
     Ref,
     Rows,
     Run,
+    Scorer,
     Target,
     as_program,
 )
@@ -148,3 +149,10 @@ def _answer_shapes(program: Program, known: dict[object, int]) -> list[int]:
         else:
             shapes[Ref(step.name)] = fold(step.reads, visit)[0]
     return fold([output.value for output in program.named_outputs.values()], visit)
+
+
+def used_features(model: Scorer) -> list[int]:
+    """The positions of the inputs that the answers depend on."""
+    if isinstance(model, Program):
+        return sorted(model.used_features)
+    return [index for index in model.forests[0].used_columns if index < len(model.features)]

@@ -1,6 +1,7 @@
 """Which runtime runs which export."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
@@ -49,7 +50,7 @@ def read_export(path: Path) -> Export:
             "such as .py, .sql, .c, .onnx or .txt."
         )
     export: Export = _module(target).read(path)
-    return export
+    return replace(export, read_from=export.read_from or (path,))
 
 
 def open_runtime(export: Export, model: Scorer, options: RunOptions) -> Runtime:

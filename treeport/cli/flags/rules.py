@@ -37,7 +37,7 @@ FLAGS = [
         help="The outcome to look for: show each rule's rate of it, and sort by that. "
         "[default: the rarer of two unbalanced classes]",
     ),
-    click.Option(["--title"], metavar="TEXT", help="The heading of the rules."),
+    click.Option(["--title"], metavar="TEXT", help="The heading of the page."),
     click.Option(
         ["--data-name"],
         metavar="TEXT",

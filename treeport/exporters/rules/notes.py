@@ -14,6 +14,7 @@ from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.wording import Wording
 from treeport.ir import Coding
 from treeport.ir.regions import CodeSet
+from treeport.rules.programs import used_features
 from treeport.rules.thresholds import DIGITS, number_text
 
 _MOST_EMPTY_RULES_NAMED = 100
@@ -29,7 +30,7 @@ def notes(document: Document, *, with_definitions: bool = True) -> list[str]:
 def reading_notes(sheet: Sheet, *, with_definitions: bool = True) -> list[str]:
     """All but those about the evidence."""
     computed = [*sheet.definitions * with_definitions, *_glossary(sheet)]
-    reading = [*_renamed(sheet, [sheet]), *_inputs(sheet), *_precision(sheet, [sheet])]
+    reading = [*_renamed(sheet), *_inputs(sheet), *_precision(sheet, [sheet])]
     return [*computed, *_answers(sheet), *reading]
 
 
@@ -53,7 +54,7 @@ def _program_notes(sheet: ProgramSheet) -> list[str]:
             else say("in_member", number=number, heading=said)
             for said in own
         ]
-    sentences += [*_renamed(sheet, sheet.members), *_precision(sheet, sheet.members)]
+    sentences += [*_renamed(sheet), *_precision(sheet, sheet.members)]
     return list(dict.fromkeys([*_glossary(sheet), *sentences]))
 
 
@@ -118,13 +119,9 @@ def _answers(sheet: Sheet) -> Iterator[str]:
         yield say("class_order", classes=say.listed(labels))
 
 
-def _renamed(document: Document, sheets: list[Sheet]) -> Iterator[str]:
+def _renamed(document: Document) -> Iterator[str]:
     say, shown = document.say, document.naming.shown
-    if document.outline:
-        used = sorted(document.outline.program.used_features)
-    else:
-        used = [k for k in sheets[0].model.used_columns if k < len(document.scorer.features)]
-    names = (document.scorer.features[index].name for index in used)
+    names = (document.scorer.features[index].name for index in used_features(document.scorer))
     pairs = [
         say("column", name=shown(n), column=say.text(n)) for n in names if shown(n) != say.text(n)
     ]

@@ -26,11 +26,11 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 
 def text_page(sheet: Document, templates: PathLike | None) -> str:
     tables = ((section.heading, _table(sheet, section)) for section in _tracked(sheet))
-    return _RENDERER.render("rules/text.txt.j2", templates, tables=tables, **_context(sheet))
+    return RENDERER.render("rules/text.txt.j2", templates, tables=tables, **_context(sheet))
 
 
 def markdown_page(sheet: Document, templates: PathLike | None) -> str:
-    return _RENDERER.render("rules/markdown.md.j2", templates, **_context(sheet))
+    return RENDERER.render("rules/markdown.md.j2", templates, **_context(sheet))
 
 
 def _tracked(sheet: Document) -> Iterable[Section]:
@@ -66,14 +66,14 @@ def _lines(
     """`widths` are those of the columns so far, and are updated."""
     keys, is_first = ["rule", "if", "then", *section.figures], not widths
     joiner = sheet.say("and") + " "
-    hanging = " " * _width(joiner)
+    hanging = " " * text_width(joiner)
     # Most lines of a large table are conditions that many rules share, so each is laid out once.
     opening = {
-        text: _wrapped(text, _CONDITION_WIDTH, hanging)
+        text: wrapped(text, _CONDITION_WIDTH, hanging)
         for text in {entry.conditions[0] for entry in entries}
     }
     joined = {
-        text: _wrapped(joiner + text, _CONDITION_WIDTH, hanging)
+        text: wrapped(joiner + text, _CONDITION_WIDTH, hanging)
         for text in {text for entry in entries for text in entry.conditions[1:]}
     }
     cells = [
@@ -83,9 +83,9 @@ def _lines(
         *([sheet.figure(entry, key) for entry in entries] for key in section.figures),
     ]
     columns = [[sheet.heading(key), *column] for key, column in zip(keys, cells, strict=True)]
-    needed = (max(map(_width, set(column))) for column in columns)
+    needed = (max(map(text_width, set(column))) for column in columns)
     widths[:] = map(max, needed, widths or repeat(0))
-    widths[1] = max(widths[1], 0, *map(_width, chain(*opening.values(), *joined.values())))
+    widths[1] = max(widths[1], 0, *map(text_width, chain(*opening.values(), *joined.values())))
     padded = map(_padded, keys, columns, widths)
     heading, *rows = ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
     if is_first:
@@ -101,33 +101,33 @@ def _lines(
 
 def _padded(key: str, column: list[str], width: int) -> Iterator[str]:
     justify = str.ljust if key in _LEFT_ALIGNED else str.rjust
-    padded = {cell: justify(cell, width + len(cell) - _width(cell)) for cell in set(column)}
+    padded = {cell: justify(cell, width + len(cell) - text_width(cell)) for cell in set(column)}
     return map(padded.__getitem__, column)
 
 
-def _wrapped(text: str, width: int, indent: str) -> list[str]:
+def wrapped(text: str, width: int, indent: str) -> list[str]:
     """Break at spaces only, so that joining the lines gives the text back."""
-    if _width(text) <= width:
+    if text_width(text) <= width:
         return [text]
     first, *words = text.split(" ")
-    lines, used = [first], _width(first)
+    lines, used = [first], text_width(first)
     for word in words:
-        used += 1 + _width(word)
+        used += 1 + text_width(word)
         if used <= width:
             lines[-1] += " " + word
         else:
             lines.append(indent + word)
-            used = _width(lines[-1])
+            used = text_width(lines[-1])
     return lines
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
     """In a terminal, where a Chinese character takes two cells."""
     return len(text) if text.isascii() else cell_len(text)
 
 
 def _paragraph(text: str) -> str:
-    return "\n".join(_wrapped(text, _PAGE_WIDTH - 2, "  "))
+    return "\n".join(wrapped(text, _PAGE_WIDTH - 2, "  "))
 
 
 def _markdown(text: str) -> str:
@@ -152,6 +152,6 @@ def _grown(pieces: Iterable[str]) -> str:
     return text
 
 
-_RENDERER = Renderer(
-    {"paragraph": _paragraph, "width": _width, "markdown": _markdown, "bullet": _bullet}, _grown
+RENDERER = Renderer(
+    {"paragraph": _paragraph, "width": text_width, "markdown": _markdown, "bullet": _bullet}, _grown
 )

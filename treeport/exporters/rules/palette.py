@@ -24,6 +24,11 @@ def tint(colour: str) -> str:
     return _mixed(colour, "#ffffff", 0.86)
 
 
+def shade(share: float, *, is_neutral: bool) -> str:
+    """Behind a count in a table: from white for none, to a tint for the largest."""
+    return _mixed("#ffffff", NEUTRAL if is_neutral else _CLASS_COLOURS[1], 0.5 * share**0.5)
+
+
 def _mixed(first: str, second: str, share: float) -> str:
     channels = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
     return "#" + bytes(round(a + share * (b - a)) for a, b in channels).hex()

@@ -58,6 +58,12 @@ class Wording:
         return ("" if self.language == "zh" else " ").join(sentences)
 
 
+def one_line(text: str | None, option: str) -> str | None:
+    if not isinstance(text, str | None):
+        raise InputError(f"{option} must be text, not {text!r}.")
+    return text and " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
 def unquote(text: str) -> str:
     """The reverse of `Wording.text`."""
     if not re.fullmatch(QUOTED, text):

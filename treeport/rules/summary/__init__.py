@@ -23,7 +23,7 @@ __all__ = ["FEWEST_ROWS", "Summary", "Teacher", "risk_class", "summarise"]
 
 FEWEST_ROWS = 10
 _HELD_OUT_SHARE = 0.2
-_PRICE_WHEN_BRIEF = 10
+_PRICE_WHEN_BRIEF = 3
 
 
 class Summary(NamedTuple):

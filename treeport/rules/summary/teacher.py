@@ -10,7 +10,7 @@ from treeport.errors import InputError
 from treeport.ir import Feature, Forest, Input, Origin, Program, Rows, Scorer
 from treeport.ir.target import Outcome
 from treeport.rules.answers import Answered
-from treeport.rules.programs import Outline
+from treeport.rules.programs import Outline, used_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +32,12 @@ class Teacher:
     @staticmethod
     def of(model: Scorer) -> "Teacher":
         outline = Outline(model) if isinstance(model, Program) else None
-        if outline is None:
-            used = [k for k in model.forests[0].used_columns if k < len(model.features)]
-        else:
-            used = sorted(outline.program.used_features)
         return Teacher(
             model.features,
             tuple(Outcome(target.classes, target.name) for target in model.targets),
             lambda rows: Answered.by(model, rows),
             model.forests if outline is None else outline.forests,
-            tuple(used),
+            tuple(used_features(model)),
             outline is not None or any(tree.linear for tree in model.forests[0].trees),
             model.has_feature_names,
             model.origin,

@@ -24,7 +24,8 @@ def read(path: Path) -> CExport:
         )
     included = HEADER_INCLUDE.search(text)
     header = _text(path.parent / included[1]) if included else ""
-    return CExport(text=text, header=header, settings=settings)
+    files = (path, path.parent / included[1]) if included else (path,)
+    return CExport(text=text, header=header, settings=settings, read_from=files)
 
 
 def _text(path: Path) -> str:

@@ -1,0 +1,94 @@
+"""`treeport diff`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from treeport.api.compare import compare
+from treeport.api.model import Model
+from treeport.cli.common import (
+    FILE,
+    ModelFile,
+    model_flags,
+    output_flag,
+    print_result,
+    refuse_overwriting,
+    tell,
+)
+from treeport.cli.flags import rules
+from treeport.cli.outcomes import labelled_rows
+from treeport.cli.sections import SectionedCommand
+from treeport.errors import InputError
+from treeport.exporters.rules.briefs import brief_format
+
+_WORDS = [flag for flag in rules.FLAGS if flag.name in ("language", "title", "data_name")]
+
+
+@click.command(cls=SectionedCommand, sections={"What is printed": _WORDS})
+@model_flags
+@click.argument("new_path", metavar="NEW", type=FILE)
+@click.option("--target", metavar="COLUMN", help="The column of --data with the true outcomes.")
+@click.option(
+    "--positive-class",
+    metavar="LABEL",
+    help="The class whose probability the bands follow. [default: of two, the rarer or the second]",
+)
+@click.option(
+    "--tolerance",
+    type=float,
+    metavar="NUMBER",
+    help="For regression: the largest move that is no change. "
+    "[default: a quarter of the standard deviation of the old values]",
+)
+@click.option(
+    "--max-rules",
+    type=click.IntRange(min=1),
+    default=8,
+    metavar="N",
+    help="The most rules that say which rows changed. [default: 8]",
+)
+@output_flag("Where to write: .txt, .md, .html or .json. [default: standard output]")
+def command(
+    model_file: ModelFile,
+    new_path: Path,
+    target: str | None,
+    output: Path | None,
+    language: str | None,
+    title: str | None,
+    data_name: str | None,
+    **keywords: Any,
+) -> None:
+    """Say what changed between two models on the rows of --data, and for which rows.
+
+    The flags for reading a model apply to both. The exit status is 1 if any label or score
+    differs.
+
+    \b
+    treeport diff old.txt new.txt --data rows.csv
+    treeport diff old.txt new.txt --data rows.csv --target default -o change.html
+    """
+    if model_file.data is None:
+        raise InputError("Two models are compared on rows. Name a table of them with --data.")
+    refuse_overwriting([output], [*model_file.inputs, new_path])
+    if output is not None:
+        brief_format(output)  # Before the slow work.
+    opened = [file.open() for file in (model_file, replace(model_file, path=new_path))]
+    data, target = labelled_rows(model_file, [own.model for own in opened], target)
+    old, new = (Model(own.model, former_classes=own.former_classes) for own in opened)
+    change = compare(old, new, data=data, target=target, **keywords)
+    words: dict[str, Any] = {
+        "language": language or "en",
+        "title": title,
+        "data_name": data_name or model_file.data.name,
+    }
+    if output is None:
+        print_result(change._text("text", **words))
+    else:
+        change.save(output, **words)
+        tell(f"Wrote {output}")
+    click.get_current_context().exit(int(change._comparison.has_any_difference))
+
+
+next(argument for argument in command.params if argument.name == "path").metavar = "OLD"
