@@ -9,7 +9,7 @@ from treeport.runtimes.rules.printed import PrintedModel
 from treeport.runtimes.rules.sentences import Dictionary, ForestParser
 
 # "{name} is {formula}" fits all the others too, so it comes last.
-_STEPS = ("in_member", "stands_for", "probability_is", "answer_is", "definition")
+_STEPS = ("in_member", "stands_for", "probability_is", "answer_is", "output_is", "definition")
 
 
 def read_page(page: Page, model: Scorer) -> PrintedModel:
@@ -71,6 +71,10 @@ class _PageParser:
             self._probabilities.append((slots["outcome"], output))
         elif key == "answer_is":
             self._answer(slots["formula"])
+        elif key == "output_is":
+            printed.outputs.append(
+                Output(Role.EXTRA, parse(slots["formula"]), name=unquote(slots["name"]))
+            )
         else:
             raise ValueError(f'"{sentence}" is not a step')
 
