@@ -7,10 +7,11 @@ from functools import cache
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from sklearn.calibration import CalibratedClassifierCV
 
 import treeport
 from tests.databases import QUICK_ENGINES, SPARK, TRINO, on
-from tests.ordinary_models import LIBRARIES, as_columns, fitted
+from tests.ordinary_models import LIBRARIES, adult, as_columns, fitted
 from treeport.cli.main import main
 
 ROWS = 300
@@ -69,6 +70,17 @@ def test_a_view_scores_as_the_library(database, library, class_count, probabilit
     database.run(f"DROP VIEW {table}_scored")
     assert len(found[0]) == 1 + class_count * probabilities
     assert_scores_as(estimator, X[:ROWS], found)
+
+
+@on("postgres")
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+def test_a_five_fold_calibration_is_a_view_too(database, method):
+    member, rows, X = fitted("lightgbm", 2)
+    estimator = CalibratedClassifierCV(member, method=method, cv=5).fit(X, adult()[1])
+    table = database.create(as_columns(rows[:ROWS]))
+    options = {"table": table, "keep": "id", "probabilities": True, "view": f"{table}_scored"}
+    deploy(database, str(treeport.to_sql(estimator, dialect="postgres", **options)))
+    assert_scores_as(estimator, X[:ROWS], database.by_id(f"SELECT * FROM {table}_scored"))
 
 
 @on("postgres", SPARK, TRINO)
