@@ -75,7 +75,7 @@ def main():
     rows, y = adult(options.classes)
     X = with_categories(rows)
     # A slow rate keeps the last trees from running out of splits.
-    shape = {"num_leaves": options.leaves, "learning_rate": 0.02, "verbose": -1}
+    shape = {"num_leaves": options.leaves, "learning_rate": 0.02, "verbose": -1, "n_jobs": 1}
     estimators = [LGBMClassifier(n_estimators=n, **shape).fit(X, y) for n in options.trees]
     models, results = list(map(treeport.convert, estimators)), []
     for engine in options.engines:

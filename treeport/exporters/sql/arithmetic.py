@@ -103,9 +103,8 @@ class Arithmetic:
         )
 
     def _sign(self, text: str) -> str:
-        """The angle tells -0.0 from 0."""
         signed = resolve(text, lambda n: self._with_signed_zero.get(reference(n), reference(n)))
-        return f"SIGN({self.dialect.atan2}({signed}, {spelling.double(self.dialect, -1.0)}))"
+        return self.dialect.sign_bit.format(signed)
 
     def _with_arms(self, arms: Sequence[Arm], otherwise: Term, operands: Sequence[Term]) -> Term:
         texts, sign = [operand.bracketed for operand in operands], self._sign(operands[-1].text)

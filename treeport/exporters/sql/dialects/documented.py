@@ -29,7 +29,7 @@ SQLSERVER = Dialect(
     parsed_input="CASE WHEN LEN({0}) > 0 THEN TRY_CAST({0} AS DOUBLE PRECISION) END",
     truncate="FLOOR(ABS({}))",
     log="LOG",
-    atan2="ATN2",
+    sign_bit="SIGN(ATN2({}, -1))",
     # CASE nests 10 deep (error 125). A label, a linear leaf and a coded input add their own.
     nesting=5,
     # GREATEST and LEAST, from SQL Server 2022, take 254.

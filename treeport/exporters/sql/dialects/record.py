@@ -103,7 +103,8 @@ class Dialect:
     greatest: str = "GREATEST"
     least: str = "LEAST"
     log: str = "LN"
-    atan2: str = "ATAN2"
+    sign_bit: str = "SIGN(ATAN2({}, -1))"
+    """-1 or 1, by the sign of a number. Unlike SIGN, it tells -0.0 from 0."""
     floor: str = "FLOOR({0})"
     """As a double."""
     lookup: str | None = None

@@ -211,6 +211,8 @@ SPARK = Dialect(
     text_input="CAST({} AS STRING)",
     truncate="CAST({} AS INT)",
     lookup="element_at(array({values}), {index})",
+    # ATAN2 takes -0.0 for 0.
+    sign_bit="SIGN(POW({}, -1))",
     # FLOOR gives a BIGINT.
     floor="IF(rint({0}) > {0}, rint({0}) - 1, rint({0}))",
     repeats_case_subject=True,
