@@ -74,14 +74,15 @@ def _steps(program: Program) -> list[str]:
         else:
             forest, kind = step.forest, step.forest.aggregation.replace("_", " ")
             kind = f"{step.method} contributions" if isinstance(step, Contribute) else kind
+            count = len(forest.trees)
             lines.append(
                 f"{', '.join(step.names)} = the {kind} of "
-                f"{len(forest.trees):,} trees from {forest.origin}"
+                f"{count:,} {'tree' if count == 1 else 'trees'} from {forest.origin}"
             )
     for name, output in program.named_outputs.items():
         if (value := formulas(output.value)) != name:
             lines.append(
-                f"{name} = {value}" if output.labels is None else f"{name} = label number {value}"
+                f"{name} = {value}" if output.labels is None else f"{name} = labels[{value}]"
             )
     return lines + [f"{name} has {len(table):,} numbers" for name, table in formulas.tables.items()]
 

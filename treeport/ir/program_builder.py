@@ -344,6 +344,8 @@ def _merge_equal_values(steps: Sequence[Statement]) -> tuple[list[Statement], di
             constants = [np.asarray(c.value) for c in operands if isinstance(c, Const)]
             if node.op == "where" and isinstance(operands[0], Const):
                 return operands[1 if operands[0].value else 2]
+            if node.op == "neg" and isinstance(inner := operands[0], Call) and inner.op == "neg":
+                return inner.operands[0]
             if len(constants) < len(operands):
                 key = (node.op, operands, *(np.array(table).tobytes() for table in node.tables))
                 return distinct.setdefault(key, Call(node.op, operands, node.tables))
