@@ -18,6 +18,9 @@ from treeport.exporters.c.vector.tables import Table
 _TREES_PER_SWEEP = 8
 _FEWEST_MASK_ROWS = 64
 _MOST_LEAVES = 2**16
+# One shuffle picks among 32 leaves. Past four of them, loading each row's leaf is as quick.
+_LEAVES_PER_SHUFFLE, _MOST_SHUFFLED_LEAVES = 32, 128
+_FEWEST_SHUFFLED_TREES = 8
 
 
 class Choice(NamedTuple):
@@ -100,6 +103,9 @@ class Kernel:
         self.block_stack = candidates.block_stack(name, rows)
         self.row_stack = candidates.row_stack
         self.masked = candidates.masked.get(name)
+        self.shuffled_leaves = self._shuffled_leaves(int(candidates.forest.leaf_counts.max()))
+        """If not 0, AVX-512 holds this many of a tree's leaves in registers."""
+        self.leaves.pad(self.shuffled_leaves)
         cycles_alone = candidates.walk_cycles
         if isinstance(self.masked, Symmetric):
             cycles_alone = self.masked.cycles_alone
@@ -114,3 +120,11 @@ class Kernel:
             if self.masks.rankings:
                 self.ranking = RankingTables(self.masks.rankings, self.inputs.float_type)
             self.unions = Table(self.masks.unions * (rows // 64), "uint16")
+
+    def _shuffled_leaves(self, most: int) -> int:
+        leaves = self.leaves
+        is_plain_sum = leaves.width == 1 and not (leaves.linear or self.stage.first_match)
+        is_worth_it = most <= _MOST_SHUFFLED_LEAVES and leaves.longest_run >= _FEWEST_SHUFFLED_TREES
+        if self.masked and is_plain_sum and is_worth_it:
+            return math.ceil(most / _LEAVES_PER_SHUFFLE) * _LEAVES_PER_SHUFFLE
+        return 0

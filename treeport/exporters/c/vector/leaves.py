@@ -40,6 +40,10 @@ class Leaves:
         """First tree, count of trees and first score: trees in turn that add to the same scores."""
         self.longest_run = int(self.runs.values[:, 1].max())
 
+    def pad(self, count: int) -> None:
+        """Add unused values, for a kernel that reads past the last tree's."""
+        self.values = doubles(np.pad(self.values.values, ((0, count), (0, 0))))
+
 
 def _padded(values: Floats, offset: int, width: int) -> Floats:
     if values.shape[1] == width:

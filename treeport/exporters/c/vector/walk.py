@@ -12,6 +12,9 @@ from treeport.exporters.c.vector.tables import Table, unsigned
 
 # Sorting out who has arrived costs about as much as this many wasted steps.
 _STEPS_WORTH_WASTING = 3
+_CACHE_BYTES = 2**18
+# Of a larger tree only the top is fetched, which lies first and is the part that rows share.
+_MOST_LINES_AHEAD = 8
 
 
 class Walk:
@@ -33,6 +36,15 @@ class Walk:
         self.is_uneven = deepest > usual + _STEPS_WORTH_WASTING
         """Whether, after `first_steps`, those who have not arrived go on by themselves."""
         self.first_steps = usual if self.is_uneven else deepest
+        field_bytes = np.dtype(self.field_type).itemsize
+        self._tree_bytes = (inputs.bits // 8 + 2 * field_bytes) * len(jump) / len(forest.trees)
+        self._is_large = self._tree_bytes * len(forest.trees) > _CACHE_BYTES
+
+    def lines_ahead(self, teams: int) -> int:
+        """The cache lines to prefetch at each step, so that the next tree arrives during this."""
+        if not self._is_large:
+            return 0
+        return min(math.ceil(self._tree_bytes / 64 / teams / self.first_steps), _MOST_LINES_AHEAD)
 
 
 def cycles_per_row(forest: NodeArrays, lanes: Lanes) -> float:
