@@ -22,17 +22,14 @@ TOLERANCES = {"xgboost": 2e-6}  # It adds in float32.
 TOLERANCE = 1e-12
 
 
-def ratio(slower, faster):
-    """The median over the rounds, and the range."""
-    ratios = slower / faster
-    return f"{np.median(ratios):.1f} ({ratios.min():.1f}-{ratios.max():.1f})"
-
-
 def timed_cells(peer, seconds, rows):
     if peer not in seconds:
         return ["", ""]
     nanoseconds = f"{np.median(seconds[peer]) / rows * 1e9:,.0f}"
-    return [nanoseconds, "" if peer == "treeport" else ratio(seconds[peer], seconds["treeport"])]
+    return [
+        nanoseconds,
+        "" if peer == "treeport" else timing.ratio(seconds[peer], seconds["treeport"]),
+    ]
 
 
 def measure(name, options, loops):
@@ -94,7 +91,10 @@ def measure_threads(subject, peer, rounds):
     batches = {threads: peer.batch(threads) for threads in (1, 2)}
     # More rounds than elsewhere, as each is short and the clock is noisier than CPU time.
     seconds, results = timing.interleaved(batches, 5 * rounds, clock=time.perf_counter)
-    print(f"\nTwo threads against one, by the clock: {ratio(seconds[1], seconds[2])}", flush=True)
+    print(
+        f"\nTwo threads against one, by the clock: {timing.ratio(seconds[1], seconds[2])}",
+        flush=True,
+    )
     return np.array_equal(results[1], results[2])
 
 

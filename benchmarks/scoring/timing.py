@@ -22,6 +22,12 @@ def interleaved(functions, rounds, clock=time.process_time):
     return seconds, results
 
 
+def ratio(slower, faster, digits=1):
+    """The median over the rounds, and the range."""
+    ratios = slower / faster
+    return f"{np.median(ratios):.{digits}f} ({ratios.min():.{digits}f}-{ratios.max():.{digits}f})"
+
+
 def latency_loops(cache):
     path = cache / "latency.so"
     source = Path(__file__).with_name("latency.c")

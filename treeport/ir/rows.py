@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -100,10 +100,10 @@ def read_rows(
         # Like the table that it was trained on. Even without a header, its columns are known.
         table = Table([table.column(name) for name in names])
     columns = table.select(names, by_position_too=by_position_too)
-    return Rows(tuple(_read(*pair) for pair in zip(features, columns, strict=True)))
+    return Rows(tuple(read_column(*pair) for pair in zip(features, columns, strict=True)))
 
 
-def _read(feature: Feature, column: Column) -> Array:
+def read_column(feature: Feature, column: Column) -> Array:
     if feature.is_date:
         return seconds_of(column, feature.text_format)
     if feature.text_format is not None:
@@ -113,7 +113,7 @@ def _read(feature: Feature, column: Column) -> Array:
 
 def _categories(feature: Feature, column: Column) -> Array:
     texts, known = column.texts(), feature.categories or ()
-    if len(known) > 1 and any(texts) and (kind := _mistaken_kind(texts, known)):
+    if len(known) > 1 and any(texts) and (kind := mistaken_kind(texts, known)):
         warnings.warn(
             f'Column "{column.name}" holds only {kind}, and each counts as an unseen category. '
             f"Give the model's own text, such as {known[0]!r}.",
@@ -123,7 +123,7 @@ def _categories(feature: Feature, column: Column) -> Array:
     return texts
 
 
-def _mistaken_kind(texts: Array, known: Sequence[Value]) -> str | None:
+def mistaken_kind(texts: Iterable[str | None], known: Sequence[Value]) -> str | None:
     """What a column holds in place of a text feature's values, if it holds none of that kind."""
     for kind, spelling in _NOT_TEXT.items():
         if all(text is None or spelling.fullmatch(text) for text in texts):

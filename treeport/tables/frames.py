@@ -1,6 +1,7 @@
 """Arrays, lists of rows and any library's data frames, as a `Table`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -45,16 +46,18 @@ def as_column(source: Any, name: str) -> Column:
 
 def _tidy(values: Iterable[Any]) -> Array:
     """Loose Python values as numbers or booleans if they all are, else as objects."""
-    items = [_plain(value) for value in values]
+    items = [plain(value) for value in values]
     kinds = set(map(type, items))
     if kinds in ({bool}, {int}):
         return np.array(items)
     if float in kinds and kinds <= {int, float, type(None)}:
-        return np.array(items, dtype=np.float64)
+        with suppress(OverflowError):  # `Column.numbers` names the row of such an integer.
+            return np.array(items, dtype=np.float64)
     return np.fromiter(items, dtype=object, count=len(items))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """A cell as a built-in value, and None for every library's way to say that it is missing."""
     if isinstance(value, np.datetime64):
         value = value.astype("M8[us]")  # In nanoseconds, its item would be an integer.
     if isinstance(value, np.generic):
@@ -150,7 +153,7 @@ def _from_series(series: Any, name: str) -> Column:
     if dtype == nw.Enum or (dtype == nw.Categorical and not series.implementation.is_polars()):
         is_enum = dtype == nw.Enum
         declared = dtype.categories if is_enum else series.cat.get_categories().to_list()
-        categories = tuple(map(_plain, declared))
+        categories = tuple(map(plain, declared))
         return Column(name, _tidy(series.to_list()), categories, nw.is_ordered_categorical(series))
     if dtype.is_float() or (
         (dtype.is_integer() or dtype == nw.Boolean) and not series.null_count()

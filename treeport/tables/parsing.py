@@ -23,7 +23,7 @@ def seconds_of(column: Column, text_format: str | None) -> Floats:
     for row, value in enumerate(column.values.tolist()):
         try:
             seconds[row] = _seconds(value, text_format)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             if text_format is None:
                 raise InputError(
                     f'Column "{column.name}" must hold dates, but row {row + 1} holds {value!r}. '
@@ -66,5 +66,5 @@ def _number(value: object) -> float:
         return math.nan  # Python would read "1_000" and other scripts' digits.
     try:
         return float(value)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return math.nan

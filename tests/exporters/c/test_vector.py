@@ -18,6 +18,7 @@ from tests.support import assert_verifies, unavailable
 from treeport.exporters.c.vector import STACK_BUDGET
 from treeport.ir import Feature, Target
 from treeport.ir.input_types import INPUT_TYPES
+from treeport.runtimes.c import builds
 
 KERNELS = ("symmetric", "sliced", "walk")
 # Unoptimised, because the list is long. The optimised builds below take a short one.
@@ -107,6 +108,24 @@ def test_words_of_512_bits_give_the_same_bits(tmp_path):
     assert "defined(__AVX512F__)" in text
     object.__setattr__(job.export, "text", text.replace("defined(__AVX512F__)", "1"))
     check_together([job], toolchain("gcc", "-O1", "-march=native"), tmp_path)
+
+
+@cache
+def shuffled_list():
+    """Trees that fill one to four shuffles, and one with too many leaves for them."""
+    models = [symmetric([depth, 1] * 5, NUMERIC) for depth in (5, 6, 7, 8)]
+    models.append(random_model(3, targets="softmax", trees=27, splits=80, vector=False))
+    jobs = [Job(model, f"m{k}", kernel="sliced") for k, model in enumerate(models)]
+    assert ["_SHUFFLES" in job.export.text for job in jobs] == [True, True, True, False, True]
+    return jobs
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang++"])
+def test_leaves_that_avx512_looks_up_by_shuffles_give_the_same_bits(compiler, tmp_path):
+    if "avx512bw" not in builds.machine():
+        pytest.skip("this processor has no AVX-512")
+    flags = SANITIZERS if compiler == "gcc" else ["-O1"]
+    check_together(shuffled_list(), toolchain(compiler, "-march=native", *flags), tmp_path)
 
 
 def test_every_input_type_is_exact(tmp_path):

@@ -1,7 +1,8 @@
 """A caller's table as the row-major matrix that compiled code reads, a slice at a time."""
 
+import ctypes
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,43 +10,84 @@ from treeport.arrays import Array, Floats
 from treeport.errors import InputError
 from treeport.exporters.c.names import unseen_code
 from treeport.ir import UNSEEN, Feature, Rows, Scorer
-from treeport.ir.rows import read_rows
+from treeport.ir.rows import read_column
+from treeport.runtimes.c.factorize import factorize
 from treeport.runtimes.c.interface import fits_integers
 from treeport.tables.frames import as_column
 from treeport.tables.table import Column, Table
+
+_GATHERED_TYPES = {np.dtype(np.float64): "d", np.dtype(np.float32): "f", np.dtype(np.int64): "q"}
+_STRUCT = np.dtype("uintp, uintp, int64, int64")
+
+
+class _Source(NamedTuple):
+    """A feature's numbers; or with `positions`, its distinct numbers and which one each row has."""
+
+    numbers: Array
+    positions: Array | None = None
+
+    def as_struct(self) -> tuple[int, int, int, int]:
+        """A `treeport_column`, of `templates/c/columns.c.j2`."""
+        numbers, positions = self
+        address = 0 if positions is None else positions.ctypes.data
+        return numbers.ctypes.data, address, numbers.strides[0], ord(_GATHERED_TYPES[numbers.dtype])
 
 
 class Feed:
     """An array that is already in the right form is never copied."""
 
-    def __init__(self, source: Any, model: Scorer, input_type: str) -> None:
+    def __init__(self, source: Any, model: Scorer, input_type: str, library: ctypes.CDLL) -> None:
         features = model.features
-        self._features, self._input_type = features, input_type
+        self._features, self._input_type, self._library = features, input_type, library
         self._matrix: Array | None = None
         if _is_number_matrix(source, len(features)) and not any(f.is_named for f in features):
             self._matrix, self.row_count = source, len(source)
             return
-        pairs = zip(features, _select(source, model), strict=True)
-        self._columns = [self._numbers(feature, column) for feature, column in pairs]
-        self.row_count = len(self._columns[0])
+        if (frame := _frame(source)) is None:
+            rows = model.read(source)
+            self._sources = list(map(self._from_column, features, rows.columns))
+            self.row_count = len(rows)
+        else:
+            labels = frame.columns
+            chosen = [frame.get_column(labels[k]) for k in column_positions(model, labels)]
+            self._sources = list(map(self._from_series, features, chosen))
+            self.row_count = len(frame)
+        self._structs = np.array([source.as_struct() for source in self._sources], _STRUCT)
 
-    def _numbers(self, feature: Feature, column: Any) -> Array:
+    def _from_column(self, feature: Feature, column: Array) -> _Source:
+        """From a column of `Rows`."""
         if not feature.is_named:
-            read = as_column(column, feature.name)
-            return read.values if read.values.dtype.kind in "biuf" else read.numbers()
-        distinct, positions = _factorized(column, feature.name)
-        is_read = isinstance(column, Column)
-        codes = feature.encode(distinct.values if is_read else _read(feature, distinct, column))
+            return _numbers(column)
+        if feature.is_text:
+            return _Source(self._codes(feature, column))
+        distinct, positions = np.unique(column, return_inverse=True)
+        return _Source(self._codes(feature, distinct)[positions])
+
+    def _from_series(self, feature: Feature, series: Any) -> _Source:
+        if not feature.is_named:
+            dtype = getattr(series.to_native(), "dtype", None)
+            if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+                return _numbers(np.asarray(series.to_native().array))
+            column = as_column(series, feature.name)
+            is_ready = column.values.dtype.kind in "biuf"
+            return _numbers(column.values if is_ready else read_column(feature, column))
+        distinct, positions = factorize(series, feature.name, self._library)
+        try:
+            values = read_column(feature, distinct)
+        except InputError:
+            as_column(series, feature.name).numbers()  # Fails too, and names the right row.
+            raise
+        codes = np.append(self._codes(feature, values), np.nan)
+        is_narrow = positions.dtype == np.uint16
+        return _Source(codes, positions) if is_narrow else _Source(codes[positions])
+
+    def _codes(self, feature: Feature, values: Array) -> Array:
+        codes = feature.encode(values)
         codes[codes == UNSEEN] = unseen_code(self._input_type)
-        found: Floats = np.append(codes, np.nan)[positions]
-        return found
+        return codes
 
     def rows(self, span: slice) -> Array:
-        if self._matrix is None:
-            # Stacked first, since one transposing copy is quicker than one for each column.
-            numbers = np.stack([column[span] for column in self._columns]).T
-        else:
-            numbers = self._matrix[span]
+        numbers = self._gathered(span) if self._matrix is None else self._matrix[span]
         if numbers.dtype == self._input_type and numbers.flags.c_contiguous:
             return numbers if numbers.flags.aligned else numbers.copy()
         if not self._input_type.startswith("float"):
@@ -60,6 +102,16 @@ class Feed:
             numbers[(numbers == unseen) & [f.is_named for f in self._features]] = UNSEEN
         return numbers
 
+    def _gathered(self, span: slice) -> Array:
+        if not hasattr(self._library, "treeport_gather"):  # Older pickles lack it.
+            return np.stack([source.numbers[span] for source in self._sources]).T
+        count, width = len(range(self.row_count)[span]), len(self._sources)
+        numbers = np.empty((count, width))
+        self._library.treeport_gather(
+            self._structs.ctypes, *map(ctypes.c_int64, (width, span.start, count)), numbers.ctypes
+        )
+        return numbers
+
     def _check_integers(self, numbers: Array, first_row: int) -> None:
         if not (fits := fits_integers(numbers.astype(np.float64), self._input_type)).all():
             row, column = np.argwhere(~fits)[0]
@@ -70,21 +122,21 @@ class Feed:
             )
 
 
+def _numbers(values: Array) -> _Source:
+    return _Source(values if values.dtype in _GATHERED_TYPES else values.astype(np.float64))
+
+
 def _is_number_matrix(source: Any, width: int) -> bool:
     return (
         type(source) is np.ndarray and source.dtype.kind in "biuf" and source.shape[1:] == (width,)
     )
 
 
-def _select(source: Any, model: Scorer) -> Sequence[Any]:
-    """From a frame, a series per feature, which its library groups fast. Else a read `Column`."""
-    names = model.feature_names
-    if (frame := _frame(source)) is None:
-        return list(map(Column, names, model.read(source).columns))
-    labels = frame.columns
+def column_positions(model: Scorer, labels: Sequence[Any]) -> list[int]:
+    """Where each of the model's features is, among the columns that have these labels."""
     positions = Table([Column(str(label), np.array([k])) for k, label in enumerate(labels)])
-    chosen = positions.select(names, by_position_too=not model.has_feature_names)
-    return [frame.get_column(labels[int(column.values[0])]) for column in chosen]
+    chosen = positions.select(model.feature_names, by_position_too=not model.has_feature_names)
+    return [int(column.values[0]) for column in chosen]
 
 
 def _frame(source: Any) -> Any:
@@ -98,31 +150,3 @@ def _frame(source: Any) -> Any:
     except nw.exceptions.DuplicateError:  # `Scorer.read` explains it.
         return None
     return frame if isinstance(frame, nw.DataFrame) and frame.columns else None
-
-
-def _read(feature: Feature, distinct: Column, series: Any) -> Array:
-    """A series' distinct values, with the warnings and errors that the whole would get."""
-    try:
-        return read_rows(Table([distinct]), [feature]).columns[0]
-    except InputError:
-        as_column(series, feature.name).numbers()  # Fails too, and names the right row.
-        raise
-
-
-def _factorized(column: Any, name: str) -> tuple[Column, Array | slice]:
-    """The values to look up, and each row's position among them: -1 if it is missing."""
-    if isinstance(column, Column):
-        if column.values.dtype.kind == "O":
-            return column, slice(-1)
-        distinct, positions = np.unique(column.values, return_inverse=True)
-        return Column(name, distinct), positions
-    if column.implementation.is_pandas_like():
-        try:
-            positions, distinct = column.to_native().factorize()
-        except TypeError as error:
-            raise InputError(f'Column "{name}" must hold single values: {error}.') from error
-        return as_column(list(distinct), name), positions
-    if column.dtype.is_numeric() or not (values := column.drop_nulls().unique().to_list()):
-        return _factorized(as_column(column, name), name)
-    found = column.replace_strict(values, list(range(len(values))), default=-1)
-    return as_column(values, name), found.to_numpy()

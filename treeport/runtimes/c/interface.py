@@ -110,7 +110,7 @@ class Interface:
 def labels_at(labels: Array, indices: Array) -> Array:
     """The label at each index, and None at -1."""
     found: Array = labels[indices.astype(np.intp, copy=False)]
-    if (is_missing := indices < 0).any():
+    if np.count_nonzero(is_missing := indices < 0):
         found = found.astype(object)
         found[is_missing] = None
     return found

@@ -42,7 +42,7 @@ class Walk:
 
     def lines_ahead(self, teams: int) -> int:
         """The cache lines to prefetch at each step, so that the next tree arrives during this."""
-        if not self._is_large:
+        if not (self._is_large and self.first_steps):
             return 0
         return min(math.ceil(self._tree_bytes / 64 / teams / self.first_steps), _MOST_LINES_AHEAD)
 

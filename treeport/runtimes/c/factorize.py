@@ -1,0 +1,69 @@
+"""Split a frame's column into its distinct values, and each row's position among them."""
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from treeport.arrays import Array
+from treeport.errors import InputError
+from treeport.tables.frames import as_column
+from treeport.tables.table import Column
+
+_FEWEST_VALUES, _MOST_VALUES = 64, 2**16 - 1
+_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def factorize(series: Any, name: str, library: ctypes.CDLL) -> tuple[Column, Array]:
+    """Of a narwhals series. A value may be listed twice, and a missing one may be at -1."""
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        if found := _number_values(_pandas_keys(native.array), len(native), library):
+            return as_column(list(native.array.take(found[0])), name), found[1]
+        try:
+            positions, distinct = native.factorize()
+        except TypeError as error:
+            raise InputError(f'Column "{name}" must hold single values: {error}.') from error
+        return as_column(list(distinct), name), positions
+    if found := _number_values(native, len(series), library):
+        return as_column(series[found[0]].to_list(), name), found[1]
+    if series.dtype.is_numeric() or not (values := series.drop_nulls().unique().to_list()):
+        return as_column(series, name), np.arange(len(series))
+    positions = series.replace_strict(values, list(range(len(values))), default=-1)
+    return as_column(values, name), positions.to_numpy()
+
+
+def _pandas_keys(array: Any) -> Any:
+    """Without a copy, a column whose bytes are equal only where the values are. Or else None."""
+    import pandas as pd  # Late: it is optional.
+
+    if isinstance(array, pd.Categorical):
+        return array.codes
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return array.__arrow_array__()
+    # An array of objects holds their addresses, and most readers reuse a text that they have met.
+    return np.asarray(array) if isinstance(array, pd.arrays.NumpyExtensionArray) else None
+
+
+def _number_values(keys: Any, row_count: int, library: ctypes.CDLL) -> tuple[Array, Array] | None:
+    """The first row of each value, and each row's position. None if the C code cannot tell."""
+    function = getattr(library, "treeport_factorize", None)  # Older pickles lack it.
+    if function is None:
+        return None
+    if isinstance(keys, np.ndarray):
+        owner = np.ascontiguousarray(keys)
+        address, width = owner.ctypes.data, owner.itemsize
+    elif hasattr(keys, "__arrow_c_stream__"):
+        owner = keys.__arrow_c_stream__()
+        address, width = _pointer_in(owner, b"arrow_array_stream"), 0
+    else:
+        return None
+    pointer, size = ctypes.c_void_p, ctypes.c_int64
+    function.argtypes, function.restype = [pointer, size, size, pointer, pointer, size], size
+    # Each listed value costs a lookup in Python, so listing most of the rows would gain nothing.
+    most = min(_FEWEST_VALUES + row_count // 16, _MOST_VALUES)
+    positions, first_rows = np.empty(row_count, np.uint16), np.empty(most, np.int64)
+    count = function(address, width, row_count, positions.ctypes.data, first_rows.ctypes.data, most)
+    return None if count < 0 else (first_rows[:count], positions)
