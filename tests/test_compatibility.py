@@ -191,3 +191,10 @@ def test_overrides_can_use_the_classes_and_change_the_wording(path):
         "# Classes: .*high.*low.*mid", str(treeport.to_python(model, templates=folder))
     )
     assert "age is up to" in str(treeport.to_rules(model, templates=folder))
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+@pytest.mark.parametrize("layout", ["branches", "vector", "compact"])
+def test_overrides_that_copy_a_releases_own_c_blocks_still_work(layout, release):
+    model = treeport.load(release / "models" / "booster.treeport.json")
+    assert_verifies(treeport.to_c(model, layout=layout, templates=release / "copied-blocks"))
