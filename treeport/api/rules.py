@@ -159,7 +159,9 @@ def _read(
         raise InputError("target is compared with the rules' answers on data. Pass data too.")
     inputs, columns = (None, []) if data is None else labelled(data, target)
     imported, original = import_with_original(source, inputs)
-    model = without_outputs(imported)
+    # What `with_outputs` added is left out, but a scorecard keeps its own points.
+    is_scored = isinstance(imported, Program) and imported.output_options is not None
+    model = without_outputs(imported) if is_scored else imported
     if len(columns) > len(model.targets):
         raise InputError(
             f"target has {len(columns)} columns, but the model predicts {len(model.targets)}."
