@@ -14,7 +14,8 @@ from pathlib import Path
 from treeport.errors import EngineError, InputError
 from treeport.exporters.c.export import CExport
 from treeport.files import write_files
-from treeport.runtimes.c.toolchain import compiler_version, find_compiler, run_tool
+from treeport.runtimes.c.toolchain import compiler_version, find_compiler
+from treeport.runtimes.tools import run_tool
 
 CACHE_BYTES = 2**30
 """Past this, the builds that were used longest ago are deleted."""

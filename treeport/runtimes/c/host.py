@@ -14,7 +14,8 @@ from treeport.ir import Answers, Forest, Role, Rows, Scorer, as_program
 from treeport.runtimes.base import Runtime
 from treeport.runtimes.c.interface import Interface
 from treeport.runtimes.c.names import NameChecks
-from treeport.runtimes.c.toolchain import compiler_version, find_compiler, run_tool
+from treeport.runtimes.c.toolchain import compiler_version, find_compiler
+from treeport.runtimes.tools import run_tool
 
 # The link is computed here again, by another library's `exp`.
 _RAW_TOLERANCE = 1e-9

@@ -9,7 +9,8 @@ from typing import ClassVar, NamedTuple
 
 from treeport.arrays import Array
 from treeport.errors import EngineError
-from treeport.runtimes.c.toolchain import compiler_version, run_tool
+from treeport.runtimes.c.toolchain import compiler_version
+from treeport.runtimes.tools import run_tool
 
 # Only a crashed program comes near these: emulators do not stop when it does.
 _SECONDS_TO_START, _SECONDS_PER_ROW = 60, 0.5
