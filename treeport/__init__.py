@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from treeport.api.estimators import CARTRegressor as CARTRegressor
     from treeport.api.estimators import ID3Classifier as ID3Classifier
     from treeport.api.explain import explain as explain
+    from treeport.api.languages import to_csharp as to_csharp
+    from treeport.api.languages import to_go as to_go
+    from treeport.api.languages import to_java as to_java
+    from treeport.api.languages import to_javascript as to_javascript
+    from treeport.api.languages import to_rust as to_rust
     from treeport.api.model import Model as Model
     from treeport.api.onnx import register_with_skl2onnx as register_with_skl2onnx
     from treeport.api.onnx import to_onnx as to_onnx
@@ -46,6 +51,7 @@ _NAMES_BY_MODULE = {
     "api.compare": ("Change", "compare"),
     "api.dicts": ("to_dict",),
     "api.explain": ("explain",),
+    "api.languages": ("to_csharp", "to_go", "to_java", "to_javascript", "to_rust"),
     "api.onnx": ("register_with_skl2onnx", "to_onnx"),
     "api.outputs": ("with_outputs",),
     "api.python": ("to_python",),

@@ -82,7 +82,7 @@ def test_an_export_that_fails_its_check_is_not_written(run, forest):
         ("forest.treeport.json -o old.py --verify --connect sqlite://", "needs no database"),
         ("forest.treeport.json -o old.py/m.py", "Cannot write"),
         ("forest.treeport.json -o m.sql", "--dialect"),
-        ("forest.treeport.json -o m.java", "add --to"),
+        ("forest.treeport.json -o m.kt", "add --to"),
         ("forest.treeport.json -o ./forest.treeport.json", "also an input"),
         ("forest.treeport.json --data penguins.csv -o penguins.csv", "also an input"),
     ],

@@ -18,7 +18,7 @@ from treeport.cli.common import (
     refuse_overwriting,
     tell,
 )
-from treeport.cli.flags import c, rules, sql
+from treeport.cli.flags import c, languages, rules, sql
 from treeport.cli.outcomes import rules_keywords
 from treeport.cli.sections import SectionedCommand
 from treeport.cli.verify import check, engine_flags
@@ -31,7 +31,8 @@ _TELLING_FLAGS = {"dialect": "sql", "form": "c", "layout": "c", "device": "c", "
 
 
 @click.command(
-    cls=SectionedCommand, sections={"SQL": sql.FLAGS, "C": c.FLAGS, "Rules": rules.FLAGS}
+    cls=SectionedCommand,
+    sections={"SQL": sql.FLAGS, "C": c.FLAGS, "Languages": languages.FLAGS, "Rules": rules.FLAGS},
 )
 @click.option("--to", type=click.Choice(TARGETS), help="The target, if -o does not tell it.")
 @output_flag("Where to write. Its suffix picks the target. [default: standard output]")
@@ -55,7 +56,7 @@ def command(
     live_rows: int | None,
     **flags: Any,
 ) -> None:
-    """Write MODEL as Python, SQL, C, ONNX or rules.
+    """Write MODEL as Python, SQL, C, Java, JavaScript, Go, C#, Rust, ONNX or rules.
 
     MODEL is a file from LightGBM, XGBoost, CatBoost, scikit-learn (joblib, pickle or skops),
     ONNX or treeport, or a nested dict. An output named *.treeport.json saves the model itself.
@@ -90,6 +91,8 @@ def command(
         given = rules_keywords(model_file, opened.model, _format_keyword(output) | given)
     elif "data" in signature.parameters:
         given["data"] = model_file.rows(opened.model)
+    if target == "java" and output is not None and output.suffix == ".java":
+        given.setdefault("name", output.stem)
     export = exporter(opened.model, **given)
     if verify:
         options = RunOptions(connection=connect, device=given.get("device"), live_rows=live_rows)
@@ -112,8 +115,8 @@ def _target(to: str | None, output: Path | None, given: dict[str, Any]) -> str:
     if output is None:
         return "python"
     raise InputError(
-        f"The name {output} does not tell the target. End it in .py, .sql, .c, .onnx, .txt, .md "
-        "or .html, or add --to."
+        f"The name {output} does not tell the target. End it in .py, .sql, .c, .java, .mjs, .go, "
+        ".cs, .rs, .onnx, .txt, .md or .html, or add --to."
     )
 
 

@@ -1,13 +1,15 @@
 """What every runtime offers to `verify`."""
 
+import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 from treeport.errors import InputError
 from treeport.exporters.export import Export
-from treeport.ir import Answers, Rows
+from treeport.ir import Answers, Feature, Rows, Scorer
 
 
 @dataclass(frozen=True)
@@ -71,3 +73,25 @@ class Runtime(ABC):
     @abstractmethod
     def run(self, rows: Rows) -> Answers:
         """Score all rows. It is called once, and leaves no file, table or process behind."""
+
+
+def feature_positions(features: Sequence[Feature], model: Scorer) -> list[int]:
+    """Where the model has each of the export's features."""
+    position_of = {name: position for position, name in enumerate(model.feature_names)}
+    for feature in features:
+        position = position_of.get(feature.name)
+        if position is None or model.features[position].is_text != feature.is_text:
+            raise InputError(
+                f'The export reads the feature "{feature.name}", which the model lacks or reads '
+                "as another type. Check that they belong together, or export the model again."
+            )
+    return [position_of[feature.name] for feature in features]
+
+
+def category_tests(features: Sequence[Feature], positions: Sequence[int]) -> list[str]:
+    """Lines for the `listing` of an export that tests its categories only as codes."""
+    return [
+        f"row[{position}] == {json.dumps(value, ensure_ascii=False)}"
+        for feature, position in zip(features, positions, strict=True)
+        for value in feature.categories or ()
+    ]

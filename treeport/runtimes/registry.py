@@ -15,6 +15,11 @@ _SUFFIXES_OF_TARGET = {
     "python": (".py",),
     "sql": (".sql",),
     "c": (".c", ".h"),
+    "java": (".java",),
+    "javascript": (".mjs", ".js"),
+    "go": (".go",),
+    "csharp": (".cs",),
+    "rust": (".rs",),
     "onnx": (".onnx", ".onnxtxt"),
     "rules": (
         ".txt",
@@ -31,6 +36,7 @@ _SUFFIXES_OF_TARGET = {
     ),
 }
 TARGETS = tuple(_SUFFIXES_OF_TARGET)
+_MODULE_OF_TARGET = dict.fromkeys(("java", "javascript", "go", "csharp", "rust"), "languages")
 
 
 def target_of_suffix(path: Path) -> str | None:
@@ -47,7 +53,7 @@ def read_export(path: Path) -> Export:
     if target not in TARGETS:
         raise InputError(
             f"Cannot tell what kind of export {path} is. Give it its usual suffix, "
-            "such as .py, .sql, .c, .onnx or .txt."
+            "such as .py, .sql, .c, .java, .onnx or .txt."
         )
     export: Export = _module(target).read(path)
     return replace(export, read_from=export.read_from or (path,))
@@ -59,4 +65,4 @@ def open_runtime(export: Export, model: Scorer, options: RunOptions) -> Runtime:
 
 
 def _module(target: str) -> ModuleType:
-    return importlib.import_module(f"treeport.runtimes.{target}")
+    return importlib.import_module(f"treeport.runtimes.{_MODULE_OF_TARGET.get(target, target)}")

@@ -40,8 +40,7 @@ def run_tool(
         ending = (
             f"signal {-done.returncode}" if done.returncode < 0 else f"status {done.returncode}"
         )
-        said = "\n".join(
-            line[:200] for line in (done.stderr or done.stdout).splitlines()[:_LINES_SHOWN]
-        )
+        lines = (done.stderr or done.stdout).splitlines()
+        said = "\n".join(line[:200] for line in lines[:_LINES_SHOWN])
         raise EngineError(f"{purpose} failed with {ending}.\n{said}".rstrip())
     return done.stdout

@@ -5,7 +5,10 @@ import click
 from treeport.exporters.c.options import FORMS, LAYOUTS
 
 FLAGS = [
-    click.Option(["--name"], help="The prefix of every name in the export. [default: model]"),
+    click.Option(
+        ["--name"],
+        help="The prefix of C's names, or the class in Java and C#. [default: model]",
+    ),
     click.Option(
         ["--layout"],
         type=click.Choice(LAYOUTS),

@@ -1,6 +1,5 @@
 """Rows as an export's entry points take them, and their results as answers."""
 
-import json
 import re
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from treeport.exporters.c.export import CExport
 from treeport.exporters.c.names import unseen_code
 from treeport.exporters.c.options import COptions
 from treeport.ir import UNSEEN, Answers, Feature, Rows, Scorer, Value
+from treeport.runtimes.base import category_tests, feature_positions
 
 
 class Interface:
@@ -39,7 +39,7 @@ class Interface:
         self.target_count = len(self.classes)
         """How many class indices a row has: none for regression."""
         self.is_classifier = bool(self.classes)
-        self._positions = _positions(self.features, model)
+        self._positions = feature_positions(self.features, model)
         self.source = export.text
 
     def defines(self, function: str) -> bool:
@@ -51,12 +51,7 @@ class Interface:
 
     def listing(self) -> str:
         """The source, and the categories, which it may hold only as codes."""
-        tests = [
-            f"row[{position}] == {json.dumps(value, ensure_ascii=False)}"
-            for feature, position in zip(self.features, self._positions, strict=True)
-            for value in feature.categories or ()
-        ]
-        return "\n".join([self.source, *tests])
+        return "\n".join([self.source, *category_tests(self.features, self._positions)])
 
     def admit(self, rows: Rows) -> Rows:
         """Numbers rounded to a float type; for an integer type, only the rows that it holds."""
@@ -126,16 +121,3 @@ def fits_integers(numbers: Array, input_type: str) -> Array:
     bounds = np.iinfo(input_type)
     fits: Array = (numbers >= bounds.min) & (numbers <= bounds.max) & (numbers == np.floor(numbers))
     return fits
-
-
-def _positions(features: Sequence[Feature], model: Scorer) -> list[int]:
-    """Where the model has each of the export's features."""
-    position_of = {name: position for position, name in enumerate(model.feature_names)}
-    for feature in features:
-        position = position_of.get(feature.name)
-        if position is None or model.features[position].is_text != feature.is_text:
-            raise InputError(
-                f'The export reads the feature "{feature.name}", which the model lacks or reads '
-                "as another type. Check that they belong together, or export the model again."
-            )
-    return [position_of[feature.name] for feature in features]
