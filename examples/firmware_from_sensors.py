@@ -35,7 +35,7 @@ print(f"Accuracy on held-out readings: {pipeline.score(test, test_states):.1%}")
 
 # The scaler is folded into the thresholds, so the board compares raw counts.
 library = treeport.to_c(
-    pipeline,
+    treeport.convert(pipeline, data=train),
     name="pump",
     layout="compact",
     input_type="int16",
@@ -49,6 +49,6 @@ print(f"Copy {out / 'pump'} to your Arduino libraries folder, and open its examp
 
 # On the emulated chip if its tools are installed, and otherwise on this machine.
 device = "atmega328p" if shutil.which("avr-gcc") and shutil.which("simavr") else None
-report = treeport.verify(library, data=test[:100], device=device)
+report = treeport.verify(library, pipeline, data=test[:100], device=device)
 print(report)
 sys.exit(0 if report.ok else 1)
