@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from treeport.api.outputs import class_named
 from treeport.api.sources import import_model
 from treeport.arrays import Floats
-from treeport.errors import InputError, TreeportWarning
+from treeport.errors import InputError, TreeportWarning, UnsupportedError
 from treeport.exporters.explanations import Narrator
 from treeport.files import PathLike
-from treeport.ir import Forest, Rows, require_forest
-from treeport.rules.explain.contributions import contributions, has_contributions
-from treeport.rules.explain.paths import has_path, paths
+from treeport.ir import Rows, Scorer
+from treeport.passes.attribution import Attribution
+from treeport.passes.outputs import score_towards, without_outputs
+from treeport.rules.explain.contributions import contributions
+from treeport.rules.explain.paths import forest_with_path
 
 _BLOCK_NUMBERS = 2**23
 
@@ -30,6 +33,7 @@ class Explanation:
     contributions: Mapping[str, float | Floats] | None
     """By feature: its exact TreeSHAP value, or an array of them if there are several raw scores.
 
+    With `positive_class`, it is one value, towards that class.
     None for a rule list, a weighted median, or a tree with linear leaves.
     """
     baseline: float | Floats | None
@@ -47,6 +51,7 @@ def explain(
     row: Any,
     *,
     data: Any = None,
+    positive_class: Any = None,
     language: str = "en",
     templates: PathLike | None = None,
 ) -> Explanation:
@@ -54,20 +59,21 @@ def explain(
 
     `row` is a mapping by name, a sequence in order, a series, or a frame of one row. `data` gives
     the typical rows that contributions are measured from, in place of the training statistics.
+    `positive_class` is the class to give reasons for, whichever is predicted.
     """
-    model = require_forest(
-        import_model(source, data=data), "explain", "Export it to Python or ONNX."
-    )
-    rows = _one_row(model, row)
-    narrator = Narrator(model, rows, language, templates)
-    shares = None
-    if has_contributions(model) or not has_path(model):
-        shares = contributions(model, rows, None if data is None else model.read(data))
-    [account] = narrator.accounts(paths(model, rows) if has_path(model) else None, shares)
-    by_feature = baseline = None
-    if shares is not None:
-        by_feature = dict(zip(model.feature_names, map(_plain, shares.values[0]), strict=True))
-        baseline = _plain(shares.baseline)
+    model = without_outputs(import_model(source, data=data))
+    rows, positive = _one_row(model, row), class_named(source, model, positive_class)
+    narrator = Narrator(model, language, templates, positive)
+    shares = by_feature = baseline = None
+    if (attribution := _attribution(model, data)) is not None:
+        shares = contributions(attribution, rows, attribution.values(rows))
+        values, means = shares.values[0], attribution.baseline
+        if positive is not None:
+            score, sign = score_towards(attribution.program, positive)
+            values, means = sign * values[[score]], sign * means[[score]]
+        by_feature = dict(zip(attribution.names, map(_plain, values.T), strict=True))
+        baseline = _plain(means)
+    [account] = narrator.accounts(rows, shares)
     return Explanation(
         prediction=model.predict(rows).tolist()[0],
         sentence="\n".join(narrator.sentences([account])),
@@ -78,31 +84,51 @@ def explain(
     )
 
 
-def explain_rows(model: Forest, rows: Rows, *, language: str = "en") -> list[str]:
-    """The sentence of each row."""
-    step = max(_BLOCK_NUMBERS // (len(model.columns) * model.score_count), 1)
-    sentences = []
-    for start in range(0, len(rows), step):
-        block = rows.take(slice(start, start + step))
-        narrator = Narrator(model, block, language)
-        shares = None if has_path(model) else contributions(model, block)
-        if shares is not None and shares.background == "none":
+def _attribution(model: Scorer, data: Any) -> Attribution | None:
+    """None for a model that has only a path."""
+    try:
+        return Attribution(model, background=None if data is None else model.read(data))
+    except UnsupportedError:
+        if forest_with_path(model) is None:
+            raise
+        return None
+
+
+class Sentences:
+    """Gives the sentence of each row, for one table after another."""
+
+    def __init__(self, model: Scorer, language: str = "en", positive: int | None = None) -> None:
+        from treeport.runtimes.c.shap import Explainer  # Late: one row needs no compiler.
+
+        model = without_outputs(model)
+        self._narrator = Narrator(model, language, positive=positive)
+        self._explainer = None if forest_with_path(model) else Explainer(model)
+        self._block_rows = max(_BLOCK_NUMBERS // (len(model.features) * model.output_count), 1)
+        if self._explainer is not None and self._explainer.attribution.background == "none":
             warnings.warn(
                 "The model does not say how many rows took each branch, so the explanations "
                 "count both sides of a split equally. In Python, explain(data=...) counts them.",
                 TreeportWarning,
                 stacklevel=1,
             )
-        found = paths(model, block) if has_path(model) else None
-        sentences += narrator.sentences(narrator.accounts(found, shares))
-    return sentences
+
+    def __call__(self, rows: Rows) -> list[str]:
+        sentences = []
+        for start in range(0, len(rows), self._block_rows):
+            block, shares = rows.take(slice(start, start + self._block_rows)), None
+            if (explainer := self._explainer) is not None:
+                inputs = explainer.attribution.inputs(block)
+                found = explainer.values(len(block), inputs.__getitem__, threads=None)
+                shares = contributions(explainer.attribution, block, found)
+            sentences += self._narrator.sentences(self._narrator.accounts(block, shares))
+        return sentences
 
 
 def _plain(per_score: Floats) -> float | Floats:
     return float(per_score[0]) if len(per_score) == 1 else per_score
 
 
-def _one_row(model: Forest, row: Any) -> Rows:
+def _one_row(model: Scorer, row: Any) -> Rows:
     table: Any
     if isinstance(row, Mapping):
         table = [row]

@@ -6,15 +6,16 @@ from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from treeport.api.model import Model
+from treeport.api.rules import former_classes
 from treeport.api.sources import import_with_original
 from treeport.errors import InputError, UnsupportedError
 from treeport.ir import Scorer
 from treeport.ir.contribute import Method
 from treeport.ir.output_options import OutputOptions
+from treeport.passes.attribution import has_counts
 from treeport.passes.outputs import add_outputs
+from treeport.rules.labelled import positive_index
 
 _MOST_REASONS = 100
 _POINTS = ("base", "odds", "pdo")
@@ -32,6 +33,7 @@ def with_outputs(
     points: Mapping[str, float] | None = None,
     bands: Mapping[str, float] | None = None,
     data: Any = None,
+    background: Any = None,
 ) -> Model:
     """The model with more outputs, which every code target then gives beside the prediction.
 
@@ -39,10 +41,10 @@ def with_outputs(
     `raw` adds `raw_score`. `contributions` adds `contrib_<feature>` and `baseline`, by `method`:
     "shap" or "path". `reasons=4` adds `reason_1` to `reason_4`, in the words of `reason_codes`.
     `points={"base": 600, "odds": 50, "pdo": 20}` adds `score`, and `bands={"A": 0.1, "B": 1}` adds
-    `band`. `data` gives the typical rows that contributions are measured from, in place of the
-    training counts.
+    `band`. `data` is as for `convert`, and stands in for training counts that a model lacks.
+    `background` gives rows that contributions are measured from even if the model has counts.
     """
-    model, original = import_with_original(source, data)
+    model, original = import_with_original(source, background if data is None else data)
     if len(model.targets) > 1:
         raise UnsupportedError(
             f"Extra outputs speak of one target, and this model has {len(model.targets)}. Use a "
@@ -53,7 +55,7 @@ def with_outputs(
     is_explained = _switch("contributions", contributions) or _count(reasons) > 0
     is_asked = is_explained or raw or points is not None or bands is not None
     options = OutputOptions(
-        positive=class_position(model, positive_class, is_needed=bool(is_asked)),
+        positive=_class_of_interest(source, model, positive_class, is_needed=bool(is_asked)),
         raw=_switch("raw", raw),
         contributions=bool(contributions),
         reasons=_count(reasons),
@@ -61,35 +63,32 @@ def with_outputs(
         reason_codes=_reason_codes(reason_codes, reasons),
         points=_points(points, model),
         bands=_bands(bands, model),
-        has_background=is_explained and data is not None,
     )
-    background = model.read(data) if options.has_background else None
-    return Model(add_outputs(model, options, background), original)
+    if background is not None and not is_explained:
+        raise InputError("background is for contributions and reasons. Ask for one of those.")
+    if background is None and is_explained and not has_counts(model):
+        background = data
+    rows = None if background is None else model.read(background)
+    return Model(add_outputs(model, options, rows), original, former_classes(source))
 
 
-def class_position(model: Scorer, positive_class: Any, *, is_needed: bool = True) -> int | None:
-    """Where the class of interest is among the first target's. A label may be given as text."""
+def class_named(source: Any, model: Scorer, label: Any) -> int | None:
+    """The position of the class that `positive_class` names, if it is given."""
+    classes = None if model.targets[1:] else model.targets[0].classes
+    return None if label is None else positive_index(label, classes, former_classes(source))
+
+
+def _class_of_interest(source: Any, model: Scorer, label: Any, *, is_needed: bool) -> int | None:
     classes = model.targets[0].classes
-    if classes is None:
-        if positive_class is not None:
-            raise InputError("A regression model has no classes. Leave out positive_class.")
-        return None
-    listed = ", ".join(map(repr, classes[:20])) + "..." * (len(classes) > 20)
-    if positive_class is None:
-        if len(classes) > 2 and is_needed:
-            raise InputError(
-                f"The model has {len(classes)} classes, so name the one of interest with "
-                f"positive_class= (--positive-class): {listed}."
-            )
-        return min(len(classes) - 1, 1)
-    for spelling in (lambda label: label, _as_typed):
-        if np.ndim(positive_class) == 0 and spelling(positive_class) in map(spelling, classes):
-            return list(map(spelling, classes)).index(spelling(positive_class))
-    raise InputError(f"positive_class is {positive_class!r}, but the classes are: {listed}.")
-
-
-def _as_typed(label: object) -> str:
-    return str(label).casefold().removesuffix(".0")
+    if label is not None:
+        return class_named(source, model, label)
+    if classes is not None and len(classes) > 2 and is_needed:
+        listed = ", ".join(map(str, classes[:20])) + "..." * (len(classes) > 20)
+        raise InputError(
+            f"The model has {len(classes)} classes, so name the one of interest with "
+            f"positive_class= (--positive-class): {listed}."
+        )
+    return None if classes is None else min(len(classes) - 1, 1)
 
 
 def _switch(name: str, given: object) -> bool:

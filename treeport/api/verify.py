@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from treeport.importers.options import ImportOptions, NeedsDataError
 from treeport.importers.registry import import_source, library_of
 from treeport.importers.wrappers import Traced
 from treeport.ir import Forest, Program, Scorer
+from treeport.passes.outputs import without_outputs
 from treeport.roundtrip.check import check_export
 from treeport.roundtrip.report import Report
 from treeport.runtimes.base import RunOptions
@@ -82,6 +84,9 @@ def _models(export: Export, original: Any, options: ImportOptions) -> tuple[Scor
         return exported, []
     if isinstance(original, Model | Scorer) and options.prepare is None:
         return import_model(original), []
+    if exported is not None and (plain := without_outputs(exported)) is not exported:
+        model, others = _models(replace(export, model=plain), original, options)
+        return exported if model is plain else model, others
     if exported is None or original_of(original) is None:
         return options.finish(import_prepared(original, options)), []
     # The export's model knows the options that it was converted with, so it leads if it can.

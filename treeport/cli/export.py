@@ -1,6 +1,7 @@
 """`treeport export`."""
 
 import inspect
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from treeport.cli.common import (
     refuse_overwriting,
     tell,
 )
-from treeport.cli.flags import c, languages, rules, sql
+from treeport.cli.flags import c, languages, outputs, rules, sql
 from treeport.cli.outcomes import rules_keywords
 from treeport.cli.sections import SectionedCommand
 from treeport.cli.verify import check, engine_flags
@@ -32,7 +33,13 @@ _TELLING_FLAGS = {"dialect": "sql", "form": "c", "layout": "c", "device": "c", "
 
 @click.command(
     cls=SectionedCommand,
-    sections={"SQL": sql.FLAGS, "C": c.FLAGS, "Languages": languages.FLAGS, "Rules": rules.FLAGS},
+    sections={
+        "Extra outputs": outputs.FLAGS,
+        "SQL": sql.FLAGS,
+        "C": c.FLAGS,
+        "Languages": languages.FLAGS,
+        "Rules": rules.FLAGS,
+    },
 )
 @click.option("--to", type=click.Choice(TARGETS), help="The target, if -o does not tell it.")
 @output_flag("Where to write. Its suffix picks the target. [default: standard output]")
@@ -64,29 +71,34 @@ def command(
     \b
     treeport export model.txt -o model.py --verify
     treeport export model.json -o score.sql --dialect postgres --table customers --keep id
+    treeport export model.txt -o model.py --reasons 4 --points base=600,odds=50,pdo=20
     treeport export forest.joblib --trust-pickle -o forest.c --input-type float32
     """
-    refuse_overwriting([output], model_file.inputs)
+    refuse_overwriting([output], [*model_file.inputs, flags["background"]])
     context = click.get_current_context()
     given = {
         name: value
         for name, value in flags.items()
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
+    asked = outputs.taken_from(given)
     if (connect or live_rows) and not verify:
         flag = "--connect says where" if connect else "--live-rows says what"
         raise InputError(f"{flag} to verify. Add --verify.")
     if to is None and output is not None and names_a_model_file(output):
         if given or verify:
             raise InputError("A *.treeport.json file is the model itself. Leave out export flags.")
-        model_file.open().model.save(output)
+        outputs.with_flagged_outputs(model_file, model_file.open().model, asked).save(output)
         tell(f"Wrote {output}")
         return
     target = _target(to, output, given)
     exporter = getattr(treeport, f"to_{target}")
     signature = inspect.signature(exporter)
     _check_flags(context, target, signature, given, is_chosen=bool(to or output))
+    if asked and target == "rules":
+        raise InputError("Rules have no extra outputs. Leave those flags out, or export code.")
     opened = model_file.open()
+    opened = replace(opened, model=outputs.with_flagged_outputs(model_file, opened.model, asked))
     if target == "rules":
         given = rules_keywords(model_file, opened.model, _format_keyword(output) | given)
     elif "data" in signature.parameters:
@@ -128,6 +140,11 @@ def _check_flags(
     *,
     is_chosen: bool,
 ) -> None:
+    if "positive_class" in given and target != "rules":
+        raise InputError(
+            "--positive-class says which class the extra outputs speak of. Ask for some, as in "
+            "--reasons 4, or leave it out."
+        )
     for flag in context.command.params:
         if flag.name in given and flag.name not in signature.parameters:
             fix = "Leave it out." if is_chosen else "Choose the target with --to or -o."

@@ -1,7 +1,7 @@
 """`treeport predict`."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,17 @@ import click
 import numpy as np
 
 import treeport
-from treeport.api.explain import explain_rows
+from treeport.api.explain import Sentences
+from treeport.api.model import Model
+from treeport.api.outputs import class_named
 from treeport.arrays import Array
 from treeport.cli.common import FILE, ModelFile, model_flags, output_flag, refuse_overwriting, tell
+from treeport.cli.flags import outputs
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import EngineError, InputError
 from treeport.files import replacing
-from treeport.ir import Rows, Scorer, require_forest
+from treeport.ir import Rows, Scorer
+from treeport.ir.program import explained_splits
 from treeport.progress import track
 from treeport.tables.files import read_batches
 from treeport.tables.table import Table
@@ -26,7 +30,7 @@ from treeport.tables.writing import is_parquet, write_batches
 _TREE_VISITS_WORTH_COMPILING = 5_000_000
 
 
-@click.command(cls=SectionedCommand)
+@click.command(cls=SectionedCommand, sections={"Extra outputs": outputs.FLAGS})
 @model_flags
 @click.argument("rows_path", metavar="DATA", type=FILE)
 @output_flag("Where to write: .csv, .tsv or .parquet. [default: CSV on standard output]")
@@ -44,6 +48,7 @@ def command(
     keep: tuple[str, ...],
     explain: bool,
     language: str | None,
+    **flags: Any,
 ) -> None:
     """Score the rows of DATA with MODEL, and write a `prediction` column.
 
@@ -51,11 +56,17 @@ def command(
 
     \b
     treeport predict model.txt customers.csv --keep id --probabilities -o scores.csv
+    treeport predict model.txt applicants.csv --positive-class 1 --reasons 4 --bands A=0.05,B=1
     """
-    refuse_overwriting([output], [*model_file.inputs, rows_path])
+    refuse_overwriting([output], [*model_file.inputs, rows_path, flags["background"]])
     if language and not explain:
         raise InputError("--language is that of the reasons. Add --explain.")
-    model = model_file.open().model
+    label, asked = flags["positive_class"], outputs.taken_from(flags)
+    if label is not None and not (asked or explain):
+        raise InputError(
+            "--positive-class says which class the reasons are for. Add --explain or --reasons 4."
+        )
+    model = outputs.with_flagged_outputs(model_file, model_file.open().model, asked)
     if probabilities:
         model.require_classifier()
     keywords = model_file.table_keywords(model)
@@ -63,8 +74,10 @@ def command(
     keywords["text_columns"] |= {name: () for name in keep if name not in model.feature_names}
     tables = track(read_batches(rows_path, **keywords), "Scoring")
     suffix = "" if output is None else output.suffix
-    language = (language or "en") if explain else None
-    batches = _scored(model, tables, keep, probabilities, language, keeps_types=is_parquet(suffix))
+    sentences = None
+    if explain:
+        sentences = Sentences(model, language or "en", class_named(model, model, label))
+    batches = _scored(model, tables, keep, probabilities, sentences, keeps_types=is_parquet(suffix))
     with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as stream:
         write_batches(stream, batches, suffix)
     if output is not None:
@@ -76,25 +89,23 @@ def _scored(
     tables: Iterable[Table],
     keep: Sequence[str],
     probabilities: bool,
-    language: str | None,
+    sentences: Callable[[Rows], list[str]] | None,
     *,
     keeps_types: bool,
 ) -> Iterator[dict[str, Array]]:
-    scorer: Any = model
+    scorer: Any = Model(model)
+    # Contributions visit every split, where a prediction visits one leaf of each tree.
+    per_row = sum(len(forest.trees) for forest in model.forests) + explained_splits(model)
     visits = 0
     for table in tables:
         rows = model.read(table)
-        before, visits = (
-            visits,
-            visits + len(rows) * sum(len(forest.trees) for forest in model.forests),
-        )
+        before, visits = visits, visits + len(rows) * per_row
         if before <= _TREE_VISITS_WORTH_COMPILING < visits:
             with suppress(EngineError):  # Without a compiler, the answers only come more slowly.
                 scorer = treeport.compile(model)
         columns = _answers(model, scorer, rows, probabilities)
-        if language is not None:
-            forest = require_forest(model, "--explain", "Leave it out.")
-            columns["explanation"] = np.array(explain_rows(forest, rows, language=language), object)
+        if sentences is not None:
+            columns["explanation"] = np.array(sentences(rows), object)
         if clash := set(keep) & set(columns):
             raise InputError(f'Cannot keep "{clash.pop()}": an output has that name. Rename it.')
         kept = (table.typed_column(n) if keeps_types else table.text_column(n) for n in keep)
@@ -102,6 +113,9 @@ def _scored(
 
 
 def _answers(model: Scorer, scorer: Any, rows: Rows, probabilities: bool) -> dict[str, Array]:
+    if model.extra_names:
+        unwanted = () if probabilities else model.probability_names
+        return {name: own for name, own in scorer.outputs(rows).items() if name not in unwanted}
     predictions = scorer.predict(rows).reshape(len(rows), len(model.targets))
     columns = dict(zip(model.prediction_names, predictions.T, strict=True))
     if probabilities:

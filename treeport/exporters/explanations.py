@@ -1,24 +1,30 @@
 """Paths and contributions in words."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from treeport.arrays import Floats
+from treeport.errors import UnsupportedError
 from treeport.exporters.rendering import Renderer
-from treeport.exporters.rules.phrasing import Phrasing
+from treeport.exporters.rules.phrasing import Naming, Phrasing
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.wording import load_wording
 from treeport.files import PathLike
-from treeport.ir import Forest, Rows, Value
-from treeport.rules.explain.contributions import Contributions
-from treeport.rules.explain.paths import Path
+from treeport.ir import Answers, Forest, Program, Rows, Scorer, Value, as_program
+from treeport.ir.scorer import slices
+from treeport.rules.explain.contributions import Contributions, outputs_at
+from treeport.rules.explain.paths import forest_with_path, paths
+from treeport.rules.programs import Outline
 from treeport.rules.thresholds import Thresholds
 
 _MOST_FOR, _MOST_AGAINST, _MOST_LISTED = 3, 1, 10
 # A reason this small beside the largest is not worth a place in the sentence.
 _NEGLIGIBLE = 0.05
+_ROUNDING = 1e-12
 
 
 def _number(value: float, sign: str = "") -> str:
@@ -44,7 +50,10 @@ class Outcome:
     output: float
     """The value, or the probability of the label."""
     usual: float | None = None
-    """The output that the baseline gives. None, with all that follows, without contributions."""
+    """The output that the baseline gives, or NaN if the raw scores alone do not decide it.
+
+    None, with all that follows up to `sought`, without contributions.
+    """
     scored_class: str | None = None
     """The class that the raw score speaks for."""
     baseline: float = 0.0
@@ -55,6 +64,17 @@ class Outcome:
     """The sum of the rest, if there are more."""
     supporting: tuple[Reason, ...] = ()
     opposing: tuple[Reason, ...] = ()
+    sought: str | None = None
+    """The class that the reasons are for, if that is not the predicted one."""
+    sought_output: float = 0.0
+
+    @property
+    def has_answer(self) -> bool:
+        return not math.isnan(self.output)
+
+    @property
+    def has_usual(self) -> bool:
+        return self.usual is not None and not math.isnan(self.usual)
 
 
 class Account(NamedTuple):
@@ -68,25 +88,39 @@ class Account(NamedTuple):
 
 class Narrator:
     def __init__(
-        self, model: Forest, rows: Rows, language: str, templates: PathLike | None = None
+        self,
+        model: Scorer,
+        language: str,
+        templates: PathLike | None = None,
+        positive: int | None = None,
     ) -> None:
-        self._model, self._rows = model, rows
+        """`positive` is the class to give reasons for, whichever is predicted."""
+        self._model, self._positive = model, positive
         self._language, self._templates = language, templates
         self._wording = load_wording(language, templates)
-        self._phrasing = Phrasing(model, self._wording, Thresholds())
+        self._naming = Naming(model.targets, model.feature_names, self._wording)
+        self._routed = forest_with_path(model)
 
-    def accounts(self, paths: list[Path] | None, shares: Contributions | None) -> list[Account]:
-        model, scores = self._model, self._model.raw_scores(self._rows)
-        values = list(zip(*self._rows.values(model.features), strict=True))
-        by_target = [self._outcomes(k, scores, values, shares) for k in range(len(model.targets))]
+    def accounts(self, rows: Rows, shares: Contributions | None) -> list[Account]:
+        model = self._model
+        if isinstance(model, Forest):  # Each output is explained where it was before any sorting.
+            model = replace(model, sorts_outputs=False) if model.sorts_outputs else model
+        answers, scores = model.answer(rows), model.raw_scores(rows)
+        usual = None
+        if shares is not None:
+            usual = outputs_at(as_program(model), shares.attribution.baseline)
+        by_target = [
+            self._outcomes(k, answers, scores, usual, shares) for k in range(len(model.targets))
+        ]
         by_row = [list(outcomes) for outcomes in zip(*by_target, strict=True)]
-        if paths is None:
+        if (forest := self._routed) is None:
             return [Account(outcomes, None, 0) for outcomes in by_row]
-        thresholds = Thresholds.short(model, self._rows, to_decimals=False)
-        phrasing = Phrasing(model, self._wording, thresholds)
+        read = Outline(model).rows_of(0, rows) if isinstance(model, Program) else rows
+        thresholds = Thresholds.short(forest, read, to_decimals=False)
+        phrasing = Phrasing(forest, self._wording, thresholds)
         return [
             Account(outcomes, phrasing.conditions(path.region), path.tree + 1)
-            for outcomes, path in zip(by_row, paths, strict=True)
+            for outcomes, path in zip(by_row, paths(forest, read), strict=True)
         ]
 
     def sentences(self, accounts: list[Account]) -> list[str]:
@@ -94,66 +128,90 @@ class Narrator:
         return self._render(accounts, in_full=False, background=None).split("\n")[:-1]
 
     def in_full(self, account: Account, shares: Contributions | None) -> str:
-        background = shares.background if shares else None
+        background = shares.attribution.background if shares else None
         return self._render([account], in_full=True, background=background).rstrip("\n")
 
     def _render(self, accounts: list[Account], **context: object) -> str:
-        name = f"explain/{self._language}.txt.j2"
-        note = reworded(self._wording, self._model.origin.note)
+        model = self._model
         return _RENDERER.render(
-            name, self._templates, model=self._model, note=note, accounts=accounts, **context
+            f"explain/{self._language}.txt.j2",
+            self._templates,
+            # Templates ask how the trees are combined, which only a forest can say.
+            model=self._routed or max(model.forests, key=lambda f: f.is_additive, default=model),
+            note=reworded(self._wording, model.origin.note),
+            has_combinations=any(d.credited[1:] for f in model.forests for d in f.derived),
+            accounts=accounts,
+            **context,
         )
 
     def _outcomes(
         self,
         position: int,
+        answers: Answers,
         scores: Floats,
-        values: list[tuple[Value | None, ...]],
+        usual: Floats | None,
         shares: Contributions | None,
     ) -> list[Outcome]:
         model, target = self._model, self._model.targets[position]
         is_named = target.name or len(model.targets) > 1
-        name = self._phrasing.target_name(position) if is_named else None
+        name = self._naming.target_name(position) if is_named else None
         labels = [self._wording.text(label) for label in target.classes or ()]
-        first_score, first_output = (
-            spans[position].start for spans in (model.score_slices, model.output_slices)
-        )
-        picked = np.zeros(len(scores), int)
-        if labels:
-            picked += target.class_indices(scores[:, model.score_slices[position]])
-        unsorted = replace(model, sorts_outputs=False) if model.sorts_outputs else model
-        outputs = unsorted.linked(scores)
-        usual = None if shares is None else unsorted.linked(shares.baseline[None])[0]
+        own_scores, first_output = _scores_of(model, position), model.output_slices[position].start
+        outputs, picked = np.asarray(answers.outputs), [0] * len(scores)
+        if answers.labels:
+            index_of = {label: k for k, label in enumerate(target.classes or ())}
+            picked = [index_of.get(label, 0) for label in answers.labels[position].tolist()]
         outcomes = []
-        for row, index in enumerate(picked.tolist()):
-            output = first_output + index
-            score = first_score + min(index, target.score_count - 1)
-            if model.sorts_outputs:
+        for row, predicted in enumerate(picked):
+            index = predicted if self._positive is None else self._positive
+            score, output = own_scores[min(index, len(own_scores) - 1)], first_output + index
+            if isinstance(model, Forest) and model.sorts_outputs:
                 score = output = int(np.argsort(outputs[row], kind="stable")[position])
             outcome = Outcome(name, labels[index] if labels else None, outputs[row, output])
-            if shares is not None and usual is not None:
-                is_single = target.is_single_score_binary
+            if index != predicted:
+                outcome = Outcome(name, labels[predicted], outputs[row, first_output + predicted])
+                outcome = replace(outcome, sought=labels[index], sought_output=outputs[row, output])
+            if np.isnan(outputs[row, output]):
+                outcome = Outcome(name, None, math.nan)
+            elif shares is not None and usual is not None:
+                is_single = len(labels) == 2 and len(own_scores) == 1
+                is_turned = is_single and self._positive == 0
+                sign = -1 if is_turned else 1
+                is_second = is_single and not is_turned
                 outcome = replace(
                     outcome,
                     usual=usual[output],
-                    scored_class=labels[1] if is_single else outcome.label,
-                    baseline=shares.baseline[score],
-                    score=scores[row, score],
+                    scored_class=labels[1 if is_second else index] if labels else None,
+                    baseline=sign * shares.attribution.baseline[score],
+                    score=sign * scores[row, score],
                 )
                 # Which way the score had to move for this answer.
-                rises = index == 1 or not is_single if labels else outcome.score >= outcome.baseline
-                amounts = shares.values[row, :, score]
-                outcome = self._with_reasons(outcome, amounts, values[row], rises=rises)
+                rises = index == 1 or not is_second if labels else outcome.score >= outcome.baseline
+                amounts = sign * shares.values[row, score]
+                facts = shares.attribution.names, shares.facts[row]
+                outcome = self._with_reasons(outcome, amounts, *facts, rises=rises)
             outcomes.append(outcome)
         return outcomes
 
     def _with_reasons(
-        self, outcome: Outcome, amounts: Floats, values: tuple[Value | None, ...], *, rises: bool
+        self,
+        outcome: Outcome,
+        amounts: Floats,
+        names: Sequence[str],
+        values: tuple[Value | None, ...],
+        *,
+        rises: bool,
     ) -> Outcome:
         order = np.argsort(-np.abs(amounts), kind="stable")[: np.count_nonzero(amounts)]
         listed, rest = order[:_MOST_LISTED].tolist(), order[_MOST_LISTED:]
-        reasons = tuple(Reason(self._fact(k, values[k]), amounts[k]) for k in listed)
+        reasons = tuple(Reason(self._fact(names[k], values[k]), amounts[k]) for k in listed)
         notable = [r for r in reasons if abs(r.amount) > _NEGLIGIBLE * abs(reasons[0].amount)]
+        if outcome.sought is not None:  # What speaks for it may all be small beside the rest.
+            raising = [k for k in order.tolist() if amounts[k] > _ROUNDING * abs(amounts[order[0]])]
+            notable = [
+                Reason(self._fact(names[k], values[k]), amounts[k]) for k in raising[:_MOST_FOR]
+            ]
+            notable += (reason for reason in reasons if reason.amount < 0)
         return replace(
             outcome,
             reasons=reasons,
@@ -162,10 +220,26 @@ class Narrator:
             opposing=tuple(r for r in notable if (r.amount > 0) != rises)[:_MOST_AGAINST],
         )
 
-    def _fact(self, column: int, value: Value | None) -> str:
-        name = self._phrasing.name(column)
+    def _fact(self, column: str, value: Value | None) -> str:
+        name = self._naming.shown(column)
         if value is None:
             return self._wording("missing", name=name)
         if isinstance(value, float) and not value.is_integer():
             value = float(f"{value:.6g}")
         return self._wording("equal", name=name, value=self._wording.text(value))
+
+
+def _scores_of(model: Scorer, position: int) -> range:
+    """The raw scores of one target: one for each output, or one alone."""
+    if isinstance(model, Forest):
+        return range(model.score_count)[model.score_slices[position]]
+    count = as_program(model).score_count
+    if count == model.output_count:
+        return range(count)[model.output_slices[position]]
+    sizes = [target.output_count if target.output_count > 2 else 1 for target in model.targets]
+    if sum(sizes) != count:
+        raise UnsupportedError(
+            f"Cannot explain this model ({model.origin}): its targets' raw scores are of "
+            "different kinds. Explain the model of each target, or take Model.contributions(X)."
+        )
+    return range(count)[slices(sizes)[position]]

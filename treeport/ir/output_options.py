@@ -1,7 +1,7 @@
 """What `with_outputs` was asked for. Files and headers keep it, so that `verify` can ask again."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -40,6 +40,11 @@ class OutputOptions(Frozen):
             and len(self.points) in (0, 3),
             "the options of its extra outputs are damaged",
         )
+
+    def fits(self, classes: Sized | None) -> bool:
+        if classes is None:
+            return self.positive is None and not self.points
+        return self.positive in range(len(classes))
 
     @property
     def reason_names(self) -> list[str]:

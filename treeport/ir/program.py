@@ -119,7 +119,7 @@ class Evaluator:
             if isinstance(step, Run):
                 results = list(self.scores(step, step.encode(results, self.row_count)).T)
             elif isinstance(step, Contribute):
-                results = list(step.values(np.transpose(results)).T)
+                results = list(self.contributions(step, np.transpose(results)).T)
             self.values.update(zip(map(Ref, step.names), results, strict=True))
 
     def of(self, expressions: Sequence[Expr]) -> list[Array]:
@@ -132,6 +132,9 @@ class Evaluator:
 
     def scores(self, run: Run, matrix: Floats) -> Floats:
         return run.forest.scores_of(matrix)
+
+    def contributions(self, step: Contribute, matrix: Floats) -> Floats:
+        return step.values(matrix)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -271,6 +274,12 @@ class Program(Scorer):
         """Extra outputs, such as contributions, can cost far more than the prediction."""
         outputs = tuple(output for output in self.outputs if output.role is not Role.EXTRA)
         return self if outputs == self.outputs else replace(self, outputs=outputs)
+
+
+def explained_splits(model: Scorer) -> int:
+    """How many splits a row's contributions go through."""
+    steps = model.steps if isinstance(model, Program) else ()
+    return sum(step.forest.node_count // 2 for step in steps if isinstance(step, Contribute))
 
 
 def needed_steps(steps: Sequence[Statement], expressions: Iterable[Expr]) -> list[Statement]:

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from treeport.ir.expressions import Input
 from treeport.ir.feature import Value
 from treeport.ir.forest import Forest
-from treeport.ir.program import Program, Role, Run
+from treeport.ir.output_options import CONTRIBUTION
+from treeport.ir.program import Output, Program, Role, Run
 from treeport.ir.scorer import Scorer
 from treeport.names import UniqueNames
 
@@ -24,7 +25,28 @@ def with_feature_names(model: M, names: Sequence[str]) -> M:
     if not isinstance(model, Program):
         return with_fields(model, features=features, has_feature_names=True)
     steps = [_renamed(step, names) if isinstance(step, Run) else step for step in model.steps]
-    return with_fields(model, features=features, steps=steps, has_feature_names=True)
+    fields = {"features": features, "steps": steps, "has_feature_names": True}
+    return with_fields(model, **fields, **_renamed_outputs(model, names))
+
+
+def _renamed_outputs(program: Program, names: Sequence[str]) -> dict[str, Any]:
+    """Contributions and reasons are named after the features."""
+    if (options := program.output_options) is None:
+        return {}
+    new = dict(zip(program.feature_names, names, strict=True))
+    columns = {CONTRIBUTION.format(old): CONTRIBUTION.format(name) for old, name in new.items()}
+    texts = new | {text: text for _, text in options.reason_codes}
+
+    def renamed(output: Output) -> Output:
+        if output.name in options.reason_names:
+            return replace(output, labels=tuple(texts.get(str(v), v) for v in output.labels or ()))
+        return replace(output, name=columns.get(str(output.name), output.name))
+
+    outputs = [
+        renamed(output) if output.role is Role.EXTRA else output for output in program.outputs
+    ]
+    codes = tuple((new.get(old, old), text) for old, text in options.reason_codes)
+    return {"outputs": outputs, "output_options": replace(options, reason_codes=codes)}
 
 
 def _renamed(run: Run, names: Sequence[str]) -> Run:

@@ -1,5 +1,6 @@
 """How a whole model's raw scores divide among its features."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,7 +32,7 @@ from treeport.ir import (
     predictor,
 )
 from treeport.ir.contribute import Contribute, Method
-from treeport.ir.expressions import fold, post_order, total
+from treeport.ir.expressions import fold, post_order, total, where
 from treeport.ir.program import Evaluator, needed_steps
 from treeport.passes import make_binary
 from treeport.passes.equal_leaves import merged_tree
@@ -75,18 +76,20 @@ class Attribution:
     ) -> None:
         """`background` replaces the training counts. Everything is multiplied by `sign`."""
         if background is not None and not len(background):
-            raise InputError("data has no rows. Pass some typical rows, or leave it out.")
+            raise InputError("The table has no rows. Pass some typical rows, or leave it out.")
         self.program = program = as_program(model)
         self.builder = ProgramBuilder.continuing(program)
         self.names = list(program.feature_names)
         """The inputs, then any columns that are computed from them."""
-        self.columns: list[Expr] = self.builder.inputs
-        """The value of each of those."""
+        self.computed: list[tuple[Feature, Expr]] = []
+        """Those computed columns, with the value of each."""
         self.background: Literal["training", "data", "none"] = "training"
         """Whose rows say how often each branch is taken."""
         self.parts: list[Part] = []
         raw = [output.value for output in program.outputs_in(Role.RAW)]
-        sums = _weighted_sums(program, raw if scores is None else [raw[k] for k in scores])
+        sums, self._gaps = _weighted_sums(
+            program, raw if scores is None else [raw[k] for k in scores]
+        )
         self.baseline = sign * np.array([terms.get(_ONE, 0.0) for terms in sums])
         self._offset_weights = sign * np.array([terms.get(_OFFSET, 0.0) for terms in sums])
         self._offset = _offset_as_added(program)
@@ -112,7 +115,10 @@ class Attribution:
                     terms[feature].append(value / len(features) if features[1:] else value)
         if self.offset is not None and (weight := self._offset_weights[score]):
             terms[self.offset].append(self._offset if weight == 1 else weight * self._offset)
-        return [total(own or [0.0]) for own in terms]
+        totals = [total(own or [0.0]) for own in terms]
+        for gap in self._gaps:
+            totals = [where(gap, math.nan, own) for own in totals]
+        return totals
 
     def bound(self, score: int = 0) -> float:
         """No sum of the forests' contributions is further from zero than this."""
@@ -153,6 +159,8 @@ class Attribution:
             found[:, implied] -= found[:, :implied].sum(axis=1)
         if self.offset is not None:
             found[:, :, self.offset] = known.matrix((self._offset,)) * self._offset_weights
+        if self._gaps:
+            found[known.matrix(self._gaps).any(axis=1)] = np.nan
         found[:, :, -1] = self.baseline
 
     def _add_forest(self, run: Run, weights: Floats, method: Method, rows: Rows | None) -> None:
@@ -162,7 +170,7 @@ class Attribution:
         if rows is not None:
             self.background = "data"
             forest = _with_counts(forest, self.program, run, rows)
-        elif any(_weights_of(tree) is None and tree.node_count > 1 for tree in forest.trees):
+        elif not _is_counted(forest):
             self.background = "none"
             bare = tuple(replace(tree, statistics=Statistics()) for tree in forest.trees)
             forest = replace(forest, trees=bare)
@@ -195,27 +203,25 @@ class Attribution:
         reads = {}
         for column in (k for k in forest.used_columns if k < len(forest.features)):
             feature, value = forest.features[column], run.reads[column]
-            credited[column] = (self._position(feature.name, value),)
+            credited[column] = (self._position(feature, value),)
             reads[column] = builder.let(f"{feature.name}_tested", as_tested(feature, value))
         if (lookups := forest.stages()[0]) is not None:
             numbers = builder.run(lookups, run.reads, [derived.name for derived in forest.derived])
             for column, (derived, number) in enumerate(
                 zip(forest.derived, numbers, strict=True), len(forest.features)
             ):
-                own = {
-                    self._position(forest.features[k].name, run.reads[k]) for k in derived.credited
-                }
+                own = {self._position(forest.features[k], run.reads[k]) for k in derived.credited}
                 credited[column], reads[column] = tuple(sorted(own)), number
         return credited, reads
 
-    def _position(self, name: str, value: Expr) -> int:
+    def _position(self, feature: Feature, value: Expr) -> int:
         if isinstance(value, Input):
             return value.index
         for position, known in enumerate(self.names):
-            if name in (known, known.replace(" ", "_")):  # LightGBM stores "a b" as "a_b".
+            if feature.name in (known, known.replace(" ", "_")):  # LightGBM stores "a b" as "a_b".
                 return position
-        self.names.append(name)
-        self.columns.append(value)
+        self.names.append(feature.name)
+        self.computed.append((feature, value))
         return len(self.names) - 1
 
 
@@ -281,6 +287,19 @@ def _weights_of(tree: Tree) -> Floats | None:
     return tree.statistics.samples if tree.statistics.weight is None else tree.statistics.weight
 
 
+def _is_counted(forest: Forest) -> bool:
+    return all(_weights_of(tree) is not None or tree.node_count == 1 for tree in forest.trees)
+
+
+def has_counts(model: Scorer) -> bool:
+    """Whether the trees behind the raw scores say how many training rows took each branch."""
+    program = as_program(model)
+    steps = program.steps_for(output.value for output in program.outputs_in(Role.RAW))
+    runs = [step for step in steps if isinstance(step, Run)]
+    lookups = program.steps_for(value for run in runs for value in run.reads)
+    return all(_is_counted(run.forest) for run in runs if run not in lookups)
+
+
 def _shares(tree: Tree) -> Floats:
     """Where no row came, or none was counted, the two sides share equally."""
     weights = np.ones(tree.node_count) if (known := _weights_of(tree)) is None else known
@@ -331,14 +350,25 @@ def _offset_as_added(program: Program) -> Expr:
     return next((node for node in rounded if node.operands == (offset,)), offset)
 
 
-def _weighted_sums(program: Program, scores: Sequence[Expr]) -> list[WeightedSum]:
+def _weighted_sums(
+    program: Program, scores: Sequence[Expr]
+) -> tuple[list[WeightedSum], list[Expr]]:
+    """Each score as a sum, and the conditions under which a row gets no scores."""
     known: dict[Expr, WeightedSum | None] = {}
+    gaps: dict[Expr, None] = {}
     if program.has_offset:
         known[Input(len(program.features) - 1)] = {_OFFSET: 1.0}
 
     def visit(node: Expr, operands: list[WeightedSum | None]) -> WeightedSum | None:
         if not isinstance(node, Call):
             return {_ONE: float(node.value)} if isinstance(node, Const) else known.get(node)
+        if (
+            node.op == "where"
+            and isinstance(gap := node.operands[1], Const)
+            and math.isnan(gap.value)
+        ):
+            gaps.update({node.operands[0]: None} if operands[2] else {})
+            return operands[2]
         terms = [own for own in operands if own is not None]
         if len(terms) < len(operands) or (factors := _factors(node, terms)) is None:
             return None
@@ -360,7 +390,7 @@ def _weighted_sums(program: Program, scores: Sequence[Expr]) -> list[WeightedSum
             "weighted sum of tree models' scores. A vote, a linear member, or members whose "
             f"scores are on different scales all have that effect. {_INSTEAD}"
         )
-    return sums
+    return sums, list(gaps)
 
 
 def _factors(node: Call, operands: list[WeightedSum]) -> Sequence[float] | None:

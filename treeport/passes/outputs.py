@@ -20,10 +20,15 @@ _DOUBLE_BITS = 53
 
 def add_outputs(model: Scorer, options: OutputOptions, background: Rows | None = None) -> Program:
     """The model with these extra outputs, in place of any that it had."""
-    program = as_program(without_outputs(model))
+    program = as_program(model)
+    # A scorecard comes with a score of its own, which stays unless points take its place.
+    has_points = options.points or (program.output_options and program.output_options.points)
+    own = [o for o in program.outputs_in(Role.EXTRA) if o.name == SCORE and not has_points]
+    program = _with_only(program, own)
+    options = replace(options, has_background=background is not None)
     builder, result = ProgramBuilder.continuing(program), Result.of_outputs(program.outputs)
     score, sign = score_towards(program, options.positive)
-    extras = []
+    extras = list(result.extras)
     if options.raw:
         extras.append(_extra(RAW_SCORE, result.raw[score] if sign > 0 else 0 - result.raw[score]))
     if options.contributions or options.reasons:
@@ -51,8 +56,7 @@ def without_outputs(model: Scorer) -> Scorer:
     """The model without its extra outputs: a plain forest, if it is then one."""
     if not isinstance(model, Program) or not (model.output_options or model.extra_names):
         return model
-    result = replace(Result.of_outputs(model.outputs), extras=())
-    program = ProgramBuilder.continuing(model).build_like(model, result, output_options=None)
+    program = _with_only(model, ())
     if len(program.runs) == 1 and program.forests[0].origin == program.origin:
         [forest] = program.forests
         if fingerprint(as_program(forest)) == fingerprint(program):
@@ -60,9 +64,14 @@ def without_outputs(model: Scorer) -> Scorer:
     return program
 
 
-def score_towards(model: Scorer, positive: int | None) -> tuple[int, float]:
+def _with_only(program: Program, extras: Sequence[Output]) -> Program:
+    result = replace(Result.of_outputs(program.outputs), extras=extras)
+    return ProgramBuilder.continuing(program).build_like(program, result, output_options=None)
+
+
+def score_towards(model: Program, positive: int | None) -> tuple[int, float]:
     """The raw score that speaks of a class, and the sign with which it does."""
-    if positive is None or getattr(model, "score_count", 1) > 1:
+    if positive is None or model.score_count > 1:
         return positive or 0, 1.0
     return 0, 1.0 if positive or model.output_count == 1 else -1.0
 
@@ -71,8 +80,8 @@ def warn_without_counts(attribution: Attribution) -> None:
     if attribution.background == "none":
         warnings.warn(
             "The model does not say how many rows took each branch, so its contributions count "
-            "both sides of a split equally. with_outputs and explain count the rows of data= "
-            "(--data) instead.",
+            "both sides of a split equally. To count your own rows, give data= (--data) to "
+            "with_outputs or explain.",
             TreeportWarning,
             stacklevel=4,
         )

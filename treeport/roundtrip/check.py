@@ -12,11 +12,13 @@ from treeport.exporters.export import Export
 from treeport.ir import Answers, Rows, Scorer
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.ir.renaming import with_feature_names, with_fields
+from treeport.passes.outputs import without_outputs
 from treeport.progress import track
 from treeport.roundtrip.checked import Checked
 from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.differences import NOT_A_CLASS, class_indices, tolerance_share
 from treeport.roundtrip.expected import Expected, expected_answers, with_table_as_given
+from treeport.roundtrip.extra_outputs import compare_extras, with_outputs_of
 from treeport.roundtrip.literals import scan
 from treeport.roundtrip.live import with_live_rows
 from treeport.roundtrip.oracles.base import Oracle
@@ -58,7 +60,8 @@ def check_export(
     named = _named_like(export, model)
     reader, model = model if model.has_feature_names else named, named
     data = None if (table := read_data(reader)) is None else reader.read(table)
-    runtime = open_runtime(export, model, options)
+    scored, model = with_outputs_of(export, model, data), without_outputs(model)
+    runtime = open_runtime(export, scored, options)
     subject = Subject(
         scan(runtime.listing(export), model.feature_names),
         runtime.gives_outputs,
@@ -95,6 +98,8 @@ def check_export(
         if not comparison.wrong.any() and theirs.wrong.any():
             notes.append(_AS_GIVEN.format(theirs.wrong.sum()))
             comparison, expected = theirs, replace(expected, answers=given.answers)
+    extras = compare_extras(scored, rows, actual, runtime.extra_rows, runtime.tolerance)
+    comparison, faults = extras.added_to(comparison), runtime.faults + extras.faults
     notes += _on_labels(model, oracle, actual)
     covered, leaves = probes.leaves_covered(model, rows)
     next(stages, None)
@@ -104,7 +109,7 @@ def check_export(
         engine=runtime.engine,
         compared_with="treeport's own predictor" if oracle is None else oracle.name,
         rows=len(rows),
-        mismatches=len(rows) if runtime.faults else int(comparison.wrong.sum()),
+        mismatches=len(rows) if faults else int(comparison.wrong.sum()),
         near_ties=int(comparison.near_tie.sum()),
         near_thresholds=int(comparison.near_threshold.sum()),
         max_error=comparison.max_error,
@@ -112,9 +117,12 @@ def check_export(
         leaves_covered=covered,
         leaves=leaves,
         sampled=probes.is_sample,
-        examples=tuple(_mismatch(model, rows, expected.answers, actual, row) for row in shown),
+        examples=tuple(
+            extras.described(_mismatch(model, rows, expected.answers, actual, row), row)
+            for row in shown
+        ),
         notes=(
-            *(_FAULT.format(fault) for fault in runtime.faults),
+            *(_FAULT.format(fault) for fault in faults),
             *notes,
             *expected.notes,
             *comparison.notes,
@@ -131,7 +139,7 @@ def check_export(
             has_scores=actual.outputs is not None,
         ),
     )
-    return with_live_rows(report, export, model, oracle, options, _mismatch)
+    return with_live_rows(report, export, scored, oracle, options, _mismatch)
 
 
 def _admit_data(model: Scorer, data: Rows, runtime: Runtime, notes: list[str]) -> tuple[Rows, Ints]:

@@ -7,8 +7,10 @@ import numpy as np
 
 from treeport.exporters.export import Export
 from treeport.ir import Answers, Rows, Scorer
+from treeport.passes.outputs import without_outputs
 from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.expected import Expected, expected_answers
+from treeport.roundtrip.extra_outputs import compare_extras
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.report import Mismatch, Report
 from treeport.runtimes.base import RunOptions
@@ -33,17 +35,18 @@ def with_live_rows(
         return report
     sample = read_live_sample(export, model, options)
     rows = sample.rows
+    extras, model = compare_extras(model, rows, sample.answers), without_outputs(model)
     if oracle is None:
         expected = Expected(model.answer(rows))
     else:
         expected = expected_answers(oracle, model, rows)
-    comparison = compare(model, rows, expected.answers, sample.answers)
+    comparison = extras.added_to(compare(model, rows, expected.answers, sample.answers))
     wrong = np.flatnonzero(comparison.wrong).tolist()
     notes = [_summary(sample, len(wrong)), *map(str, sample.misreadings), *sample.notes]
     if wrong and report.ok and sample.view and not sample.misreadings:
         notes.append(_STALE_VIEW)
     examples = [
-        describe(model, rows, expected.answers, sample.answers, row)
+        extras.described(describe(model, rows, expected.answers, sample.answers, row), row)
         for row in wrong[:_EXAMPLES_SHOWN]
     ]
     return replace(

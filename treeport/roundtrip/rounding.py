@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import Answers, Call, Program, Rows, Run, ops
+from treeport.ir import Answers, Call, Contribute, Program, Rows, Run, ops
 from treeport.ir.floats import FLOAT32_MAX
 from treeport.ir.predictor import Router
 from treeport.ir.program import Evaluator
@@ -28,6 +28,7 @@ from treeport.roundtrip.differences import (
 # Every value up, every value down, and then each either way at random.
 _TRIALS = 16
 _BLOCK_ROWS = 256
+_SUM_ERROR = 2.0**-44
 _MAGNIFIED = (
     "On {:,} rows the model's arithmetic magnifies rounding past the tolerance. There, the export "
     "and the source are each within their own rounding of the exact answer."
@@ -74,6 +75,11 @@ def compare_program(
     )
 
 
+def possible_answers(program: Program, rows: Rows) -> list[Answers]:
+    """Answers that an engine's rounding can give for a few rows."""
+    return _Trials(program, rows, as_source=False).answers
+
+
 def _positions(program: Program, answers: Answers) -> Ints:
     """A column for each target of a classifier."""
     if answers.labels is None:
@@ -89,7 +95,7 @@ class _Trials:
         self.takes_other_branch = np.zeros(len(rows), dtype=bool)
         self.exact_runs: dict[Run, tuple[Floats, Floats, Floats]] = {}
         """Each forest's matrix and scores without any error, and how far the source's may be."""
-        self._answers = [
+        self.answers = [
             program.answer(rows, partial(_Shaken, trials=self, number=number))
             for number in range(_TRIALS + 1)
         ]
@@ -97,11 +103,11 @@ class _Trials:
     def can_give(self, answers: Answers, allowed: Floats) -> Bools:
         program = self._program
         given = _positions(program, answers)
-        tried = np.stack([_positions(program, own) for own in self._answers])
+        tried = np.stack([_positions(program, own) for own in self.answers])
         has_label = (tried == given).any(axis=0)
         fits = np.ones(len(given), dtype=bool)
         if answers.outputs is not None:
-            outputs = np.stack([np.asarray(own.outputs) for own in self._answers])
+            outputs = np.stack([np.asarray(own.outputs) for own in self.answers])
             low, high = np.fmin.reduce(outputs), np.fmax.reduce(outputs)
             if self.as_source and program.origin.adds_in_float32:
                 high[high > FLOAT32_MAX] = np.inf  # Its own result overflows there.
@@ -147,6 +153,11 @@ class _Shaken(Evaluator):
                 trials.takes_other_branch |= before.leaves(tree) != after.leaves(tree)
             scores = forest.scores_of(matrix)
         return self._moved(scores, error)
+
+    def contributions(self, step: Contribute, matrix: Floats) -> Floats:
+        """Each target adds their parts in an order of its own."""
+        values = step.values(matrix)
+        return self._moved(values, _SUM_ERROR * np.abs(values).max(axis=1, keepdims=True))
 
     def _float32_error(self, run: Run, matrix: Floats, scores: Floats) -> Floats:
         """The drift of this very sum in float32, and a margin for another order or start."""

@@ -67,7 +67,7 @@ class Outline:
         """What a run's forest reads, given the program's own rows."""
         run = self.program.runs[position]
         values = self.program.evaluate(rows, run.reads).T
-        return Rows(tuple(map(_decoded, run.forest.features, values)))
+        return Rows(tuple(map(decoded, run.forest.features, values)))
 
     @cached_property
     def only_forest(self) -> Forest | None:
@@ -117,7 +117,7 @@ class Outline:
         )
 
 
-def _decoded(feature: Feature, values: Floats) -> Array:
+def decoded(feature: Feature, values: Floats) -> Array:
     """A column of `Rows`, from numbers or from the codes of named categories."""
     if not feature.is_named:
         return values

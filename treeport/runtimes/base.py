@@ -10,6 +10,7 @@ from typing import Any
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.ir import Answers, Feature, Rows, Scorer
+from treeport.ir.program import explained_splits
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Runtime(ABC):
     """For a slow engine: `verify` samples its probes down to this many."""
     gives_outputs: bool = True
     """False if the export gives only labels, for which `verify` searches harder."""
+    extra_rows: slice = slice(None)
+    """The rows that the answers have extra outputs for, if not all. Read after `run`."""
     faults: tuple[str, ...] = ()
     """What a caller would get wrong besides the answers, such as a name. Read after `run`."""
     notes: tuple[str, ...] = ()
@@ -95,3 +98,9 @@ def category_tests(features: Sequence[Feature], positions: Sequence[int]) -> lis
         for feature, position in zip(features, positions, strict=True)
         for value in feature.categories or ()
     ]
+
+
+def rows_to_explain(model: Scorer, row_count: int, most_visits: int) -> slice:
+    """Evenly spaced rows. Contributions visit every split, so all rows can take too long."""
+    # An odd step, because probes come in pairs on both sides of a threshold.
+    return slice(None, None, (explained_splits(model) * row_count // most_visits + 1) | 1)

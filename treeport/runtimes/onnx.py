@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from treeport.exporters.onnx.inputs import MATRIX_NAME, OUTPUT_NAMES, input_name
 from treeport.exporters.onnx.outputs import label_tensors, no_label
 from treeport.extras import require
 from treeport.files import read_bytes
-from treeport.ir import Answers, Feature, Rows, Scorer, Value
+from treeport.ir import Answers, Feature, Role, Rows, Scorer, Value, as_program
 from treeport.progress import track
 from treeport.runtimes.base import RunOptions, Runtime
 
@@ -30,8 +32,15 @@ _DTYPES = {"double": "float64", "float": "float32", "string": "object"}
 def read(path: Path) -> OnnxExport:
     content = read_bytes(path)
     if content.lstrip().startswith((b"#", b"<")):
-        return OnnxExport(text=content.decode(errors="replace"))
-    return OnnxExport(text="", binary=content)
+        export = OnnxExport(text=content.decode(errors="replace"))
+    else:
+        export = OnnxExport(text="", binary=content)
+    if b"with_outputs" in content:
+        with suppress(DecodeError):  # Opening it will say that it is damaged.
+            entries = onnx.load_model_from_string(bytes(export)).metadata_props
+            asked = _settings({entry.key: entry.value for entry in entries}).get("with_outputs")
+            return replace(export, settings={"with_outputs": asked})
+    return export
 
 
 def open_runtime(export: Export, model: Scorer, options: RunOptions) -> Runtime:
@@ -50,12 +59,21 @@ class OnnxRuntime(Runtime):
         self._features = model.features
         self._is_classifier = model.is_classifier
         self._classes = model.targets[0].classes or ()
+        self._labels_of_extra = self._find_extras(model)
         self._dtypes = [_dtype(port) for port in self._ports]
         self.input_type = next((d for d in self._dtypes if d != "object"), "float64")
         self._read = self._match_columns()
         self.faults = tuple(self._wrong_names())
         if any("float)" in port.type for port in self._session.get_outputs()):
             self.tolerance = _FLOAT32_TOLERANCE
+
+    def _find_extras(self, model: Scorer) -> dict[str, Sequence[Value] | None]:
+        """The graph's outputs after the usual ones, with the labels that the model has for each."""
+        if "with_outputs" not in self._settings and not model.extra_names:
+            return {}
+        labels = {output.name: output.labels for output in as_program(model).outputs_in(Role.EXTRA)}
+        ports = self._session.get_outputs()[1 + self._is_classifier :]
+        return {port.name: labels.get(port.name) for port in ports}
 
     def _match_columns(self) -> list[int]:
         """The model's feature for each column that the graph takes."""
@@ -85,12 +103,13 @@ class OnnxRuntime(Runtime):
         if not (features := self._settings.get("features")):
             return  # Another converter's model, whose names are its own choice.
         inputs = [port.name for port in self._ports]
-        wanted = input_names(features) if "object" in self._dtypes else [MATRIX_NAME]
+        outputs = [*OUTPUT_NAMES, *self._labels_of_extra]
+        wanted = input_names(features, outputs) if "object" in self._dtypes else [MATRIX_NAME]
         if inputs != wanted:
             yield f"The graph's inputs are named {inputs}, and should be {wanted}."
         outputs = [port.name for port in self._session.get_outputs()]
         wanted = list(OUTPUT_NAMES[:2] if self._is_classifier else OUTPUT_NAMES[2:])
-        if outputs != wanted:
+        if outputs != [*wanted, *self._labels_of_extra]:
             yield f"The graph's outputs are named {outputs}, and should be {wanted}."
 
     def listing(self, export: Export) -> str:
@@ -129,22 +148,26 @@ class OnnxRuntime(Runtime):
             count = min(size, len(rows) - start)
             which = start + np.arange(size if size == fixed else count) % count
             batches.append([part[:count] for part in self._run_batch(rows.take(which))])
-        *labels, outputs = map(np.concatenate, zip(*batches, strict=True))
-        return Answers(outputs, self._as_values(labels[0]) if labels else None)
+        parts = list(map(np.concatenate, zip(*batches, strict=True)))
+        *labels, outputs = parts[: 1 + self._is_classifier]
+        pairs = zip(self._labels_of_extra.items(), parts[1 + self._is_classifier :], strict=True)
+        extras = {name: _with_gaps(column, own) if own else column for (name, own), column in pairs}
+        return Answers(outputs, self._as_values(labels[0]) if labels else None, extras)
 
     def _run_batch(self, rows: Rows) -> list[Array]:
         try:
             results = self._session.run(None, self._feeds(rows))
         except Exception as error:  # onnxruntime's errors share no base class of their own.
             raise EngineError(f"{self.engine} cannot run the model: {error}") from error
-        if len(results) != 1 + self._is_classifier:
+        if len(results) != 1 + self._is_classifier + len(self._labels_of_extra):
             wanted = "a label and probabilities" if self._is_classifier else "one prediction"
             raise InputError(
                 f"The ONNX model has {len(results)} outputs, and not {wanted}. "
                 "Check that both files are the ones you meant."
             )
         labels = [np.reshape(results[0], (len(rows), -1))] if self._is_classifier else []
-        return [*labels, _as_matrix(results[-1], len(rows), self._classes)]
+        outputs, *extras = results[len(labels) :]
+        return [*labels, _as_matrix(outputs, len(rows), self._classes), *extras]
 
     def _feeds(self, rows: Rows) -> dict[str, Array]:
         columns = []
@@ -172,6 +195,12 @@ class OnnxRuntime(Runtime):
                 }
                 columns[k] = [value_of.get(v, v) if v == v else None for v in columns[k]]
         return tuple(np.array(column) for column in columns)
+
+
+def _with_gaps(column: Array, labels: Sequence[Value]) -> Array:
+    """With None in place of what stands for no label."""
+    none = no_label(label_tensors([labels])[0])
+    return np.array([None if v == none or v != v else v for v in column.tolist()], object)
 
 
 def _open_session(library: Any, content: bytes) -> Any:

@@ -5,18 +5,23 @@ import platform
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from treeport.arrays import Array
 from treeport.errors import EngineError
 from treeport.exporters.export import Export, read_settings
 from treeport.exporters.python import PythonExport
 from treeport.files import read_bytes
 from treeport.ir import Answers, Rows, Scorer
-from treeport.runtimes.base import RunOptions, Runtime
+from treeport.runtimes.base import RunOptions, Runtime, rows_to_explain
 
 _DRIVER = Path(__file__).with_name("python_driver.py")
+# About ten seconds of the export's TreeSHAP loop.
+_MOST_SPLIT_VISITS = 3_000_000
 
 
 def read(path: Path) -> Export:
@@ -36,13 +41,14 @@ class PythonRuntime(Runtime):
     def run(self, rows: Rows) -> Answers:
         model = self._model
         columns = dict(zip(model.feature_names, rows.values(model.features), strict=True))
+        self.extra_rows = rows_to_explain(model, len(rows), _MOST_SPLIT_VISITS)
         with tempfile.TemporaryDirectory(prefix="treeport-") as name:
             folder = Path(name)
             (folder / "exported.py").write_text(self._export.text, encoding="utf-8")
             (folder / "columns.json").write_text(json.dumps(columns), encoding="ascii")
             dates = [feature.name for feature in model.features if feature.is_date]
             (folder / "dates.json").write_text(json.dumps(dates), encoding="ascii")
-            command = [sys.executable, "-I", "-S", str(_DRIVER)]
+            command = [sys.executable, "-I", "-S", str(_DRIVER), str(self.extra_rows.step)]
             done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
             if done.returncode:
                 lines = done.stderr.decode(errors="replace").strip().splitlines()
@@ -60,11 +66,21 @@ class PythonRuntime(Runtime):
             self.faults += (f"CLASSES is {found['classes']}, and should be {model.classes}.",)
         try:
             if probabilities is None:
-                return Answers(np.array(predictions, dtype=np.float64).reshape(len(rows), -1))
-            labels = np.array(predictions, dtype=object).reshape(len(rows), -1)
-            return Answers(np.array(probabilities, dtype=np.float64), tuple(labels.T))
+                answers = Answers(np.array(predictions, dtype=np.float64).reshape(len(rows), -1))
+            else:
+                labels = np.array(predictions, dtype=object).reshape(len(rows), -1)
+                answers = Answers(np.array(probabilities, dtype=np.float64), tuple(labels.T))
+            return replace(answers, extras=self._extras(found.get("outputs", [{}]), answers))
         except (TypeError, ValueError) as error:
             raise EngineError(
                 f"The Python export's answers are not rows of numbers ({error}). "
                 "Check what predict and predict_proba return."
             ) from error
+
+    def _extras(self, named: list[dict[str, Any]], answers: Answers) -> dict[str, Array]:
+        """The columns of `outputs`, whose first ones must repeat the other functions' answers."""
+        columns = {name: np.array([row[name] for row in named], object) for name in named[0]}
+        for name, column in self._model.named_answers(answers.take(self.extra_rows)).items():
+            if columns and repr(column.tolist()) != repr(np.ravel(columns.get(name, ())).tolist()):
+                self.faults += (f'outputs(row) has a wrong "{name}", or none.',)
+        return columns

@@ -3,6 +3,7 @@
 import json
 import math
 import runpy
+import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def main() -> None:
         row = {n: math.nan if c[k] is None else c[k] for n, c in reversed(columns.items())}
         differing |= {f for f in functions if repr(module[f](row)) != repr(answers[f][k])}
     found = {**answers, "classes": module["CLASSES"], "differs_by_name": sorted(differing)}
+    if "outputs" in module:
+        found["outputs"] = list(map(module["outputs"], rows[:: int(sys.argv[1])]))
     Path("answers.json").write_text(json.dumps(found), encoding="ascii")
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import treeport
 from tests.random_models import random_model
-from treeport.api.explain import explain_rows
+from treeport.api.explain import Sentences
 from treeport.errors import InputError, TreeportWarning, UnsupportedError
 from treeport.ir import (
     Aggregation,
@@ -109,7 +109,7 @@ def test_a_rule_list_names_its_rule_and_its_note():
     trees = [stump(0, np.nan, 5), stump(1, 6, np.nan), TreeDraft().finish(value=[7])]
     note = Origin(note="It agrees on 90%.")
     model = Forest(FEATURES, trees, aggregation=Aggregation.FIRST_MATCH, origin=note)
-    assert explain_rows(model, model.read([[20, "cook"], [20, "pilot"]])) == [
+    assert Sentences(model)(model.read([[20, "cook"], [20, "pilot"]])) == [
         "Predicts 6 by rule 2 because job is cook.",
         "Predicts 7 by rule 3 because no earlier rule applies.",
     ]
@@ -138,7 +138,7 @@ def test_a_model_without_statistics_says_so_and_takes_data():
     model = replace(ENSEMBLE, trees=[replace(t, statistics=Statistics()) for t in ENSEMBLE.trees])
     assert "Pass data=" in str(treeport.explain(model, [50, "cook"]))
     with pytest.warns(TreeportWarning, match="count both sides"):
-        explain_rows(model, model.read([[50, "cook"]]))
+        Sentences(model)(model.read([[50, "cook"]]))
     counted = treeport.explain(model, [50, "cook"], data=[[20, "cook"]] * 3 + [[40, "cook"]])
     assert "Pass data=" not in str(counted)
     assert counted.contributions == pytest.approx({"age": 3, "job": 0})
@@ -194,6 +194,6 @@ def test_each_row_gets_one_line(core_case, language):
     if any(tree.linear for tree in model.trees):
         model = replace(model, trees=model.trees[:1])
     rows = probe_rows(model, most_rows=5).rows
-    sentences = explain_rows(model, rows, language=language)
+    sentences = Sentences(model, language)(rows)
     assert len(sentences) == len(rows)
     assert all(sentence.isprintable() and sentence[-1] in ".。" for sentence in sentences)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Floats
-from treeport.ir import Aggregation, Forest, Rows, Tree
+from treeport.ir import Aggregation, Forest, Program, Rows, Scorer, Tree
 from treeport.ir.predictor import Router
 from treeport.ir.regions import Allowed, CodeSet, Region, Span, anything, narrow
 from treeport.rules.clauses import is_turned
+from treeport.rules.programs import Outline
 from treeport.rules.rule import conditions_to
 
 
@@ -19,9 +20,10 @@ class Path(NamedTuple):
     """As it applies to this row: of each column, either its values or that it is missing."""
 
 
-def has_path(model: Forest) -> bool:
-    """Whether one leaf gives the whole answer."""
-    return len(model.trees) == 1 or not model.is_additive
+def forest_with_path(model: Scorer) -> Forest | None:
+    """The forest in which one leaf gives the whole answer, if there is one."""
+    forest = Outline(model).only_forest if isinstance(model, Program) else model.forests[0]
+    return forest if forest and (len(forest.trees) == 1 or not forest.is_additive) else None
 
 
 def paths(model: Forest, rows: Rows) -> list[Path]:
