@@ -192,6 +192,10 @@ def test_wrappers_take_a_model_from_any_library(inner, wrap):
     assert_verifies(treeport.to_python(model), wrapper, data=table)
 
 
+def test_a_target_that_ends_with_arcsinh():
+    assert_exports(on_target(func=np.sinh, inverse_func=np.arcsinh).fit(X, SCORE / 10), X)
+
+
 def test_a_search_over_a_pipeline():
     table, score = customers()
     grid = {"randomforestregressor__max_depth": [2, 3]}
@@ -225,7 +229,7 @@ def test_an_unfitted_estimator_says_so(estimator):
         (small_booster(init=LinearRegression()), SCORE, "`init` is a LinearRegression"),
         (GridSearchCV(small_forest(), {"max_depth": [1]}, refit=False), SCORE, "refit=False"),
         (on_target(func=np.asarray, inverse_func=np.sort, check_inverse=False), SCORE, "uses sort"),
-        (on_target(func=np.sinh, inverse_func=np.arcsinh), SCORE, "ends with arcsinh"),
+        (on_target(func=np.asarray, inverse_func=np.i0, check_inverse=False), SCORE, "with i0"),
     ],
     ids=lambda value: type(value).__name__,
 )
