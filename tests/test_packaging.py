@@ -74,6 +74,8 @@ def test_the_demo_runs_outside_the_checkout(repository, wheel, source, tmp_path)
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     script = "import treeport, treeport_templates as t; print(treeport.__file__, t.__file__)"
     assert run(sys.executable, "-c", script, **outside).stdout.count(str(site)) == 2
+    # With nothing on the path, the compiler is the one that the `compiler` extra brings.
+    outside["env"] |= {"PATH": "", "CC": ""} if source == "wheel" else {}
     assert run(site / "bin" / "treeport", "demo", **outside).stdout.count("\nOK: ") == 5
 
 

@@ -110,6 +110,7 @@ def test_an_export_that_is_cut_short_never_passes(run, forest, name):
 
 def test_a_missing_compiler_is_named(run, forest, monkeypatch):
     monkeypatch.setenv("PATH", "")
+    monkeypatch.setitem(sys.modules, "ziglang", None)
     monkeypatch.delenv("CC", raising=False)
     assert "compiler" in run("export forest.treeport.json -o m.c --verify", status=2).stderr
 

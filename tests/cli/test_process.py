@@ -72,6 +72,20 @@ def test_an_interruption_leaves_no_file_or_process(folder, tmp_path_factory, sto
     assert all(state.startswith(b"Z") for state in states.stdout.split())
 
 
+@pytest.mark.parametrize("module", ["click", "numpy", "jinja2"])
+@pytest.mark.parametrize("error", ["raise", "raise ImportError from None"])
+def test_an_interruption_at_start_up_shows_no_traceback(folder, module, error):
+    (folder / f"{module}.py").write_text(
+        f"import signal\ntry: signal.raise_signal(signal.SIGINT)\nexcept BaseException: {error}"
+    )
+    process = start(
+        folder,
+        "export m.json -o old.py",
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )
+    assert (process.communicate()[1].strip(), process.returncode) == (b"Interrupted.", 130)
+
+
 def test_a_terminal_shows_a_bar_during_long_work():
     script = (
         "import time; from treeport.cli.progress_bar import progress_bars\n"

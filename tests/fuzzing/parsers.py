@@ -11,9 +11,12 @@ from pathlib import Path
 import numpy as np
 
 import treeport
-from tests.support import ROOT
+from tests.random_programs import op_program
+from tests.support import ROOT, converted
 from treeport.importers.files import read_model
 from treeport.importers.options import ImportOptions
+from treeport.ir import Program
+from treeport.ir.file import to_document
 
 _TOKEN = re.compile(
     rb"-?\d+\.?\d*(?:[eE][-+]?\d+)?|true|false|null|\"[^\"]{0,30}\"|\[[^][]{0,80}\]"
@@ -91,6 +94,19 @@ def _onnx():
     return [*seeds, bytes(treeport.to_onnx(fitted[0]))]
 
 
+def _programs():
+    import lightgbm
+    from sklearn.calibration import CalibratedClassifierCV
+
+    X, y = _with_categories()
+    booster = lightgbm.LGBMClassifier(n_estimators=1, num_leaves=3, verbose=-1)
+    calibrated = CalibratedClassifierCV(booster, method="isotonic", cv=2).fit(X, y > 0)
+    points = {"base": 600, "odds": 50, "pdo": 20}
+    explained = treeport.with_outputs(calibrated, reasons=1, points=points, bands={"A": 1})
+    models = [converted(calibrated), converted(explained), op_program(["div", "item", "find"])]
+    return [json.dumps(to_document(model)).encode() for model in models]
+
+
 SEEDS = {
     "lightgbm": _lightgbm,
     "xgboost-json": lambda: _xgboost("json"),
@@ -100,6 +116,7 @@ SEEDS = {
     "onnx": _onnx,
     "dict-json": lambda: [json.dumps(_NESTED).encode()],
     "dict-pickle": lambda: [pickle.dumps(_NESTED, protocol) for protocol in (0, 2, 4)],
+    "treeport-program": _programs,
     "treeport": lambda: [
         p.read_bytes() for p in sorted(ROOT.glob("tests/frozen/*/*.treeport.json"))
     ],
@@ -126,7 +143,7 @@ def damage(content, rng):
 
 
 def load_and_use(parser, content):
-    """The Forest, or None if it is refused. Any error but a TreeportError is a finding."""
+    """The model, or None if it is refused. Any error but a TreeportError is a finding."""
     with suppress(treeport.TreeportError), warnings.catch_warnings(action="ignore"):
         options = ImportOptions(categories=_CATEGORIES if parser.startswith("catboost") else {})
         model = read_model(content, options).model
@@ -134,5 +151,8 @@ def load_and_use(parser, content):
         if width < 1000:
             model.predict([[None] * width, [0] * width, [1e9] * width])
             str(treeport.to_python(model)).encode()
+            if isinstance(model, Program):
+                treeport.to_sql(model, dialect="postgres", table="t")
+                treeport.to_c(model)
         return model
     return None

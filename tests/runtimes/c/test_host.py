@@ -1,6 +1,7 @@
 """`verify` compiles and runs the files as they are on disk."""
 
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,11 @@ import pytest
 
 import treeport
 from tests.random_models import FEATURES, NUMERIC, random_model
+from tests.random_programs import random_rows
 from tests.support import assert_verifies
 from treeport.errors import EngineError, InputError
 from treeport.ir import Feature
+from treeport.runtimes.c.toolchain import find_compiler
 
 
 @pytest.fixture
@@ -78,6 +81,23 @@ def test_a_compiler_may_be_named_by_a_relative_path(model, saved, monkeypatch, t
     assert_verifies(saved, model)
 
 
+def test_a_compilers_path_may_have_spaces(monkeypatch, tmp_path):
+    path = tmp_path / "Program Files" / "gcc"
+    path.parent.mkdir()
+    path.symlink_to(shutil.which("gcc"))
+    for command, flags in ((str(path), []), (f'"{path}" -m64', ["-m64"])):
+        monkeypatch.setenv("CC", command)
+        assert find_compiler() == (str(path), *flags)
+
+
+def test_the_compiler_from_pip_serves_when_there_is_no_other(model, saved, monkeypatch):
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setenv("PATH", "")
+    assert "clang" in assert_verifies(saved, model).engine
+    rows = random_rows(model)
+    assert treeport.compile(model).predict_raw(rows).tolist() == model.predict_raw(rows).tolist()
+
+
 def test_a_missing_compiler_is_explained(model, saved, monkeypatch, tmp_path):
     for command in ("no-such-compiler", '"gcc'):
         monkeypatch.setenv("CC", command)
@@ -85,5 +105,6 @@ def test_a_missing_compiler_is_explained(model, saved, monkeypatch, tmp_path):
             treeport.verify(saved, model)
     monkeypatch.delenv("CC")
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(EngineError, match="Install GCC or Clang"):
+    monkeypatch.setitem(sys.modules, "ziglang", None)
+    with pytest.raises(EngineError, match=r"Install GCC or Clang.*treeport\[compiler\]"):
         treeport.compile(model)

@@ -5,6 +5,7 @@ import ctypes
 import hashlib
 import os
 import platform
+import shutil
 import sys
 import tempfile
 import weakref
@@ -14,7 +15,7 @@ from pathlib import Path
 from treeport.errors import EngineError, InputError
 from treeport.exporters.c.export import CExport
 from treeport.files import write_files
-from treeport.runtimes.c.toolchain import compiler_version, find_compiler
+from treeport.runtimes.c.toolchain import LIBRARY_SUFFIX, compiler_version, find_compiler
 from treeport.runtimes.tools import run_tool
 
 CACHE_BYTES = 2**30
@@ -22,6 +23,7 @@ CACHE_BYTES = 2**30
 
 # Before version 12, GCC vectorises no loop at -O2.
 _FLAGS = ("-std=c99", "-O2", "-ftree-vectorize", "-fPIC", "-shared")
+_LIBRARY = f"model{LIBRARY_SUFFIX}"
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -49,10 +51,8 @@ def build(export: CExport, *flags: str) -> bytes:
     with tempfile.TemporaryDirectory(prefix="treeport-") as name:
         folder = Path(name)
         export.save(folder / "model.c")
-        run_tool(
-            [*command, "model.c", "-o", "model.so", "-lm"], "Compiling the model", folder=folder
-        )
-        library = (folder / "model.so").read_bytes()
+        run_tool([*command, "model.c", "-o", _LIBRARY, "-lm"], "Compiling the model", folder=folder)
+        library = (folder / _LIBRARY).read_bytes()
     # Without a cache that can be written, each process compiles for itself.
     with contextlib.suppress(OSError, InputError):
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -91,24 +91,28 @@ def _trim(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def load(library: bytes) -> ctypes.CDLL:
-    """Load a private copy, so that no other process can change or delete it while it runs."""
-    with tempfile.TemporaryDirectory(prefix="treeport-", ignore_cleanup_errors=True) as folder:
-        path = Path(folder) / "model.so"
-        write_files({path: library})
+def load(library: bytes, owner: object) -> ctypes.CDLL:
+    """Load a private copy, so that no other process can change or delete it while it runs.
+
+    It is unloaded with `owner`. Otherwise a service that reloads its model would keep each one.
+    """
+    with contextlib.ExitStack() as stack:
+        folder = tempfile.mkdtemp(prefix="treeport-")
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        write_files({Path(folder, _LIBRARY): library})
         try:
-            return ctypes.CDLL(str(path))
+            loaded = ctypes.CDLL(str(Path(folder, _LIBRARY)))
         except OSError as error:
             raise EngineError(
                 f"Cannot load the compiled model: {error}. Check that CC builds for this machine, "
                 "and that TMPDIR names a folder from which programs may run."
             ) from error
-
-
-def unload_with(owner: object, library: ctypes.CDLL) -> None:
-    """ctypes never unloads a library, so a service that reloads its model would keep each one."""
-    if os.name == "posix":
-        unload = weakref.finalize(
-            owner, ctypes.CDLL(None).dlclose, ctypes.c_void_p(library._handle)
-        )
-        unload.atexit = False  # type: ignore[misc]
+        handle = ctypes.c_void_p(loaded._handle)
+        if sys.platform == "win32":
+            # A library's file cannot be deleted here until it is unloaded.
+            stack.callback(ctypes.windll.kernel32.FreeLibrary, handle)
+            weakref.finalize(owner, stack.pop_all().close)
+        else:
+            unload = weakref.finalize(owner, ctypes.CDLL(None).dlclose, handle)
+            unload.atexit = False  # type: ignore[misc]
+    return loaded

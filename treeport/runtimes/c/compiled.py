@@ -51,8 +51,7 @@ class CompiledModel:
         self._load()
 
     def _load(self) -> None:
-        self._library = builds.load(self._binary)
-        builds.unload_with(self, self._library)
+        self._library = builds.load(self._binary, owner=self)
         self._packer = RowPacker(self._outline, self._input_type)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -14,9 +14,10 @@ from treeport.ir import Answers, Forest, Role, Rows, Scorer, as_program
 from treeport.runtimes.base import Runtime
 from treeport.runtimes.c.interface import Interface
 from treeport.runtimes.c.names import NameChecks
-from treeport.runtimes.c.toolchain import compiler_version, find_compiler
+from treeport.runtimes.c.toolchain import PROGRAM_SUFFIX, compiler_version, find_compiler
 from treeport.runtimes.tools import run_tool
 
+_PROGRAM = f"program{PROGRAM_SUFFIX}"
 # The link is computed here again, by another library's `exp`.
 _RAW_TOLERANCE = 1e-9
 _SAME_PATH_TOLERANCE = 1e-13
@@ -45,10 +46,10 @@ class HostRuntime(Runtime):
         with tempfile.TemporaryDirectory(prefix="treeport-") as name:
             folder = Path(name)
             sources = self._write_sources(folder, count, checks)
-            command = [*self._compiler, "-std=c99", "-O1", *sources, "-o", "program", "-lm"]
+            command = [*self._compiler, "-std=c99", "-O1", *sources, "-o", _PROGRAM, "-lm"]
             run_tool(command, "Compiling the export", folder=folder)
             write_files({folder / "rows": interface.encode(rows).tobytes()})
-            run_tool([folder / "program", "rows", "answers"], "Running the export", folder=folder)
+            run_tool([folder / _PROGRAM, "rows", "answers"], "Running the export", folder=folder)
             content = (folder / "answers").read_bytes()
         record = [
             ("outputs", np.float64, (2, count, interface.output_count)),

@@ -64,7 +64,8 @@ class Explainer:
 def _library(_compiler: tuple[str, ...]) -> ctypes.CDLL:
     text = Renderer({}).render("c/shap/library.c.j2", None, few_rows=_FEW_ROWS)
     # No branch depends on a contribution, so fused multiply-adds can do no harm.
-    library = builds.load(builds.build(CExport(text=text, header="\n"), "-ffp-contract=fast"))
+    binary = builds.build(CExport(text=text, header="\n"), "-ffp-contract=fast")
+    library = builds.load(binary, owner=Explainer)
     pointer, size = ctypes.c_void_p, ctypes.c_size_t
     library.shap_contributions.restype = size
     library.shap_contributions.argtypes = [pointer, *[size] * 3, pointer, pointer, size, pointer]
