@@ -9,6 +9,8 @@ import numpy as np
 from sklearn.datasets import make_classification, make_friedman1
 
 ROWS = 49_152
+# The kernels were tuned on the models of seed 0.
+SEED = 1
 AIRLINE = Path(__file__).resolve().parents[3] / "shared/models/lgb_v3_airline_big_category_sets.txt"
 
 
@@ -21,15 +23,15 @@ class Subject:
 
 
 def _friedman(train_rows, *, missing=0.0, features=30):
-    X, y = make_friedman1(train_rows + ROWS, n_features=features, noise=1.0, random_state=0)
+    X, y = make_friedman1(train_rows + ROWS, n_features=features, noise=1.0, random_state=SEED)
     X = X.astype(np.float32)
-    X[np.random.default_rng(0).random(X.shape) < missing] = np.nan
+    X[np.random.default_rng(SEED).random(X.shape) < missing] = np.nan
     return X[:train_rows], y[:train_rows], X[train_rows:]
 
 
 def _classes(train_rows, classes):
     X, y = make_classification(
-        train_rows + ROWS, n_features=30, n_informative=20, n_classes=classes, random_state=0
+        train_rows + ROWS, n_features=30, n_informative=20, n_classes=classes, random_state=SEED
     )
     X = X.astype(np.float32)
     return X[:train_rows], y[:train_rows], X[train_rows:]
@@ -63,7 +65,7 @@ def airline():
     from lightgbm import Booster
 
     booster = Booster(model_file=AIRLINE)
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(SEED)
     columns = [
         rng.choice([code for code in info["values"] if code >= 0], ROWS)
         if info["values"]
@@ -77,14 +79,14 @@ def grown_forest():
     from sklearn.ensemble import RandomForestClassifier
 
     X, y, rows = _classes(20_000, 2)
-    return Subject("sklearn", RandomForestClassifier(100, random_state=0).fit(X, y), rows)
+    return Subject("sklearn", RandomForestClassifier(100, random_state=SEED).fit(X, y), rows)
 
 
 def million_nodes():
     from sklearn.ensemble import RandomForestRegressor
 
     X, y, rows = _friedman(8_000)
-    forest = RandomForestRegressor(100, max_features=0.3, random_state=0)
+    forest = RandomForestRegressor(100, max_features=0.3, random_state=SEED)
     return Subject("sklearn", forest.fit(X, y), rows)
 
 

@@ -7,6 +7,7 @@
 
 import ctypes
 import os
+import pickle
 import subprocess
 from typing import NamedTuple
 
@@ -205,10 +206,48 @@ class Onnxruntime(Peer):
         return lambda: session.run(None, inputs)[-1]
 
 
+class Daal4py(Peer):
+    """It reads scikit-learn's forests through treelite, and then gives the second class's share."""
+
+    def build(self):
+        import daal4py
+        import treelite
+
+        source = self.subject.source
+        if self.subject.library == "sklearn":
+            source = treelite.sklearn.import_model(source)
+        (self.folder / "model.pickle").write_bytes(pickle.dumps(daal4py.mb.convert_model(source)))
+
+    def batch(self):
+        import daal4py
+
+        daal4py.daalinit(1)
+        model = pickle.loads((self.folder / "model.pickle").read_bytes())
+        predict = getattr(model, "predict_proba", model.predict)
+        return lambda: predict(self.subject.rows)
+
+
+class Ydf(Peer):
+    libraries = ("sklearn",)
+
+    def build(self):
+        import ydf
+
+        ydf.from_sklearn(self.subject.source).save(str(self.folder / "model"))
+
+    def batch(self):
+        import ydf
+
+        model = ydf.load_model(str(self.folder / "model"))
+        return lambda: model.predict({"features": self.subject.rows}, num_threads=1)
+
+
 PEERS = {
     "treeport": Treeport,
     "library": Library,
     "onnxruntime": Onnxruntime,
+    "daal4py": Daal4py,
+    "ydf": Ydf,
     "lleaves": Lleaves,
     "tl2cgen": Tl2cgen,
     "catboost-c++": CatBoostCpp,
