@@ -38,11 +38,12 @@ class Walk:
         self.first_steps = usual if self.is_uneven else deepest
         field_bytes = np.dtype(self.field_type).itemsize
         self._tree_bytes = (inputs.bits // 8 + 2 * field_bytes) * len(jump) / len(forest.trees)
-        self._is_large = self._tree_bytes * len(forest.trees) > _CACHE_BYTES
+        self.is_large = self._tree_bytes * len(forest.trees) > _CACHE_BYTES
+        """Whether a step may have to wait for its node to come from a slower cache."""
 
     def lines_ahead(self, teams: int) -> int:
         """The cache lines to prefetch at each step, so that the next tree arrives during this."""
-        if not (self._is_large and self.first_steps):
+        if not (self.is_large and self.first_steps):
             return 0
         return min(math.ceil(self._tree_bytes / 64 / teams / self.first_steps), _MOST_LINES_AHEAD)
 
