@@ -202,6 +202,22 @@ def test_a_long_frame_of_every_type_is_read_as_the_model_reads_it(frame):
     np.testing.assert_array_equal(fast.predict(table), model.predict(table))
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_a_long_column_of_times_has_the_models_seconds(frame):
+    model, fast = echo()
+    ticks = np.random.default_rng(0).integers(-(2**62), 2**62, 1000)
+    times = pd.Series(ticks.view("M8[ns]")).mask(ticks % 9 == 0)
+    far = pd.Series((ticks // 200).view("M8[us]"))
+    for since in (
+        times,
+        times.dt.tz_localize("Etc/GMT+5"),
+        times.dt.date.mask(times.isna(), None),
+        far,
+    ):
+        table = frame(pd.DataFrame([ROW] * 1000).assign(since=since))
+        np.testing.assert_array_equal(fast.predict(table), model.predict(table))
+
+
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i8", "u8", "i2", "?"])
 def test_a_frame_of_numbers_may_have_any_type_and_stride(dtype):
     model, fast = echo(tuple(FEATURES[k] for k in (0, 2)))

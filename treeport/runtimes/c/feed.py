@@ -68,6 +68,8 @@ class Feed:
             dtype = getattr(series.to_native(), "dtype", None)
             if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
                 return _numbers(np.asarray(series.to_native().array))
+            if feature.is_date and (seconds := _seconds(series)) is not None:
+                return _Source(seconds)
             column = as_column(series, feature.name)
             is_ready = column.values.dtype.kind in "biuf"
             return _numbers(column.values if is_ready else read_column(feature, column))
@@ -124,6 +126,14 @@ class Feed:
 
 def _numbers(values: Array) -> _Source:
     return _Source(values if values.dtype in _GATHERED_TYPES else values.astype(np.float64))
+
+
+def _seconds(series: Any) -> Floats | None:
+    """As `seconds_of`, but with no Python object for each row. None if numpy cannot do the same."""
+    if not series.dtype.is_temporal() or (times := series.to_numpy()).dtype.kind != "M":
+        return None
+    microseconds = (times.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "us")
+    return None if (np.abs(microseconds) >= 2**53).any() else microseconds / 1e6
 
 
 def _is_number_matrix(source: Any, width: int) -> bool:
