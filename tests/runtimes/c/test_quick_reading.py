@@ -22,7 +22,7 @@ from treeport.ir import Feature, ProgramBuilder, Result
 from treeport.runtimes.c import compiled, factorize
 
 # Around each length at which the C code reads a text in another way, with a difference at each end.
-SIZES = (1, 7, 8, 9, 11, 12, 13, 16, 31, 32, 33, 40, 41, 100)
+SIZES = (1, 7, 8, 9, 11, 12, 13, 16, 23, 24, 25, 32, 33, 100)
 TEXTS = tuple(
     dict.fromkeys(
         [
