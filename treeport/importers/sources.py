@@ -61,7 +61,14 @@ SOURCES = (
         json_keys=("features_info",),
     ),
     # A graph's meaning is fixed by its opset, and onnxruntime may not be installed.
-    Source("onnx", ("onnx",), oracle="onnx", is_checked=False, file_opening=rb"\x08"),
+    Source(
+        "onnx",
+        ("onnx",),
+        oracle="onnx",
+        program_oracle="onnx",
+        is_checked=False,
+        file_opening=rb"\x08",
+    ),
     Source(
         "additive",
         ("interpret.glassbox._ebm", "optbinning.scorecard.scorecard"),

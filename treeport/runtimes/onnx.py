@@ -19,7 +19,9 @@ from treeport.exporters.onnx.inputs import MATRIX_NAME, OUTPUT_NAMES, input_name
 from treeport.exporters.onnx.outputs import label_tensors, no_label
 from treeport.extras import require
 from treeport.files import read_bytes
+from treeport.importers.onnx.tensors import MISSING_TEXTS
 from treeport.ir import Answers, Feature, Role, Rows, Scorer, Value, as_program
+from treeport.ir.scorer import slices
 from treeport.progress import track
 from treeport.runtimes.base import RunOptions, Runtime
 
@@ -62,6 +64,8 @@ class OnnxRuntime(Runtime):
         self._labels_of_extra = self._find_extras(model)
         self._dtypes = [_dtype(port) for port in self._ports]
         self.input_type = next((d for d in self._dtypes if d != "object"), "float64")
+        widths = (port.shape[-1] if len(port.shape) > 1 else 1 for port in self._ports)
+        self._widths = [w if isinstance(w, int) else len(model.features) for w in widths]
         self._read = self._match_columns()
         self.faults = tuple(self._wrong_names())
         if any("float)" in port.type for port in self._session.get_outputs()):
@@ -79,8 +83,7 @@ class OnnxRuntime(Runtime):
         """The model's feature for each column that the graph takes."""
         position = {feature.name: k for k, feature in enumerate(self._features)}
         names = self._settings.get("features") or [port.name for port in self._ports]
-        widths = [port.shape[-1] if len(port.shape) > 1 else 1 for port in self._ports]
-        count = sum(width if isinstance(width, int) else len(position) for width in widths)
+        count = sum(self._widths)
         if len(names) == count and all(name in position for name in names):
             read = [position[name] for name in names]
         elif count == len(position):
@@ -90,7 +93,7 @@ class OnnxRuntime(Runtime):
                 f"The ONNX model takes {count} columns, which are not the {len(position)} of the "
                 "model it is compared with. Check that both files are the ones you meant."
             )
-        for k, dtype in zip(read, np.broadcast_to(self._dtypes, count), strict=True):
+        for k, dtype in zip(read, np.repeat(self._dtypes, self._widths), strict=True):
             if self._features[k].is_text != (dtype == "object"):
                 raise InputError(
                     f'The two models disagree on whether "{self._features[k].name}" is text. '
@@ -128,7 +131,8 @@ class OnnxRuntime(Runtime):
         return "\n".join(json.dumps(value, ensure_ascii=False) for value in dict.fromkeys(values))
 
     def _missing_texts(self, feature: Feature) -> Sequence[str]:
-        texts: Sequence[str] = self._settings.get("missing_texts", {}).get(feature.name, ("",))
+        known = [text for text in MISSING_TEXTS if text in (feature.categories or ())] or [""]
+        texts: Sequence[str] = self._settings.get("missing_texts", {}).get(feature.name, known)
         return texts
 
     def admit(self, rows: Rows) -> Rows:
@@ -177,7 +181,7 @@ class OnnxRuntime(Runtime):
                 missing = self._missing_texts(feature)[0]
                 column = np.array([missing if text is None else text for text in column], object)
             columns.append(column)
-        matrices = [np.column_stack(columns)] if len(self._ports) == 1 else columns
+        matrices = [np.column_stack(columns[span]) for span in slices(self._widths)]
         with np.errstate(over="ignore"):
             return {
                 port.name: matrix.astype(dtype).reshape(len(rows), *[-1][: len(port.shape) - 1])

@@ -7,10 +7,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import treeport
@@ -159,10 +157,9 @@ def test_verify_takes_another_converters_file(tmp_path):
         (regressor(post_transform="PROBIT"), "PROBIT"),
         (regressor(post_transform="LOGISTIC"), "runtimes disagree"),
         (regressor(nodes_modes=["BRANCH_NEAR", "LEAF", "LEAF"]), "BRANCH_NEAR"),
-        (regressor([helper.make_node("Abs", ["X"], ["size"])]), r'"size" \(Abs\)'),
+        (regressor([helper.make_node("Erf", ["X"], ["size"])]), r'"size" \(Erf\)'),
         (regressor([helper.make_node("Identity", ["X"], ["x"], domain="my")]), "my.Identity"),
-        (regressor([ml("Scaler", ["X"], ["x"], offset=[0.0], scale=[-1.0])]), "not positive"),
-        (regressor(after=[helper.make_node("Tanh", ["y"], ["z"])]), "Tanh"),
+        (regressor(after=[helper.make_node("ReduceSum", ["y"], ["z"])]), "over all rows"),
         (regressor(input_type=TensorProto.FLOAT16), 'input "X"'),
         (classifier({0: (-1.0, 1.0), 2: (-2.0, 2.0)}, (5, 6, 7)), "class without a score"),
         (classifier({0: (0.8, 0.1), 1: (0.2, 0.9)}), "runtimes disagree"),
@@ -175,10 +172,21 @@ def test_what_is_not_understood_is_refused_by_name(proto, named):
         treeport.convert(proto)
 
 
-def test_steps_that_mix_columns_and_graphs_without_trees_are_refused():
+@pytest.mark.parametrize(
+    "proto",
+    [
+        regressor([helper.make_node("Abs", ["X"], ["size"])]),
+        regressor([ml("Scaler", ["X"], ["x"], offset=[0.1], scale=[-0.07])]),
+        regressor(after=[helper.make_node("Tanh", ["y"], ["z"])]),
+    ],
+    ids=["abs", "negative scale", "tanh"],
+)
+def test_what_does_not_fold_becomes_a_program(proto):
+    assert_imports_exactly(proto, [[-30], [-28], [0], [None]])
+
+
+def test_a_graph_without_trees_is_refused():
     X, y = table()
-    with pytest.raises(UnsupportedError, match="MatMul"):
-        treeport.convert(by_skl2onnx(make_pipeline(PCA(2), DecisionTreeRegressor()), X, y).source)
     with pytest.raises(UnsupportedError, match="no trees"):
         treeport.convert(by_skl2onnx(LinearRegression(), X, y).source)
 
@@ -188,18 +196,25 @@ def test_steps_that_mix_columns_and_graphs_without_trees_are_refused():
     [
         {"features": FEATURES[2:3]},
         {"features": FEATURES[6:7]},
-        {"linear": True},
         {"derived": 1},
         {"aggregation": Aggregation.FIRST_MATCH},
         {"aggregation": Aggregation.WEIGHTED_MEDIAN},
-        {"targets": "two_labels"},
         {"targets": "softplus"},
     ],
-    ids=["missing_range", "codes", "linear", "derived", "rules", "median", "targets", "softplus"],
+    ids=["missing_range", "codes", "derived", "rules", "median", "softplus"],
 )
+def test_own_exports_with_more_steps_come_back_as_programs(options):
+    model = random_model(0, **{"features": NUMERIC} | options)
+    proto = onnx.load_model_from_string(bytes(treeport.to_onnx(model)))
+    rows = probe_rows(model, most_rows=500).rows
+    ours, theirs = converted(proto).answer(rows).outputs, model.answer(rows).outputs
+    np.testing.assert_allclose(ours, theirs, rtol=1e-12)
+
+
+@pytest.mark.parametrize("options", [{"linear": True}, {"targets": "two_labels"}], ids=str)
 def test_own_exports_beyond_the_importer_are_refused(options):
     export = treeport.to_onnx(random_model(0, **{"features": NUMERIC} | options))
-    with pytest.raises(UnsupportedError, match="Cannot import the ONNX node"):
+    with pytest.raises(UnsupportedError, match="Convert the model that the graph was made"):
         treeport.convert(onnx.load_model_from_string(bytes(export)))
 
 

@@ -1,18 +1,18 @@
-"""What a graph does to its inputs before the trees read them."""
+"""What the trees read, traced back to one input wherever their splits can test that directly."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from treeport.arrays import Array, Floats
 from treeport.importers.bisection import NumberLine, last_true
-from treeport.importers.onnx.operators import Operator
-from treeport.ir import Value
+from treeport.ir import UNSEEN, Call, Const, Expr, Feature, Input, Ref, Value, ops
+from treeport.ir.expressions import post_order
 
-_ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
+_FLOAT64 = np.dtype(np.float64)
 
 
 class Lookup(NamedTuple):
@@ -23,27 +23,19 @@ class Lookup(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One input column after steps that never reverse the order of two numbers."""
+    """A function of one feature. Without a lookup, it never reverses the order of two numbers."""
 
     feature: int
-    input_type: np.dtype[Any]
-    steps: tuple[Callable[[Array], Array], ...] = ()
+    input_type: np.dtype[Any] = _FLOAT64
+    value: Expr = field(default_factory=lambda: Input(0))
     lookup: Lookup | None = None
-    """If the column is looked up first, the steps apply to the result."""
-
-    def then(self, step: Callable[[Array], Array]) -> "Column":
-        return replace(self, steps=(*self.steps, step))
 
     def apply(self, numbers: Array) -> Floats:
-        with np.errstate(all="ignore"):
-            for step in self.steps:
-                numbers = step(numbers)
-        return numbers.astype(np.float64)
+        [result] = ops.evaluate([self.value], lambda _: numbers.astype(np.float64))
+        return np.broadcast_to(result, numbers.shape)
 
     def if_missing(self) -> float:
-        if self.input_type.kind != "f":
-            return math.nan
-        return float(self.apply(np.array([math.nan], self.input_type))[0])
+        return float(self.apply(np.array([math.nan]))[0])
 
     def thresholds(self, bounds: Floats) -> Floats:
         """The T for which `x <= T` means that the column is at most each bound; NaN if never."""
@@ -59,83 +51,94 @@ class Column:
         return np.where(holds(high), math.inf, np.where(holds(low), found, math.nan))
 
 
-@dataclass(frozen=True)
-class Matrix:
-    columns: tuple[Column, ...]
-    dtype: np.dtype[Any]
+@dataclass
+class Inputs:
+    """The graph's columns, and how its nodes use each, as far as they have been read."""
 
+    names: Sequence[str]
+    types: Sequence[np.dtype[Any]]
+    named: dict[int, dict[Value, int]] = field(default_factory=dict)
+    """The codes of each column of text, and of each whose codes the user has named."""
+    tested: dict[int, dict[Value, int]] = field(default_factory=dict)
+    """The same for numbers that are only tested for equality."""
+    ordered: set[int] = field(default_factory=set)
 
-def transform(operator: Operator, matrix: Matrix, others: list[Any]) -> Matrix:
-    """The result of an operator whose first input is `matrix`."""
-    axis = operator.attributes.integer("axis", 0)
-    match operator.kind, others:
-        case "Concat", _ if axis in (1, -1) and all(isinstance(m, Matrix) for m in others):
-            return replace(matrix, columns=sum((m.columns for m in others), matrix.columns))
-        case "Gather", [np.ndarray(ndim=1) as which] if axis in (1, -1):
-            return replace(matrix, columns=tuple(matrix.columns[k] for k in which.tolist()))
-        case "ArrayFeatureExtractor", [np.ndarray() as which]:
-            return replace(matrix, columns=tuple(matrix.columns[k] for k in which.ravel().tolist()))
-        case "LabelEncoder", [] if "keys_tensor" in operator.attributes:
-            return _looked_up(operator, matrix)
-        case _ if matrix.dtype.kind not in "iuf":
-            raise operator.refuse()
-        case "Cast", [] if (dtype := operator.cast_type()) in (np.float32, np.float64):
-            return _cast(matrix, dtype)
-        case "Scaler", []:
-            return _scaled(operator, matrix)
-        case "Imputer", [] if math.isnan(operator.attributes.number("replaced_value_float", 0)):
-            fills = operator.attributes.floats("imputed_value_floats")
-            return _each(matrix, lambda x, fill: np.where(np.isnan(x), fill, x), fills)
-        case kind, [np.ndarray() as numbers] if kind in _ARITHMETIC and matrix.dtype.kind == "f":
-            return _arithmetic(operator, kind, matrix, numbers)
-    raise operator.refuse()
+    def codes(self, position: int) -> dict[Value, int]:
+        return (
+            self.named[position] if position in self.named else self.tested.setdefault(position, {})
+        )
 
+    def feature(self, position: int) -> Feature:
+        name, dtype = self.names[position], self.types[position]
+        codes = self.named.get(position, self.tested.get(position))
+        categories = None if codes is None else tuple(codes)
+        if dtype.kind == "O":
+            # A feature is text by its categories, so one that no tree reads needs one too.
+            return Feature(name, categories or ("",))
+        feature = Feature(name, categories, input_dtype=dtype.name)
+        return replace(feature, cast_to_float32=dtype == np.float32 and categories is None)
 
-def _each(matrix: Matrix, function: Callable[[Array, Any], Array], numbers: Array) -> Matrix:
-    """Apply a function with one number per column, in the matrix's own type."""
-    spread = np.broadcast_to(numbers.astype(matrix.dtype), (1, len(matrix.columns)))[0]
-
-    def step(number: Any) -> Callable[[Array], Array]:
-        return lambda x: function(x, number)
-
-    columns = (c.then(step(number)) for c, number in zip(matrix.columns, spread, strict=True))
-    return replace(matrix, columns=tuple(columns))
-
-
-def _cast(matrix: Matrix, dtype: np.dtype[Any]) -> Matrix:
-    return Matrix(tuple(c.then(lambda x: x.astype(dtype)) for c in matrix.columns), dtype)
-
-
-def _arithmetic(operator: Operator, kind: str, matrix: Matrix, numbers: Array) -> Matrix:
-    if not np.isfinite(numbers).all() or (kind in ("Mul", "Div") and (numbers <= 0).any()):
-        raise operator.refuse("it scales by a number that is not positive, or not finite")
-    return _each(matrix, _ARITHMETIC[kind], numbers)
-
-
-def _scaled(operator: Operator, matrix: Matrix) -> Matrix:
-    """Scaler computes in double only for a double input, and always gives float32."""
-    float32 = np.dtype(np.float32)
-    if matrix.dtype != np.float64:
-        matrix = _cast(matrix, float32)
-    matrix = _arithmetic(operator, "Sub", matrix, operator.attributes.floats("offset"))
-    return _cast(_arithmetic(operator, "Mul", matrix, operator.attributes.floats("scale")), float32)
-
-
-def _looked_up(operator: Operator, matrix: Matrix) -> Matrix:
-    """Texts that become NaN stand for a missing value, as in treeport's own exports."""
-    fields = operator.attributes
-    keys, values = fields.items("keys_tensor"), np.asarray(fields["values_tensor"])
-    if values.dtype.kind != "f" or any(c.steps or c.lookup for c in matrix.columns):
-        raise operator.refuse()
-    unseen = fields.floats("default_tensor", 1)[0] if "default_tensor" in fields else 0.0
-    named, missing = {}, unseen
-    for key, value in zip(keys, values.tolist(), strict=True):
-        if key != key or (isinstance(key, str) and math.isnan(value)):
-            missing = value
+    def column(self, value: Expr, *, may_name_numbers: bool) -> Column | None:
+        """None if the value depends on several inputs, or on one in a way that does not fold."""
+        nodes = post_order([value])
+        match [node for node in nodes if isinstance(node, Input | Ref)]:
+            case [Input(position)]:
+                column = Column(position, self.types[position], value)
+            case _:
+                return None
+        if position in self.named:
+            categories = tuple(self.named[position])
+            probes = [*range(len(categories)), UNSEEN]
+        elif _rises(value):
+            return column
+        elif may_name_numbers and (numbers := _numbers_tested(nodes)):
+            categories, probes = tuple(map(whole_if_possible, numbers)), [*numbers, math.inf]
         else:
-            named[whole_if_possible(key)] = value
-    lookup = Lookup(tuple(named), np.array([*named.values(), unseen, missing], values.dtype))
-    return Matrix(tuple(replace(c, lookup=lookup) for c in matrix.columns), values.dtype)
+            return None
+        return replace(
+            column, lookup=Lookup(categories, column.apply(np.array([*probes, math.nan])))
+        )
+
+
+def _rises(value: Expr) -> bool:
+    while isinstance(value, Call):
+        match value.op, value.operands:
+            case (("round32" | "floor" | "ceil"), [inner]):
+                value = inner
+            case "number", [Call("gt" | "ge", (inner, Const()))]:
+                value = inner
+            case "where", [Call("is_missing", (tested,)), Const(), inner] if tested is inner:
+                value = inner
+            case (("add" | "sub" | "max" | "min"), [inner, Const(n)]) | (
+                "add",
+                [Const(n), inner],
+            ) if math.isfinite(n):
+                value = inner
+            case (("mul" | "div"), [inner, Const(n)]) | ("mul", [Const(n), inner]) if (
+                0 < n < math.inf
+            ):
+                value = inner
+            case _:
+                return False
+    return True
+
+
+def _numbers_tested(nodes: Sequence[Expr]) -> list[float]:
+    """The numbers with which the input is compared for equality, if it has no other use."""
+    copies: set[Expr] = {node for node in nodes if isinstance(node, Input)}
+    numbers: list[float] = []
+    for node in nodes:
+        if isinstance(node, Call) and copies.intersection(node.operands):
+            match node.op, node.operands:
+                case "round32", _:
+                    copies.add(node)
+                case "find", _:
+                    numbers += node.tables[0]
+                case "eq", [_, Const(n)]:
+                    numbers.append(n)
+                case op, _ if op != "is_missing":
+                    return []
+    return list(dict.fromkeys(numbers)) if all(map(math.isfinite, numbers)) else []
 
 
 def whole_if_possible(value: Value) -> Value:

@@ -9,8 +9,11 @@ import onnx
 from treeport.arrays import Array
 from treeport.errors import UnsupportedError
 from treeport.importers.documents import Fields
+from treeport.ir import Link, LinkKind
 
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
+_TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
+_LINKS = {"NONE": LinkKind.IDENTITY, "SOFTMAX": LinkKind.SOFTMAX, "LOGISTIC": LinkKind.SIGMOID}
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,21 @@ class Operator:
         name = node.name or ", ".join(node.output)
         return Operator(kind, f'"{name}" ({kind})', Fields(values, kind))
 
-    def refuse(self, why: str = "treeport cannot fold it into the trees") -> UnsupportedError:
+    def refuse(self, why: str = "treeport does not read this use of it") -> UnsupportedError:
         return UnsupportedError(
             f"Cannot import the ONNX node {self.label}: {why}. "
             "Convert the model that the graph was made from instead."
         )
+
+    def choice(self, key: str, names: tuple[str, ...], default: str) -> str:
+        """TreeEnsemble numbers what the older operators name."""
+        given = self.attributes.content.get(key, default)
+        return names[given] if isinstance(given, int) and 0 <= given < len(names) else str(given)
+
+    def link(self) -> Link:
+        if (name := self.choice("post_transform", _TRANSFORMS, "NONE")) not in _LINKS:
+            raise self.refuse(f"its post_transform is {name}")
+        return Link(_LINKS[name])
 
     def cast_type(self) -> np.dtype[Any]:
         return element_type(self.attributes.integer("to"))

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from treeport.arrays import Array
+from treeport.importers.onnx.arithmetic import CELLWISE
 from treeport.importers.onnx.operators import Operator
 from treeport.ir import Cut, Link, LinkKind, Tree, Value
 
@@ -33,20 +35,36 @@ class Scores:
         return self.link == _PLAIN and not self.is_paired
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Choice:
-    """The index of a class, or its label once `classes` is known."""
+    """A value that depends only on which class is chosen: its label, once `classes` is known."""
 
     raw: Raw
     cut: Cut | None
     classes: tuple[Value, ...] | None = None
+    values: Array | None = None
+    """Until then, the value for each class in turn. None is the class's position."""
+
+    @property
+    def count(self) -> int:
+        return 2 if self.cut else len(self.raw.base)
+
+    @property
+    def table(self) -> Array:
+        return np.arange(self.count) if self.values is None else self.values
+
+    @property
+    def is_position(self) -> bool:
+        return self.classes is None and np.array_equal(self.table, range(self.count))
 
 
-def finish(operator: Operator, inputs: list[Any]) -> Scores | Choice:
+def finish(operator: Operator, inputs: list[Any]) -> Scores | Choice | Array:
     """The result of an operator that reads scores or a choice of class."""
     match operator.kind, inputs:
         case "ZipMap", [Scores() as scores]:
             return scores
+        case "IsNaN", [Scores(is_plain=True) as scores]:
+            return np.zeros((1, len(scores.raw.base)), bool)
         case "Cast", [Scores() as scores] if operator.cast_type() in (np.float32, np.float64):
             return scores
         case "Reshape", [Scores(is_paired=False) as scores, np.ndarray() as shape] if (
@@ -130,29 +148,46 @@ def _choice(operator: Operator, scores: Scores, others: list[Any]) -> Choice:
             and not fields.integer("select_last_index", 0)
         ):
             return Choice(scores.raw, None)
-        case kind, [np.ndarray(size=1) as cut] if scores.is_plain and len(scores.raw.base) == 1:
-            return Choice(scores.raw, Cut(cut.item(), inclusive=kind == "GreaterOrEqual"))
+        case ("Greater" | "GreaterOrEqual") as kind, [np.ndarray(size=1) as cut] if (
+            scores.is_plain and len(scores.raw.base) == 1
+        ):
+            wins = Cut(cut.item(), inclusive=kind == "GreaterOrEqual")
+            return Choice(scores.raw, wins, values=np.array([False, True]))
     raise operator.refuse()
 
 
 def _label(operator: Operator, inputs: list[Any]) -> Choice:
     match operator.kind, inputs:
-        case "Cast", [Choice() as choice] if operator.cast_type() == np.int64 and all(
-            type(label) is int for label in choice.classes or ()
+        case "Cast", [Choice(classes=[*labels]) as choice] if (
+            operator.cast_type() == np.int64 and all(type(label) is int for label in labels)
         ):
             return choice
         case (
             ("Gather" | "ArrayFeatureExtractor"),
             [
                 np.ndarray(ndim=1) as labels,
-                Choice(classes=None) as choice,
+                Choice(is_position=True) as choice,
             ],
         ):
-            return replace(choice, classes=tuple(labels.tolist()))
+            return replace(choice, classes=tuple(labels[: choice.count].tolist()))
         case "Reshape", [Choice() as choice, np.ndarray()]:
             return choice
         case "Gather", [Choice() as choice, np.ndarray(size=1)] if (
             operator.attributes.integer("axis", 0) == 1
         ):
             return choice
-    raise operator.refuse()
+    return _for_each_class(operator, inputs)
+
+
+def _for_each_class(operator: Operator, inputs: list[Any]) -> Choice:
+    """Arithmetic on one choice and on single numbers, which is done once for each class."""
+    choices = [item for item in inputs if isinstance(item, Choice) and item.classes is None]
+    numbers = [item for item in inputs if isinstance(item, np.ndarray) and item.size == 1]
+    if (
+        operator.kind not in CELLWISE
+        or len(choices) + len(numbers) < len(inputs)
+        or len({(choice.raw, choice.cut) for choice in choices}) != 1
+    ):
+        raise operator.refuse()
+    tables = [item.table if isinstance(item, Choice) else item.ravel() for item in inputs]
+    return replace(choices[0], values=CELLWISE[operator.kind](operator, *tables))

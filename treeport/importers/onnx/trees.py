@@ -1,17 +1,19 @@
 """The nodes of a tree operator as trees on the graph's raw inputs."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from treeport import progress
 from treeport.arrays import Bools, Floats, Ints
-from treeport.importers.onnx.columns import Column, Lookup, Matrix, whole_if_possible
+from treeport.importers.onnx.columns import Column, Inputs, Lookup, whole_if_possible
 from treeport.importers.onnx.nodes import Mode, Nodes
 from treeport.importers.onnx.operators import Operator
-from treeport.ir import CategorySplit, Tree, Value, build_tree, floats
+from treeport.ir import CategorySplit, Tree, build_tree, floats
 from treeport.ir.frozen import check
 
 _ORDERINGS = {
@@ -22,19 +24,22 @@ _ORDERINGS = {
 }
 
 
-@dataclass
-class Kinds:
-    """How the trees test each feature, as far as they have been read."""
+@dataclass(frozen=True)
+class TreeInput:
+    """The row that a tree operator reads."""
 
-    numeric: set[int] = field(default_factory=set)
-    codes: dict[int, dict[Value, int]] = field(default_factory=dict)
+    width: int
+    dtype: np.dtype[Any]
+    column: Callable[[int, bool], Column]
+    """Given a position, and whether the tests on it are of order and not of equality."""
+    inputs: Inputs
 
 
 class _Splits:
     """Each node's test, folded. Child 0 is the true branch, unless `swapped`."""
 
-    def __init__(self, nodes: Nodes, kinds: Kinds) -> None:
-        self._nodes, self._kinds = nodes, kinds
+    def __init__(self, nodes: Nodes, inputs: Inputs) -> None:
+        self._nodes, self._inputs = nodes, inputs
         count = len(nodes.mode)
         self.feature = np.full(count, -1)
         self.threshold = np.zeros(count)
@@ -42,25 +47,21 @@ class _Splits:
         self.missing_is_true = np.zeros(count, bool)
         self.categorical: dict[int, CategorySplit] = {}
 
-    def fold(self, operator: Operator, column: Column, which: Ints) -> None:
+    def fold(self, operator: Operator, column: Column, which: Ints, *, is_ordered: bool) -> None:
         self.feature[which] = column.feature
-        is_ordering = np.isin(self._nodes.mode[which], list(_ORDERINGS))
         if column.lookup is not None:
             self._by_category(column, column.lookup, which)
-        elif is_ordering.all():
+        elif is_ordered:
             self._by_threshold(column, which)
-        else:
-            lookup = self._values_tested(column, which)
-            if is_ordering.any() or not _keeps(column, lookup):
-                raise operator.refuse(
-                    "it tests for equality a column that it also orders or scales"
-                )
+        elif _keeps(column, lookup := self._values_tested(which)):
             self._by_category(column, lookup, which)
-        if column.feature in self._kinds.numeric and column.feature in self._kinds.codes:
+        else:
+            raise operator.refuse("it tests for equality a column that it also scales")
+        if column.feature in self._inputs.ordered and column.feature in self._inputs.tested:
             raise operator.refuse("it reads one column both as a number and as a category")
 
     def _by_threshold(self, column: Column, which: Ints) -> None:
-        self._kinds.numeric.add(column.feature)
+        self._inputs.ordered.add(column.feature)
         mode, number = self._nodes.mode[which], self._nodes.number[which]
         is_strict = np.isin(mode, (Mode.BRANCH_LT, Mode.BRANCH_GTE))
         bounds = np.where(is_strict, floats.previous64(number), number)
@@ -76,7 +77,7 @@ class _Splits:
         else:
             self.missing_is_true[which] = (filled <= bounds) != is_greater
 
-    def _values_tested(self, column: Column, which: Ints) -> Lookup:
+    def _values_tested(self, which: Ints) -> Lookup:
         nodes = self._nodes
         tested = [nodes.members.get(node, nodes.number[node : node + 1]) for node in which.tolist()]
         values = np.unique(np.concatenate(tested))
@@ -85,9 +86,9 @@ class _Splits:
         return Lookup(categories, np.array([*values, math.inf, math.nan]))
 
     def _by_category(self, column: Column, lookup: Lookup, which: Ints) -> None:
-        known = self._kinds.codes.setdefault(column.feature, {})
+        known = self._inputs.codes(column.feature)
         codes = np.array([known.setdefault(value, len(known)) for value in lookup.categories], int)
-        numbers = column.apply(lookup.numbers)
+        numbers = lookup.numbers if column.lookup else column.apply(lookup.numbers)
         for node in which.tolist():
             is_true = self._test(node, numbers)
             other = int(not is_true[-2])
@@ -111,17 +112,18 @@ def _keeps(column: Column, lookup: Lookup) -> bool:
     return np.array_equal(column.apply(lookup.numbers[:-1]), lookup.numbers[:-1])
 
 
-def read_trees(
-    operator: Operator, nodes: Nodes, matrix: Matrix, kinds: Kinds, score_count: int
-) -> list[Tree]:
+def read_trees(operator: Operator, nodes: Nodes, matrix: TreeInput, score_count: int) -> list[Tree]:
     order, starts = _reached(nodes)
-    splits = _Splits(nodes, kinds)
+    splits = _Splits(nodes, matrix.inputs)
     tests = order[nodes.mode[order] != Mode.LEAF]
     tests = tests[np.argsort(nodes.column[tests], kind="stable")]
     columns, first = np.unique(nodes.column[tests], return_index=True)
     for index, which in zip(columns.tolist(), np.split(tests, first)[1:], strict=True):
-        check(0 <= index < len(matrix.columns), "a split reads a feature that does not exist")
-        splits.fold(operator, matrix.columns[index], which)
+        check(0 <= index < matrix.width, "a split reads a feature that does not exist")
+        is_ordering = np.isin(nodes.mode[which], list(_ORDERINGS))
+        for is_ordered in np.unique(is_ordering).tolist():
+            own = which[is_ordering == is_ordered]
+            splits.fold(operator, matrix.column(index, is_ordered), own, is_ordered=is_ordered)
     place = np.full(len(nodes.mode), -1)
     place[order] = range(len(order))
     children = np.where(splits.swapped[:, None], nodes.children[:, ::-1], nodes.children)

@@ -1,29 +1,34 @@
 """An ONNX model, asked through onnxruntime."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from treeport.arrays import Array, Bools
+from treeport.errors import EngineError
 from treeport.importers.onnx import convert
 from treeport.importers.options import ImportOptions
-from treeport.ir import UNSEEN, Answers, Feature, Forest, Rows
+from treeport.ir import UNSEEN, Answers, Feature, Rows, Scorer
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.user_tables import TAKES_CODES, model_columns
 from treeport.runtimes.onnx import OnnxRuntime
 from treeport.tables.frames import as_table
 
 
-def oracle(original: Any, model: Forest) -> Oracle:
+def oracle(original: Any, model: Scorer) -> Oracle:
     plain = convert(original, ImportOptions())
-    runtime = OnnxRuntime(original.SerializeToString(), plain)
+    runtime = OnnxRuntime(_taking_unknown_values(original), plain)
     pairs = list(zip(model.features, plain.features, strict=False))
 
     def as_fed(rows: Rows) -> Rows:
         return Rows(tuple(_as_fed(*pair, c) for pair, c in zip(pairs, rows.columns, strict=True)))
 
     def answer(rows: Rows) -> Answers:
-        return runtime.run(as_fed(rows))
+        try:
+            return runtime.run(as_fed(rows))
+        except EngineError as error:  # Some operators refuse NaN, and such rows are set apart.
+            raise ValueError(str(error).rpartition("Status Message: ")[2]) from error
 
     def accepts(rows: Rows) -> Bools:
         fed = as_fed(rows)
@@ -43,6 +48,17 @@ def oracle(original: Any, model: Forest) -> Oracle:
 
     classes = tuple(t.classes or () for t in plain.targets) if plain.is_classifier else None
     return Oracle(runtime.engine, answer, accepts, classes, answer_as_given)
+
+
+def _taking_unknown_values(original: Any) -> bytes:
+    """One unknown value would fail a whole batch in a OneHotEncoder that may not give zeros."""
+    proto = deepcopy(original)
+    for node in proto.graph.node:
+        for attribute in node.attribute if node.op_type == "OneHotEncoder" else ():
+            if attribute.name == "zeros":
+                attribute.i = 1
+    content: bytes = proto.SerializeToString()
+    return content
 
 
 def _as_fed(ours: Feature, theirs: Feature, column: Array) -> Array:
