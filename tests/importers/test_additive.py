@@ -1,5 +1,7 @@
 """InterpretML's explainable boosting machines, and optbinning's scorecards."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from sklearn import linear_model
@@ -28,6 +30,7 @@ EBMS = {
     ),
     "an array": lambda: ebm("ExplainableBoostingRegressor", AMOUNT, X[["pay", "age"]].to_numpy()),
 }
+EBMS = {name: cache(make) for name, make in EBMS.items()}
 
 
 @pytest.mark.parametrize("name", EBMS)
@@ -80,6 +83,8 @@ SCORECARDS = {
         linear_model.Ridge(), AMOUNT, scaling_method=None, scaling_method_params=None
     ),
 }
+SCORECARDS = {name: cache(make) for name, make in SCORECARDS.items()}
+usual_card = SCORECARDS["points to double the odds"]
 
 
 @pytest.mark.parametrize("name", SCORECARDS)
@@ -92,8 +97,31 @@ def test_a_scorecard_exports_exactly_with_its_score(name):
         np.testing.assert_allclose(model.outputs(rows)["score"], source.score(rows), rtol=1e-14)
 
 
+@pytest.mark.parametrize("name", list(SCORECARDS)[:3])
+def test_a_scorecards_rules_give_each_bin_the_librarys_points(name):
+    card = SCORECARDS[name]()
+    rules, table = list(treeport.extract_rules(card)), card.table(style="detailed")
+    for number, (_, bins) in enumerate(table.groupby("Variable", sort=False), start=1):
+        printed = {rule["scaled_points"] for rule in rules if rule["id"].startswith(f"{number}.")}
+        assert set(bins.Points[bins.Count > 0]) <= printed <= set(bins.Points)
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize("form", ["text", "markdown", "json"])
+def test_the_printed_tables_give_the_models_answers(form, language):
+    for source in (usual_card(), EBMS["two classes"]()):
+        assert_verifies(treeport.to_rules(source, format=form, language=language), data=X)
+
+
+def test_each_table_is_headed_by_its_columns():
+    text = str(treeport.to_rules(EBMS["amounts with three columns in a term"]()))
+    assert "Table 2: points for town\n" in text
+    assert "Table 6: points for pay and town\n" in text
+    assert "Scaled points" in str(treeport.to_rules(usual_card(), format="html"))
+
+
 def test_a_bare_expression_leaves_the_score_out(tmp_path):
-    treeport.to_sql(card := scorecard(), dialect="sqlite").save(tmp_path / "card.sql")
+    treeport.to_sql(card := usual_card(), dialect="sqlite").save(tmp_path / "card.sql")
     assert_verifies(tmp_path / "card.sql", card)
 
 

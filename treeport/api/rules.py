@@ -20,6 +20,7 @@ from treeport.files import PathLike
 from treeport.ir import Forest, Program, Rows, Scorer, Value
 from treeport.ir.renaming import with_classes
 from treeport.passes.outputs import without_outputs
+from treeport.rules.additive import is_additive, scaled_points
 from treeport.rules.findings import AnyFindings, Findings, findings_of, renamed
 from treeport.rules.labelled import (
     class_indices,
@@ -150,6 +151,7 @@ class _Given(NamedTuple):
     positive: int | None
     class_names: tuple[Value, ...]
     original: object | None
+    points: Forest | None
 
 
 def _read(
@@ -176,8 +178,8 @@ def _read(
         positive = positive_index(positive_class, classes, *others)
     elif isinstance(source, RuleSet):
         positive = source._findings.positive
-    rows = None if inputs is None else model.read(inputs)
-    return _Given(model, rows, outcomes, positive, names, original)
+    rows, points = None if inputs is None else model.read(inputs), scaled_points(imported)
+    return _Given(model, rows, outcomes, positive, names, original, points)
 
 
 def _class_words(model: Scorer, classes: tuple[Value, ...] | None, given: Any) -> tuple[Value, ...]:
@@ -209,8 +211,10 @@ def _every_rule(source: Any, given: _Given) -> AnyFindings:
     )
     if isinstance(kept, Findings) and isinstance(findings, Findings):
         # Their model is simplified already, so it would give another fingerprint.
-        return replace(findings, summarised=kept.summarised, fingerprint=kept.fingerprint)
-    return findings
+        return replace(
+            findings, summarised=kept.summarised, fingerprint=kept.fingerprint, points=kept.points
+        )
+    return replace(findings, points=given.points) if isinstance(findings, Findings) else findings
 
 
 def _summary(given: _Given, max_rules: int, segments: bool) -> Findings:
@@ -234,7 +238,10 @@ def _summary(given: _Given, max_rules: int, segments: bool) -> Findings:
 
 def _advice(findings: AnyFindings, given: _Given) -> Iterator[str]:
     trees = sum(len(forest.trees) for forest in given.model.forests)
-    if trees > 1 and not (isinstance(findings, Findings) and answers_directly(findings.model)):
+    is_readable = isinstance(findings, Findings) and (
+        answers_directly(findings.model) or is_additive(findings.model)
+    )
+    if trees > 1 and not is_readable:
         risk = "" if given.positive is None else " --segments"
         yield (
             f"These are all the rules of {trees:,} trees. For a short summary that people can "

@@ -38,6 +38,8 @@ class Evidence(NamedTuple):
     positive_count: float | None = None
     positive_lift: float | None = None
     captured: float | None = None
+    scaled_points: float | None = None
+    """What a scorecard adds to its score."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,6 +68,8 @@ class Findings:
     """By numeric feature: its lowest and highest value in the data."""
     program: Program | None = None
     """What computes some of the model's features from the user's columns, if anything does."""
+    points: Forest | None = None
+    """For a scorecard: the forest that gives its scaled score."""
 
     @staticmethod
     def of(model: Forest, rows: Rows | None, outcomes: Column | None) -> "Findings":

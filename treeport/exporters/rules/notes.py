@@ -89,6 +89,8 @@ def about_risk(sheet: Sheet) -> list[str]:
 
 def _evidence(sheet: Sheet) -> Iterator[str]:
     say, tallies = sheet.say, sheet.findings.tallies
+    if points := sheet.findings.points:
+        yield say("about_scaled_points", start=number_text(round(points.base_scores[0], 2) + 0.0))
     yield from basis(sheet)
     if tallies and tallies.has_shared_rows:
         yield say("shared_rows")

@@ -146,6 +146,8 @@ class Document(ABC):
             return self.say.listed(map(number_text, entry.outcome.values))
         if key == "interval":
             return figures.interval(value, entry.evidence.confidence_high or 0.0)
+        if key == "scaled_points":
+            return number_text(round(value, 2) + 0.0)
         if key in ("lift", "positive_lift"):
             return f"{value:.2f}"
         if key in ("mean", "spread"):

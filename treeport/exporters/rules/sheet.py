@@ -19,6 +19,7 @@ from treeport.exporters.rules.preface import Document, Options
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.wording import Wording
 from treeport.learn.performance import ClassScores
+from treeport.rules.additive import is_additive, points_finder, term_columns
 from treeport.rules.clauses import columns_with_learned_gaps, turned_columns
 from treeport.rules.evidence import Evidence
 from treeport.rules.findings import Findings
@@ -100,11 +101,14 @@ class Sheet(Document):
             position, leaves = int(index.trees[own[0]]), index.leaves[own]
             tree = self.model.trees[position]
             regions, outcomes = regions_at(tree, self.model, leaves), self.outcomes.of(tree, leaves)
+            points = self.findings.points and points_finder(self.findings.points, position)
             for place, leaf, region, outcome in zip(
                 own.tolist(), leaves.tolist(), regions, outcomes, strict=True
             ):
                 rule = Rule(self.rule_id(place), position, leaf, region)
-                entries.append(self._entry(rule, outcome, self._evidence(place, rule, outcome)))
+                evidence = self._evidence(place, rule, outcome)
+                evidence = evidence._replace(scaled_points=points(region)) if points else evidence
+                entries.append(self._entry(rule, outcome, evidence))
         return entries
 
     def rule_id(self, place: int) -> str:
@@ -160,7 +164,8 @@ class Sheet(Document):
         if is_ordered(self.model):
             return say("ordered")
         if not self.outcomes.are_answers:
-            return say("ensemble", trees=figures.count(len(self.model.trees)), count=count)
+            key = "additive" if is_additive(self.model) else "ensemble"
+            return say(key, trees=figures.count(len(self.model.trees)), count=count)
         return say("partition", count=count) if self.entries[1:] else say("only_rule")
 
     def listing(self, shown: int) -> list[str]:
@@ -176,7 +181,7 @@ class Sheet(Document):
     @cached_property
     def figures(self) -> list[str]:
         """The columns of evidence that the rules can fill."""
-        keys = []
+        keys = ["scaled_points"] if self.findings.points else []
         if tallies := self.findings.tallies:
             keys += ["rows", "coverage"]
             keys += ["confidence", "interval", "lift"] * (tallies.class_shares is not None)
@@ -209,6 +214,9 @@ class Sheet(Document):
         number = self._member.trees_before + position + 1
         if weights := self.model.tree_weights:
             return self.say("weighted_tree", number=number, weight=number_text(weights[position]))
+        if is_additive(self.model) and (columns := term_columns(self.model.trees[position])):
+            names = f" {self.say('and')} ".join(map(self.phrasing.name, columns))
+            return self.say("term", number=number, names=names)
         return self.say("tree", number=number)
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from treeport import extras
-from treeport.arrays import Array, Floats
+from treeport.arrays import Array
 from treeport.errors import InputError, UnsupportedError
 from treeport.importers.additive.terms import Axis, term_tree
 from treeport.importers.options import ImportOptions
@@ -56,20 +56,27 @@ def convert(card: Any, options: ImportOptions) -> Scorer:
         shares = rows["Count"].to_numpy()[used] / (used == used[:, None]).sum(axis=0)
         weights[: len(used), k] = np.where(used < 0, 0, shares)
 
-    def summing(scores: Floats, base: Any, target: Target) -> Forest:
-        trees = [
-            term_tree([v.axis], scores[: len(v.samples), k, None], weights[: len(v.samples), k])
-            for k, v in enumerate(variables)
-        ]
-        features = tuple(variable.feature for variable in variables)
-        origin = Origin("optbinning", import_module("optbinning").__version__, type(card).__name__)
-        return Forest(features, tuple(trees), (target,), tuple(np.ravel(base)), origin=origin)
+    scores = np.stack([inputs * np.ravel(estimator.coef_), points], axis=2)
+    # Bins are joined only if both their scores are equal, so that the rules can show both.
+    trees = [
+        term_tree([v.axis], scores[: len(v.samples), k], weights[: len(v.samples), k])
+        for k, v in enumerate(variables)
+    ]
 
-    model = summing(inputs * np.ravel(estimator.coef_), estimator.intercept_, _target(estimator))
+    def summing(column: int, base: Any, target: Target) -> Forest:
+        return Forest(
+            features=tuple(variable.feature for variable in variables),
+            trees=tuple(replace(tree, value=tree.value[:, [column]]) for tree in trees),
+            targets=(target,),
+            base_scores=tuple(np.ravel(base)),
+            origin=Origin("optbinning", import_module("optbinning").__version__, "Scorecard"),
+        )
+
+    model = summing(0, estimator.intercept_, _target(estimator))
     if card.scaling_method is None:
         return model
     builder, result = opened(model)
-    [score] = builder.run(summing(points, card.intercept_, Target()), builder.inputs, ["points"])
+    [score] = builder.run(summing(1, card.intercept_, Target()), builder.inputs, ["points"])
     return builder.build_like(
         model, replace(result, extras=[Output(Role.EXTRA, score, name=SCORE)])
     )
