@@ -59,7 +59,7 @@ def as_xgboost(subject):
                 is_below = float(below) <= node["threshold"]
                 numbers[-1] = float(np.nextafter(below, np.float32(np.inf)) if is_below else below)
         blank["tree_param"]["num_nodes"] = str(len(nodes))
-        blank |= dict.fromkeys(("default_left", "split_type"), [0] * len(nodes)) | {
+        arrays = dict.fromkeys(("default_left", "split_type"), [0] * len(nodes)) | {
             "left_children": lefts,
             "right_children": [left + (left > 0) for left in lefts],
             "parents": parents,
@@ -69,6 +69,7 @@ def as_xgboost(subject):
             "loss_changes": [0.0] * len(nodes),
             "sum_hessian": [float(n.get("leaf_count", n.get("internal_count"))) for n in nodes],
         }
+        blank.update(arrays)
     return xgboost.Booster(model_file=bytearray(json.dumps(document).encode()))
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import treeport
-from tests.cli.conftest import run  # noqa: F401
 from tests.outputs import models
 from treeport.errors import InputError
 
@@ -79,7 +78,7 @@ def test_verify_needs_the_background_that_an_export_was_measured_from(booster, t
     assert treeport.verify(path, scored).ok
 
 
-def test_the_flags_give_what_the_keywords_do(booster, run, tmp_path):  # noqa: F811
+def test_the_flags_give_what_the_keywords_do(booster, run, tmp_path):
     booster.booster_.save_model(tmp_path / "m.txt")
     models.FRAME.to_csv(tmp_path / "rows.csv", index=False)
     (tmp_path / "codes.json").write_text('{"b": "Too much b"}')
@@ -112,7 +111,7 @@ def test_the_flags_give_what_the_keywords_do(booster, run, tmp_path):  # noqa: F
         assert message in run(line, status=2).stderr
 
 
-def test_explain_gives_reasons_for_the_class_of_interest(run, tmp_path):  # noqa: F811
+def test_explain_gives_reasons_for_the_class_of_interest(run, tmp_path):
     model, table = models.trained("lightgbm-binary")
     named = treeport.convert(model, class_names=["repaid", "default"], check=False)
     risks = model.predict_proba(table)[:, 1]

@@ -23,6 +23,7 @@ from treeport.exporters.languages import branches, tables
 from treeport.ir import Answers, Feature, Rows, Scorer, Target, ops
 from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.expected import expected_answers
+from treeport.roundtrip.extra_outputs import compare_extras
 from treeport.roundtrip.oracles.registry import oracle_of
 from treeport.roundtrip.probes import probe_rows
 from treeport.runtimes.languages import run_jobs
@@ -114,6 +115,10 @@ def own_trials():
     booster = zoo.get("lightgbm_binary_with_scaled_sigmoid").model
     options = {"contributions": True, "reasons": 3, "bands": bands}
     yield of_model("reasons", with_outputs(booster, **options))
+    deep = random_model(0, features=tuple(many), splits=200, trees=2)
+    with pytest.warns(treeport.TreeportWarning, match="how many rows"):
+        explained = with_outputs(deep, contributions=True)
+    yield of_model("contributions of deep trees", explained)
     yield of_model("path reasons", with_outputs(booster, method="path", **options))
 
 
@@ -137,6 +142,8 @@ def faults(trial, job, actual):
     found = [f"{wrong.sum()} of {len(wrong)} rows are wrong"] * bool(wrong.any())
     if actual.extras.keys() != trial.expected.extras.keys():
         found.append(f"its extra outputs are {list(actual.extras)}")
+    elif differences := compare_extras(trial.model, trial.rows, actual).differences:
+        found.append(f"{len(differences)} rows have wrong extra outputs")
     return job.faults + found
 
 

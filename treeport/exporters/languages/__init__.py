@@ -4,7 +4,7 @@ Each language is a `Language` record and its templates. Everything else here ser
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -72,7 +72,13 @@ class SourceExport(Export):
 @cache
 def renderer(name: str) -> Renderer:
     language = LANGUAGES[name]
-    shared = (language.literal, language.listed, language.comment, base64_lines)
+    shared: tuple[Callable[..., Any], ...] = (
+        language.literal,
+        language.listed,
+        language.comment,
+        base64_lines,
+    )
+    shared += (language.spaced, language.indented_blocks)
     return Renderer({**{function.__name__: function for function in shared}, **language.filters})
 
 

@@ -46,7 +46,7 @@ _PASSES = (
 
 def lowered(model: Scorer, language: Language) -> Program:
     """Afterwards each forest only routes rows and adds up leaves."""
-    program = lowering.lower(model, _PASSES, {*language.spellings, "find"})
+    program = lowering.lower(model, _PASSES, {*language.spellings, "find"}, has_shap_loop=True)
     return lowering.rewrite(program, expression_pass=lambda value: fold([value], _tidied)[0])
 
 

@@ -8,7 +8,7 @@ from functools import reduce
 
 from treeport.exporters.languages.arithmetic import Printer, used_inputs
 from treeport.exporters.languages.record import Language
-from treeport.ir import Call, Const, Expr, Feature, Input, Let, Program, Ref, Run, Tree
+from treeport.ir import Call, Const, Contribute, Expr, Feature, Input, Let, Program, Ref, Run, Tree
 from treeport.ir.expressions import call, equal, is_missing, post_order
 from treeport.ir.regions import CodeSet, Region, regions
 from treeport.ir.walk import Condition, walk
@@ -21,7 +21,7 @@ _LARGEST_SIZE = 700
 
 def is_small(program: Program) -> bool:
     size = program.node_count + len(program.outputs) + len(program.used_features)
-    if size > _LARGEST_SIZE:
+    if size > _LARGEST_SIZE or any(isinstance(step, Contribute) for step in program.steps):
         return False
     for tree in (tree for forest in program.forests for tree in forest.trees):
         size += len(tree.category_code) + (tree.width > 1) * (tree.value[tree.leaves] != 0).sum()

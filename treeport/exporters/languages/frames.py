@@ -11,8 +11,9 @@ from treeport.exporters.expressions import Binding, Printed
 from treeport.exporters.languages.arithmetic import Printer, used_inputs
 from treeport.exporters.languages.packing import pack_doubles, pack_integers
 from treeport.exporters.languages.record import Language
+from treeport.exporters.languages.shap import shap_table
 from treeport.exporters.languages.tables import ForestTables, forest_tables
-from treeport.ir import Call, Const, Expr, Input, Let, Program, Ref, Run
+from treeport.ir import Call, Const, Contribute, Expr, Input, Let, Program, Ref, Run
 from treeport.ir.expressions import call, where
 from treeport.ir.program import Statement, is_boolean
 
@@ -101,8 +102,9 @@ class Frames(Printer):
                 text = self(where(step.value, 1, 0) if is_test else step.value)
                 self._slots[Ref(step.name)] = slot = self._new_slots(1)
                 self._store(slot, text, step.name)
+            elif isinstance(step, Contribute):
+                self._add_contributions(step)
             else:
-                assert isinstance(step, Run)
                 self._add_forest(step)
         return list(map(self._slot_of, results))
 
@@ -113,6 +115,18 @@ class Frames(Printer):
         self._slots.update((Ref(name), slot) for slot, name in enumerate(run.names, first))
         self.stages.append(Stage(len(self.forests), True, self._is_extra))
         self.forests.append(tables)
+
+    def _add_contributions(self, step: Contribute) -> None:
+        table, work = shap_table(step)
+        first = self._new_slots(len(step.reads) + len(step.names) + work)
+        for slot, value in enumerate(step.reads, first):
+            self._store(slot, self(value))
+        results = enumerate(step.names, first + len(step.reads))
+        self._slots.update((Ref(name), slot) for slot, name in results)
+        spelling, language = self._language.spellings["contribute"], self._language
+        self.helpers.update(spelling.helpers)
+        name = self._named(tuple(table.tolist()))
+        self._write(spelling.text.format(language.position.format(first), table=name))
 
     def _slot_of(self, value: Expr) -> int:
         if isinstance(value, Call | Const) and value not in self._slots:
@@ -132,6 +146,9 @@ class Frames(Printer):
         return self._place(self._slots[node])
 
     def _store(self, slot: int, text: str, name: str | None = None) -> None:
+        self._write(f"{self._place(slot)} = {text}", name)
+
+    def _write(self, text: str, name: str | None = None) -> None:
         stage = self.stages[-1] if self.stages else None
         if (
             stage is None
@@ -143,5 +160,5 @@ class Frames(Printer):
             self.stages.append(stage)
         if name is not None:
             stage.lines.append(f"// {self._language.comment(name)}".rstrip())
-        stage.lines.append(f"{self._place(slot)} = {text}{self._language.end}")
+        stage.lines.append(text + self._language.end)
         stage.length += len(stage.lines[-1])

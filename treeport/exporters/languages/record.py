@@ -40,6 +40,7 @@ def helpers(case: Callable[[str], str] = str) -> dict[str, Spelling]:
         "item": helper(case("item"), "{table}, {0}"),
         "bucket": helper(case("bucket"), "{table}, {0}"),
         "category": helper(case("category"), "{0}, {1}"),
+        "contribute": helper(case("contribute"), "v, {0}, {table}"),
         "weighted_median": helper(case("median"), "v, {0}, {table}"),
     }
 
@@ -105,6 +106,21 @@ class Language:
             return "-" * (value < 0) + self.infinity
         text = repr(float(value))
         return self.negative_zero if text == "-0.0" else text
+
+    def spaced(self, text: str) -> str:
+        """As `respace`, for an expression that may also compute positions in arrays."""
+        if self.respace is str:
+            return text
+        return self.respace(re.sub(r"\[.*?]", lambda found: found[0].replace(" ", ""), text))
+
+    def indented_blocks(self, text: str) -> str:
+        """Lines of statements, each indented by the braces around it."""
+        lines, depth = [], 0
+        for line in text.splitlines():
+            depth -= line.startswith("}")
+            lines.append(self.indent * depth + line)
+            depth += line.endswith("{")
+        return "\n".join(lines)
 
     def listed(self, values: Iterable[Value], depth: int, suffix: str = "") -> str:
         """Literals on lines of their own, indented, with a comma after each."""
