@@ -10,17 +10,22 @@ from treeport.ir.input_types import check_input_type
 
 
 def to_onnx(
-    source: Any, *, input_type: str = "float64", templates: PathLike | None = None
+    source: Any,
+    *,
+    input_type: str = "float64",
+    ml_opset: int = 5,
+    templates: PathLike | None = None,
 ) -> OnnxExport:
     """Export a model as an ONNX graph that computes in double, whatever `input_type` it takes.
 
     `save("model.onnx")` and `bytes(export)` give the binary model, and `str(export)` its text.
     The input is one matrix `X`, or one column per feature if any is text. The outputs are `label`
-    and `probabilities`, or `variable` for regression.
+    and `probabilities`, or `variable` for regression. Older runtimes need `ml_opset` 3 or 1.
     """
     return export_onnx(
         import_model(source),
         input_type=check_input_type(input_type),
+        ml_opset=ml_opset,
         templates=templates,
         original=original_of(source),
     )

@@ -52,6 +52,12 @@ _TELLING_FLAGS = {"dialect": "sql", "form": "c", "layout": "c", "device": "c", "
     type=click.Choice(INPUT_TYPES),
     help="For C and ONNX: the type of the inputs. [default: float64]",
 )
+@click.option(
+    "--ml-opset",
+    type=int,
+    metavar="N",
+    help="For ONNX: the version of ai.onnx.ml. Older runtimes need 3 or 1. [default: 5]",
+)
 @click.option("--templates", type=FILE, metavar="FOLDER", help="Your overrides of the templates.")
 @model_flags
 def command(

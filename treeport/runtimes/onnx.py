@@ -120,7 +120,7 @@ class OnnxRuntime(Runtime):
         graph = onnx.load_model_from_string(self._content).graph
         tensors, values = list(graph.initializer), []
         for attribute in (a for node in graph.node for a in node.attribute):
-            if attribute.name != "leaf_weights":
+            if attribute.name not in ("leaf_weights", "class_weights"):
                 tensors += [attribute.t] * attribute.HasField("t")
                 values += [
                     *attribute.floats,
@@ -220,7 +220,7 @@ def _open_session(library: Any, content: bytes) -> Any:
     except Exception as error:  # onnxruntime's errors share no base class of their own.
         raise EngineError(
             f"onnxruntime {library.__version__} cannot load the model: {str(error)[:400]}\n"
-            "treeport's exports need onnxruntime 1.23 or newer."
+            "treeport's exports need onnxruntime 1.23 or newer, unless made with ml_opset=1 or 3."
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""A model as an ONNX graph: TreeEnsemble in double, written in ONNX's text syntax."""
+"""A model as an ONNX graph: trees and arithmetic in double, written in ONNX's text syntax."""
 
 import json
 from dataclasses import dataclass
@@ -13,8 +13,11 @@ from treeport.errors import EngineError, InputError, UnsupportedError
 from treeport.exporters.export import Export, model_settings, settings_line
 from treeport.exporters.onnx import syntax
 from treeport.exporters.onnx.arithmetic import SPELLED, Arithmetic
+from treeport.exporters.onnx.ensemble import MOST_LEVELS
 from treeport.exporters.onnx.graph import Graph
 from treeport.exporters.onnx.inputs import Inputs, input_ports, missing_texts, output_names
+from treeport.exporters.onnx.old_ensemble import add_leaf_numbers, add_sums
+from treeport.exporters.onnx.opsets import ml_opset_of
 from treeport.exporters.onnx.outputs import add_outputs
 from treeport.exporters.onnx.scores import add_scores
 from treeport.exporters.onnx.tested import tested_matrix
@@ -27,9 +30,6 @@ SETTINGS_KEY = "treeport-settings"
 """The entry of the model's `metadata_props` that holds the settings, as JSON."""
 TEXT_SUFFIXES = (".onnxtxt", ".onnxtext", ".txt")
 
-# onnxruntime loads a tree by recursion, and a few times this depth crashes the process.
-_MOST_LEVELS = 5_000
-
 _PASSES = (
     lowering.on_forests(make_binary),
     lowering.split_derived,
@@ -37,8 +37,13 @@ _PASSES = (
     lowering.lower_median,
     lowering.lower_first_match,
 )
+_OLD_PASSES = (lowering.lower_missing_ranges, lowering.lower_linear_leaves, lowering.lower_mean)
 _RENDERER = Renderer(syntax.FILTERS | {"json": lambda value: json.dumps(value, ensure_ascii=False)})
 
+_NEEDS_NEW_RUNTIME = (
+    "This model needs onnxruntime {} or newer. For an older one, or for tract, export it with "
+    "ml_opset=1 (--ml-opset 1)."
+)
 _PARSER_IS_OLD = tuple(map(int, onnx.__version__.split(".")[:2])) < (1, 24)
 
 
@@ -85,18 +90,25 @@ def export_onnx(
     model: Scorer,
     *,
     input_type: str = "float64",
+    ml_opset: int = 5,
     templates: PathLike | None = None,
     original: object | None = None,
 ) -> OnnxExport:
-    program = lowering.lower(model, _PASSES, SPELLED)
-    graph = Graph(input_ports(program, input_type), reserved=output_names(program))
+    opset = ml_opset_of(ml_opset)
+    is_old = opset.version < 5
+    program = lowering.lower(model, _PASSES + _OLD_PASSES * is_old, SPELLED)
+    graph = Graph(input_ports(program, input_type), output_names(program), opset.version)
     arithmetic = Arithmetic(graph, Inputs(graph, program.features))
     for step in program.steps_for(output.value for output in program.named_outputs.values()):
         if isinstance(step, Let):
             arithmetic.bind(step.name, step.value)
         elif isinstance(step, Run):  # Lowering leaves no other kind.
             _check_depth(step.forest)
-            scores = add_scores(graph, step.forest, tested_matrix(graph, arithmetic, step))
+            if is_old:
+                leaves = add_leaf_numbers(graph, arithmetic, step, input_type)
+                scores = add_sums(graph, step.forest, leaves)
+            else:
+                scores = add_scores(graph, step.forest, tested_matrix(graph, arithmetic, step))
             arithmetic.bind_columns(step.names, scores)
     add_outputs(graph, arithmetic, program)
     settings = _settings(model, input_type)
@@ -105,22 +117,24 @@ def export_onnx(
         templates,
         model=model,
         graph=graph,
+        opset=opset,
         version=__version__,
         settings=settings,
         settings_key=SETTINGS_KEY,
         settings_line=settings_line({"target": "onnx"}),
     )
-    export = OnnxExport(text=text, settings=settings, model=model, original=original)
+    notes = () if is_old else (_NEEDS_NEW_RUNTIME.format(opset.runtime),)
+    export = OnnxExport(text=text, settings=settings, model=model, original=original, notes=notes)
     if templates is not None:
         bytes(export)  # A template's fault should show now, and not when the export is saved.
     return export
 
 
 def _check_depth(forest: Forest) -> None:
-    if (depth := max(tree.depth for tree in forest.trees)) > _MOST_LEVELS:
+    if (depth := max(tree.depth for tree in forest.trees)) > MOST_LEVELS:
         raise UnsupportedError(
             f"A tree is {depth:,} levels deep, and onnxruntime can overflow its stack on more "
-            f"than {_MOST_LEVELS:,}. Train with a max_depth, or export to C or Python."
+            f"than {MOST_LEVELS:,}. Train with a max_depth, or export to C or Python."
         )
 
 

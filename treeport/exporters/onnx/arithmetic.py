@@ -15,9 +15,9 @@ from treeport.ir.expressions import Table, fold
 # always pass NaN on. Those ops are expanded, as are all that it has only for float32.
 _OPERATORS = {
     "add": "Add", "sub": "Sub", "mul": "Mul", "neg": "Neg", "abs": "Abs", "floor": "Floor",
-    "sqrt": "Sqrt", "exp": "Exp", "log": "Log", "sin": "Sin", "lt": "Less", "le": "LessOrEqual",
+    "sqrt": "Sqrt", "exp": "Exp", "sin": "Sin", "lt": "Less", "le": "LessOrEqual",
     "gt": "Greater", "ge": "GreaterOrEqual", "eq": "Equal", "and": "And", "or": "Or", "not": "Not",
-    "is_missing": "IsNaN", "where": "Where",
+    "where": "Where",
 }  # fmt: skip
 
 
@@ -98,6 +98,20 @@ class Arithmetic:
             return self._graph.add("reciprocal", "Reciprocal", operands[1])
         return self._graph.add("div", "Div", *operands)
 
+    def _is_missing(self, _: Call, operands: list[str]) -> str:
+        return self._graph.is_nan(operands[0])
+
+    def _log(self, _: Call, operands: list[str]) -> str:
+        add, [x] = self._graph.add, operands
+        if self._graph.ml_opset == 5:
+            return add("log", "Log", x)
+        # Older runtimes take every subnormal number for the smallest normal one.
+        scaled = add("log", "Log", add("scaled", "Mul", x, 2.0**64))
+        tiny = add("log", "Sub", scaled, 64 * math.log(2))
+        return add(
+            "log", "Where", add("is_tiny", "Less", x, 2.0**-1022), tiny, add("log", "Log", x)
+        )
+
     def _round32(self, _: Call, operands: list[str]) -> str:
         rounded = self._graph.add("rounded", "Cast", *operands, to=FLOAT)
         return self._graph.add("round32", "Cast", rounded, to=DOUBLE)
@@ -113,7 +127,7 @@ class Arithmetic:
         add, [x] = self._graph.add, operands
         passed = add("passed", "Cast", add("is_above", "Greater", x, edges), to=DOUBLE)
         count = add("count", "ReduceSum", passed, np.ones(1, np.int64))
-        return add("bucket", "Where", add("is_missing", "IsNaN", x), x, count)
+        return add("bucket", "Where", self._graph.is_nan(x), x, count)
 
     def _argmax(self, node: Call, operands: list[str]) -> str:
         add, matrix = self._graph.add, self.matrix(node.operands, operands)
@@ -135,13 +149,15 @@ class Arithmetic:
 
     def _has_missing(self, matrix: str) -> str:
         add = self._graph.add
-        gaps = add("gaps", "Cast", add("is_missing", "IsNaN", matrix), to=DOUBLE)
+        gaps = add("gaps", "Cast", self._graph.is_nan(matrix), to=DOUBLE)
         count = add("gap_count", "ReduceSum", gaps, np.ones(1, np.int64))
         return add("has_missing", "Greater", count, 0.0)
 
 
 _SEQUENCES: dict[str, Callable[..., str]] = {
     "div": Arithmetic._divide,
+    "is_missing": Arithmetic._is_missing,
+    "log": Arithmetic._log,
     "round32": Arithmetic._round32,
     "item": Arithmetic._item,
     "find": Arithmetic._find,

@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.exporters.onnx.graph import Attribute, Graph, IntList
+from treeport.exporters.onnx.graph import Attribute, Graph, ListOf
 from treeport.exporters.onnx.tested import FIRST_CODE, Tested
 from treeport.ir import Tree
+
+MOST_LEVELS = 5_000
+"""onnxruntime loads a tree by recursion, and a few times this depth crashes the process."""
 
 _SUM = 1
 _AT_MOST, _MEMBER = 0, 6
@@ -63,7 +66,7 @@ def add_ensemble(
     attributes: dict[str, Attribute] = {"n_targets": width, "aggregate_function": _SUM}
     for key, arrays_of_key in pieces.items():
         if len(joined := np.concatenate(arrays_of_key)):
-            attributes[key] = joined if key in _TENSORS else IntList(joined)
+            attributes[key] = joined if key in _TENSORS else ListOf(joined)
     return graph.add(name, "TreeEnsemble", tested.matrix, **attributes)
 
 

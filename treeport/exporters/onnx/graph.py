@@ -13,16 +13,16 @@ from treeport.names import UniqueNames
 # The numbers of TensorProto.DataType, for Cast.
 FLOAT, INT64, DOUBLE = 1, 7, 11
 
-_ML_OPERATORS = {"LabelEncoder", "TreeEnsemble"}
+_ML_OPERATORS = {"CategoryMapper", "LabelEncoder", "TreeEnsemble", "TreeEnsembleClassifier"}
 
 
-class IntList(NamedTuple):
-    """An attribute that is a list of integers. A bare array is a tensor."""
+class ListOf(NamedTuple):
+    """An attribute that is a list of integers, floats or texts. A bare array is a tensor."""
 
     values: ArrayLike
 
 
-Attribute: TypeAlias = int | IntList | Array
+Attribute: TypeAlias = int | ListOf | Array
 
 
 @dataclass(frozen=True)
@@ -47,19 +47,26 @@ class Node:
 class Graph:
     """Nodes in the order that they run. Each method returns the name of the tensor it made."""
 
-    def __init__(self, inputs: Iterable[Port], reserved: Iterable[str]) -> None:
+    def __init__(self, inputs: Iterable[Port], reserved: Iterable[str], ml_opset: int = 5) -> None:
+        self.ml_opset = ml_opset
         self.inputs = list(inputs)
         self.outputs: list[Port] = []
         self.nodes: list[Node] = []
         self.constants: dict[str, Array] = {}
         self._fresh = UniqueNames([*reserved, *(port.name for port in self.inputs)]).take
         self._scalars: dict[str, str] = {}
+        self._made: dict[tuple[str, ...], str] = {}
 
     def add(
         self, name: str, operator: str, /, *inputs: str | ArrayLike, **attributes: Attribute
     ) -> str:
         """Add a node. An input that is not a tensor's name becomes a constant."""
-        return self.add_multiple([name], operator, *inputs, **attributes)[0]
+        if self.ml_opset == 5 or attributes or not all(isinstance(i, str) for i in inputs):
+            return self.add_multiple([name], operator, *inputs, **attributes)[0]
+        # tract can break a graph as it merges equal nodes.
+        if (key := (operator, *map(str, inputs))) not in self._made:
+            [self._made[key]] = self.add_multiple([name], operator, *inputs)
+        return self._made[key]
 
     def add_multiple(
         self, names: list[str], operator: str, /, *inputs: str | ArrayLike, **attributes: Attribute
@@ -83,6 +90,12 @@ class Graph:
         if repr(value) not in self._scalars:
             self._scalars[repr(value)] = self.constant("constant", value)
         return self._scalars[repr(value)]
+
+    def is_nan(self, tensor: str) -> str:
+        if self.ml_opset == 5:
+            return self.add("is_missing", "IsNaN", tensor)
+        # tract takes IsNaN's result for a number.
+        return self.add("is_missing", "Not", self.add("is_present", "Equal", tensor, tensor))
 
     def columns(self, name: str, matrix: str, which: ArrayLike) -> str:
         """Some columns of a matrix. A bare index drops that axis."""

@@ -7,7 +7,8 @@ from itertools import count
 
 import numpy as np
 
-from treeport.exporters.onnx.graph import DOUBLE, Graph, Port
+from treeport.arrays import Floats
+from treeport.exporters.onnx.graph import DOUBLE, INT64, Graph, ListOf, Port
 from treeport.ir import UNSEEN, Feature, Program, Role, Value
 
 MATRIX_NAME = "X"
@@ -86,6 +87,8 @@ def encode(
 ) -> str:
     """Each value's code, UNSEEN for any other, and NaN for those that mean missing."""
     is_text = isinstance(missing[0], str)
+    if graph.ml_opset < 5:
+        return _mapped(graph, column, codes, missing) if is_text else _matched(graph, column, codes)
     return graph.add(
         "code",
         "LabelEncoder",
@@ -94,3 +97,50 @@ def encode(
         values_tensor=np.array([*codes.values(), *[math.nan] * len(missing)]),
         default_tensor=np.array([UNSEEN], np.float64),
     )
+
+
+def _mapped(graph: Graph, column: str, codes: Mapping[Value, int], missing: Sequence[Value]) -> str:
+    """The old LabelEncoder has no doubles, and tract has only CategoryMapper."""
+    texts = [*codes, *missing]
+    position = graph.add(
+        "text_position",
+        "CategoryMapper",
+        column,
+        cats_strings=ListOf(np.array(texts, object)),
+        cats_int64s=ListOf(np.arange(len(texts))),
+        default_int64=len(texts),
+    )
+    return graph.add(
+        "code", "Gather", [*codes.values(), *[math.nan] * len(missing), UNSEEN], position
+    )
+
+
+def _matched(graph: Graph, column: str, codes: Mapping[Value, int]) -> str:
+    """A binary search among the numbers, and then a test for equality."""
+    ascending = sorted(codes, key=float)
+    numbers = np.array([*ascending, math.inf], np.float64)
+    position = search(graph, column, [numbers])
+    is_found = graph.add(
+        "is_found", "Equal", graph.add("nearest", "Gather", numbers, position), column
+    )
+    listed = np.array([*map(codes.get, ascending), UNSEEN], np.float64)
+    code = graph.add(
+        "code", "Where", is_found, graph.add("code", "Gather", listed, position), float(UNSEEN)
+    )
+    return graph.add("code", "Where", graph.is_nan(column), column, code)
+
+
+def search(graph: Graph, matrix: str, tables: Sequence[Floats]) -> str:
+    """How many entries of its column's table are below each cell. A table's last is infinity."""
+    spans = np.array(list(map(len, tables)))
+    table = graph.constant("sorted", np.concatenate(tables))
+    position = first = graph.constant("first", spans.cumsum() - spans)
+    while position == first or (spans > 1).any():
+        halves = spans // 2
+        middle = graph.add("middle", "Add", position, np.maximum(halves - 1, 0))
+        is_above = graph.add(
+            "is_above", "Greater", matrix, graph.add("cut", "Gather", table, middle)
+        )
+        step = graph.add("step", "Mul", graph.add("ones", "Cast", is_above, to=INT64), halves)
+        position, spans = graph.add("position", "Add", position, step), spans - halves
+    return graph.add("rank", "Sub", position, first)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array
-from treeport.exporters.onnx.graph import Attribute, IntList, Port
+from treeport.exporters.onnx.graph import Attribute, ListOf, Port
 
 _ELEMENT_TYPES = {"float64": "double", "float32": "float", "object": "string"}
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -53,7 +53,7 @@ def items(array: Array, indent: int = 6) -> str:
 
 
 def attribute(value: Attribute) -> str:
-    if isinstance(value, IntList):
+    if isinstance(value, ListOf):
         return f"[{items(np.asarray(value.values))}]"
     if isinstance(value, np.ndarray):
         return f"{tensor_type(value)} {{{items(value)}}}"
