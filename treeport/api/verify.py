@@ -35,6 +35,7 @@ def verify(
     connection: Any = None,
     live_rows: int | None = None,
     device: str | None = None,
+    probes: PathLike | None = None,
 ) -> Report:
     """Run an export, or a saved one, on its real engine, and compare it with the source.
 
@@ -42,7 +43,8 @@ def verify(
     probes made from the model's own splits, and those of `data`. SQL runs on `connection` (a URL
     or an open connection) if one is given, and C on the emulated `device` if one is named.
     With `live_rows`, that many rows of the real table are checked too, through the deployed view
-    if there is one. Nothing is written. `prepare` is as for `convert`.
+    if there is one, and nothing is written there. `prepare` is as for `convert`. `probes` names a
+    .csv or .json file for all the rows and the source's answers, on which to test a binding.
     """
     if isinstance(export, str) and "\n" in export:
         raise InputError("That is an export's text. Pass the export itself, or its file's path.")
@@ -50,8 +52,8 @@ def verify(
         export = read_export(Path(export))
     if not isinstance(export, Export):
         raise InputError(
-            f"Cannot verify a {type(export).__name__}. Pass what to_python, to_sql, to_c, "
-            "to_onnx or to_rules returned, or the path that it was saved to."
+            f"Cannot verify a {type(export).__name__}. Pass what to_python, to_sql, to_c "
+            "or the like returned, or the path that it was saved to."
         )
     options = import_options(None, None, None, data, None, None, prepare).for_export(
         export.settings
@@ -72,6 +74,7 @@ def verify(
         read_data=lambda _: data,
         options=RunOptions(connection=connection, live_rows=live_rows, device=device),
         also_probing=also_probing,
+        probe_path=None if probes is None else Path(probes),
     )
 
 

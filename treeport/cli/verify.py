@@ -57,6 +57,11 @@ _WORDS = [flag for flag in rules.FLAGS if flag.name in ("language", "title")]
 @click.option("--dialect", metavar="NAME", help="The SQL dialect, if the file's header lacks it.")
 @engine_flags
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@click.option(
+    "--probes",
+    type=FILE,
+    help="Also write every row and the source's answer, to test your own binding: .csv or .json.",
+)
 @output_flag("Also write one page of evidence to sign: .html, .md, .txt or .json.")
 def command(
     model_file: ModelFile,
@@ -66,6 +71,7 @@ def command(
     live_rows: int | None,
     device: str | None,
     as_json: bool,
+    probes: Path | None,
     output: Path | None,
     **words: str | None,
 ) -> None:
@@ -84,25 +90,37 @@ def command(
     if output is None and given:
         raise InputError(f"--{min(given)} is for the page of evidence. Add -o evidence.html.")
     export = read_export(export_path)
+    refuse_overwriting([output, probes], [*model_file.inputs, *export.read_from])
     if output is not None:
-        refuse_overwriting([output], [*model_file.inputs, *export.read_from])
+        if output == probes:
+            raise InputError("-o and --probes name the same file. Give each its own.")
         brief_format(output)  # Before the slow work.
     options = RunOptions(connection=connect, dialect=dialect, device=device, live_rows=live_rows)
-    report = check(export, model_file.open(export.settings), model_file, options)
+    report = check(export, model_file.open(export.settings), model_file, options, probes)
     print_result(json.dumps(strict(report.to_dict()), indent=2) if as_json else str(report))
+    if probes is not None:
+        tell(f"Wrote {probes}")
     if output is not None:
         _save_evidence(report, model_file, output, **given)
     click.get_current_context().exit(0 if report.ok else 1)
 
 
-def check(export: Export, opened: Opened, model_file: ModelFile, options: RunOptions) -> Report:
+def check(
+    export: Export,
+    opened: Opened,
+    model_file: ModelFile,
+    options: RunOptions,
+    probes: Path | None = None,
+) -> Report:
     """Compare with the model's own library if it is here, and say why if it is not."""
     model, original, notes = opened.model, None, []
     try:
         original = None if opened.load_original is None else opened.load_original()
     except TreeportError as error:
         notes.append(str(error))
-    report = check_export(export, model, original, read_data=model_file.rows, options=options)
+    report = check_export(
+        export, model, original, read_data=model_file.rows, options=options, probe_path=probes
+    )
     return replace(report, notes=(*report.notes, *notes))
 
 

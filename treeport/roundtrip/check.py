@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from treeport.roundtrip.literals import scan
 from treeport.roundtrip.live import with_live_rows
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.registry import oracle_of
+from treeport.roundtrip.probe_file import check_probe_path, write_probes
 from treeport.roundtrip.probes import Subject, probe_rows
 from treeport.roundtrip.probes.domains import in_type
 from treeport.roundtrip.report import Mismatch, Report
@@ -51,12 +53,14 @@ def check_export(
     read_data: Callable[[Scorer], Any],
     options: RunOptions,
     also_probing: Sequence[Scorer] = (),
+    probe_path: Path | None = None,
 ) -> Report:
     """`read_data` gives the user's rows for a model, whose names may come from the export."""
     if export.target != "sql" and (options.connection is not None or options.dialect):
         raise InputError(f"A {export.target} export needs no database. Leave that option out.")
     if export.target != "c" and options.device:
         raise InputError(f"A {export.target} export does not run on a device. Leave it out.")
+    check_probe_path(probe_path, export)
     named = _named_like(export, model)
     reader, model = model if model.has_feature_names else named, named
     data = None if (table := read_data(reader)) is None else reader.read(table)
@@ -101,6 +105,10 @@ def check_export(
     extras = compare_extras(scored, rows, actual, runtime.extra_rows, runtime.tolerance)
     comparison, faults = extras.added_to(comparison), runtime.faults + extras.faults
     notes += _on_labels(model, oracle, actual)
+    if probe_path is not None:
+        answers = {"expected": expected.answers, "actual": actual}
+        share = subject.tolerance
+        write_probes(probe_path, export, model, rows, comparison=comparison, share=share, **answers)
     covered, leaves = probes.leaves_covered(model, rows)
     next(stages, None)
     shown = np.flatnonzero(comparison.wrong)[:_EXAMPLES_SHOWN].tolist()
