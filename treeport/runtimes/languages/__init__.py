@@ -8,7 +8,7 @@ import numpy as np
 
 from treeport.errors import InputError
 from treeport.exporters.export import Export, read_settings
-from treeport.exporters.languages import SourceExport, renderer
+from treeport.exporters.languages import LANGUAGES, SourceExport, renderer
 from treeport.files import read_bytes, write_files
 from treeport.ir import Answers, Rows, Scorer
 from treeport.runtimes.base import RunOptions, Runtime
@@ -24,7 +24,7 @@ def read(path: Path) -> Export:
     text = read_bytes(path).decode("utf-8-sig", errors="replace")
     # Java's comments have their backslashes doubled.
     settings = read_settings(text.replace("\\\\u", "\\u"))
-    if settings is None:
+    if settings is None or settings.get("target") not in list(LANGUAGES):
         raise InputError(
             f"{path} has no treeport-settings line, which says how to call it. Export the model "
             "again, and keep that comment."
