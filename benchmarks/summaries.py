@@ -15,6 +15,7 @@ import pandas as pd
 from lightgbm import LGBMClassifier
 from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.metrics import f1_score, recall_score
 from sklearn.tree import DecisionTreeClassifier
 
 import treeport
@@ -93,6 +94,25 @@ def compare(title, model, table, y, counts):
         print(f"{name:10}{shares}{time.process_time() - start:10.1f}", flush=True)
 
 
+def find_rare_answers(seed):
+    """Loans whose risk is smooth in several columns, of which the model declines about 1%."""
+    rng, count = np.random.default_rng(seed), 30_000
+    table = pd.DataFrame(rng.normal(size=(count, 10)).round(2)).add_prefix("x")
+    z = -2.6 + table.to_numpy()[:, :6] @ [0.8, 0.5, 0.4, 0.3, 0.3, 0.2]
+    is_bad = rng.random(count) < 1 / (1 + np.exp(-z))
+    train, test = table[:10_000], table[10_000:]
+    model = lightgbm().fit(train, is_bad[:10_000])
+    wanted = model.predict(test)
+    print(f"\nThe model declines {wanted.mean():.1%} of {len(test):,} rows. With 12 rules:")
+    for name, [given] in (
+        ("treeport", by_treeport(model, train, test, [12])),
+        ("CART", by_cart(model.predict(train), train, test, [12])),
+    ):
+        print(
+            f"{name:10}recall {recall_score(wanted, given):.2f}, F1 {f1_score(wanted, given):.2f}"
+        )
+
+
 def time_a_large_table():
     X, y = make_classification(100_000, 20, n_informative=8, random_state=0)
     model = lightgbm().fit(X, y)
@@ -121,6 +141,7 @@ def main():
         ):
             boosting = GradientBoostingClassifier(n_estimators=50, random_state=0)
             compare(f"{name}, gradient boosting", boosting, as_numbers(table), y, counts)
+    find_rare_answers(seed=0)
     time_a_large_table()
 
 

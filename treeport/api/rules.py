@@ -17,7 +17,7 @@ from treeport.exporters.rules.preface import Options
 from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.wording import one_line
 from treeport.files import PathLike
-from treeport.ir import Forest, Program, Rows, Scorer, Value
+from treeport.ir import Program, Rows, Scorer, Value
 from treeport.ir.renaming import with_classes
 from treeport.passes.outputs import without_outputs
 from treeport.rules.additive import is_additive, scaled_points
@@ -29,7 +29,7 @@ from treeport.rules.labelled import (
     positive_index,
     with_class_names,
 )
-from treeport.rules.programs import Outline
+from treeport.rules.programs import is_one_tree
 from treeport.rules.rule import answers_directly
 from treeport.tables.table import Column
 
@@ -122,7 +122,7 @@ def extract_rules(
         raise InputError("Risk segments are a summary. Say how many, with max_rules (--max-rules).")
     given = _read(source, data, target, positive_class)
     former = former_classes(source)
-    if max_rules is None or (_is_one_tree(given.model) and not segments):
+    if max_rules is None or (is_one_tree(given.model) and not segments):
         rules = RuleSet(_every_rule(source, given), former)
         if max_rules is None or len(rules) <= max_rules:
             return rules
@@ -195,11 +195,6 @@ def _class_words(model: Scorer, classes: tuple[Value, ...] | None, given: Any) -
         words = dict(zip(places, given.values(), strict=True))
         given = [str(words.get(index, label)) for index, label in enumerate(classes)]
     return import_model(convert(model, class_names=given)).targets[0].classes or ()
-
-
-def _is_one_tree(model: Scorer) -> bool:
-    forest = Outline(model).only_forest if isinstance(model, Program) else model
-    return isinstance(forest, Forest) and answers_directly(forest)
 
 
 def _every_rule(source: Any, given: _Given) -> AnyFindings:

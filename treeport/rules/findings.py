@@ -65,7 +65,7 @@ class Findings:
     positive: int | None = None
     """The class that the user is looking for."""
     ranges: Mapping[int, tuple[float, float]] | None = None
-    """By numeric feature: its lowest and highest value in the data."""
+    """By numeric input: its lowest and highest value in the data."""
     program: Program | None = None
     """What computes some of the model's features from the user's columns, if anything does."""
     points: Forest | None = None
@@ -79,13 +79,12 @@ class Findings:
                 model, Thresholds.short(model), None, None, None, digits
             )._with_training_counts()
         model = named_after(model, outcomes)
-        gaps, ranges = set(), {}
-        for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
-            is_missing = feature.is_missing(feature.encode(column) if feature.is_text else column)
-            if is_missing.any():
-                gaps.add(index)
-            if not feature.is_named and len(seen := column[np.isfinite(column) & ~is_missing]):
-                ranges[index] = (float(seen.min()), float(seen.max()))
+        pairs = enumerate(zip(model.features, rows.columns, strict=True))
+        gaps = (
+            k
+            for k, (f, column) in pairs
+            if f.is_missing(f.encode(column) if f.is_text else column).any()
+        )
         return Findings(
             model,
             Thresholds.short(model, rows),
@@ -93,7 +92,7 @@ class Findings:
             frozenset(gaps),
             fingerprint=digits,
             measured=measured_on(model, rows, outcomes, are_training_rows(model, tallies)),
-            ranges=ranges,
+            ranges=_ranges(model, rows),
         )
 
     @staticmethod
@@ -130,6 +129,7 @@ class ProgramFindings:
     fingerprint: str
     measured: tuple[Measured, ...] = ()
     positive: int | None = None
+    ranges: Mapping[int, tuple[float, float]] | None = None
     summarised: None = None
 
     @property
@@ -139,6 +139,18 @@ class ProgramFindings:
 
 AnyFindings: TypeAlias = Findings | ProgramFindings
 _Model = TypeVar("_Model", Forest, Program)
+
+
+def _ranges(model: Scorer, rows: Rows | None) -> dict[int, tuple[float, float]]:
+    ranges = {}
+    for index, (feature, column) in enumerate(
+        zip(model.features, rows.columns if rows else (), strict=False)
+    ):
+        if not feature.is_named and len(
+            seen := column[np.isfinite(column) & ~feature.is_missing(column)]
+        ):
+            ranges[index] = (float(seen.min()), float(seen.max()))
+    return ranges
 
 
 def named_after(model: _Model, outcomes: Column | None) -> _Model:
@@ -165,11 +177,16 @@ def findings_of(model: Scorer, rows: Rows | None, outcomes: Column | None) -> An
 
     if (forest := outline.only_forest) is not None:
         return replace(
-            Findings.of(forest, rows_of(0), outcomes), program=model, fingerprint=fingerprint(model)
+            Findings.of(forest, rows_of(0), outcomes),
+            program=model,
+            fingerprint=fingerprint(model),
+            ranges=_ranges(model, rows),
         )
     members = (Findings.of(outline.member(k), rows_of(k), None) for k in range(len(model.runs)))
     measured = () if rows is None else measured_on(model, rows, outcomes, False)
-    return ProgramFindings(model, tuple(members), fingerprint(model), measured)
+    return ProgramFindings(
+        model, tuple(members), fingerprint(model), measured, ranges=_ranges(model, rows)
+    )
 
 
 def renamed(findings: AnyFindings, classes: Sequence[Value]) -> AnyFindings:

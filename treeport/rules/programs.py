@@ -27,6 +27,7 @@ from treeport.ir import (
 from treeport.ir.expressions import fold, post_order
 from treeport.ir.program_builder import substitute
 from treeport.names import UniqueNames
+from treeport.rules.rule import answers_directly
 
 # A computed column with a longer definition would make a summary harder to read, not easier.
 _MOST_NODES_IN_A_SUMMARY = 16
@@ -156,3 +157,9 @@ def used_features(model: Scorer) -> list[int]:
     if isinstance(model, Program):
         return sorted(model.used_features)
     return [index for index in model.forests[0].used_columns if index < len(model.features)]
+
+
+def is_one_tree(model: Scorer) -> bool:
+    """Or one ordered list, over the inputs or over computed columns."""
+    forest = Outline(model).only_forest if isinstance(model, Program) else model
+    return isinstance(forest, Forest) and answers_directly(forest)

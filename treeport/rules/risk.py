@@ -7,7 +7,7 @@ import numpy as np
 from treeport.arrays import Floats, Ints
 from treeport.rules.evidence import Evidence, judges_outcomes
 from treeport.rules.findings import SEGMENTS, Findings
-from treeport.rules.rule import is_ordered, node_scores
+from treeport.rules.rule import node_scores
 
 # Below this share, the rarer of two classes is taken to be the one that matters.
 UNBALANCED_BELOW = 1 / 3
@@ -25,7 +25,7 @@ class Risk:
     rows: Floats | None
     """The rows behind each rate, or their weight."""
     is_in_order: bool
-    """The rules are an ordered list, which cannot be sorted."""
+    """The rules are segments, which the model's own probability has put in order."""
 
     @property
     def rates(self) -> Floats:
@@ -83,7 +83,7 @@ def risk_of(findings: Findings) -> Risk | None:
     if positive is None:
         return None
     if by_class is None or tallies is None:
-        return Risk(positive, None, predicted[:, positive], None, rows, is_ordered(model))
+        return Risk(positive, None, predicted[:, positive], None, rows, are_segments)
     known = by_class.sum(axis=1)
     return Risk(
         positive,
@@ -91,7 +91,7 @@ def risk_of(findings: Findings) -> Risk | None:
         predicted[:, positive] if are_segments else None,
         None if tallies.is_weighted else by_class[:, positive],
         known,
-        is_ordered(model),
+        are_segments,
     )
 
 

@@ -14,6 +14,7 @@ function percent(share) {
 function readField(field) {
   const { name, range } = data.form.fields[field.dataset.column];
   if (field.options) return { name, value: field.value === "" ? NaN : Number(field.value) };
+  if (field.type === "date") return { name, value: field.valueAsNumber / 1000 };
   const { value, error, isRespelt } = readNumber(field.value);
   const isOutside = range && (value < range[0] || value > range[1]);
   const remarks = [
@@ -24,10 +25,12 @@ function readField(field) {
   return { name, value, error, isOutside, remark: remarks.filter(Boolean).join(" ") };
 }
 
+const shortly = (number) => String(Number(number.toPrecision(6)));
+
 function verdict(target, { outputs, chosen }) {
   let words = target.labels[chosen];
   if (chosen === null) {
-    const number = String(Number(outputs[0].toPrecision(6)));
+    const number = shortly(outputs[0]);
     words = target.unit ? say("quantity", { number, unit: target.unit }) : number;
   }
   const strong = element("strong", "", words);
@@ -48,7 +51,8 @@ function shares(target, { outputs, chosen }) {
   return [element("p", "", say(data.form.aboutShares, { shares: listed(parts) }))];
 }
 
-function reasons(rules, row) {
+function reasons(rules, columns) {
+  if (!rules.length) return [];
   if (!data.form.rules) return [element("p", "", say("from_trees", { count: data.form.treeCount }))];
   const id = rules.at(-1);
   const conditions = data.form.rules[id].map((k) => data.form.conditions[k]);
@@ -61,8 +65,10 @@ function reasons(rules, row) {
   const key = conditions.length ? "because" : id === "1" ? "every_row" : "by_default";
   const [before, after] = data.phrases[key].split("{rule}");
   const items = conditions.map(([column, words]) => {
-    const remark = Number.isNaN(row[column]) ? [element("em", "", ` (${say("sent_here")})`)] : [];
-    return element("li", "", words, ...remark);
+    const [value, isComputed] = [columns[column], data.form.isComputed[column]];
+    let remark = isComputed && say("here", { value: shortly(value) });
+    if (Number.isNaN(value)) remark = say(isComputed ? "no_value" : "sent_here");
+    return element("li", "", words, ...(remark ? [element("em", "", ` (${remark})`)] : []));
   });
   return [element("p", "", before, link, after ?? ""), element("ul", "", ...items)];
 }
@@ -95,12 +101,13 @@ function answerForm() {
     light([]);
     return;
   }
-  const { answers, rules } = answerRow(row);
+  const { answers, columns, rules } = answerRow(row);
   const said = answers.flatMap((answer, k) => {
     const target = data.form.targets[k];
+    if (Number.isNaN(answer.chosen ?? answer.outputs[0])) return [element("p", "verdict", say("no_model_answer"))];
     return [verdict(target, answer), ...shares(target, answer)];
   });
-  byId("answer").replaceChildren(...said, ...reasons(rules, row), ...cautions(entries));
+  byId("answer").replaceChildren(...said, ...reasons(rules, columns), ...cautions(entries));
   light(rules);
 }
 

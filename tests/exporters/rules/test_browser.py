@@ -9,11 +9,17 @@ from playwright.sync_api import sync_playwright
 import treeport
 from tests import zoo
 from tests.random_models import deep_model, random_model
+from tests.random_programs import random_program
 from tests.rules.models import (
     HOSTILE,
+    MEASURES,
+    book,
+    loans_with_ratio,
     one_branch_each,
     penguin_pipeline,
     penguin_summary,
+    penguins,
+    steps,
     tree_of_200_leaves,
 )
 from tests.support import unavailable
@@ -119,6 +125,11 @@ def chinese_tree():
     return treeport.CARTClassifier().fit(table, labels)
 
 
+def rare_tree():
+    table = book(2000)
+    return treeport.CARTClassifier(max_depth=3).fit(table.drop(columns="bad"), table.bad)
+
+
 def long_names():
     return one_branch_each("W" * 90, ("m" * 70, "a " * 60 + "z", "短" * 50), target_name="N" * 80)
 
@@ -129,13 +140,15 @@ SAMPLES = {
     "Chinese": chinese_tree,
     "summary": penguin_summary,
     "long names": long_names,
+    "rare outcome": rare_tree,
+    "program": lambda: random_program(1),
     "ensemble": lambda: random_model(0, targets="softmax"),
 }
 
 
-@pytest.mark.parametrize("name", [name for name in zoo.names() if name.startswith("ir_")])
+@pytest.mark.parametrize("name", [*(n for n in zoo.names() if n.startswith("ir_")), *range(3)])
 def test_the_form_gives_the_models_answer_on_probe_rows(show, name):
-    model = zoo.get(name).model
+    model = zoo.get(name).model if isinstance(name, str) else random_program(name)
     rows = probe_rows(model).rows
     rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:40])
     columns = [
@@ -262,3 +275,134 @@ def test_paper_gets_a_place_to_sign_and_no_controls(show):
     assert page.get_by_text("Signature").is_visible()
     assert page.locator("input:visible, select:visible").count() == 0
     assert page.locator(".card:visible").count() == 9
+
+
+def listed_rules(page):
+    return page.locator("#rules tr[data-rule]:visible th").all_inner_texts()
+
+
+def rules_that_predict(source, labels):
+    return {rule["id"] for rule in treeport.extract_rules(source) if rule["prediction"] in labels}
+
+
+def test_paper_gets_every_rule_even_after_a_search(show):
+    table = penguins()
+    tree = treeport.CARTClassifier().fit(table[MEASURES], table.sex)
+    page, count = show(tree), tree.get_n_leaves()
+    page.locator("#search").fill("rule 8")
+    assert listed_rules(page) == ["8"]
+    page.emulate_media(media="print")
+    assert len(listed_rules(page)) == count
+    # The picture is either whole or said to be left out.
+    is_left_out = page.get_by_text("The picture is left out on paper").is_visible()
+    assert page.locator(".leaf:visible").count() == (0 if is_left_out else count)
+
+
+def test_paper_unfolds_the_picture_and_the_screen_gets_its_own_folds_back(show):
+    page = show(penguin_pipeline())
+    page.locator("#collapse").click()
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator(".leaf").count() == 5
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert page.locator(".leaf").count() == 0
+
+
+def test_a_search_finds_the_rules_that_say_a_phrase(show):
+    table = {"Sex": ["male", "female"] * 4, "Age": [5, 5, 40, 40, 9, 9, 70, 70]}
+    tree = treeport.C45Classifier(pruning=None, min_samples_leaf=1).fit(table, list("abcdabcd"))
+    page = show(tree)
+    for phrase, labels in (("Sex is male", "ac"), ("Sex is female", "bd")):
+        page.locator("#search").fill(phrase)
+        assert set(listed_rules(page)) == rules_that_predict(tree, labels) != set()
+    page.locator("#search").fill("Sex is unknown")
+    assert listed_rules(page) == []
+
+
+def test_a_search_in_chinese_needs_no_spaces(show):
+    tree = treeport.ID3Classifier().fit({"纹理": ["清晰", "稍糊", "模糊"]}, ["是", "否", "否"])
+    page = show(tree, language="zh")
+    page.locator("#search").fill("纹理为清晰")
+    assert set(listed_rules(page)) == rules_that_predict(tree, "是") != set()
+    page.locator("#search").fill("规则2")
+    assert listed_rules(page) == ["2"]
+
+
+def test_numbers_are_read_as_they_were_meant(show):
+    page = show(steps(0.25, 1, 7.2, 7.3, 1000, 1234.4))
+    field, answer = page.locator("#row input"), page.locator("#answer")
+    for typed, expected in {
+        "7,25": "3", "0。3": "1", "７．２５": "3", "1,234.5": "6", "1 234,3": "5", "−2": "0",
+    }.items():  # fmt: skip
+        field.fill(typed)
+        assert answer.locator("strong").inner_text() == expected, typed
+    field.fill("1,234")
+    assert answer.inner_text() == "Is that 1234 or 1.234? Type one of those."
+    field.fill("7")
+    field.hover()
+    page.mouse.wheel(0, 100)
+    assert field.input_value() == "7"
+
+
+def test_the_answer_tells_of_gaps_odd_values_and_computed_columns(show):
+    program, table = loans_with_ratio()
+    page = show(program, data=table, target="bad")
+    page.get_by_label("debt").fill("30000")
+    assert "it has no value here" in page.locator("#answer li").first.inner_text()
+    assert "Left empty, and taken as missing: income, age." in page.inner_text("#answer")
+    page.get_by_label("income").fill("40000")
+    page.get_by_label("age").fill("150")
+    assert page.inner_text("#answer .verdict") == "The rules predict bad = 1"
+    assert "(here 0.75)" in page.inner_text("#answer")
+    assert "trust the answer less: age." in page.inner_text("#answer")
+
+
+def test_following_a_rule_keeps_the_typed_row(show):
+    page = show(penguin_pipeline())
+    page.locator("#row input").first.fill("50")
+    page.locator("#answer a").click()
+    rule = page.locator(":focus").inner_text()
+    assert page.locator("#answer a").inner_text() == f"Rule {rule}"
+    page.get_by_role("button", name="Show rule 1").click()
+    assert page.locator("#row input").first.input_value() == "50"
+
+
+def test_rules_without_rows_come_last_under_an_explanation(show):
+    page = show(one_branch_each("kind", ("a", "b", "c")), data={"kind": ["b", "c", "c"]})
+    page.get_by_role("button", name="Coverage").click()
+    page.get_by_role("button", name="Coverage").click()
+    assert listed_rules(page) == ["2", "3", "1"]
+    assert "No row of this data meets them" in page.inner_text("#empty")
+
+
+def test_the_keyboards_focus_is_never_under_the_sticky_heading(show):
+    page = show(tree_of_200_leaves())
+    states = page.locator("button.card").evaluate_all("cards => cards.map(c => c.ariaExpanded)")
+    assert set(states) == {"true", "false"}
+    page.locator("#rules tbody button").nth(40).focus()
+    for _ in range(12):
+        page.keyboard.press("Shift+Tab")
+        heading = page.locator("#rules thead th").first.bounding_box()
+        assert page.locator(":focus").bounding_box()["y"] >= heading["y"] + heading["height"]
+
+
+def test_text_that_the_browser_puts_back_in_the_search_box_is_applied(show):
+    page = show(penguin_pipeline())
+    page.evaluate("byId('search').value = 'Gentoo'; dispatchEvent(new Event('pageshow'))")
+    page.wait_for_function("() => byId('matches').textContent")
+    assert listed_rules(page) == ["4"]
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_the_pages_of_changes_and_of_evidence_fit_any_width(tab, tmp_path, language):
+    table = book(200)
+    old = treeport.CARTClassifier(max_depth=1).fit(table[["score"]], table.bad)
+    new = treeport.CARTClassifier(max_depth=1).fit(table[["age"]], (table.age > 60) * 1)
+    change = treeport.compare(old, new, data=table, target="bad", max_rules=2)
+    for page in (change, treeport.verify(treeport.to_python(rare_tree()), data=table)):
+        page.save(tmp_path / "page.html", language=language)
+        tab.goto((tmp_path / "page.html").as_uri())
+        for width, media in ((1280, "screen"), (360, "screen"), (680, "print")):
+            tab.emulate_media(media=media)
+            tab.set_viewport_size({"width": width, "height": 800})
+            assert tab.evaluate(FIND_FAULTS) == [], (page, width, media)
+    assert tab.pdf(format="A4").count(b"/Type /Page\n") == 1

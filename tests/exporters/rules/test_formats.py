@@ -16,12 +16,12 @@ from rich.cells import cell_len
 import treeport
 from tests import zoo
 from tests.random_models import deep_model, random_model
-from tests.rules.models import HOSTILE, one_branch_each, penguin_pipeline, penguin_summary
+from tests.rules.models import HOSTILE, one_branch_each, penguin_pipeline, penguin_summary, steps
 from tests.support import assert_verifies, unavailable
 from tests.zoo.synthetic import AWKWARD_TEXTS
 from treeport.exporters.rules.choices import FORMATS
 from treeport.exporters.rules.wording import Wording, unquote
-from treeport.ir import Feature, Target
+from treeport.ir import Feature, ProgramBuilder, Result, Target
 from treeport.tables.spreadsheet import as_text_cell
 
 MISLEADING = (
@@ -176,3 +176,23 @@ def test_only_cells_that_could_run_are_marked_as_text():
         ["-1", "+2.5e3", "-", "+", "a=b", ""],
     )
     assert list(map(as_text_cell, risky + harmless)) == [f"'{c}" for c in risky] + harmless
+
+
+@pytest.mark.parametrize("format", ["html", "csv", "xlsx", "svg", "dot", "mermaid"])
+def test_a_program_has_its_rules_and_its_arithmetic_in_every_format(format):
+    builder = ProgramBuilder([Feature("debt"), Feature("income")])
+    debt, income = builder.inputs
+    [first] = builder.run(steps(0.5), [builder.let("dti", debt / income)], ["first"])
+    [second] = builder.run(steps(900.0), [debt], ["second"])
+    program = builder.build(Result.of_values([builder.let("mean", (first + second) / 2)]))
+    text = str(treeport.to_rules(program, format=format))
+    text = re.sub(r"#(\d+);", lambda code: chr(int(code[1])), text)  # As Mermaid writes signs.
+    for said in ("dti is debt / income.", "mean is (first + second) / 2.", "more than 900"):
+        assert said in text
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_model_without_trees_is_its_arithmetic(format):
+    builder = ProgramBuilder([Feature("x")])
+    program = builder.build(Result.of_values([builder.let("double", builder.inputs[0] * 2)]))
+    assert "double is x × 2." in str(treeport.to_rules(program, format=format))

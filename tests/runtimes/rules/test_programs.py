@@ -128,3 +128,16 @@ def test_a_formula_that_cannot_be_read_is_named(formula, message):
     export = treeport.to_rules(loans_with_ratio()[0])
     with pytest.raises(treeport.TreeportError, match=message):
         treeport.verify(replace(export, text=export.text.replace("debt / income", formula)))
+
+
+@pytest.mark.parametrize(("format", "language"), READABLE[:3])
+def test_a_guard_against_zero_follows_the_ratio(format, language):
+    builder = ProgramBuilder([Feature("a"), Feature("b")])
+    a, b = builder.inputs
+    ratio = builder.let("ratio", a / where(equal(b, 0), np.nan, b))
+    is_low = builder.let("low", (a < 1) | (b < 0))
+    values = [ratio, where(is_low, 1, where(a > 2, np.nan, b)), where(is_low, np.nan, ratio) * 2]
+    program = builder.build(Result.of_values(values))
+    assert "ratio is a / b, or missing if b is 0." in str(treeport.to_rules(program))
+    answers = read_back(program, op_rows(), format=format, language=language)
+    np.testing.assert_array_equal(answers.outputs, program.answer(op_rows()).outputs)

@@ -21,26 +21,18 @@ class Format(NamedTuple):
     """By people. Programs rely on the order of a format's rules and columns."""
     reads_once: bool = False
     """It goes through the rules in order, so a large model's need not all be kept in memory."""
-    takes_programs: bool = False
-    """It has room for several forests and the arithmetic on their scores."""
 
 
 FORMATS = {
-    "text": Format((".txt",), "pages", "text_page", reads_once=True, takes_programs=True),
-    "markdown": Format((".md",), "pages", "markdown_page", reads_once=True, takes_programs=True),
+    "text": Format((".txt",), "pages", "text_page", reads_once=True),
+    "markdown": Format((".md",), "pages", "markdown_page", reads_once=True),
     "html": Format((".html", ".htm"), "report", "report_page", short_scores=True),
     "csv": Format(
         (".csv",), "spreadsheets", "csv_table", has_notes=False, is_read=False, reads_once=True
     ),
     "xlsx": Format((".xlsx",), "spreadsheets", "csv_table", has_notes=False, is_read=False),
     "json": Format(
-        (".json",),
-        "document",
-        "json_document",
-        has_notes=False,
-        is_read=False,
-        reads_once=True,
-        takes_programs=True,
+        (".json",), "document", "json_document", has_notes=False, is_read=False, reads_once=True
     ),
     "dot": Format((".dot", ".gv"), "diagrams", "dot_graph", is_picture=True, short_scores=True),
     "svg": Format((".svg",), "svg", "svg_picture", is_picture=True, short_scores=True),

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import palette
 from treeport.exporters.rules.lettering import wrap
-from treeport.exporters.rules.notes import basis, reading_notes
+from treeport.exporters.rules.notes import reading_notes
 from treeport.exporters.rules.picture import Card, Picture
-from treeport.exporters.rules.sheet import Sheet
+from treeport.exporters.rules.preface import Document
 from treeport.files import PathLike
 
 _CARD_EMS, _CAPTION_EMS = 26, 60
@@ -18,25 +18,25 @@ _LINES_PER_STRING = 50
 _UNSAFE_IN_MERMAID = re.compile(r"[^\w ,().'%-]|^\d(?=\d*[.)] )|(?<![^\W_])[_%-]|_(?![^\W_])")
 
 
-def dot_graph(sheet: Sheet, templates: PathLike | None) -> str:
+def dot_graph(sheet: Document, templates: PathLike | None) -> str:
     return _render("rules/graph.dot.j2", sheet, templates)
 
 
-def mermaid_chart(sheet: Sheet, templates: PathLike | None) -> str:
+def mermaid_chart(sheet: Document, templates: PathLike | None) -> str:
     return _render("rules/chart.mmd.j2", sheet, templates)
 
 
-def _render(name: str, sheet: Sheet, templates: PathLike | None) -> str:
+def _render(name: str, sheet: Document, templates: PathLike | None) -> str:
     drawings = Picture(sheet).drawings()
     caption = [sheet.title, sheet.caveat, *sheet.introduction, *sheet.headlines]
-    caption += [*basis(sheet), *reading_notes(sheet)]
+    caption += reading_notes(sheet)
     return _RENDERER.render(
         name,
         templates,
         sheet=sheet,
         say=sheet.say,
         drawings=drawings,
-        is_ladder=drawings[-1].is_ladder,
+        is_ladder=sheet.is_ordered,
         caption=_wrapped(caption, _CAPTION_EMS),
     )
 

@@ -41,13 +41,13 @@ def json_document(sheet: Document, _templates: PathLike | None) -> str:
     if isinstance(sheet, ProgramSheet):
         document |= {
             "decided_by": "arithmetic",
-            "members": list(map(_forest, sheet.members)),
+            "members": list(map(_forest, sheet.sheets)),
             "arithmetic": sheet.arithmetic,
             "rule_count": sheet.rule_count,
         }
         rules = (
             rule_data(member, entry) | {"member": number}
-            for number, member in enumerate(sheet.members, start=1)
+            for number, member in enumerate(sheet.sheets, start=1)
             for entry in member.entries
         )
     else:
@@ -57,7 +57,7 @@ def json_document(sheet: Document, _templates: PathLike | None) -> str:
     if sheet.outline:
         document |= program_data(sheet.outline, has_outputs=isinstance(sheet, ProgramSheet))
         document["definitions"] = sheet.definitions
-    document["notes"] = notes(sheet, with_definitions=False)
+    document["notes"] = notes(sheet, with_steps=False)
     # A line for each rule is easier to scan and to diff, and far quicker to write.
     lines = ",\n    ".join(map(dumped, rules))
     head = dumped(document, indent=2).removesuffix("\n}")

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from treeport.errors import UnsupportedError
 from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import FORMATS
 from treeport.exporters.rules.preface import Document, Options
@@ -68,13 +67,6 @@ def _document(findings: AnyFindings, name: str, wording: Wording, options: Optio
         options = replace(options, exact=True)
     if isinstance(findings, Findings):
         return Sheet(findings, wording, layout, options)
-    if not layout.takes_programs:
-        raise UnsupportedError(
-            f"This model ({findings.scorer.origin}) works its answer out by arithmetic, which the "
-            f"{name} format has no place for. A summary of it prints in every format: give data "
-            "and max_rules to extract_rules (--data ROWS --max-rules 12). For all its rules and "
-            "the arithmetic, choose text, markdown or json."
-        )
     return ProgramSheet(findings, wording, layout, options)
 
 

@@ -1,11 +1,12 @@
 """What the report's form and search need to know, apart from the model itself."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import islice
 from string import Formatter
 from typing import Any, NamedTuple
 
-from treeport.exporters.rules.entries import Entry
 from treeport.exporters.rules.phrasing import RANGE_PHRASES
+from treeport.exporters.rules.preface import Document
 from treeport.exporters.rules.sheet import Sheet
 from treeport.rules.clauses import Clause
 
@@ -21,6 +22,7 @@ class Field(NamedTuple):
     takes_others: bool
     range: tuple[float, float] | None
     """That of the data."""
+    is_date: bool
 
     @property
     def is_unsigned(self) -> bool:
@@ -28,24 +30,25 @@ class Field(NamedTuple):
         return self.range is not None and self.range[0] >= 0
 
 
-def fields(sheet: Sheet) -> list[Field]:
-    found, used, ranges = [], set(sheet.model.used_columns), sheet.findings.ranges or {}
-    for index, feature in enumerate(sheet.model.features):
-        if index in used:
-            names = (feature.categories or ()) if feature.is_named else None
-            options = None if names is None else list(map(sheet.say.text, names))
-            takes_others = not (feature.is_boolean and feature.category_count == 2)
-            name, unit = sheet.phrasing.name(index), sheet.phrasing.unit(feature.name)
-            found.append(Field(index, name, unit, options, takes_others, ranges.get(index)))
+def fields(sheet: Document) -> list[Field]:
+    found, naming = [], sheet.naming
+    for index in sheet.used_features:
+        feature = sheet.scorer.features[index]
+        names = (feature.categories or ()) if feature.is_named else None
+        options = None if names is None else list(map(sheet.say.text, names))
+        takes_others = not (feature.is_boolean and feature.category_count == 2)
+        name, unit = naming.shown(feature.name), naming.unit(feature.name)
+        seen = None if feature.is_date else (sheet.ranges or {}).get(index)
+        found.append(Field(index, name, unit, options, takes_others, seen, feature.is_date))
     return found
 
 
-def form_payload(sheet: Sheet) -> dict[str, Any]:
+def form_payload(sheet: Document) -> dict[str, Any]:
     say, naming = sheet.say, sheet.naming
     whose = "segments" if sheet.are_segments else "summarys" if sheet.is_summary else "models"
     payload: dict[str, Any] = {
-        "featureCount": len(sheet.model.features),
-        "treeCount": len(sheet.model.trees),
+        "featureCount": len(sheet.scorer.features),
+        "treeCount": sum(len(own.model.trees) for own in sheet.sheets),
         "fields": {f.column: {"name": f.name, "range": f.range} for f in fields(sheet)},
         "targets": [
             {
@@ -54,14 +57,18 @@ def form_payload(sheet: Sheet) -> dict[str, Any]:
                 "labels": labels,
                 "classNames": [naming.class_name(k, position) for k in range(len(labels))],
             }
-            for position, target in enumerate(sheet.model.targets)
-            for labels in [sheet.outcomes.labels[position]]
+            for position, target in enumerate(naming.targets)
+            for labels in [list(map(say.text, target.classes or ()))]
         ],
         "opening": say("summary_says" if sheet.is_summary else "rules_say"),
         "aboutShares": f"{whose}_shares",
         "aboutValue": say("summarys_value") if sheet.is_summary else "",
     }
-    if sheet.outcomes.are_answers or len(sheet.model.trees) == 1:
+    if isinstance(sheet, Sheet) and (sheet.are_answers or len(sheet.model.trees) == 1):
+        inputs = set(sheet.scorer.feature_names)
+        payload["isComputed"] = [
+            not (f.name in inputs or f.is_categorical) for f in sheet.model.features
+        ]
         # Neighbouring rules share most of their conditions, so each is stored once.
         conditions: dict[tuple[int, str], int] = {}
         payload["rules"] = {
@@ -75,18 +82,19 @@ def form_payload(sheet: Sheet) -> dict[str, Any]:
     return payload
 
 
-def search_payload(sheet: Sheet, entries: Iterable[Entry]) -> dict[str, Any]:
+def search_payload(document: Document, most_rules: int) -> dict[str, Any]:
+    listed = ((sheet, entry) for sheet in document.sheets for entry in sheet.listed)
     lists = {
-        words: clause
-        for entry in entries
+        words: (sheet, clause)
+        for sheet, entry in islice(listed, most_rules)
         for clause, words in zip(entry.clauses, entry.conditions, strict=False)
         if clause.codes[1:] or clause.negated
     }
     keys = (*RANGE_PHRASES.values(), "equal", "not_equal", "one_of", "none_of")
     return {
-        "implied": [(words, list(_implied(sheet, clause))) for words, clause in lists.items()],
+        "implied": [(words, list(_implied(*pair))) for words, pair in lists.items()],
         "linkingPhrases": [
-            literal for key in keys for literal, *_ in Formatter().parse(sheet.say.phrases[key])
+            literal for key in keys for literal, *_ in Formatter().parse(document.say.phrases[key])
         ],
     }
 

@@ -29,8 +29,11 @@ TEST_PHRASES = {
     "ge": "at_least",
     "eq": "equal",
 }
+_LOOSEST = Binding.CONDITIONAL - 1
 # In a formula, anything but one word needs quotation marks, as do the words that join its parts.
-_PLAIN_WORD = re.compile(r"(?!(if|for|otherwise|inf|取|或|按|表示|并非)$)[^\W\d]\w*")
+_PLAIN_WORD = re.compile(
+    r"(?!(if|for|otherwise|inf|取|或|按|表示|并非|在|时缺失|时成立)$)[^\W\d]\w*"
+)
 
 
 class Steps:
@@ -39,6 +42,7 @@ class Steps:
         self._naming, self._say = naming, naming.wording
         self._glossary: dict[str, None] = {}
         self._lets = {Ref(s.name): s for s in self._program.steps if isinstance(s, Let)}
+        self._tests = {outline.names[Ref(name)] for name in self._program.boolean_names}
         self._in_use = outline.columns_in_use()
         after_a_forest: set[Expr] = {Ref(n) for run in self._program.runs for n in run.names}
         for name, let in self._lets.items():
@@ -78,7 +82,8 @@ class Steps:
         return list(self._glossary)
 
     def _definition(self, name: str, value: Expr) -> str:
-        return self._say("definition", name=self._shown(name), formula=self._of(value).text)
+        key = "test_definition" if name in self._tests else "definition"
+        return self._say(key, name=self._shown(name), formula=self._of(value).text)
 
     def _categories(self) -> Iterable[str]:
         inputs = set(self._program.feature_names)
@@ -144,7 +149,7 @@ class Steps:
         return self._of(node).at_least(Binding.SUM)
 
     def _choice(self, condition: _Formula, yes: _Formula, no: _Formula) -> _Formula:
-        slots = {"yes": yes.at_least(Binding.OR), "no": no.text}
+        slots = {"yes": yes.at_least(Binding.OR), "no": no.at_least(Binding.CONDITIONAL)}
         return _Formula(self._say("choice", condition=condition.text, **slots), Binding.CONDITIONAL)
 
     def _name(self, node: Expr) -> str:
@@ -171,6 +176,9 @@ class Steps:
             return _Formula(self._name(node))
         if node.op == "ne":  # Unlike "is not" in a rule, it holds for a missing value.
             return self._call(~equal(*node.operands))
+        if guarded := _guarded(node):
+            condition, value = (self._of(part).at_least(Binding.OR) for part in guarded)
+            return _Formula(self._say("unless", formula=value, condition=condition), _LOOSEST)
         return self._on_a_category(node) or self._call(node)
 
     def _on_a_category(self, node: Call) -> _Formula | None:
@@ -236,6 +244,16 @@ class Steps:
         lists = [", ".join(map(self._number, table)) for table in node.tables]
         texts += lists if op == "power" else [f"[{entries}]" for entries in lists]
         return _Formula(f"{op}({', '.join(texts)})")
+
+
+def _guarded(node: Call) -> tuple[Expr, Expr] | None:
+    """When a value is missing, and what it is otherwise, as for `debt / income.replace(0, nan)`."""
+    first, *others = node.operands
+    if node.op == "where" and isinstance(others[0], Const) and math.isnan(others[0].value):
+        return first, others[1]
+    if node.op == "div" and isinstance(others[0], Call) and (divisor := _guarded(others[0])):
+        return divisor[0], first / divisor[1]
+    return None
 
 
 def _sum(terms: list[str]) -> _Formula:

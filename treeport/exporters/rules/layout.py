@@ -31,7 +31,7 @@ class Grid(NamedTuple):
     word_columns: int = 1
     """So many are aligned left. The others hold figures."""
     is_wordy: bool = False
-    """It has sentences, so a phone shows each row as a card."""
+    """It is too wide for a phone, which shows each row as a card."""
     marked: Collection[int] = ()
     """The rows that stand out."""
     shades: Sequence[Sequence[str]] = ()

@@ -3,17 +3,17 @@
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import figures, overview
 from treeport.exporters.rules.choices import FORMATS
-from treeport.exporters.rules.layout import Bar
 from treeport.exporters.rules.notes import notes
 from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.picture import Picture
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.svg import svg_picture
 from treeport.exporters.rules.wording import Wording
-from treeport.ir import Forest, Scorer
+from treeport.ir import Program, Scorer
 from treeport.rules.evidence import training_tallies
-from treeport.rules.findings import AnyFindings, Findings
-from treeport.rules.rule import answers_directly, is_ordered
+from treeport.rules.findings import AnyFindings, Findings, findings_of
+from treeport.rules.programs import Outline, is_one_tree, used_features
+from treeport.rules.rule import is_ordered
 from treeport.rules.thresholds import Thresholds
 
 _MOST_NODES_WORDED, _MOST_RULES_SHOWN, _MOST_LEAVES_DRAWN, _MOST_BARS = 10_000, 30, 16, 10
@@ -21,12 +21,8 @@ _RENDERER = Renderer({})
 
 
 def model_html(model: Scorer) -> str:
-    if (
-        isinstance(model, Forest)
-        and answers_directly(model)
-        and model.node_count <= _MOST_NODES_WORDED
-    ):
-        return rules_html(Findings.of(model, None, None))
+    if model.node_count <= _MOST_NODES_WORDED and is_one_tree(model):
+        return rules_html(findings_of(model, None, None))
     return _outline_html(model)
 
 
@@ -47,18 +43,19 @@ def rules_html(findings: AnyFindings) -> str:
         svg=svg_picture(sheet, None, is_captioned=False) if is_drawn else "",
         picture=Picture(sheet),
         entries=sheet.entries[:_MOST_RULES_SHOWN],
-        notes=notes(sheet) if count <= _MOST_RULES_SHOWN else [],
+        notes=notes(sheet, with_steps=False) if count <= _MOST_RULES_SHOWN else [],
     )
 
 
 def _outline_html(model: Scorer) -> str:
-    say, measure, bars = Wording("en"), "", list[Bar]()
+    say = Wording("en")
     trees = [tree for forest in model.forests for tree in forest.trees]
     counts = {"tree_count": len(trees), "leaf_count": sum(len(tree.leaves) for tree in trees)}
-    if isinstance(model, Forest):
-        phrasing = Phrasing(model, say, Thresholds())
-        measure, bars = overview.importance_bars(phrasing, training_tallies(model))
-        counts["column_count"] = len(bars)
+    forests = Outline(model).forests if isinstance(model, Program) else model.forests
+    measure, bars = overview.importance_bars(
+        [(Phrasing(forest, say, Thresholds()), training_tallies(forest)) for forest in forests]
+    )
+    counts["column_count"] = len(used_features(model))
     return _RENDERER.render(
         "rules/outline.html.j2",
         None,

@@ -1,64 +1,64 @@
 """The sentences under the rules. With them, the printed page decides every input."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
 
 import numpy as np
 
 from treeport.exporters.rules import figures
 from treeport.exporters.rules.preface import Document
-from treeport.exporters.rules.program_sheet import ProgramSheet
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.wording import Wording
 from treeport.ir import Coding
 from treeport.ir.regions import CodeSet
-from treeport.rules.programs import used_features
 from treeport.rules.thresholds import DIGITS, number_text
 
 _MOST_EMPTY_RULES_NAMED = 100
 
 
-def notes(document: Document, *, with_definitions: bool = True) -> list[str]:
-    if isinstance(document, ProgramSheet):
-        return _program_notes(document)
-    assert isinstance(document, Sheet)
-    return [*_evidence(document), *reading_notes(document, with_definitions=with_definitions)]
+def notes(document: Document, *, with_steps: bool = True) -> list[str]:
+    return _notes(document, _evidence, with_steps)
 
 
-def reading_notes(sheet: Sheet, *, with_definitions: bool = True) -> list[str]:
-    """All but those about the evidence."""
-    computed = [*sheet.definitions * with_definitions, *_glossary(sheet)]
-    reading = [*_renamed(sheet), *_inputs(sheet), *_precision(sheet, [sheet])]
-    return [*computed, *_answers(sheet), *reading]
+def reading_notes(document: Document) -> list[str]:
+    """Without those that explain the columns of evidence, which a picture lacks."""
+    return _notes(document, _basis, with_steps=True)
+
+
+def _notes(
+    document: Document, on_evidence: Callable[[Sheet], Iterable[str]], with_steps: bool
+) -> list[str]:
+    """The steps are the computed columns and the arithmetic, which a page may show elsewhere."""
+    steps = [*document.definitions, *document.arithmetic]  # These fill the glossary.
+    glossary = document.steps.glossary() if document.steps else []
+    return [
+        *(steps if with_steps else ()),
+        *_by_part(document, on_evidence),
+        *glossary,
+        *_answers(document),
+        *_renamed(document),
+        *_by_part(document, _inputs),
+        *_precision(document),
+    ]
+
+
+def _by_part(document: Document, of_sheet: Callable[[Sheet], Iterable[str]]) -> Iterable[str]:
+    """What holds for every forest is said once."""
+    said = [list(of_sheet(sheet)) for sheet in document.sheets]
+    return dict.fromkeys(
+        note if all(note in others for others in said) else document.in_part(position, note)
+        for position, own in enumerate(said)
+        for note in own
+    )
 
 
 def _inputs(sheet: Sheet) -> list[str]:
     return [*_codings(sheet), *_missing_and_unseen(sheet), *_zero_band(sheet)]
 
 
-def _glossary(document: Document) -> list[str]:
-    return document.steps.glossary() if document.steps else []
-
-
-def _program_notes(sheet: ProgramSheet) -> list[str]:
-    say, note = sheet.say, sheet.scorer.origin.note
-    sentences = [reworded(say, note)] if note else []
-    sentences += [say("lookups")] * any(member.lookups for member in sheet.members)
-    by_member = [[*_evidence(member), *_inputs(member)] for member in sheet.members]
-    for number, own in enumerate(by_member, start=1):
-        sentences += [
-            said
-            if all(said in others for others in by_member)
-            else say("in_member", number=number, heading=said)
-            for said in own
-        ]
-    sentences += [*_renamed(sheet), *_precision(sheet, sheet.members)]
-    return list(dict.fromkeys([*_glossary(sheet), *sentences]))
-
-
-def basis(sheet: Sheet) -> list[str]:
+def _basis(sheet: Sheet) -> list[str]:
     """Which rows the figures are counted on."""
     if (tallies := sheet.findings.tallies) is None:
         return []
@@ -91,7 +91,7 @@ def _evidence(sheet: Sheet) -> Iterator[str]:
     say, tallies = sheet.say, sheet.findings.tallies
     if points := sheet.findings.points:
         yield say("about_scaled_points", start=number_text(round(points.base_scores[0], 2) + 0.0))
-    yield from basis(sheet)
+    yield from _basis(sheet)
     if tallies and tallies.has_shared_rows:
         yield say("shared_rows")
     if len(empty := sheet.empty_rules):
@@ -108,22 +108,22 @@ def _evidence(sheet: Sheet) -> Iterator[str]:
         yield say("weighted")
 
 
-def _answers(sheet: Sheet) -> Iterator[str]:
-    say, outcomes = sheet.say, sheet.outcomes
-    if sheet.model.origin.note and not sheet.caveat:
-        yield reworded(say, sheet.model.origin.note)
-    if sheet.model.derived:
+def _answers(document: Document) -> Iterator[str]:
+    say, note = document.say, document.scorer.origin.note
+    if note and not document.caveat:
+        yield reworded(say, note)
+    if document.lookups:
         yield say("lookups")
-    if not outcomes.are_answers:
-        yield from outcomes.arithmetic()
-    if "probabilities" in sheet.figures:
-        labels = (label for target in outcomes.labels for label in target)
+    if isinstance(document, Sheet) and not document.are_answers:
+        yield from document.outcomes.arithmetic()
+    if isinstance(document, Sheet) and "probabilities" in document.figures:
+        labels = (label for target in document.outcomes.labels for label in target)
         yield say("class_order", classes=say.listed(labels))
 
 
 def _renamed(document: Document) -> Iterator[str]:
     say, shown = document.say, document.naming.shown
-    names = (document.scorer.features[index].name for index in used_features(document.scorer))
+    names = (document.scorer.features[index].name for index in document.used_features)
     pairs = [
         say("column", name=shown(n), column=say.text(n)) for n in names if shown(n) != say.text(n)
     ]
@@ -195,8 +195,8 @@ def _zero_band(sheet: Sheet) -> Iterator[str]:
         yield sheet.say("zero_band", low=number_text(band[0]), high=number_text(band[1]))
 
 
-def _precision(document: Document, sheets: list[Sheet]) -> Iterator[str]:
-    say, shown = document.say, document.naming.shown
+def _precision(document: Document) -> Iterator[str]:
+    say, shown, sheets = document.say, document.naming.shown, document.sheets
     if document.options.exact and sheets:
         yield say("in_full")
     decimals_of: dict[str, int | None] = {}
@@ -215,7 +215,7 @@ def _precision(document: Document, sheets: list[Sheet]) -> Iterator[str]:
         key = "digits" if sheets[0].findings.columns_with_gaps is None else "digits_and_data"
         yield say(key, names=others, digits=DIGITS)
     inputs = set(document.scorer.feature_names)
-    if computed := [shown(name) for name in decimals_of if name not in inputs]:
+    if computed := [shown(n) for n, own in decimals_of.items() if own is None and n not in inputs]:
         yield say("computed_thresholds", names=say.listed(computed))
     if sheets and (outcomes := sheets[0].outcomes).are_rounded:
         yield say("rounded" if outcomes.are_answers else "rounded_scores", digits=DIGITS)

@@ -1,7 +1,7 @@
 """The figures at the top of a report."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,45 +9,44 @@ from treeport.exporters.rules import figures, trust
 from treeport.exporters.rules.layout import Bar, Grid, Part, Tile
 from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.picture import Picture
-from treeport.exporters.rules.sheet import Sheet
+from treeport.exporters.rules.preface import Document
 from treeport.learn.performance import ClassScores
 from treeport.rules.evidence import Tallies
 from treeport.rules.importance import importance
 from treeport.rules.risk import rarer_class
 
 
-def warnings(sheet: Sheet) -> list[str]:
+def warnings(sheet: Document) -> list[str]:
     if sheet.measured:
         return trust.warning(sheet.naming, sheet.measured[0].scores)
     return [] if sheet.caveat else [sheet.say("unmeasured")]
 
 
-def headline_figures(sheet: Sheet) -> list[Tile]:
+def headline_figures(sheet: Document) -> list[Tile]:
     """How far to trust the rules, and then how many there are."""
-    say, model, tallies = sheet.say, sheet.model, sheet.findings.tallies
-    counts: dict[str, float] = {"rule_count": len(sheet.entries)}
-    if not sheet.outcomes.are_answers:
-        counts["tree_count"] = len(model.trees)
-    counts["column_count"] = sum(index < len(model.features) for index in model.used_columns)
-    if tallies:
+    say, counts = sheet.say, dict[str, float](rule_count=sheet.rule_count)
+    if not sheet.are_answers:
+        counts["tree_count"] = sum(len(own.model.trees) for own in sheet.sheets)
+    counts["column_count"] = len(sheet.used_features)
+    if tallies := next((own.findings.tallies for own in sheet.sheets), None):
         counts["rows"] = tallies.row_count
     sizes = [Tile(say(key), figures.count(count)) for key, count in counts.items()]
     return [*_fidelity_tiles(sheet), *_accuracy_tiles(sheet), *sizes]
 
 
-def _fidelity_tiles(sheet: Sheet) -> Iterator[Tile]:
+def _fidelity_tiles(sheet: Document) -> Iterator[Tile]:
     if sheet.summarised is None:
         return
     say, scores = sheet.say, sheet.summarised.agreement
     aside = "" if scores is None else trust.baseline(sheet.naming, scores)
-    if sheet.are_segments or not sheet.model.is_classifier:
+    if sheet.are_segments or not sheet.scorer.is_classifier:
         aside = say("fixed_aside")
     yield Tile(say("fidelity"), figures.percent(sheet.fidelity), aside)
     if scores is not None:
         yield from _found_tile(sheet, scores, "finds_models_caption")
 
 
-def _accuracy_tiles(sheet: Sheet) -> Iterator[Tile]:
+def _accuracy_tiles(sheet: Document) -> Iterator[Tile]:
     say = sheet.say
     for position, (basis, scores, _) in enumerate(sheet.measured):
         if isinstance(scores, ClassScores):
@@ -61,7 +60,7 @@ def _accuracy_tiles(sheet: Sheet) -> Iterator[Tile]:
             yield from _found_tile(sheet, scores, "finds_caption")
 
 
-def _found_tile(sheet: Sheet, scores: ClassScores, key: str) -> Iterator[Tile]:
+def _found_tile(sheet: Document, scores: ClassScores, key: str) -> Iterator[Tile]:
     watched = rarer_class(scores.actual) if sheet.positive is None else sheet.positive
     if watched is not None and (recall := scores.recall(watched)) is not None:
         caption = sheet.say(key, outcome=sheet.naming.class_name(watched))
@@ -69,7 +68,7 @@ def _found_tile(sheet: Sheet, scores: ClassScores, key: str) -> Iterator[Tile]:
         yield Tile(caption, figures.percent(recall), aside)
 
 
-def trust_parts(sheet: Sheet) -> Iterator[Part]:
+def trust_parts(sheet: Document) -> Iterator[Part]:
     """Each headline in full, with a table of what it comes to for each class."""
     say, naming = sheet.say, sheet.naming
 
@@ -93,10 +92,11 @@ def trust_parts(sheet: Sheet) -> Iterator[Part]:
         yield Part("", [opening, *trust.errors(naming, scores)], table)
 
 
-def class_bars(sheet: Sheet, picture: Picture) -> list[Bar]:
+def class_bars(document: Document, picture: Picture) -> list[Bar]:
     """For each class: how many rules predict it, and for what share of the rows."""
     if not picture.legend:
         return []
+    [sheet] = document.sheets
     counts, shares = Counter[int](), [0.0] * len(picture.legend)
     for entry in sheet.entries:
         counts[entry.outcome.classes[0]] += 1
@@ -114,24 +114,36 @@ def class_bars(sheet: Sheet, picture: Picture) -> list[Bar]:
     return bars
 
 
-def prediction_sentence(sheet: Sheet, picture: Picture) -> str:
+def prediction_sentence(sheet: Document, picture: Picture) -> str:
     """For a model whose rules do not each name one class."""
-    say, phrasing = sheet.say, sheet.phrasing
+    say, naming = sheet.say, sheet.naming
     if picture.value_range:
-        name = sheet.model.targets[0].name
-        low, high = (phrasing.with_unit(name, figures.measure(end)) for end in picture.value_range)
+        name = naming.targets[0].name
+        low, high = (naming.with_unit(name, figures.measure(end)) for end in picture.value_range)
         return say("range", low=low, high=high)
-    return " ".join(
-        say("some_class" if labels else "some_number", target=name, classes=say.listed(labels))
-        for position, labels in enumerate(sheet.outcomes.labels)
-        for name in [phrasing.target_name(position)]
+    return say.sentences(
+        say(
+            "some_class" if target.classes else "some_number",
+            target=naming.target_name(position),
+            classes=say.listed(map(say.text, target.classes or ())),
+        )
+        for position, target in enumerate(naming.targets)
     )
 
 
-def importance_bars(phrasing: Phrasing, tallies: Tallies | None) -> tuple[str, list[Bar]]:
+def importance_bars(forests: Sequence[tuple[Phrasing, Tallies | None]]) -> tuple[str, list[Bar]]:
     """The sentence that names the measure, and a bar for each column that matters."""
-    measure, shares = importance(phrasing.model, tallies)
-    order = [index for index in np.argsort(-shares, kind="stable").tolist() if shares[index] > 0]
-    lengths = (100 * shares / (shares.max() or 1)).round(1).tolist()
-    bars = [Bar(phrasing.name(k), lengths[k], figures.percent(shares[k])) for k in order]
-    return phrasing.wording(f"importance_{measure}"), bars
+    totals, sentences = defaultdict[str, float](float), dict[str, None]()
+    for phrasing, tallies in forests:
+        measure, shares = importance(phrasing.model, tallies)
+        sentences[phrasing.wording(f"importance_{measure}")] = None
+        for column in np.flatnonzero(shares).tolist():
+            totals[phrasing.name(column)] += float(shares[column]) / len(forests)
+    longest = max(totals.values(), default=1)
+    bars = [
+        Bar(name, round(100 * share / longest, 1), figures.percent(share))
+        for name, share in sorted(totals.items(), key=lambda pair: -pair[1])
+    ]
+    if forests[1:]:
+        sentences[forests[0][0].wording("importance_of_parts")] = None
+    return " ".join(sentences), bars

@@ -38,7 +38,6 @@ def _tracked(sheet: Document) -> Iterable[Section]:
 
 
 def _context(sheet: Document) -> dict[str, Any]:
-    arithmetic = sheet.arithmetic  # First, because the notes explain the functions in it.
     agreement = sheet.summarised and sheet.summarised.agreement
     by_class = trust.by_class(sheet.naming, agreement, against_model=True) if agreement else []
     # Reworded rules can be read back only by someone who knows the words.
@@ -47,8 +46,8 @@ def _context(sheet: Document) -> dict[str, Any]:
     return {
         "sheet": sheet,
         "say": sheet.say,
-        "arithmetic": arithmetic,
-        "notes": [*by_class, *notes(sheet, with_definitions=False)],
+        "arithmetic": sheet.arithmetic,
+        "notes": [*by_class, *notes(sheet, with_steps=False)],
         "settings": settings_line(settings) if changes else "",
     }
 

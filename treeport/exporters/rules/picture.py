@@ -3,6 +3,7 @@
 A card holds the condition that leads to it, so the links between cards need no labels.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -12,11 +13,11 @@ import numpy as np
 from treeport import progress
 from treeport.exporters.rules import figures, palette
 from treeport.exporters.rules.entries import Entries, Entry
+from treeport.exporters.rules.preface import Document
 from treeport.exporters.rules.sheet import Sheet
 from treeport.ir import Tree
 from treeport.ir.regions import Allowed, Span, regions
 from treeport.rules.evidence import Tally
-from treeport.rules.rule import is_ordered
 
 
 @dataclass(slots=True)
@@ -45,21 +46,22 @@ class Drawing(NamedTuple):
 
 
 class Picture:
-    def __init__(self, sheet: Sheet) -> None:
-        self._sheet, self._say, self._model = sheet, sheet.say, sheet.model
-        self._has_one_answer = sheet.outcomes.are_answers and len(self._model.targets) == 1
+    def __init__(self, document: Document) -> None:
+        self._document, self._say, targets = document, document.say, document.naming.targets
+        self._has_one_answer = document.are_answers and len(targets) == 1
 
     @cached_property
     def legend(self) -> list[tuple[str, str]]:
         """Each class with its colour, if cards are coloured by class."""
-        count = len(self._sheet.outcomes.labels[0]) if self._has_one_answer else 0
-        return [(self._sheet.naming.class_name(k), palette.class_colour(k)) for k in range(count)]
+        naming = self._document.naming
+        count = len(naming.targets[0].classes or ()) if self._has_one_answer else 0
+        return [(naming.class_name(k), palette.class_colour(k)) for k in range(count)]
 
     @cached_property
     def value_range(self) -> tuple[float, float] | None:
-        if self._model.is_classifier or not self._has_one_answer:
+        if self._document.scorer.is_classifier or not self._has_one_answer:
             return None
-        values = [entry.outcome.values[0] for entry in self._sheet.entries]
+        values = [entry.outcome.values[0] for entry in self._document.sheets[0].entries]
         return min(values), max(values)
 
     def colour(self, entry: Entry) -> str:
@@ -68,42 +70,51 @@ class Picture:
         return palette.class_colour(entry.outcome.classes[0]) if self.legend else palette.NEUTRAL
 
     def drawings(self) -> list[Drawing]:
-        """Those of the lookups, then those of the trees."""
-        sheet, model = self._sheet, self._model
-        drawings = [
-            Drawing(section.heading, self._tree(derived.tree, section.entries, None, lookup=True))
-            for derived, section in zip(model.derived, sheet.lookups, strict=True)
+        """For each forest: those of the lookups, then those of the trees."""
+        return [
+            drawing._replace(heading=self._document.in_part(position, drawing.heading))
+            for position, sheet in enumerate(self._document.sheets)
+            for drawing in self._drawings(sheet)
         ]
-        if is_ordered(model):
-            return [*drawings, Drawing("", self._ladder(), is_ladder=True)]
+
+    def _drawings(self, sheet: Sheet) -> Iterator[Drawing]:
+        model = sheet.model
+        for derived, (heading, entries, _) in zip(model.derived, sheet.lookups, strict=True):
+            yield Drawing(heading, self._tree(sheet, derived.tree, entries, None, lookup=True))
+        if sheet.is_ordered:
+            yield Drawing("", self._ladder(sheet), is_ladder=True)
+            return
+        is_alone = sheet is self._document and not (model.trees[1:2] or model.derived)
         for position, tree in enumerate(progress.track(model.trees, "Drawing")):
-            heading = sheet.tree_heading(position) if model.trees[1:2] or model.derived else ""
-            cards = self._tree(tree, sheet.entries_by_tree[position], self._tally(position))
-            drawings.append(Drawing(heading, cards))
-        return drawings
+            cards = self._tree(
+                sheet, tree, sheet.entries_by_tree[position], _tally(sheet, position)
+            )
+            yield Drawing("" if is_alone else sheet.tree_heading(position), cards)
 
-    def _tally(self, position: int) -> Tally | None:
-        tallies = self._sheet.findings.tallies
-        return tallies.by_tree[position] if tallies else None
-
-    def _ladder(self) -> list[Card]:
+    def _ladder(self, sheet: Sheet) -> list[Card]:
         cards = []
-        for position, entry in enumerate(self._sheet.entries):
+        for position, entry in enumerate(sheet.entries):
             first, *others = entry.conditions
             card = Card(position - 1, [first, *(f"{self._say('and')} {line}" for line in others)])
-            self._add_rows(card, self._tally(entry.rule.tree), entry.rule.leaf)
+            self._add_rows(card, _tally(sheet, entry.rule.tree), entry.rule.leaf)
             self._add_outcome(card, entry, self.colour(entry))
             cards.append(card)
         return cards
 
     def _tree(
-        self, tree: Tree, entries: Entries, tally: Tally | None, *, lookup: bool = False
+        self,
+        sheet: Sheet,
+        tree: Tree,
+        entries: Entries,
+        tally: Tally | None,
+        *,
+        lookup: bool = False,
     ) -> list[Card]:
         entry_at = {entry.rule.leaf: entry for entry in entries}
         parents, features = tree.parent.tolist(), tree.feature.tolist()
-        phrasing, position_of = self._sheet.phrasing, {-1: -1}
+        phrasing, position_of = sheet.phrasing, {-1: -1}
         cards: list[Card] = []
-        for node, region in regions(tree, self._model.columns):
+        for node, region in regions(tree, sheet.model.columns):
             card = Card(position_of[parents[node]], [], subject=self._say("start"))
             if (parent := parents[node]) >= 0:
                 column = features[parent]
@@ -133,14 +144,19 @@ class Picture:
 
     def _add_outcome(self, card: Card, entry: Entry, colour: str) -> None:
         card.rule, card.colour = entry.rule.id, colour
-        card.outcome = f"→ {self._sheet.answer_words(entry)}"
+        card.outcome = f"→ {self._document.answer_words(entry)}"
         parts = [self._say("leaf", id=entry.rule.id), card.detail]
-        if (risk := self._sheet.risk) and (rate := entry.evidence.positive_rate) is not None:
-            outcome = self._sheet.naming.class_name(risk.positive)
+        if (risk := self._document.risk) and (rate := entry.evidence.positive_rate) is not None:
+            outcome = self._document.naming.class_name(risk.positive)
             parts.append(self._say("with_outcome", share=figures.percent(rate, 0), outcome=outcome))
         elif (confidence := entry.evidence.confidence) is not None:
             parts.append(self._say("right", share=figures.percent(confidence, 0)))
         card.detail = " · ".join(filter(None, parts))
+
+
+def _tally(sheet: Sheet, position: int) -> Tally | None:
+    tallies = sheet.findings.tallies
+    return tallies.by_tree[position] if tallies else None
 
 
 def _last_step(tree: Tree, parent: int, node: int, allowed: Allowed) -> Allowed:

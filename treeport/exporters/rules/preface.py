@@ -1,9 +1,11 @@
 """What every document of rules has: what it is about, how far to trust it, and its figures."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from treeport.exporters.rules import figures, trust
 from treeport.exporters.rules.entries import Entry, Section
@@ -15,8 +17,12 @@ from treeport.exporters.rules.wording import Wording
 from treeport.ir import Program
 from treeport.ir.file import fingerprint
 from treeport.rules.findings import SEGMENTS, SUMMARY, AnyFindings
-from treeport.rules.programs import Outline
+from treeport.rules.programs import Outline, used_features
+from treeport.rules.risk import Risk
 from treeport.rules.thresholds import number_text
+
+if TYPE_CHECKING:
+    from treeport.exporters.rules.sheet import Sheet
 
 _MOST_CLASSES_IN_A_SENTENCE = 8
 
@@ -37,16 +43,58 @@ class Document(ABC):
     naming: Naming
     positive: int | None
     """The class to which the figures pay most attention."""
+    sheets: Sequence["Sheet"]
+    """One for each forest. A forest's own document is its only sheet."""
+    rule_count: int
+    risk: Risk | None = None
+    are_answers = False
+    """Each rule gives a whole answer, and not a score."""
+    is_ordered = False
 
     def __init__(self, findings: AnyFindings, wording: Wording, options: Options) -> None:
         self.scorer, self.say, self.options = findings.scorer, wording, options
-        self.measured, self.summarised = findings.measured, findings.summarised
+        self.summarised, self.ranges = findings.summarised, findings.ranges
+        # Segments rank the rows by risk, so the accuracy of their labels is beside the point.
+        self.measured = () if self.are_segments else findings.measured
         self.fingerprint = findings.fingerprint or fingerprint(self.scorer)
         self.outline = Outline(self.scorer) if isinstance(self.scorer, Program) else None
 
     @property
     @abstractmethod
-    def introduction(self) -> list[str]: ...
+    def shape(self) -> str:
+        """A sentence on how the rules decide."""
+
+    @property
+    @abstractmethod
+    def figures(self) -> list[str]:
+        """The columns of evidence that the rules can fill."""
+
+    @property
+    def introduction(self) -> list[str]:
+        shown = sum(len(sheet.listed) for sheet in self.sheets)
+        return [*self.source, self.shape, *self.listing(shown)]
+
+    def listing(self, shown: int) -> list[str]:
+        """Sentences on which rules the table has, and in what order."""
+        counts = {"shown": figures.count(shown), "count": figures.count(self.rule_count)}
+        return [self.say("selection", **counts)] * (shown < self.rule_count)
+
+    def listed_entries(self) -> Iterator[Entry]:
+        return chain.from_iterable(sheet.listed for sheet in self.sheets)
+
+    @property
+    def lookups(self) -> list[Section]:
+        """The rules of each derived number."""
+        return [section for sheet in self.sheets for section in sheet.lookups]
+
+    def answer_words(self, entry: Entry) -> str:
+        """The outcome, with the target's name where the label would mean nothing alone."""
+        classes = entry.outcome.classes
+        return self.naming.class_name(classes[0]) if len(classes) == 1 else entry.outcome.words
+
+    def in_part(self, position: int, text: str) -> str:
+        """A heading or a note of the sheet at this position."""
+        return text
 
     @property
     @abstractmethod
@@ -60,6 +108,11 @@ class Document(ABC):
     @cached_property
     def steps(self) -> Steps | None:
         return None if self.outline is None else Steps(self.outline, self.naming)
+
+    @property
+    def used_features(self) -> list[int]:
+        """The positions of the inputs that the answers depend on."""
+        return used_features(self.scorer)
 
     @property
     def definitions(self) -> list[str]:
@@ -91,7 +144,7 @@ class Document(ABC):
 
     @property
     def opening(self) -> list[str]:
-        """What is predicted."""
+        """What is predicted, and from which table."""
         sentences = []
         for position, target in enumerate(self.naming.targets):
             name, labels = self.naming.target_name(position), target.classes or ()
@@ -100,8 +153,18 @@ class Document(ABC):
                 classes = self.say("and_more", listed=classes, count=figures.count(more))
             key = "predicts_class" if labels else "predicts_number"
             name = name if target.name else self.say("the_outcome", target=name)
+            if len(labels) == 2:
+                classes = f" {self.say('or')} ".join(map(self.say.text, labels))
+                key = "predicts_either"
             sentences.append(self.say(key, target=name, classes=classes))
-        return sentences
+        return [*sentences, *self._table()]
+
+    def _table(self) -> Iterator[str]:
+        tallies = next((sheet.findings.tallies for sheet in self.sheets), None)
+        if tallies and (table := self.options.data_name):
+            is_training = not tallies.from_data or any(m.basis == "training" for m in self.measured)
+            key = "learnt_from" if is_training else "counted_on"
+            yield self.say(key, rows=figures.count(tallies.row_count), table=table)
 
     @property
     def source(self) -> list[str]:

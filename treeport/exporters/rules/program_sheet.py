@@ -28,7 +28,7 @@ class ProgramSheet(Document):
         targets, self.positive = self.scorer.targets, findings.positive
         names = list(self.outline.names.values())
         self.naming = Naming(targets, names, wording, options.display_names, options.units)
-        self.rule_count, self.members = findings.rule_count, list[Sheet]()
+        self.rule_count, sheets = findings.rule_count, []
         place = Member(0, 0, names)
         # A member knows every name but that of the program's target.
         own_options = replace(
@@ -37,33 +37,37 @@ class ProgramSheet(Document):
             units={k: v for k, v in (options.units or {}).items() if k in names},
         )
         for member in findings.members:
-            self.members.append(Sheet(member, wording, layout, own_options, place))
+            sheets.append(Sheet(member, wording, layout, own_options, place))
             place = Member(
                 place.trees_before + len(member.model.trees),
                 place.lookups_before + len(member.model.derived),
                 names,
             )
-        self._tree_count = place.trees_before
+        self.sheets, self._tree_count = sheets, place.trees_before
 
     @property
-    def introduction(self) -> list[str]:
-        counts = (len(self.members), self._tree_count, self.rule_count)
+    def shape(self) -> str:
+        counts = (len(self.sheets), self._tree_count, self.rule_count)
         slots = dict(zip(("members", "trees", "count"), map(figures.count, counts), strict=True))
-        return [*self.source, self.say("program" if self.members else "no_trees", **slots)]
+        return self.say("program" if self.sheets else "no_trees", **slots)
+
+    @property
+    def figures(self) -> list[str]:
+        return max((sheet.figures for sheet in self.sheets), key=len, default=[])
+
+    def in_part(self, position: int, text: str) -> str:
+        return self.say("in_member", number=position + 1, heading=text)
 
     @cached_property
     def sections(self) -> list[Section]:
         return [
-            section._replace(heading=self.say("in_member", number=number, heading=section.heading))
-            for number, member in enumerate(self.members, start=1)
-            for section in member.sections
+            section._replace(heading=self.in_part(position, section.heading))
+            for position, sheet in enumerate(self.sheets)
+            for section in sheet.sections
         ]
 
     @cached_property
     def arithmetic(self) -> list[str]:
         assert self.steps is not None
-        sums = [
-            self.say("in_member", number=number, heading=member.outcomes.aggregation())
-            for number, member in enumerate(self.members, start=1)
-        ]
-        return self.steps.arithmetic(sums)
+        sums = (sheet.outcomes.aggregation() for sheet in self.sheets)
+        return self.steps.arithmetic([self.in_part(*pair) for pair in enumerate(sums)])

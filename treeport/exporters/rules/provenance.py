@@ -22,6 +22,8 @@ _KEYS = (
     "folded_types",
     "early_stopping",
     "first_branch",
+    "dates",
+    "unknown_values",
     "in_pipeline",
     "rule_summary",
     "risk_segments",

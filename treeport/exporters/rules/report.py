@@ -1,38 +1,38 @@
 """The HTML report: one file that needs no network."""
 
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import form, overview, palette
 from treeport.exporters.rules.notes import about_empty_rules, notes
-from treeport.exporters.rules.payload import model_payload
+from treeport.exporters.rules.payload import model_script
 from treeport.exporters.rules.picture import Picture
+from treeport.exporters.rules.preface import Document
 from treeport.exporters.rules.risk_chart import risk_chart
-from treeport.exporters.rules.sheet import Sheet
 from treeport.files import PathLike
-from treeport.rules.rule import is_ordered
 
 # Browsers grow slow on longer tables. The picture and the form still have every rule.
 _MOST_TABLE_ROWS = 5_000
 # A larger picture would only repeat the table, over several pages.
 _MOST_CARDS_PRINTED = 80
 _SCRIPT_PHRASES = """
-    ambiguous_number and because by_default comma equals every_row from_trees leaf left_empty
-    matches models_shares not_a_number otherwise outside_range outside_ranges quantity read_as
-    segments_shares sent_here some_rules summarys_shares value_for
+    ambiguous_number and because by_default comma equals every_row from_trees here leaf left_empty
+    matches models_shares no_model_answer no_value not_a_number otherwise outside_range
+    outside_ranges quantity read_as segments_shares sent_here some_rules summarys_shares value_for
 """
 _RENDERER = Renderer({})
 
 
-def report_page(sheet: Sheet, templates: PathLike | None) -> str:
-    picture, say, can_sort = Picture(sheet), sheet.say, not is_ordered(sheet.model)
-    drawings, entries = picture.drawings(), list(sheet.listed[:_MOST_TABLE_ROWS])
-    groups_empty = can_sort and sheet.outcomes.are_answers
+def report_page(sheet: Document, templates: PathLike | None) -> str:
+    picture, say, can_sort = Picture(sheet), sheet.say, not sheet.is_ordered
+    drawings, entries = picture.drawings(), list(islice(sheet.listed_entries(), _MOST_TABLE_ROWS))
+    groups_empty, script = can_sort and sheet.are_answers, model_script(sheet)
     data: dict[str, Any] = {
-        "model": model_payload(sheet),
+        "model": script.layout,
         "form": form.form_payload(sheet),
-        **form.search_payload(sheet, entries),
+        **form.search_payload(sheet, _MOST_TABLE_ROWS),
         "drawings": [
             {
                 "isLadder": drawing.is_ladder,
@@ -52,7 +52,7 @@ def report_page(sheet: Sheet, templates: PathLike | None) -> str:
         introduction=[
             *sheet.source,
             sheet.shape,
-            *listing[-1:] * (len(entries) < len(sheet.entries)),
+            *listing[-1:] * (len(entries) < sheet.rule_count),
         ],
         warnings=overview.warnings(sheet),
         headline=overview.headline_figures(sheet),
@@ -60,7 +60,9 @@ def report_page(sheet: Sheet, templates: PathLike | None) -> str:
         chart=risk_chart(sheet),
         classes=overview.class_bars(sheet, picture),
         prediction=overview.prediction_sentence(sheet, picture),
-        importance=overview.importance_bars(sheet.phrasing, sheet.findings.tallies),
+        importance=overview.importance_bars(
+            [(own.phrasing, own.findings.tallies) for own in sheet.sheets]
+        ),
         fields=form.fields(sheet),
         drawings=drawings,
         picture=picture,
@@ -68,8 +70,9 @@ def report_page(sheet: Sheet, templates: PathLike | None) -> str:
         listing=listing,
         entries=[entry for entry in entries if not (groups_empty and entry.is_empty)],
         empty_entries=[entry for entry in entries if groups_empty and entry.is_empty],
-        about_empty=about_empty_rules(sheet),
+        about_empty=about_empty_rules(sheet.sheets[0]) if groups_empty else "",
         can_sort=can_sort,
-        notes=notes(sheet, with_definitions=False),
+        notes=notes(sheet, with_steps=False),
         data=data,
+        model_code=script.code,
     )

@@ -6,7 +6,7 @@ import numpy as np
 
 from treeport.exporters.rules import figures, palette
 from treeport.exporters.rules.layout import Bar
-from treeport.exporters.rules.sheet import Sheet
+from treeport.exporters.rules.preface import Document
 
 _MOST_BARS, _MOST_POINTS = 12, 200
 
@@ -26,9 +26,10 @@ class Chart(NamedTuple):
     """A sentence about that point."""
 
 
-def risk_chart(sheet: Sheet) -> Chart | None:
-    if (risk := sheet.risk) is None:
+def risk_chart(document: Document) -> Chart | None:
+    if (risk := document.risk) is None:
         return None
+    [sheet] = document.sheets
     say, order, colour = sheet.say, risk.order, palette.class_colour(risk.positive)
     order = order if risk.rows is None else order[risk.rows[order] > 0]
     # Among many rules, the highest rates are those of tiny ones, so the bars show the most cases.

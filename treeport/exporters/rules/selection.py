@@ -45,8 +45,8 @@ class Selection:
         return self.sort_by in (None, "id") and self.classes is None and self.min_support is None
 
     def or_by_risk(self, risk: Risk | None) -> "Selection":
-        """Sorted by this risk, unless the user chose an order or the rules have one."""
-        if self.sort_by is None and risk is not None and not risk.is_in_order:
+        """Sorted by this risk, unless the user chose an order."""
+        if self.sort_by is None and risk is not None:
             return replace(self, sort_by="risk")
         return self
 

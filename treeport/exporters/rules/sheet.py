@@ -50,6 +50,8 @@ class Sheet(Document):
         self.findings, self.model, self._layout = findings, findings.model, layout
         self.exact, self._member = options.exact, member or Member(0, 0, ())
         are_answers = answers_directly(self.model) and member is None
+        self.are_answers, self.is_ordered = are_answers, is_ordered(self.model)
+        self.sheets, self.rule_count = [self], findings.rule_count
         gaps: frozenset[int] = frozenset()
         unseen: frozenset[int] = frozenset()
         # Cases that hardly arise would clutter the conditions, so notes take them if they can.
@@ -83,7 +85,8 @@ class Sheet(Document):
             batches = progress.track(range(0, len(self.entries), BATCH), "Wording rules")
             self.entries = Entries.of([e for k in batches for e in self.entries[k : k + BATCH]])
         # A program that reads the rules in the order of their ids must not be taken by surprise.
-        expects_risk = not layout.is_picture and (layout.is_read or findings.positive is not None)
+        can_sort = not (layout.is_picture or self.is_ordered)
+        expects_risk = can_sort and (layout.is_read or findings.positive is not None)
         self.selection = options.selection.or_by_risk(self.risk if expects_risk else None)
         self.listed = self.selection.apply(self.entries, self.model, self.risk)
         """Those that the user asked for, in the order asked for."""
@@ -146,19 +149,6 @@ class Sheet(Document):
         return super().caveat
 
     @property
-    def opening(self) -> list[str]:
-        tallies, table = self.findings.tallies, self.options.data_name
-        if not (tallies and table):
-            return super().opening
-        is_training = not tallies.from_data or any(m.basis == "training" for m in self.measured)
-        slots = {"rows": figures.count(tallies.row_count), "table": table}
-        return [*super().opening, self.say("learnt_from" if is_training else "counted_on", **slots)]
-
-    @property
-    def introduction(self) -> list[str]:
-        return [*self.source, self.shape, *self.listing(len(self.listed))]
-
-    @property
     def shape(self) -> str:
         say, count = self.say, figures.count(len(self.entries))
         if is_ordered(self.model):
@@ -169,22 +159,18 @@ class Sheet(Document):
         return say("partition", count=count) if self.entries[1:] else say("only_rule")
 
     def listing(self, shown: int) -> list[str]:
-        """Sentences on which rules the table has, and in what order."""
-        say, sentences = self.say, []
-        if self.risk and self.selection.sort_by == "risk":
-            sentences.append(say("by_risk", outcome=self.naming.class_name(self.risk.positive)))
-        if shown < len(self.entries):
-            count = figures.count(len(self.entries))
-            sentences.append(say("selection", shown=figures.count(shown), count=count))
-        return sentences
+        if not (self.risk and self.selection.sort_by == "risk"):
+            return super().listing(shown)
+        outcome = self.naming.class_name(self.risk.positive)
+        return [self.say("by_risk", outcome=outcome), *super().listing(shown)]
 
     @cached_property
     def figures(self) -> list[str]:
-        """The columns of evidence that the rules can fill."""
         keys = ["scaled_points"] if self.findings.points else []
         if tallies := self.findings.tallies:
             keys += ["rows", "coverage"]
-            keys += ["confidence", "interval", "lift"] * (tallies.class_shares is not None)
+            is_judged = tallies.class_shares is not None and not self.are_segments
+            keys += ["confidence", "interval", "lift"] * is_judged
             keys += ["mean", "spread"] * (tallies.by_tree[0].mean is not None)
         if self.outcomes.are_answers and self.model.is_classifier:
             is_plain = len(self.model.targets) == 1 and not self.are_segments
@@ -205,11 +191,6 @@ class Sheet(Document):
         rows = self.findings.index.gather([tally.rows for tally in tallies.by_tree])
         return np.flatnonzero(rows == 0)
 
-    def answer_words(self, entry: Entry) -> str:
-        """The outcome, with the target's name where the label would mean nothing alone."""
-        classes = entry.outcome.classes
-        return self.naming.class_name(classes[0]) if len(classes) == 1 else entry.outcome.words
-
     def tree_heading(self, position: int) -> str:
         number = self._member.trees_before + position + 1
         if weights := self.model.tree_weights:
@@ -221,7 +202,6 @@ class Sheet(Document):
 
     @cached_property
     def lookups(self) -> list[Section]:
-        """The rules of each derived number."""
         sections = []
         for position, derived in enumerate(self.model.derived):
             stem, entries = f"L{self._member.lookups_before + position + 1}", []

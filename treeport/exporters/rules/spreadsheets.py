@@ -13,9 +13,8 @@ from treeport import extras
 from treeport.errors import UnsupportedError
 from treeport.exporters.rules.entries import Entry
 from treeport.exporters.rules.notes import notes
-from treeport.exporters.rules.sheet import Sheet
+from treeport.exporters.rules.preface import Document
 from treeport.files import PathLike
-from treeport.rules.rule import is_ordered
 from treeport.rules.thresholds import number_text
 from treeport.tables.spreadsheet import as_text_cell
 
@@ -40,9 +39,9 @@ _LINE_POINTS = 15
 _FIXED_TIME = (2000, 1, 1, 0, 0, 0)
 
 
-def csv_table(sheet: Sheet, _templates: PathLike | None) -> str:
+def csv_table(sheet: Document, _templates: PathLike | None) -> str:
     """CSV has no place for a preface, so a summary repeats its warning on every row."""
-    keys, order = _keys(sheet), [sheet.say("ordered")] * is_ordered(sheet.model)
+    keys, order = _keys(sheet), [sheet.say("ordered")] * sheet.is_ordered
     warning = [" ".join(filter(None, [sheet.caveat, *order]))] if sheet.caveat or order else []
     stream = io.StringIO()
     writer = csv.writer(stream, lineterminator="\n")
@@ -57,31 +56,33 @@ def _csv_cell(cell: Cell) -> str:
     return as_text_cell(cell) if isinstance(cell, str) else number_text(cell)
 
 
-def _keys(sheet: Sheet) -> list[str]:
+def _keys(sheet: Document) -> list[str]:
     keys = ["rule", "if", "then"]
     for key in sheet.figures:
         keys += ["confidence_low", "confidence_high"] if key == "interval" else [key]
     return keys
 
 
-def _rows(sheet: Sheet, keys: list[str], gap: str) -> Iterator[list[Cell]]:
+def _rows(sheet: Document, keys: list[str], gap: str) -> Iterator[list[Cell]]:
     for definition in sheet.definitions:
         yield ["", sheet.say("always"), definition, *[None] * len(keys[3:])]
     for section in sheet.lookups:
         for entry in section.entries:
             outcome = sheet.say("named", name=section.heading, value=entry.outcome.words)
             yield [entry.rule.id, sheet.sentence(entry), outcome, *[None] * len(keys[3:])]
-    for entry in sheet.listed:
+    for entry in sheet.listed_entries():
         conditions = f"{gap}{sheet.say('and')} ".join(entry.conditions)
         evidence = (_figure(sheet, entry, key) for key in keys[3:])
         yield [entry.rule.id, conditions, entry.outcome.words, *evidence]
+    for step in sheet.arithmetic:
+        yield ["", sheet.say("always"), step, *[None] * len(keys[3:])]
 
 
-def _figure(sheet: Sheet, entry: Entry, key: str) -> Cell:
+def _figure(sheet: Document, entry: Entry, key: str) -> Cell:
     return sheet.figure(entry, key) if key == "probabilities" else sheet.value(entry, key)
 
 
-def workbook(sheet: Sheet) -> bytes:
+def workbook(sheet: Document) -> bytes:
     openpyxl = extras.require("openpyxl", "Writing an xlsx file")
     book, keys = openpyxl.Workbook(), _keys(sheet)
     rows: list[Sequence[Cell]] = [[sheet.heading(key) for key in keys], *_rows(sheet, keys, "\n")]

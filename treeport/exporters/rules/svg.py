@@ -9,9 +9,9 @@ from typing import NamedTuple
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import palette
 from treeport.exporters.rules.lettering import text_width, wrap
-from treeport.exporters.rules.notes import basis, reading_notes
+from treeport.exporters.rules.notes import reading_notes
 from treeport.exporters.rules.picture import Card, Drawing, Picture
-from treeport.exporters.rules.sheet import Sheet
+from treeport.exporters.rules.preface import Document
 from treeport.files import PathLike
 
 _MARGIN, _PADDING, _ROW_GAP, _COLUMN_GAP, _RUNG_GAP = 24, 10, 10, 48, 28
@@ -120,10 +120,10 @@ class Canvas:
         self.height = max(box.y + box.height for box in boxes)
 
 
-def svg_picture(sheet: Sheet, templates: PathLike | None, *, is_captioned: bool = True) -> str:
+def svg_picture(sheet: Document, templates: PathLike | None, *, is_captioned: bool = True) -> str:
     picture = Picture(sheet)
     drawings = [(drawing, _boxes(drawing)) for drawing in picture.drawings()]
-    right = max(box.x + box.width for _, boxes in drawings for box in boxes)
+    right = max((box.x + box.width for _, boxes in drawings for box in boxes), default=0)
     canvas = Canvas(width=max(_LEAST_PAGE_WIDTH, right + _MARGIN))
     if is_captioned:
         canvas.write(sheet.title, _TITLE)
@@ -139,7 +139,7 @@ def svg_picture(sheet: Sheet, templates: PathLike | None, *, is_captioned: bool 
         else:
             canvas.add_tree(boxes)
     canvas.height += _MARGIN if is_captioned else 0
-    for note in [*basis(sheet), *reading_notes(sheet)] if is_captioned else ():
+    for note in reading_notes(sheet) if is_captioned else ():
         canvas.write(note, _NOTE)
     canvas.height += _MARGIN
     return _RENDERER.render("rules/picture.svg.j2", templates, sheet=sheet, canvas=canvas)

@@ -98,7 +98,8 @@ class TargetChange:
 
     def _swaps(self) -> Part:
         say, swaps, count = self._say, self._moves.swaps(), len(self._moves.classes or ())
-        headings = [say(key) for key in ("old_answer", "new_answer", "rows", "share_of_rows")]
+        headings = [say("becomes", old=say("old_answer"), new=say("new_answer"))]
+        headings += [say("rows"), say("share_of_rows")]
         has_columns = count <= _MOST_CLASSES_IN_COLUMNS
         if self._moves.truth is not None and has_columns:
             headings += [say("truly", outcome=self._class(k)) for k in range(count)]
@@ -115,8 +116,7 @@ class TargetChange:
 
         rows = [
             [
-                self._class(swap.old),
-                self._class(swap.new),
+                say("becomes", old=self._class(swap.old), new=self._class(swap.new)),
                 figures.count(swap.rows),
                 figures.percent(swap.rows / self._comparison.row_count),
                 *truths(swap),
@@ -125,7 +125,12 @@ class TargetChange:
         ]
         marked = [k for k, swap in enumerate(swaps) if swap.old != swap.new]
         more = [say("more_swaps", count=len(swaps) - len(rows))] if swaps[len(rows) :] else []
-        return Part(self._heading(say("swaps")), [], Grid(headings, rows, 2, marked=marked), more)
+        return Part(
+            self._heading(say("swaps")),
+            [],
+            Grid(headings, rows, is_wordy=True, marked=marked),
+            more,
+        )
 
     def _by_outcome(self) -> Iterator[Part]:
         say, (old, new) = self._say, self._moves.performances or (None, None)
@@ -142,7 +147,7 @@ class TargetChange:
             for k in range(len(old.actual))
         ]
         keys = ("class", "true_share", "predicted_share", "recall", "precision")
-        yield Part(say("by_outcome"), [], Grid([say(key) for key in keys], rows))
+        yield Part(say("by_outcome"), [], Grid([say(key) for key in keys], rows, is_wordy=True))
 
     def _score_shifts(self) -> dict[int, Shift]:
         """By column of the scores: the one that is watched, or else all."""
@@ -166,7 +171,10 @@ class TargetChange:
             rows.append([say("points"), *_shift_cells(points, is_share=False)])
         keys = ("old_mean", "new_mean", "typical_move", "largest_fall", "largest_rise")
         if rows:
-            table, notes = Grid(["", *map(say, keys)], rows), [say("about_probability_moves")]
+            table, notes = (
+                Grid(["", *map(say, keys)], rows, is_wordy=True),
+                [say("about_probability_moves")],
+            )
             yield Part(self._heading(say("score_shift")), [], table, notes * are_shares)
 
     def _bands(self, bands: Bands) -> Part:

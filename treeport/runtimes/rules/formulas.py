@@ -64,6 +64,8 @@ class FormulaParser:
     def parse(self, text: str) -> Expr:
         if slots := self._match("choice", text):
             return where(*(self.parse(slots[key]) for key in ("condition", "yes", "no")))
+        if slots := self._match("unless", text):
+            return where(self.parse(slots["condition"]), math.nan, self.parse(slots["formula"]))
         if slots := self._match("by_category", text):
             pairs = list(self._items("value_for", slots["values"]))
             code = self._code(slots["name"], [pair["name"] for pair in pairs])

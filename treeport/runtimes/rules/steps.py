@@ -9,7 +9,15 @@ from treeport.runtimes.rules.printed import PrintedModel
 from treeport.runtimes.rules.sentences import Dictionary, ForestParser
 
 # "{name} is {formula}" fits all the others too, so it comes last.
-_STEPS = ("in_member", "stands_for", "probability_is", "answer_is", "output_is", "definition")
+_STEPS = (
+    "in_member",
+    "stands_for",
+    "probability_is",
+    "answer_is",
+    "output_is",
+    "test_definition",
+    "definition",
+)
 
 
 def read_page(page: Page, model: Scorer) -> PrintedModel:
@@ -64,7 +72,7 @@ class _PageParser:
             name, values = self._column(slots["name"]), self._formulas.numbered(slots["values"])
             printed.categories[name] = tuple(map(unquote, values))
             self._dictionary.text_columns.add(name)
-        elif key == "definition":
+        elif key in ("definition", "test_definition"):
             printed.definitions[self._column(slots["name"])] = parse(slots["formula"])
         elif key == "probability_is":
             output = Output(Role.PROBABILITY, parse(slots["formula"]))
