@@ -17,7 +17,7 @@ from treeport.exporters.rules.preface import Options
 from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.wording import one_line
 from treeport.files import PathLike
-from treeport.ir import Program, Rows, Scorer, Value
+from treeport.ir import Forest, Rows, Scorer, Value
 from treeport.ir.renaming import with_classes
 from treeport.passes.outputs import without_outputs
 from treeport.rules.additive import is_additive, scaled_points
@@ -161,9 +161,7 @@ def _read(
         raise InputError("target is compared with the rules' answers on data. Pass data too.")
     inputs, columns = (None, []) if data is None else labelled(data, target)
     imported, original = import_with_original(source, inputs)
-    # What `with_outputs` added is left out, but a scorecard keeps its own points.
-    is_scored = isinstance(imported, Program) and imported.output_options is not None
-    model = without_outputs(imported) if is_scored else imported
+    model = without_outputs(imported)
     if len(columns) > len(model.targets):
         raise InputError(
             f"target has {len(columns)} columns, but the model predicts {len(model.targets)}."

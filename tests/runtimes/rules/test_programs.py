@@ -14,7 +14,7 @@ from tests import zoo
 from tests.random_programs import assert_computes_ops, op_program, op_rows, programs, random_rows
 from tests.rules.models import loans_with_ratio, one_branch_each
 from tests.support import assert_verifies
-from treeport.ir import Feature, Output, ProgramBuilder, Result, Role
+from treeport.ir import Feature, ProgramBuilder, Result
 from treeport.ir.expressions import call, equal, is_missing, item, where
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.registry import open_runtime
@@ -65,14 +65,13 @@ def test_names_that_look_like_arithmetic_stay_names(format, language):
     band = builder.let("band", call("bucket", share, tables=[[0.2, 0.7]]))
     [tree] = builder.run(replace(one_branch_each("b", ("low", "a if b", "high"))), [band])[:1]
     result = Result.of_classes(("no, if", "2 (b"), [1 - share, share + tree])
-    program = builder.build(replace(result, extras=[Output(Role.EXTRA, band * 2, name="a sum")]))
+    program = builder.build(result)
     rows = random_rows(program)
     shown = {"display_names": {"if": "debt (total)", "x + y": "mix"}}
     actual = read_back(program, rows, format=format, language=language, exact=True, **shown)
     expected = program.answer(rows)
     np.testing.assert_array_equal(actual.outputs, expected.outputs)
     assert actual.predictions().tolist() == expected.predictions().tolist()
-    np.testing.assert_array_equal(actual.extras["a sum"], expected.extras["a sum"])
 
 
 def test_a_computed_column_keeps_its_name_and_is_defined_once():

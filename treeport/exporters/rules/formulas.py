@@ -116,11 +116,6 @@ class Steps:
                 label = naming.class_name(index, position)
                 yield say("probability_is", outcome=label, formula=formula)
             yield say("answer_is", target=naming.target_name(position), formula=self._given(output))
-        for output in program.outputs_in(Role.EXTRA):  # Such as a scorecard's points.
-            if output.labels is None:
-                yield say(
-                    "output_is", name=self._word(str(output.name)), formula=self._given(output)
-                )
 
     def _unfolded(self, value: Expr) -> Expr:
         return self._lets[value].value if isinstance(value, Ref) and value in self._lets else value

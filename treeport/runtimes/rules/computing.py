@@ -66,9 +66,7 @@ class Worksheet:
             for role in (Role.PREDICTION, Role.PROBABILITY)
         )
         labels = tuple(column.astype(object) for column in predictions) if probabilities else None
-        extras = (output for output in self._printed.outputs if output.role is Role.EXTRA)
-        named = {str(output.name): output.decode(self._evaluate(output.value)) for output in extras}
-        return Answers(np.column_stack(probabilities or predictions), labels, named)
+        return Answers(np.column_stack(probabilities or predictions), labels)
 
     def round_to_a_threshold(self, inputs: set[str]) -> Bools:
         """The rows with a computed value too near a short threshold for it to decide."""

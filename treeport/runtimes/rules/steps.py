@@ -14,7 +14,6 @@ _STEPS = (
     "stands_for",
     "probability_is",
     "answer_is",
-    "output_is",
     "test_definition",
     "definition",
 )
@@ -79,10 +78,6 @@ class _PageParser:
             self._probabilities.append((slots["outcome"], output))
         elif key == "answer_is":
             self._answer(slots["formula"])
-        elif key == "output_is":
-            printed.outputs.append(
-                Output(Role.EXTRA, parse(slots["formula"]), name=unquote(slots["name"]))
-            )
         else:
             raise ValueError(f'"{sentence}" is not a step')
 
