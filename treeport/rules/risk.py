@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from treeport.arrays import Floats, Ints
-from treeport.rules.evidence import Evidence, judges_outcomes
+from treeport.rules.evidence import judges_outcomes
 from treeport.rules.findings import SEGMENTS, Findings
 from treeport.rules.rule import node_scores
 
@@ -57,9 +57,14 @@ class Risk:
             order, lifts = self.order, self.rates / overall
             running, captured = self.cases[order].cumsum(), np.empty(len(order))
             captured[order] = running / running[-1]
-        columns = (self.true_rates, self.predicted_rates, self.counts, lifts, captured)
-        pairs = zip(Evidence._fields[-len(columns) :], columns, strict=True)
-        return {key: column for key, column in pairs if column is not None}
+        columns = {
+            "positive_rate": self.true_rates,
+            "predicted_rate": self.predicted_rates,
+            "positive_count": self.counts,
+            "positive_lift": lifts,
+            "captured": captured,
+        }
+        return {key: column for key, column in columns.items() if column is not None}
 
 
 def risk_of(findings: Findings) -> Risk | None:
