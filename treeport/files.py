@@ -30,7 +30,7 @@ def read_bytes(path: PathLike) -> bytes:
         if not content.startswith(_GZIP_MAGIC):
             return content
         with gzip.open(io.BytesIO(content)) as stream:
-            # Measured before it is kept, so that a file past the limit takes no memory.
+            # Measure the size first, so that a file past the limit takes no memory.
             while stream.read(_CHUNK_BYTES):
                 limits.FILE_BYTES.check(stream.tell(), f"{path}, decompressed,")
             stream.seek(0)
@@ -53,7 +53,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
                 yield stream
             return
         destination = Path(path).resolve()
-        # A rename would pass over the protection that writing in place respects.
+        # A rename would bypass the file's write protection.
         if destination.exists() and not destination.stat().st_mode & _WRITE_BITS:
             raise InputError(f"{path} is read-only. Choose another name, or make it writable.")
         draft = destination.with_name(f".treeport-{secrets.token_hex(6)}.tmp")
@@ -77,7 +77,7 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _folders_for(file: Path) -> Iterator[None]:
-    """Make those that are absent, and remove them again if they stay empty."""
+    """Create the file's missing parent folders, and remove them again if they stay empty."""
     absent = [folder for folder in file.parents if not folder.exists()]
     try:
         if absent:

@@ -34,7 +34,7 @@ def spark_session(java_options: str = SHORT_LIVED_JVM) -> Iterator[Any]:
         }
         try:
             session = sessions.builder.master("local[1]").config(map=settings).getOrCreate()
-        except Exception as error:  # Whatever stops the JVM reaches here in some other type.
+        except Exception as error:  # A failure to start the JVM can surface as any exception type.
             raise EngineError(
                 f"Cannot start Spark: {error}. It needs Java 17 or later on the PATH."
             ) from error

@@ -1,4 +1,4 @@
-"""The largest inputs that treeport takes, each far above real models."""
+"""Limits on the size of inputs, each far above that of real models."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Let long work report its progress without knowing who, if anyone, is watching."""
+"""Lets long-running work report progress without depending on the command line."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager

@@ -69,7 +69,7 @@ def test_a_last_row_is_left_out_only_if_it_totals_something(last, is_scored, pre
 
 @pytest.mark.parametrize(("kg", "count"), [(3, 101), (300, 100)])
 def test_a_total_under_more_rows_than_are_kept(kg, count, predict, monkeypatch):
-    monkeypatch.setattr("treeport.tables.totals._MOST_ROWS_KEPT", 20)
+    monkeypatch.setattr("treeport.tables.totals._MAX_ROWS_KEPT", 20)
     assert len(predict("company,kg\n" + "a,3\n" * 100 + f"Total,{kg}\n")[0]) == count
 
 

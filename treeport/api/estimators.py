@@ -15,7 +15,7 @@ from treeport.learn import algorithms, sklearn_bases
 from treeport.learn.examples import chosen_positions
 from treeport.learn.performance import r_squared
 from treeport.learn.pruning import cost_complexity_path
-from treeport.learn.suspects import unread_cells, warn_of
+from treeport.learn.suspects import unparsed_text_warnings, warn_each
 from treeport.tables.frames import as_column, as_table
 from treeport.tables.table import Column, Table
 
@@ -35,7 +35,9 @@ class _TreeEstimator(sklearn_bases.BaseEstimator, algorithms.Algorithm):
         """
         table, answers = _table(X), self._answers(y)
         examples = algorithms.prepare(self, table, answers, _weights(sample_weight))
-        warn_of(unread_cells(examples, chosen_positions(table, self.categorical_features)))
+        warn_each(
+            unparsed_text_warnings(examples, chosen_positions(table, self.categorical_features))
+        )
         if (X_val is None) != (y_val is None):
             raise InputError("Give both X_val and y_val, or neither.")
         validation = None if X_val is None else examples.like(_table(X_val), self._answers(y_val))

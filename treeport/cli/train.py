@@ -17,10 +17,10 @@ from treeport.cli.training.rows import is_whole, training_columns, validation_ro
 from treeport.errors import InputError
 from treeport.ir import Forest
 from treeport.learn import algorithms
+from treeport.learn.cross_validation import cross_validate
 from treeport.learn.examples import Examples
-from treeport.learn.scoring import cross_validate
-from treeport.learn.suspects import amounts_as_categories, warn_of
-from treeport.learn.working import show_working
+from treeport.learn.split_log import format_split_log
+from treeport.learn.suspects import integer_category_warnings, warn_each
 from treeport.rules.findings import Measured
 from treeport.tables.files import read_table
 from treeport.tables.table import Column
@@ -121,15 +121,15 @@ def command(
         answers = Column(answers.name, answers.texts())
     examples = algorithms.prepare(learner, inputs, answers, weights)
     if learner._integers_are_categories and not categorical:
-        warn_of(amounts_as_categories(examples))
+        warn_each(integer_category_warnings(examples))
     held_out = None
     if validation is not None:
         held_out = validation_rows(validation, examples, table, table_options)
 
-    def print_working(*work: Any) -> None:
-        print_result(show_working(*work) + "\n")
+    def print_split_log(*work: Any) -> None:
+        print_result(format_split_log(*work) + "\n")
 
-    model = algorithms.learn(learner, examples, held_out, print_working if show_gains else None)
+    model = algorithms.learn(learner, examples, held_out, print_split_log if show_gains else None)
     former = model.targets[0].classes or ()
     named_model = import_options(None, class_names, None, None, None).finish(model)
     assert isinstance(named_model, Forest)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.ir import Call, Const, Expr
-from treeport.ir.expressions import Table, fold
+from treeport.ir.expressions import Constants, fold
 
 
 class Binding(IntEnum):
@@ -90,7 +90,7 @@ class ExpressionPrinter:
         self._spellings, self._literal = spellings, literal
         self._variable, self._table_name = variable, table_name
         self._name_of_table: dict[bytes, str] = {}
-        self.tables: dict[str, Table] = {}
+        self.tables: dict[str, Constants] = {}
         self.helpers: set[str] = set()
 
     def __call__(self, expression: Expr) -> str:
@@ -115,7 +115,7 @@ class ExpressionPrinter:
                 fields[field] = self._named(table)
         return Printed(spelling.text.format(*texts, **fields), spelling.binding)
 
-    def _named(self, table: Table) -> str:
+    def _named(self, table: Constants) -> str:
         key = np.array(table).tobytes()
         if key not in self._name_of_table:
             self._name_of_table[key] = name = self._table_name(len(self.tables) + 1)

@@ -40,7 +40,7 @@ def build_tree(
     first_score: int = 0,
     root: int = 0,
 ) -> Tree:
-    """Lay out the nodes that `root` reaches, and validate them.
+    """Build and validate a tree from the nodes that `root` reaches.
 
     Every argument is indexed by the caller's own node numbers. A node with a negative
     `feature` is a leaf, and its other entries are ignored. `value` has a number or a row per node.
@@ -93,7 +93,7 @@ def _breadth_first(
         counts = sizes[level]
         ends = counts.cumsum()
         if reached > len(sizes) or ends[-1] > len(flat):
-            break  # Some node has come twice, and a cycle would go on for ever.
+            break  # A node was reached twice. Stop, since a cycle would never end.
         level = flat[(starts[level] - ends + counts).repeat(counts) + np.arange(ends[-1])]
     order = np.concatenate(levels)
     check(np.bincount(order).max() == 1, "a node has two parents, or is its own ancestor")
@@ -165,7 +165,7 @@ class TreeDraft:
 
     @classmethod
     def of(cls, tree: Tree) -> "TreeDraft":
-        """A tree's splits and linear leaves, to edit. Its values are left for `finish`."""
+        """An editable copy of a tree's splits and linear leaves. Pass its values to `finish`."""
         first, stop = tree.first_child.tolist(), (tree.first_child + tree.child_count).tolist()
         draft = cls(
             feature=tree.feature.tolist(),
@@ -204,7 +204,7 @@ class TreeDraft:
         return children
 
     def add_leaves(self, count: int) -> range:
-        """New nodes, which belong to the tree once some node's `children` names them."""
+        """Add detached nodes. They join the tree once they are set as some node's children."""
         added = range(len(self), len(self) + count)
         limits.NODES.check(added.stop)
         self.feature += [-1] * count

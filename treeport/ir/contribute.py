@@ -1,4 +1,4 @@
-"""The step that divides a forest's score among its features."""
+"""The program step that computes each feature's contribution to a forest's score."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from treeport.ir.forest import Aggregation, Forest
 from treeport.ir.frozen import Frozen, check
 from treeport.ir.split_table import SplitTable
 
-# Enough to hide numpy's cost per call.
+# Large enough to amortise numpy's overhead per call.
 _NODES_PER_TABLE = 2048
 
 
@@ -29,13 +29,14 @@ class Method(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Contribute(Frozen):
-    """Bind each player's contribution. Together they are the forest's score less its mean.
+    """Binds one contribution per player. They sum to the forest's score minus its mean.
 
-    `lower` turns this step into forests and tables, unless the target prints a loop for it.
+    A player, as in Shapley values, is a feature or a group of features. `lower` turns this step
+    into forests and tables, unless the target prints a loop for it.
     """
 
     forest: Forest
-    """A sum of two-way trees with one number in each leaf. It tests what it reads as it is."""
+    """A sum of binary trees with scalar leaves, and no input codings or missing ranges."""
     reads: tuple[Expr, ...]
     """An `Input`, a `Ref` or a `Const` for each feature: a number, or a category's code."""
     names: tuple[str, ...]
@@ -74,7 +75,7 @@ class Contribute(Frozen):
         return SplitTable(self.forest.trees[trees], self.shares[trees], np.array(self.players))
 
     def tables(self, node_count: int) -> Iterator[SplitTable]:
-        """One for each run of trees with about this many nodes."""
+        """Split tables for consecutive groups of trees, each with about this many nodes."""
         runs = np.cumsum([tree.node_count for tree in self.forest.trees]) // node_count
         groups = (list(group) for _, group in groupby(range(len(runs)), runs.__getitem__))
         return (self.table(slice(group[0], group[-1] + 1)) for group in groups)
@@ -84,7 +85,10 @@ class Contribute(Frozen):
         return list(self.tables(_NODES_PER_TABLE))
 
     def values(self, matrix: Floats) -> Floats:
-        """A column for each player, from a column for each of `reads`."""
+        """The contributions, one column per player.
+
+        `matrix` has one column per entry of `reads`.
+        """
         is_shap = self.method is Method.SHAP
         add = shapley.add_shapley_values if is_shap else shapley.add_path_changes
         totals, columns = np.zeros((len(self.names), len(matrix))), np.ascontiguousarray(matrix.T)

@@ -1,4 +1,4 @@
-"""The longer rewrites of operations into simpler ones, for targets that lack them."""
+"""Expansions of ops into simpler ones, for targets that lack them. Short ones are in `ops.py`."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,9 +8,9 @@ import numpy as np
 
 from treeport.ir import floats
 from treeport.ir.expressions import (
+    Constants,
     Expr,
     Operand,
-    Table,
     as_expr,
     call,
     equal,
@@ -57,13 +57,13 @@ def argmax(values: Sequence[Expr]) -> Expr:
     return position
 
 
-def find(x: Expr, values: Table) -> Expr:
+def find(x: Expr, values: Constants) -> Expr:
     order = sorted(range(len(values)), key=values.__getitem__)
     matches = [where(equal(x, values[k]), k, -1) for k in order]
     return where(is_missing(x), math.nan, by_interval(x, sorted(values)[:-1], matches))
 
 
-def interpolate(x: Expr, knots: Table, heights: Table) -> Expr:
+def interpolate(x: Expr, knots: Constants, heights: Constants) -> Expr:
     """With the same operations as `np.interp`, so that the bits agree."""
     inside = call("min", call("max", x, knots[0]), knots[-1])
     if len(knots) == 1:
@@ -93,7 +93,7 @@ def at_rank(rank: Operand, value_ranks: Sequence[Expr], values: Sequence[Operand
     return total(where(equal(own, rank), value, 0) for own, value in pairs)
 
 
-def weighted_median(values: Sequence[Expr], weights: Table) -> Expr:
+def weighted_median(values: Sequence[Expr], weights: Constants) -> Expr:
     value_ranks = ranks(values)
     ordered = [at_rank(rank, value_ranks, weights) for rank in range(len(values))]
     # The weights are added in the order of their values, which decides how the sums round.
@@ -122,14 +122,14 @@ def round32(x: Expr) -> Expr:
 
 
 def product_error(a: Expr, b: Expr) -> Expr:
-    """What `a * b` rounds away, by Dekker's splitting of each factor into two halves."""
+    """The rounding error of `a * b`, by Dekker's splitting of each factor into two halves."""
     a_high, b_high = ((spread := x * (2.0**27 + 1)) - (spread - x) for x in (a, b))
     a_low, b_low = a - a_high, b - b_high
     return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low
 
 
 def can_divide_exactly(a: Any, b: Any) -> Any:
-    """Whether `divided` has the bits that it needs, for expressions or for arrays."""
+    """Whether `divided` is exact for these operands, which may be expressions or arrays."""
     return (abs(a) < abs(b)) | ((abs(a / b) < 2.0**50) & (abs(b) > 1e-270) & (abs(b) < 1e270))
 
 
@@ -148,14 +148,14 @@ def divided(a: Expr, b: Expr) -> tuple[Expr, Expr]:
 
 
 def log1p(x: Expr) -> Expr:
-    """The quotient puts back what `1 + x` rounded away."""
+    """The correction factor cancels the rounding error of `1 + x`."""
     rounded = 1 + x
     corrected = call("log", rounded) * (x / (rounded - 1))
     return where(equal(rounded, 1) | equal(x, math.inf), x, corrected)
 
 
 def expm1(x: Expr) -> Expr:
-    """Near 0, the quotient puts back what `exp` rounded away."""
+    """Near 0, the correction factor cancels the rounding error of `exp`."""
     power = call("exp", x)
     corrected = where(equal(power, 1), x, (power - 1) * (x / call("log", power)))
     return where(abs(x) < 0.5, corrected, power - 1)
@@ -167,7 +167,7 @@ def tanh(x: Expr) -> Expr:
     return where(x < 0, -size, size)
 
 
-def power(x: Expr, exponents: Table) -> Expr:
+def power(x: Expr, exponents: Constants) -> Expr:
     [exponent] = exponents
     if exponent == 0:
         return as_expr(1)

@@ -11,7 +11,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-Table: TypeAlias = tuple[float, ...]
+Constants: TypeAlias = tuple[float, ...]
 T = TypeVar("T")
 
 
@@ -99,7 +99,7 @@ class Ref(Expr):
 class Call(Expr):
     op: str
     operands: tuple[Expr, ...]
-    tables: tuple[Table, ...] = ()
+    tables: tuple[Constants, ...] = ()
     """Constants that belong to the operation, such as the edges of `bucket`."""
 
 

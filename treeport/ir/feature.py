@@ -25,14 +25,14 @@ _LARGEST_EXACT_INTEGER = 2**53
 
 
 class Coding(StrEnum):
-    """How an input value finds its category's code."""
+    """How an input value is mapped to a category code."""
 
     EXACT = "exact"
-    """It equals a category, and the code is that category's position."""
+    """The input equals a category, and the code is that category's position."""
     TRUNCATE = "truncate"
-    """It is the code, less any fraction: -0.5 is code 0 (LightGBM)."""
+    """The code is the input truncated towards zero: -0.5 is code 0 (LightGBM)."""
     FLOOR32 = "floor32"
-    """It is the code, once rounded to float32 and then down: -0.5 is unseen (XGBoost)."""
+    """The code is the floor of the input cast to float32: -0.5 is unseen (XGBoost)."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Feature(Frozen):
 
     @property
     def needs_program(self) -> bool:
-        """A forest's file has no place for dates or for parsed text."""
+        """Whether it is a date or parsed text, which a forest's file format cannot describe."""
         return self.is_date or self.text_format is not None
 
     @property

@@ -1,4 +1,4 @@
-"""Neighbouring floats, and the thresholds that undo a library's cast to float32."""
+"""Adjacent floats, and float64 thresholds that reproduce a library's cast to float32."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -46,14 +46,14 @@ class Derived(Frozen):
     name: str
     tree: Tree
     uncredited: tuple[int, ...] = ()
-    """Categorical features that it reads, but that the source gives none of its contribution."""
+    """Categorical features that it reads, but to which the source attributes no contribution."""
 
     @property
     def credited(self) -> tuple[int, ...]:
         """The features that share its contribution. As in CatBoost, categories come first."""
         tree = self.tree
         categorical = set(tree.feature[tree.is_categorical].tolist()) - set(self.uncredited)
-        # A lookup that reads nothing is a constant, and its effect has to go somewhere.
+        # A lookup that reads nothing is a constant. Its contribution goes to feature 0.
         return tuple(sorted(categorical or set(tree.feature.tolist()) - {-1} or {0}))
 
 
@@ -180,7 +180,9 @@ class Forest(Scorer):
         return tuple(index for index in np.unique(np.concatenate(read)).tolist() if index >= 0)
 
     def stages(self) -> tuple["Forest | None", "Forest"]:
-        """A model whose raw scores are the derived numbers, and one that takes them as features."""
+        """Split into a forest that computes the derived numbers, and one that reads them as
+        features.
+        """
         if not self.derived:
             return None, self
         trees = [replace(derived.tree, first_score=k) for k, derived in enumerate(self.derived)]
@@ -244,11 +246,11 @@ class Forest(Scorer):
 
 
 class NotAForestError(UnsupportedError):
-    """A program was given where only a forest will do."""
+    """A `Program` was given where a `Forest` is required."""
 
 
 def require_forest(model: Scorer, purpose: str, advice: str) -> Forest:
-    """The model, for a purpose that needs trees and nothing else."""
+    """Return the model if it is a plain forest, and otherwise raise an error naming `purpose`."""
     if not isinstance(model, Forest):
         raise NotAForestError(
             f"{purpose} needs a plain tree model, but this one ({model.origin}) has arithmetic "

@@ -1,4 +1,4 @@
-"""What keeps the parts of a model valid and immutable."""
+"""Helpers that validate the IR's dataclasses and keep them immutable."""
 
 from dataclasses import fields
 from typing import Any
@@ -10,10 +10,10 @@ from treeport.errors import InvalidModelError
 
 
 class Frozen:
-    """A base for frozen dataclasses that tidy and check their fields in `__post_init__`."""
+    """A base for frozen dataclasses that normalise and validate their fields in `__post_init__`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Through the constructor, or pickle and deepcopy would make the arrays writable.
+        # Rebuild through the constructor, or pickle and deepcopy would make the arrays writable.
         return type(self), tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
 
     def _set(self, name: str, value: object) -> None:
@@ -35,7 +35,7 @@ NO_TREES = "If it was trained for no rounds, train it for at least one."
 
 
 def check(holds: object, fault: str, advice: str = SAVE_AGAIN) -> None:
-    """Give `advice` wherever a library can write such a model itself."""
+    """Raise unless `holds`. Pass `advice` if a library can itself save a model with this fault."""
     if not holds:
         raise invalid(fault, advice)
 

@@ -14,8 +14,8 @@ from treeport.ir import calendar, expansions, floats
 from treeport.ir.expressions import (
     Call,
     Const,
+    Constants,
     Expr,
-    Table,
     call,
     equal,
     fold,
@@ -30,7 +30,7 @@ _LAST_BITS = 2.0**-48
 
 @dataclass(frozen=True)
 class Op:
-    """Its functions take the operands, as one list if there can be any number, then the tables."""
+    """One operation. Its functions take the operands (as a list if variadic), then the tables."""
 
     name: str
     operands: str
@@ -39,17 +39,17 @@ class Op:
     expand: Callable[..., Expr] | None = None
     """The same value from simpler operations. Every target must spell those that have none."""
     error: Callable[..., Any] | None = None
-    """How far another machine's result may be, given this one's first. None if the bits agree."""
+    """A bound on the error across machines, from the result and the arguments. None if exact."""
     gives_boolean: bool = False
     table_count: int = 0
     accepts: Callable[..., Any] = lambda *_: True
-    """Whether the tables are valid, given the number of operands first."""
+    """Validates the tables. Its first argument is the number of operands."""
 
     @property
     def is_exact(self) -> bool:
         return self.error is None
 
-    def arguments(self, operands: Sequence[Any], tables: Sequence[Table]) -> tuple[Any, ...]:
+    def arguments(self, operands: Sequence[Any], tables: Sequence[Constants]) -> tuple[Any, ...]:
         return (list(operands), *tables) if self.operands == "*" else (*operands, *tables)
 
 
@@ -70,7 +70,7 @@ def _is_position(index: Floats, count: int) -> Array:
     return np.asarray((index >= 0) & (index < count) & (index == np.floor(index)))
 
 
-def _item(index: Floats, table: Table) -> Floats:
+def _item(index: Floats, table: Constants) -> Floats:
     positions = np.where(_is_position(index, len(table)), index, len(table)).astype(np.intp)
     return np.asarray(np.array([*table, math.nan])[positions])
 
@@ -87,13 +87,13 @@ def _argmax(values: list[Floats]) -> Floats:
     return np.where(np.isnan(matrix).any(axis=0), 0.0, matrix.argmax(axis=0))
 
 
-def _find(x: Floats, values: Table) -> Floats:
+def _find(x: Floats, values: Constants) -> Floats:
     order = np.argsort(values)
     nearest = order[np.minimum(np.searchsorted(values, x, sorter=order), len(values) - 1)]
     return np.where(np.isnan(x), math.nan, np.where(np.array(values)[nearest] == x, nearest, -1))
 
 
-def _weighted_median(values: list[Floats], weights: Table) -> Floats:
+def _weighted_median(values: list[Floats], weights: Constants) -> Floats:
     matrix = np.stack(np.broadcast_arrays(*values))
     order = np.argsort(matrix, axis=0, kind="stable")
     running = np.cumsum(np.array(weights)[order], axis=0)
@@ -110,7 +110,7 @@ def _mod(a: Floats, b: Floats) -> Floats:
     return np.where(expansions.can_divide_exactly(a, b), a % b, math.nan)
 
 
-def _products(values: list[Any], weights: Table) -> list[Any]:
+def _products(values: list[Any], weights: Constants) -> list[Any]:
     return [weight * value for value, weight in zip(values, weights, strict=True)]
 
 
@@ -127,7 +127,7 @@ def _extreme(name: str, function: Any, beats: Callable[[Expr, Expr], Expr]) -> O
     )
 
 
-def _ascends(table: Table) -> bool:
+def _ascends(table: Constants) -> bool:
     return bool((np.diff(table) > 0).all() and not np.isnan(table).any())
 
 
@@ -192,8 +192,8 @@ _ARITHMETIC = (
         table_count=1,
         accepts=lambda _, exponents: len(exponents) == 1 and math.isfinite(exponents[0]),
     ),
-    # The value itself. It records that the source has it only to within a relative and an
-    # absolute error, as when it computes in float32.
+    # The identity. It records the source's own relative and absolute error, such as that of
+    # float32.
     Op(
         "approximately",
         "n",
@@ -258,7 +258,7 @@ _OVER_TABLES = (
         table_count=1,
         accepts=lambda _, edges: _ascends(edges),
     ),
-    # Straight lines between the points of two tables, and level beyond the ends.
+    # Piecewise linear interpolation, constant beyond the ends.
     Op(
         "interpolate",
         "n",
@@ -271,7 +271,7 @@ _OVER_TABLES = (
     ),
 )
 
-# Each is named for the link that it undoes, or for its own shape.
+# Inverse link functions, which turn a raw score into an output.
 _LINKS = (
     _function("sigmoid", lambda z: 1 / (1 + np.exp(-z)), lambda z: 1 / (1 + call("exp", -z))),
     _function(
@@ -308,7 +308,7 @@ def apply(node: Call, operands: Sequence[Array]) -> Array:
 
 
 def error_of(node: Call, operands: Sequence[Array], result: Array) -> Floats:
-    """How far from `result` the source, or an engine, may be. It is 0 if that is not finite."""
+    """How far the source's or an engine's value may be from `result`. 0 if that is not finite."""
     op = OPS[node.op]
     with np.errstate(all="ignore"):
         error = op.error(result, *op.arguments(operands, node.tables)) if op.error else 0.0
@@ -320,7 +320,7 @@ def evaluate(
     read: Callable[[Expr], Any],
     apply: Callable[[Call, Sequence[Array]], Array] = apply,
 ) -> list[Array]:
-    """Each root's values. `read` gives those of an `Input` or a `Ref`. A constant has no axis."""
+    """Evaluate each root. `read` supplies each `Input` and `Ref`. A constant gives a 0-d array."""
 
     def visit(node: Expr, operands: list[Array]) -> Array:
         if isinstance(node, Call):

@@ -1,4 +1,7 @@
-"""What `with_outputs` was asked for. Files and headers keep it, so that `verify` can ask again."""
+"""The arguments of `with_outputs`.
+
+Files and headers store them, so `verify` can repeat the call.
+"""
 
 import math
 from collections.abc import Mapping, Sized
@@ -27,7 +30,7 @@ class OutputOptions(Frozen):
     bands: tuple[tuple[str, float], ...] = ()
     """Pairs of a label and its upper bound."""
     has_background: bool = False
-    """The user's own rows took the place of the training counts."""
+    """Whether the user's background rows replaced the training counts."""
 
     def __post_init__(self) -> None:
         self._set("method", Method(self.method))
@@ -51,7 +54,7 @@ class OutputOptions(Frozen):
         return [REASON.format(rank) for rank in range(1, self.reasons + 1)]
 
     def as_json(self) -> dict[str, Any]:
-        """Only what is not a default. JSON has no infinity, so that is the text `float` reads."""
+        """The options that differ from their defaults. An infinity is written as a string."""
         bands = tuple((label, b if math.isfinite(b) else str(b)) for label, b in self.bands)
         defaults = asdict(OutputOptions())
         given = asdict(self) | {"bands": bands}

@@ -10,14 +10,14 @@ from treeport.arrays import Array, Floats, Ints
 from treeport.ir.feature import Feature
 from treeport.ir.tree import Tree
 
-# Few enough rows to stay in cache, and enough to hide numpy's cost per call.
+# Small enough to stay in cache, and large enough to amortise numpy's overhead per call.
 _BLOCK_ROWS = 16_384
 _BLOCK_NUMBERS = 2**24
 _KEYS_PER_NODE = limits.CATEGORIES.most + 1
 
 
 def blocks(row_count: int, column_count: int = 1) -> Iterator[slice]:
-    """Spans of rows to work on at a time, when each row needs that many columns of memory."""
+    """Slices of rows to process at a time, sized for this many columns in memory."""
     size = min(_BLOCK_ROWS, max(_BLOCK_NUMBERS // max(column_count, 1), 256))
     return (slice(start, start + size) for start in range(0, row_count, size))
 
@@ -67,7 +67,10 @@ class Router:
         return self._descend(_Splits([tree]), reached)
 
     def values_of_each(self, trees: Sequence[Tree]) -> Iterator[Floats]:
-        """`values` for each tree. A few rows go down many trees at once, to save calls to numpy."""
+        """`values` for each tree.
+
+        With few rows, many trees are walked at once to save numpy calls.
+        """
         size = max(_BLOCK_ROWS // max(self._row_count, 1), 1)
         for first in range(0, len(trees), size):
             splits = _Splits(group := trees[first : first + size])
@@ -76,7 +79,7 @@ class Router:
             yield from map(self.values, group, leaves)
 
     def _descend(self, splits: _Splits, reached: Ints) -> Ints:
-        """Move each entry of `reached` down to a leaf. It has a run of all the rows per tree."""
+        """Move each node in `reached` down to a leaf. It holds one node per tree and row."""
         offset = splits.feature * self._row_count
         places = np.flatnonzero(splits.feature[reached] >= 0)
         nodes, rows = reached[places], places % max(self._row_count, 1)

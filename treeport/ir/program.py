@@ -150,7 +150,7 @@ class Program(Scorer):
     has_offset: bool = False
     """The last feature is the offset that the source takes beside its table."""
     output_options: OutputOptions | None = None
-    """What its extra outputs were made from."""
+    """The options from which its extra outputs were built."""
 
     def __post_init__(self) -> None:
         for name in ("features", "steps", "outputs"):
@@ -216,7 +216,7 @@ class Program(Scorer):
 
     @cached_property
     def used_features(self) -> frozenset[int]:
-        """Those that something computes with or splits on."""
+        """The features that some expression reads or some tree splits on."""
         read = [output.value for output in self.outputs]
         for step in self.steps:
             used = (0,) if isinstance(step, Let) else step.forest.used_columns
@@ -277,7 +277,7 @@ class Program(Scorer):
 
 
 def explained_splits(model: Scorer) -> int:
-    """How many splits a row's contributions go through."""
+    """The number of splits in the forests whose contributions the model computes."""
     steps = model.steps if isinstance(model, Program) else ()
     return sum(step.forest.node_count // 2 for step in steps if isinstance(step, Contribute))
 

@@ -32,11 +32,11 @@ from treeport.ir.scorer import Scorer
 from treeport.ir.vocabulary import with_categories
 from treeport.names import UniqueNames
 
-# A library that computes in float32 is within a few of its last places, which are 2**-24.
+# The relative and absolute error allowed to float32 arithmetic: a few units of 2**-24.
 _FLOAT32_ERRORS = (2.0**-21, 2.0**-23)
 
 UNKNOWN_VALUE = "has_unknown_value"
-"""In the name of a step that is 1 where traced code has no known result, and otherwise 0."""
+"""Occurs in the name of each step that is 1 where traced code has no known result, else 0."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Result:
 
 
 class ProgramBuilder:
-    """Expressions may be of any depth, and may share their parts: `build` puts that in order."""
+    """Collects steps. Expressions may be deep or shared: `build` names and deduplicates them."""
 
     def __init__(self, features: Sequence[Feature]) -> None:
         self.features = tuple(features)
@@ -139,7 +139,7 @@ class ProgramBuilder:
         return list(map(Ref, unique))
 
     def contribute(self, step: Contribute) -> list[Expr]:
-        """Add the step, whose names may be taken, and return each player's contribution."""
+        """Add the step, renaming its results if needed, and return each player's contribution."""
         self._steps.append(step := replace(step, names=tuple(map(self._names.take, step.names))))
         return list(map(Ref, step.names))
 
@@ -150,13 +150,15 @@ class ProgramBuilder:
         feature with named categories must give that feature's codes.
         """
         if isinstance(model, Forest):
-            forest, values = self._fitted_to(model, reads)
+            forest, values = self._recoded(model, reads)
             count = forest.score_count
             names = [f"{prefix}score" + f"_{k}" * (count > 1) for k in range(count)]
             return self.linked(forest, self.run(forest, values, names), prefix)
         assert isinstance(model, Program)
         pairs = list(zip(model.features, reads, strict=True))
-        new: dict[Expr, Expr] = {Input(k): self._as_read_by(*pair) for k, pair in enumerate(pairs)}
+        new: dict[Expr, Expr] = {
+            Input(k): self._converted_for(*pair) for k, pair in enumerate(pairs)
+        }
         for step in model.steps:
             if isinstance(step, Let):
                 bound = [self.let(prefix + step.name, substitute([step.value], new)[0])]
@@ -164,7 +166,7 @@ class ProgramBuilder:
                 given = [
                     reads[v.index] if isinstance(v, Input) else new.get(v, v) for v in step.reads
                 ]
-                forest, values = self._fitted_to(step.forest, given)
+                forest, values = self._recoded(step.forest, given)
                 names = [prefix + name for name in step.names]
                 if isinstance(step, Run):
                     bound = self.run(forest, values, names)
@@ -179,7 +181,7 @@ class ProgramBuilder:
     def include_on_numbers(
         self, model: Scorer, numbers: Sequence[Expr], prefix: str = ""
     ) -> Result:
-        """As `include`, given the values themselves of any categories, which must be numbers."""
+        """Like `include`, but numeric categories are given by value instead of by code."""
         reads = [
             code_of(number, feature) if feature.is_named else self.let(feature.name, number)
             for feature, number in zip(model.features, numbers, strict=True)
@@ -187,7 +189,7 @@ class ProgramBuilder:
         return self.include(model, reads, prefix)
 
     def linked(self, forest: Forest, scores: Sequence[Expr], prefix: str = "") -> Result:
-        """What the forest's links and cuts make of these raw scores."""
+        """Apply the forest's links and label rules to these raw scores."""
         outputs = forest.output_expressions(scores)
         if forest.origin.adds_in_float32:
             outputs = [in_float32(output) for output in outputs]
@@ -208,7 +210,7 @@ class ProgramBuilder:
         return Result(predictions, named, scores)
 
     def without_label_for_missing(self, result: Result) -> Result:
-        """Arithmetic on a missing input gives no score, and then there is no label either."""
+        """Make the label missing wherever a missing input has made the score missing."""
         scores = [*result.probabilities[-1:], *result.raw[-1:]]
         gaps = [is_missing(score) for score in scores if self._reads_inputs(score)]
         if not (gaps and result.probabilities):
@@ -220,7 +222,7 @@ class ProgramBuilder:
         return replace(result, predictions=guarded)
 
     def without_answer_if_unknown(self, result: Result) -> Result:
-        """No output for a row that a step named for `UNKNOWN_VALUE` marks."""
+        """Make every output missing for rows that an `UNKNOWN_VALUE` step flags."""
         marks = [Ref(name) for step in self._steps for name in step.names if UNKNOWN_VALUE in name]
         if not marks:
             return result
@@ -230,7 +232,7 @@ class ProgramBuilder:
         )
 
     def build(self, result: Result, **fields: Any) -> Program:
-        """`fields` are the Program's `origin` and the like."""
+        """`fields` are passed on to `Program`, such as `origin`."""
         outputs = [
             replace(output, value=self.let(_name_of(output), output.value))
             for output in result.outputs
@@ -239,7 +241,7 @@ class ProgramBuilder:
         return Program(self.features, tuple(steps), tuple(outputs), **fields)
 
     def build_like(self, model: Scorer, result: Result, **changes: Any) -> Program:
-        """For a new version of a model, which keeps its origin and its kind of inputs."""
+        """Build a rewritten version of `model`, keeping its origin and other metadata."""
         kept: dict[str, Any] = {
             "has_feature_names": model.has_feature_names,
             "origin": model.origin,
@@ -252,8 +254,8 @@ class ProgramBuilder:
         feature = self.features[value.index] if isinstance(value, Input) else None
         return feature if feature and feature.is_named else None
 
-    def _as_read_by(self, feature: Feature, value: Expr) -> Expr:
-        """The value in the terms of a model's own feature: that one's code, or a plain number."""
+    def _converted_for(self, feature: Feature, value: Expr) -> Expr:
+        """Convert a value to what an included model's feature takes: its code, or a number."""
         given = self._named_input(value)
         if given is None:
             is_number_for_code = feature.is_named and isinstance(value, Input)
@@ -263,12 +265,12 @@ class ProgramBuilder:
         own = {category: code for code, category in enumerate(feature.categories or ())}
         return item(value + 1, [UNSEEN, *(own.get(c, UNSEEN) for c in given.categories or ())])
 
-    def _fitted_to(self, forest: Forest, reads: Sequence[Expr]) -> tuple[Forest, list[Expr]]:
-        """The forest with the program's categories, and what it then reads."""
+    def _recoded(self, forest: Forest, reads: Sequence[Expr]) -> tuple[Forest, list[Expr]]:
+        """Recode the forest to the program's categories. Returns it and its converted inputs."""
         named = {k: given for k, value in enumerate(reads) if (given := self._named_input(value))}
         forest = with_categories(forest, {k: given.categories or () for k, given in named.items()})
         return forest, [
-            self._as_read_by(*pair) for pair in zip(forest.features, reads, strict=True)
+            self._converted_for(*pair) for pair in zip(forest.features, reads, strict=True)
         ]
 
 
@@ -280,7 +282,7 @@ def code_of(number: Expr, feature: Feature) -> Expr:
 
 
 def in_float32(value: Expr) -> Expr:
-    """Record that the source has this value only as precisely as float32 arithmetic gives it."""
+    """Record that the source computes this value in float32, and so only approximately."""
     return call("approximately", value, tables=[_FLOAT32_ERRORS])
 
 
@@ -334,7 +336,10 @@ def tidy(
 
 
 def _merge_equal_values(steps: Sequence[Statement]) -> tuple[list[Statement], dict[Expr, Expr]]:
-    """The steps in which equal expressions are one object, and what each old node has become."""
+    """Merge equal expressions into one object.
+
+    Returns the steps, and a map from old nodes to new.
+    """
     new: dict[Expr, Expr] = {}
     distinct: dict[object, Expr] = {}
 
@@ -350,7 +355,7 @@ def _merge_equal_values(steps: Sequence[Statement]) -> tuple[list[Statement], di
                 key = (node.op, operands, *(np.array(table).tobytes() for table in node.tables))
                 return distinct.setdefault(key, Call(node.op, operands, node.tables))
             node = as_expr(ops.apply(node, constants).item())
-        # By spelling, since 0.0, -0.0 and False are equal, and NaN is equal to nothing.
+        # Keyed by repr, since 0.0, -0.0 and False are equal, and NaN is equal to nothing.
         return distinct.setdefault(repr(node.value), node) if isinstance(node, Const) else node
 
     kept: list[Statement] = []

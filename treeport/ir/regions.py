@@ -1,4 +1,4 @@
-"""The inputs that reach each node: for each column tested on the way, the values still allowed."""
+"""The region of inputs that reaches each node, as the allowed values of each tested column."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ from treeport.ir.walk import Condition, conditions
 
 
 class Span(NamedTuple):
-    """The numbers with `low < x <= high`. A `low` of -inf is no bound, and takes in -inf."""
+    """The numbers with `low < x <= high`. A `low` of -inf is no bound, so -inf is included."""
 
     low: float = -math.inf
     high: float = math.inf

@@ -1,4 +1,4 @@
-"""What goes into a model and what comes out, in the form that every engine is compared in."""
+"""A model's input rows and its answers, in the common form in which all engines are compared."""
 
 import re
 import warnings
@@ -58,7 +58,7 @@ def _typed(feature: Feature, column: Array) -> list[Value | None]:
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """What a model, a library or an export said about some rows."""
+    """The predictions of a model, a library or an export for some rows."""
 
     outputs: Floats | None
     """A row per input row: probabilities or regression values. None if only labels are given."""
@@ -97,7 +97,7 @@ def read_rows(
     names = [feature.name for feature in features]
     table = as_table(source)
     if not table.has_names and {*names, target_name} <= set(table.names):
-        # Like the table that it was trained on. Even without a header, its columns are known.
+        # The table has the training file's layout, so its placeholder names identify the columns.
         table = Table([table.column(name) for name in names])
     columns = table.select(names, by_position_too=by_position_too)
     return Rows(tuple(read_column(*pair) for pair in zip(features, columns, strict=True)))
@@ -124,7 +124,7 @@ def _categories(feature: Feature, column: Column) -> Array:
 
 
 def mistaken_kind(texts: Iterable[str | None], known: Sequence[Value]) -> str | None:
-    """What a column holds in place of a text feature's values, if it holds none of that kind."""
+    """Detect numbers or booleans given for a text feature. Returns their description, or None."""
     for kind, spelling in _NOT_TEXT.items():
         if all(text is None or spelling.fullmatch(text) for text in texts):
             return None if any(spelling.fullmatch(str(value)) for value in known) else kind

@@ -22,7 +22,7 @@ import numpy as np
 from treeport.arrays import Floats, Ints
 from treeport.ir.split_table import SplitTable
 
-# Few enough numbers to stay in cache, and enough to hide numpy's cost per call.
+# Small enough to stay in cache, and large enough to amortise numpy's overhead per call.
 _BLOCK_NUMBERS = 2**19
 
 
@@ -41,12 +41,12 @@ def add_shapley_values(totals: Floats, table: SplitTable, columns: Floats) -> No
     size = max(_BLOCK_NUMBERS // tilt.size, 8)
     for start in range(0, columns.shape[1], size):
         block = slice(start, start + size)
-        surprise = _surprises(table, columns[:, block])
-        _credit(totals[:, block], table.player, surprise * _effects(table, surprise, tilt, gain))
+        deviation = _deviations(table, columns[:, block])
+        _credit(totals[:, block], table.player, deviation * _effects(table, deviation, tilt, gain))
 
 
-def _surprises(table: SplitTable, columns: Floats) -> Floats:
-    """d, by split and row."""
+def _deviations(table: SplitTable, columns: Floats) -> Floats:
+    """The d of the module's docstring, for each split and row."""
     first = table.takes_first(np.arange(len(table)), columns[table.column])
     # By branch. The last row stands for "no earlier test".
     passes = np.ones((2 * len(table) + 1, columns.shape[1]), bool)
@@ -57,12 +57,12 @@ def _surprises(table: SplitTable, columns: Floats) -> Floats:
     return np.asarray((first - table.share[:, None]) * passes[table.earlier])
 
 
-def _effects(table: SplitTable, surprise: Floats, tilt: Floats, gain: Floats) -> Floats:
+def _effects(table: SplitTable, deviation: Floats, tilt: Floats, gain: Floats) -> Floats:
     """By split and row: the integral that d is multiplied by."""
     chances: list[Floats] = []
     reaches: list[Floats] = []
     for level in table.levels:
-        chance = tilt[level, :, None] * surprise[level, None]
+        chance = tilt[level, :, None] * deviation[level, None]
         chance += table.share[level, None, None]
         if not chances:
             reach = np.ones_like(chance)
@@ -75,7 +75,7 @@ def _effects(table: SplitTable, surprise: Floats, tilt: Floats, gain: Floats) ->
             reach *= reaches[-1][above]
         chances.append(chance)
         reaches.append(reach)
-    effects, below = np.empty_like(surprise), np.empty((0, *chances[0].shape[1:]))
+    effects, below = np.empty_like(deviation), np.empty((0, *chances[0].shape[1:]))
     for level in reversed(table.levels):
         mean, reach = chances.pop(), reaches.pop()
         gap, second = (_on_side(table, level, side, below) for side in (0, 1))

@@ -1,4 +1,4 @@
-"""The splits of many two-way trees in one table, with what TreeSHAP needs to know of each."""
+"""The splits of many binary trees in one table, with the statistics that TreeSHAP needs."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -52,9 +52,11 @@ class SplitTable:
         """The branch that leads to the split, or -1 at a root."""
         self.entry[self.child[self.child >= 0]] = np.flatnonzero(self.child >= 0)
         self.earlier = self._earlier_branches()
-        """The nearest branch above that the same player decides, or -1."""
+        """The nearest branch above whose split has the same player, or -1."""
         self.passed, self.player_count = self._along_paths()
-        """The share of training that passed the player's tests above, and the players so far."""
+        """The share of training that passed the player's tests above, and the path's number of
+        players.
+        """
 
         counts = np.concatenate([np.diff(tree.category_start) for tree in trees])
         listed = number.repeat(counts)
@@ -73,7 +75,7 @@ class SplitTable:
         return {split: tuple(codes[start:end]) for split, (start, end) in spans}
 
     def means(self) -> Floats:
-        """By split and side: the mean of the leaves beneath, as training weighs them."""
+        """By split and side: the mean of the leaves below, weighted by training share."""
         means = self.value.copy()
         for level in reversed(self.levels[1:]):
             first, second = means[level].T
@@ -81,7 +83,7 @@ class SplitTable:
         return means
 
     def takes_first(self, splits: Ints, values: Floats) -> Bools:
-        """Whether each of a row of values takes side 0, for each of these splits."""
+        """Whether each value takes side 0. `values` has one row for each of `splits`."""
         first = values <= self.threshold[splits, None]
         if len(sets := np.flatnonzero(self.other_side[splits] >= 0)):
             codes = np.nan_to_num(values[sets], nan=-1).astype(np.int64)

@@ -12,12 +12,12 @@ from treeport.ir.frozen import DIVERGED, Frozen, check
 
 @dataclass(frozen=True, eq=False)
 class Statistics(Frozen):
-    """What training saw at each node, as far as the source kept it."""
+    """Training statistics for each node, as far as the source stored them."""
 
     samples: Floats | None = None
-    """How many rows."""
+    """The number of rows."""
     weight: Floats | None = None
-    """How much they weighed, as the source's own SHAP values count it."""
+    """Their total weight (the cover), as the source's own SHAP values use it."""
     class_weights: Floats | None = None
     """That weight by class: one row per node."""
     impurity: Floats | None = None

@@ -1,4 +1,4 @@
-"""Move a forest onto the lists of categories that it shares with other forests."""
+"""Recode a forest's categories to lists that it shares with other forests."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,10 @@ from treeport.ir.tree import Tree
 
 
 def with_categories(forest: Forest, categories: Mapping[int, Sequence[Value]]) -> Forest:
-    """The forest with longer lists of categories, by feature. It takes the new ones as unseen."""
+    """The forest with these longer category lists, by feature.
+
+    New categories are routed as unseen.
+    """
     features, new_codes = list(forest.features), {}
     for index, listed in categories.items():
         if (own := features[index].categories) != listed:

@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 
 from treeport.ir.tree import Tree
 
-# A tree of at most this depth keeps its own order, because people read those.
+# Trees up to this depth keep their children's order, which is easier to read.
 _NATURAL_DEPTH = 6
 _OPERATORS = ("<=", ">")
 
@@ -65,8 +65,8 @@ def walk(tree: Tree, *, natural_depth: int = _NATURAL_DEPTH) -> Iterator[Step]:
     first_child, missing_child = tree.first_child.tolist(), tree.missing_child.tolist()
     other_child = tree.other_child.tolist()
     sizes = tree.leaf_counts() if tree.depth > natural_depth else [0] * tree.node_count
-    # Each entry is the arm that leads to a node, if one does, then the node and its depth.
-    # A node without an arm, but for the root, continues its parent's chain.
+    # Each entry is (arm, node, depth). A node with no arm, other than the root, continues its
+    # parent's chain.
     pending: list[tuple[Step | None, int, int]] = [(None, 0, 0)]
     while pending:
         arm, node, depth = pending.pop()

@@ -1,4 +1,4 @@
-"""ID3, C4.5 and CART: each one's options, and the parts that it gives the grower."""
+"""ID3, C4.5 and CART: each one's options, split search and pruning."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,15 +21,15 @@ from treeport.learn.nodes import Node, Sample
 from treeport.learn.search import CategorySplits, Search
 from treeport.tables.table import Column, Table
 
-Watcher: TypeAlias = Callable[[Examples, Grower, Sequence[Visit]], None]
-"""Is shown the grower's work before any pruning."""
+GrowthCallback: TypeAlias = Callable[[Examples, Grower, Sequence[Visit]], None]
+"""A callback that sees every visited node before pruning."""
 
 _VALIDATED_PRUNERS = {"pre": pruning.pre_prune, "post": pruning.post_prune}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Algorithm:
-    """The options that all three share. `estimators.py` documents them for users."""
+    """The options that all three share. `api/estimators.py` documents them for users."""
 
     max_depth: int | None = None
     min_samples_split: int = 2
@@ -52,7 +52,7 @@ class Algorithm:
         return highest_gain
 
     def _finish(self, root: Node, examples: Examples) -> None:
-        """The algorithm's own last step on a grown tree."""
+        """Post-process the fully grown tree in place."""
 
     def _check(self) -> None:
         if self.max_depth is not None:
@@ -65,13 +65,15 @@ class Algorithm:
         self._check_choice("pruning", self._prunings)
 
     def _check_number(
-        self, name: str, least: float, most: float = math.inf, *, whole: bool = False
+        self, name: str, minimum: float, maximum: float = math.inf, *, whole: bool = False
     ) -> None:
         value = getattr(self, name)
         is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-        if not (is_number and least <= value <= most and value < math.inf):
+        if not (is_number and minimum <= value <= maximum and value < math.inf):
             kind = "a whole number" if whole else "a number"
-            bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+            bounds = (
+                f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum}"
+            )
             raise InputError(f"{name} must be {kind} {bounds}, not {value!r}.")
 
     def _check_choice(self, name: str, choices: Sequence[object]) -> None:
@@ -101,8 +103,8 @@ class C45(Algorithm):
     _prunings = ("error", None, "pre", "post")
 
     def _search(self) -> Search:
-        least = self.min_samples_leaf
-        return Search(criteria.ENTROPY, "multiway", least, shares_missing=True, follows_j48=True)
+        minimum = self.min_samples_leaf
+        return Search(criteria.ENTROPY, "multiway", minimum, shares_missing=True, follows_j48=True)
 
     def _choice(self, examples: Examples) -> Choice:
         return GainRatioChoice(examples)
@@ -134,7 +136,8 @@ class CART(Algorithm):
             pruning.prune_by_cost_complexity(root, self.ccp_alpha)
         for node in root.top_down():
             split = node.split
-            # Where training met no gaps, scikit-learn gives a tie to the second branch.
+            # If training saw no missing values, they take the larger branch. As in scikit-learn,
+            # the second wins a tie.
             if split and split.missing_branch is None:
                 first, second = node.children
                 node.split = split._replace(missing_branch=int(second.size >= first.size))
@@ -164,7 +167,7 @@ def prepare(
     )
 
 
-def grow(algorithm: Algorithm, examples: Examples, watcher: Watcher | None = None) -> Node:
+def grow(algorithm: Algorithm, examples: Examples, on_grown: GrowthCallback | None = None) -> Node:
     grower = Grower(
         algorithm._search(),
         algorithm._choice(examples),
@@ -174,9 +177,9 @@ def grow(algorithm: Algorithm, examples: Examples, watcher: Watcher | None = Non
         algorithm.min_gain,
     )
     visits = progress.track(grower.visits(examples), "Growing the tree")
-    if watcher is not None:
+    if on_grown is not None:
         visits = list(visits)
-        watcher(examples, grower, visits)
+        on_grown(examples, grower, visits)
     [root] = [visit.node for visit in visits if visit.depth == 0]
     return root
 
@@ -185,14 +188,14 @@ def learn(
     algorithm: Algorithm,
     examples: Examples,
     validation: Examples | None = None,
-    watcher: Watcher | None = None,
+    on_grown: GrowthCallback | None = None,
 ) -> Forest:
     pruner = _VALIDATED_PRUNERS.get(algorithm.pruning or "")
     if validation is not None and pruner is None:
         raise InputError('Validation rows are for pruning. Set pruning to "pre" or "post".')
     if pruner is not None and validation is None:
         examples, validation = _hold_out(examples, algorithm.validation_fraction)
-    root = grow(algorithm, examples, watcher)
+    root = grow(algorithm, examples, on_grown)
     algorithm._finish(root, examples)
     if pruner is not None and validation is not None:
         pruner(root, validation)
@@ -205,10 +208,10 @@ def learn(
     )
 
 
-def spread_by_target(examples: Examples) -> Ints:
-    """The rows by class or value, so that every so-manyth of them is a fair sample.
+def stratified_order(examples: Examples) -> Ints:
+    """Row indices sorted by target, so that taking every k-th gives a stratified sample.
 
-    Within a class they are shuffled, the same way each time, in case the table has a rhythm.
+    Rows with equal targets are shuffled with a fixed seed, in case the table's order is periodic.
     """
     shuffled = np.random.RandomState(0).permutation(len(examples))
     return shuffled[np.argsort(examples.answers[shuffled], kind="stable")]
@@ -216,11 +219,11 @@ def spread_by_target(examples: Examples) -> Ints:
 
 def _hold_out(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
     if len(examples) == 1:
-        return examples, examples  # There will be no split to judge.
+        return examples, examples  # One row gives no split to validate.
     quotas = np.floor(np.arange(len(examples) + 1) * fraction)
     quotas[-1] = max(quotas[-1], 1)
     is_held = np.empty(len(examples), dtype=bool)
-    is_held[spread_by_target(examples)] = np.diff(quotas) > 0
+    is_held[stratified_order(examples)] = np.diff(quotas) > 0
     return examples.take(~is_held), examples.take(is_held)
 
 

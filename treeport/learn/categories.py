@@ -10,11 +10,11 @@ from treeport.learn.criteria import bits
 from treeport.learn.nodes import Sample, Split
 from treeport.learn.search import SLACK, Search, first_best
 
-# Up to this many values, every division into two sets can be tried.
-_MOST_FOR_ALL_SUBSETS = 12
-# Past this many, values that no row at the node has share one leaf, or the tree could be vast.
-_MOST_FOR_EMPTY_BRANCHES = 100
-_MOST_FOR_EMPTY_BRANCHES_AS_J48 = 1000
+# Up to this many categories, every partition into two sets is tried.
+_MAX_FOR_ALL_SUBSETS = 12
+# Above this many categories, those absent from the node share one leaf, to keep the tree small.
+_MAX_FOR_EMPTY_BRANCHES = 100
+_MAX_FOR_EMPTY_BRANCHES_IN_J48 = 1000
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class _Tally:
 
     codes: list[int]
     sums: Floats
-    """The size, the weight, and then the channels."""
+    """Columns: the row count, the weight, then the channels (see `criteria.py`)."""
 
     @property
     def has_missing(self) -> bool:
@@ -60,8 +60,8 @@ def _multiway(sample: Sample, feature: int, tally: _Tally, search: Search) -> Sp
     gain = float(_costs(known.sum(axis=0), search) - _costs(known, search).sum()) / sample.weight
     split = Split(feature, max(gain, 0.0), information=bits(tally.sums[:, 1]))
     count = sample.examples.features[feature].category_count
-    most = _MOST_FOR_EMPTY_BRANCHES_AS_J48 if search.follows_j48 else _MOST_FOR_EMPTY_BRANCHES
-    if count <= most or count == len(known):
+    maximum = _MAX_FOR_EMPTY_BRANCHES_IN_J48 if search.follows_j48 else _MAX_FOR_EMPTY_BRANCHES
+    if count <= maximum or count == len(known):
         return split._replace(branches=[(code,) for code in range(count)])
     branches = [*((code,) for code in tally.codes), ()]
     return split._replace(branches=branches, other_branch=len(known))
@@ -73,7 +73,7 @@ def _two_sets(
     best_gain, goes_left = -np.inf, None
     if search.category_splits == "one_vs_rest":
         best_gain, goes_left = _one_against_rest(tally, search, tie * sample.weight)
-    elif len(tally.sums) <= _MOST_FOR_ALL_SUBSETS and not _one_order_suffices(tally, search):
+    elif len(tally.sums) <= _MAX_FOR_ALL_SUBSETS and not _one_order_suffices(tally, search):
         count = len(tally.sums)
         subsets = (np.arange(1, 2 ** (count - 1))[:, None] >> np.arange(count)) & 1
         best_gain, best = _best(subsets @ tally.sums, tally, search, tie * sample.weight)
@@ -101,12 +101,12 @@ def _one_against_rest(tally: _Tally, search: Search, tie: float) -> tuple[float,
 
 
 def _one_order_suffices(tally: _Tally, search: Search) -> bool:
-    """With two classes or a number to predict, the best subset is a cut in the order of means."""
+    """For two classes or a regression, sorting by mean and cutting once finds the best subset."""
     return tally.sums.shape[1] <= 4 and search.min_samples_leaf <= 1
 
 
 def _orders(tally: _Tally) -> Iterator[Ints]:
-    """The values by their share of each class, then along their first principal component."""
+    """Orderings of the categories to try: by each class's share, then by principal component."""
     weights = tally.sums[:, 1:2]
     means = tally.sums[:, 2:] / weights
     if means.shape[1] <= 2:
@@ -120,7 +120,7 @@ def _orders(tally: _Tally) -> Iterator[Ints]:
 
 
 def _best(left: Floats, tally: _Tally, search: Search, tie: float) -> tuple[float, int]:
-    """The largest fall in cost among these first branches, and its position."""
+    """The highest gain among these candidate left branches, and its index."""
     whole = tally.sums.sum(axis=0)
     right = whole - left
     allowed = np.minimum(left[:, 0], right[:, 0]) >= search.min_samples_leaf - SLACK

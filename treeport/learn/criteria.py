@@ -1,8 +1,8 @@
-"""Measures of impurity, in a form that running sums can feed.
+"""Impurity criteria, in a form that can be computed from running sums.
 
 A set of rows is summed into *channels*: its weight in each class, or its weighted sum of the
-target. Its cost is `cost(sum(term(channel)), weight)`. That is its weight times its impurity,
-but for a constant that a split leaves unchanged.
+target. Its cost is `cost(sum(term(channel)), weight)`. That equals weight times impurity, up to a
+constant that no split changes.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""C4.5's pruning, which needs no validation rows: it is pessimistic about the training errors."""
+"""C4.5's error-based pruning, which estimates test errors pessimistically from training errors."""
 
 import math
 from collections.abc import Iterator
@@ -51,8 +51,8 @@ class ErrorPruner:
                     pending.append((node, sample, False))
 
     def _shrink(self, node: Node, sample: Sample, as_subtree: float) -> bool:
-        most = max(child.weight for child in node.children)
-        largest = next(c for c in reversed(node.children) if c.weight >= most - SLACK)
+        maximum = max(child.weight for child in node.children)
+        largest = next(c for c in reversed(node.children) if c.weight >= maximum - SLACK)
         as_leaf, as_branch = self._estimate(sample), math.inf
         if self._subtree_raising and largest.split:
             reached = _distribute(largest, sample)
@@ -77,7 +77,7 @@ class ErrorPruner:
 
     def _upper_limit(self, rows: float, errors: float) -> float:
         if errors < 1:
-            # The normal approximation fails here, so go from the exact limit for no errors.
+            # The normal approximation fails here, so interpolate from the exact limit for 0 errors.
             for_none = rows * (1 - math.pow(self._confidence, 1 / rows))
             extra_for_one = self._upper_limit(rows, 1) - 1
             return errors + for_none + errors * (extra_for_one - for_none)

@@ -18,7 +18,7 @@ from treeport.ir.rows import read_rows
 from treeport.tables.table import Column, Table
 
 MISSING_RANK = np.iinfo(np.int32).max
-# Its square, added up over any table, is still a float64.
+# Small enough that a sum of squares cannot overflow float64.
 _LARGEST_TARGET = 1e140
 
 
@@ -42,7 +42,10 @@ class Examples:
         return replace(self, matrix=matrix, answers=self.answers[rows], weights=weights)
 
     def like(self, table: Table, answers: Column) -> "Examples":
-        """Other rows in the same encoding. A class that is new among them gets the index -1."""
+        """Encode other rows as these were encoded.
+
+        A class not seen in training gets the index -1.
+        """
         _check_length(table, answers.values, "y_val")
         rows = read_rows(table, self.features, by_position_too=not self.has_names)
         matrix = np.array([f.encode(c) for f, c in zip(self.features, rows.columns, strict=True)])
@@ -69,14 +72,14 @@ class Examples:
 
     @cached_property
     def ranges(self) -> Floats:
-        """Each feature's largest value less its smallest."""
+        """Each feature's maximum minus its minimum."""
         with np.errstate(over="ignore"):
             ranges: Floats = np.fmax.reduce(self.matrix, 1) - np.fmin.reduce(self.matrix, 1)
         return ranges
 
     @cached_property
     def ranks(self) -> Ints:
-        """For each numeric feature, every value's place among its distinct values."""
+        """For each numeric feature, every value's rank among its distinct values."""
         ranks = np.full((len(self.numeric), len(self)), MISSING_RANK, dtype=np.int32)
         for row, feature in zip(ranks, self.numeric, strict=True):
             known = ~np.isnan(self.matrix[feature])
@@ -108,7 +111,7 @@ def encode_examples(
     else:
         target, encoded = _classes(answers)
     row_weights = None if weights is None else _weights(table, weights)
-    # A row without weight must leave no trace, not even a category or a threshold.
+    # Rows of zero weight are dropped first, so that they add no category or threshold.
     kept = slice(None) if row_weights is None else row_weights > 0
     chosen = chosen_positions(table, categorical)
     features, matrix = [], np.empty((len(table.names), len(encoded[kept])))
@@ -128,7 +131,7 @@ def holds_integers(column: Column) -> bool:
         return all(value is None or type(value) is int for value in values)
     if values.dtype.kind != "f":
         return values.dtype.kind in "iu"
-    # A gap turns a column of integers into floats.
+    # A missing value turns a column of integers into floats.
     gaps = np.isnan(values)
     return bool(gaps.any() and (gaps | (values == np.trunc(values))).all())
 
@@ -160,7 +163,8 @@ def _encode(column: Column, as_categories: bool) -> tuple[Feature, Floats]:
     present = np.unique(numbers[~np.isnan(numbers)]).tolist()
     kind = bool if is_boolean else int if all(v.is_integer() for v in present) else float
     if kind is int and values.dtype.kind in "iu":
-        present = np.unique(values).tolist()  # In full, so that Feature can refuse huge ones.
+        # Not rounded to float, so that Feature can refuse huge integers.
+        present = np.unique(values).tolist()
     return _categorical(column.name, numbers, set(map(kind, present)), column.categories or ())
 
 

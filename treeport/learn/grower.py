@@ -1,4 +1,4 @@
-"""The one grower: a stack of nodes to split, with the search and the choice as its parts."""
+"""Grows a tree depth first. Each algorithm supplies how splits are searched and chosen."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from treeport.learn.search import SLACK, Search
 from treeport.learn.thresholds import best_thresholds
 
 Choice: TypeAlias = Callable[[Sequence[Split], float], Split | None]
-"""Picks among each feature's best split, given how close two scores must be to tie."""
+"""Picks one of the features' best splits, given the tolerance within which scores tie."""
 
 
 class Visit(NamedTuple):
@@ -28,8 +28,8 @@ class Visit(NamedTuple):
 
 
 def highest_gain(candidates: Sequence[Split], tie: float) -> Split | None:
-    least = max((split.gain for split in candidates), default=0.0) - tie
-    return next((split for split in candidates if split.gain >= least), None)
+    minimum = max((split.gain for split in candidates), default=0.0) - tie
+    return next((split for split in candidates if split.gain >= minimum), None)
 
 
 def candidate_splits(sample: Sample, search: Search, tie: float) -> list[Split]:

@@ -9,33 +9,33 @@ from treeport.learn.examples import Examples
 from treeport.learn.nodes import Sample, Split
 from treeport.learn.search import SLACK
 
-_LEAST_GAP = 1e-5
-# In a column narrower than this, that gap would forbid most cuts, so it is not asked for.
+_MIN_GAP = 1e-5
+# In a column with a smaller range, that gap would forbid most cuts, so it is not required.
 _NARROW_RANGE = 1e-2
 _AVERAGE_GAIN_MARGIN = 1e-3
 _MANY_VALUES_PER_ROW = 0.3
 
 
-def least_branch_weight(known_weight: Floats, class_count: int, least: Floats) -> Floats:
+def min_branch_weight(known_weight: Floats, class_count: int, minimum: Floats) -> Floats:
     """Each side of a threshold needs a tenth of the weight per class, up to 25."""
-    return np.maximum(least, np.minimum(0.1 * known_weight / class_count, 25))
+    return np.maximum(minimum, np.minimum(0.1 * known_weight / class_count, 25))
 
 
 def wide_gaps(sample: Sample, features: Ints, order: Ints) -> Bools:
     """Whether each value in sorted order is far enough from the next for a cut."""
     values = sample.examples.matrix[features[:, None], sample.rows[order]]
-    gaps = _least_gaps(sample.examples.ranges[features])[:, None]
+    gaps = _min_gaps(sample.examples.ranges[features])[:, None]
     wide = np.zeros(order.shape, dtype=bool)
     wide[:, :-1] = values[:, :-1] + gaps < values[:, 1:]
     return wide
 
 
-def _least_gaps(ranges: Floats) -> Floats:
-    return np.where(ranges > _NARROW_RANGE, _LEAST_GAP, 0.0)
+def _min_gaps(ranges: Floats) -> Floats:
+    return np.where(ranges > _NARROW_RANGE, _MIN_GAP, 0.0)
 
 
-def less_cost_of_choice(gains: Floats, cut_counts: Ints, weight: float) -> Floats:
-    """Charge for the bits that name one cut among many. Without profit, there is no split."""
+def with_mdl_penalty(gains: Floats, cut_counts: Ints, weight: float) -> Floats:
+    """The MDL penalty: subtract the bits needed to pick one cut. No net gain means no split."""
     net = gains - np.log2(np.maximum(cut_counts, 1)) / weight
     return np.where(net >= SLACK, net, -np.inf)
 
@@ -46,19 +46,19 @@ class GainRatioChoice:
     def __init__(self, examples: Examples) -> None:
         self._examples = examples
         self._distinct_values: dict[int, Floats] = {}
-        # A feature with nearly a value per row gains so much that it would spoil the average.
-        most = _MANY_VALUES_PER_ROW * Sample.whole(examples).weight - SLACK
-        modest = [not f.is_categorical or f.category_count < most for f in examples.features]
+        # A feature with nearly one value per row has an inflated gain, so the average skips it.
+        maximum = _MANY_VALUES_PER_ROW * Sample.whole(examples).weight - SLACK
+        modest = [not f.is_categorical or f.category_count < maximum for f in examples.features]
         self._counts_in_average = modest if any(modest) else [True] * len(modest)
 
-    def least_gain(self, candidates: Sequence[Split]) -> float:
+    def gain_cutoff(self, candidates: Sequence[Split]) -> float:
         gains = [split.gain for split in candidates if self._counts_in_average[split.feature]]
         return sum(gains) / len(gains) - _AVERAGE_GAIN_MARGIN if gains else np.inf
 
     def __call__(self, candidates: Sequence[Split], tie: float) -> Split | None:
-        best, best_ratio, least = None, 0.0, self.least_gain(candidates)
+        best, best_ratio, minimum = None, 0.0, self.gain_cutoff(candidates)
         for split in candidates:
-            if split.gain >= least and split.gain_ratio > best_ratio + tie:
+            if split.gain >= minimum and split.gain_ratio > best_ratio + tie:
                 best, best_ratio = split, split.gain_ratio
         return best and self.at_seen_value(best)
 
@@ -69,6 +69,6 @@ class GainRatioChoice:
         if split.feature not in self._distinct_values:
             self._distinct_values[split.feature] = np.unique(self._examples.matrix[split.feature])
         values = self._distinct_values[split.feature]
-        # The midpoint of 0.1 and 0.7 is a hair under 0.4, and 0.4 is still meant.
-        reach = split.threshold + _least_gaps(self._examples.ranges[split.feature]) / 10
+        # The midpoint of 0.1 and 0.7 rounds to just under 0.4, but should still select 0.4.
+        reach = split.threshold + _min_gaps(self._examples.ranges[split.feature]) / 10
         return split._replace(threshold=float(values[np.searchsorted(values, reach, "right") - 1]))

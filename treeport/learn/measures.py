@@ -1,4 +1,4 @@
-"""The textbook's measures for one column, computed by the same code that grows the trees."""
+"""Entropy, Gini index and gains for one column, computed by the code that grows the trees."""
 
 from dataclasses import replace
 from numbers import Real
@@ -12,7 +12,7 @@ from treeport.learn.examples import encode_examples
 from treeport.learn.grower import candidate_splits
 from treeport.learn.nodes import Sample, Split
 from treeport.learn.search import Search
-from treeport.learn.suspects import unread_cells, warn_of
+from treeport.learn.suspects import unparsed_text_warnings, warn_each
 from treeport.tables.frames import as_column
 from treeport.tables.table import Column, Table
 
@@ -54,7 +54,7 @@ def _split(values: Any, labels: Any, threshold: float | None, sample_weight: Any
         numbers = column.numbers()
         column = Column(column.name, np.where(np.isnan(numbers), np.nan, numbers > threshold))
     sample = _sample(column, labels, sample_weight)
-    warn_of(unread_cells(sample.examples))
+    warn_each(unparsed_text_warnings(sample.examples))
     search = Search(ENTROPY, "multiway", min_samples_leaf=1, shares_missing=True)
     splits = candidate_splits(sample, search, search.tie(sample.impurity(ENTROPY)))
     return splits[0] if splits else Split(feature=0, gain=0.0)
@@ -62,7 +62,7 @@ def _split(values: Any, labels: Any, threshold: float | None, sample_weight: Any
 
 def _sample(column: Column | None, labels: Any, sample_weight: Any) -> Sample:
     answers = as_column(labels, "labels")
-    # As text, any values can be labels here, 0.5 too.
+    # Converted to text so that any value, even 0.5, can be a class label.
     answers = replace(answers, values=answers.texts())
     weights = None if sample_weight is None else as_column(sample_weight, "sample_weight")
     table = Table([column or answers])

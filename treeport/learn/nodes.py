@@ -12,7 +12,7 @@ from treeport.learn.criteria import Criterion
 from treeport.learn.examples import Examples
 
 MISSING = -1
-"""The branch of a row that a split cannot place."""
+"""Stands for the branch of a row whose value is missing."""
 
 
 class Split(NamedTuple):
@@ -47,7 +47,7 @@ class Split(NamedTuple):
 
 
 class Sample:
-    """Some of the examples. One that lacked a value higher up may be here only in part."""
+    """The examples that reach a node. A row with a missing value above may count as a fraction."""
 
     def __init__(self, examples: Examples, rows: Ints, shares: Floats | None = None) -> None:
         self.examples, self.rows, self.shares = examples, rows, shares
@@ -79,12 +79,12 @@ class Sample:
 
     @cached_property
     def classes(self) -> list[int]:
-        """Those that occur here."""
+        """The classes that occur in this sample."""
         return [k for k, weight in enumerate(self.totals.tolist()) if weight > 0]
 
     @cached_property
     def deviations(self) -> Floats:
-        """A regression's target less its mean, since squares of large numbers lose the gain."""
+        """The regression target minus its mean. Squaring large raw values would lose precision."""
         deviations: Floats = self.answers - self.totals[0] / self.weight
         return deviations
 
@@ -117,26 +117,28 @@ class Sample:
         return cells.reshape(count, width)[:, self.classes].astype(np.float64)
 
     def divide(self, split: Split) -> list["Sample"]:
-        """The rows of each branch. Those that it cannot place are shared out by weight."""
+        """The sample of each branch. Rows that have no branch are spread over all, by weight."""
         missing = MISSING if split.missing_branch is None else split.missing_branch
         other = MISSING if split.other_branch is None else split.other_branch
         branches = split.place(self.values(split.feature), missing, other)
-        lost, *placed = positions_by_branch(branches + 1, split.branch_count + 1)
-        if not len(lost):
-            return [self._part(positions) for positions in placed]
+        unrouted, *placed = positions_by_branch(branches + 1, split.branch_count + 1)
+        if not len(unrouted):
+            return [self._subset(positions) for positions in placed]
         weights = np.bincount(branches + 1, self.weights, split.branch_count + 1)[1:]
         fractions = weights / weights.sum() if weights.any() else np.ones(len(placed)) / len(placed)
         return [
-            self._part_with(positions, lost, fraction) if fraction else self._part(positions)
+            self._subset_with_missing(positions, unrouted, fraction)
+            if fraction
+            else self._subset(positions)
             for positions, fraction in zip(placed, fractions.tolist(), strict=True)
         ]
 
-    def _part(self, positions: Ints) -> "Sample":
+    def _subset(self, positions: Ints) -> "Sample":
         shares = None if self.shares is None else self.shares[positions]
         return Sample(self.examples, self.rows[positions], shares)
 
-    def _part_with(self, positions: Ints, lost: Ints, fraction: float) -> "Sample":
-        both = np.concatenate([positions, lost])
+    def _subset_with_missing(self, positions: Ints, unrouted: Ints, fraction: float) -> "Sample":
+        both = np.concatenate([positions, unrouted])
         shares = np.ones(len(both)) if self.shares is None else self.shares[both]
         shares[len(positions) :] *= fraction
         return Sample(self.examples, self.rows[both], shares)
@@ -188,6 +190,6 @@ class Node:
     def top_down(self) -> list["Node"]:
         """This node and all below it, parents before their children."""
         nodes = [self]
-        for node in nodes:  # It grows as it is read.
+        for node in nodes:  # The list grows during the loop.
             nodes.extend(node.children)
         return nodes

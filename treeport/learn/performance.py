@@ -1,4 +1,4 @@
-"""How well some answers match the truth, beside the answer that needs no model."""
+"""Accuracy and error metrics, each beside the baseline of a constant prediction."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,7 +8,7 @@ from treeport.arrays import Array, Floats
 
 
 class ClassScores(NamedTuple):
-    """Each array has the rows, or their total weight, for each class."""
+    """Each array holds, per class, the number of rows or their total weight."""
 
     rows: int
     actual: Floats
@@ -40,13 +40,13 @@ class ClassScores(NamedTuple):
 
     @property
     def rarest(self) -> int:
-        """Among the classes that occur. At a tie, the last."""
+        """The rarest class that occurs. At a tie, the last."""
         backwards = np.where(self.actual > 0, self.actual, np.inf)[::-1]
         return len(backwards) - 1 - int(backwards.argmin())
 
     @property
     def baseline(self) -> float:
-        """The accuracy of always answering with the commonest class."""
+        """The accuracy of always predicting the most common class."""
         return self.true_share(self.commonest)
 
     def true_share(self, index: int) -> float:
@@ -66,9 +66,9 @@ class ValueScores(NamedTuple):
     rows: int
     r_squared: float
     error: float | None = None
-    """The mean absolute error, if the rows are at hand."""
+    """The mean absolute error, if the rows are available."""
     baseline_error: float | None = None
-    """The same for always answering with the mean."""
+    """The same for always predicting the mean."""
 
     @staticmethod
     def of(truth: Floats, answers: Floats, weights: Any = None) -> "ValueScores":

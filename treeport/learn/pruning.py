@@ -1,4 +1,4 @@
-"""Prune a grown tree in place: by cost and complexity, or against rows that it has not seen."""
+"""Prune a grown tree in place, by cost-complexity or against validation rows."""
 
 import heapq
 
@@ -8,19 +8,19 @@ from treeport.arrays import Floats, Ints
 from treeport.learn.examples import Examples
 from treeport.learn.nodes import Node, positions_by_branch
 
-# An alpha taken from the pruning path must prune that step, whichever way its sums rounded.
+# An alpha from the pruning path must prune its step despite rounding errors.
 _RELATIVE_TIE = 1e-12
 
 
 def prune_by_cost_complexity(root: Node, alpha: float) -> None:
-    """Keep the smallest subtree that minimises its leaves' impurity plus `alpha` for each."""
-    least: dict[Node, float] = {}
+    """Keep the smallest subtree that minimises total impurity plus `alpha` per leaf."""
+    minimum: dict[Node, float] = {}
     for node in reversed(root.top_down()):
         as_leaf = node.impurity * node.weight / root.weight + alpha
-        as_split = sum(least.pop(child) for child in node.children) if node.split else np.inf
+        as_split = sum(minimum.pop(child) for child in node.children) if node.split else np.inf
         if as_leaf <= as_split * (1 + _RELATIVE_TIE):
             node.make_leaf()
-        least[node] = min(as_leaf, as_split)
+        minimum[node] = min(as_leaf, as_split)
 
 
 def cost_complexity_path(root: Node) -> tuple[Floats, Floats]:
@@ -38,7 +38,7 @@ def cost_complexity_path(root: Node) -> tuple[Floats, Floats]:
             heapq.heappush(steps, step)
         rise = cost - sum(c.impurity * c.weight / root.weight for c in node.children)
         lost = len(node.children) - 1
-        # A split below that would outlast this one goes when this one does.
+        # A split below with a higher alpha is pruned together with this one.
         while steps and -steps[0][0] >= rise / lost:
             _, more_rise, more_lost = heapq.heappop(steps)
             rise, lost = rise + more_rise, lost + more_lost

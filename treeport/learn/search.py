@@ -1,4 +1,4 @@
-"""How a node looks for splits: what the three algorithms agree on, and where they differ."""
+"""The settings of the split search, in which the three algorithms differ."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -12,7 +12,7 @@ from treeport.learn.nodes import Sample
 CategorySplits: TypeAlias = Literal["multiway", "subset", "one_vs_rest"]
 
 SLACK = 1e-6
-"""Sums of fractions of rows that differ by less than this are equal. J48 uses the same."""
+"""Fractional row counts that differ by less than this are equal. J48 uses the same value."""
 _RELATIVE_TIE = 1e-11
 
 
@@ -22,17 +22,19 @@ class Search:
     category_splits: CategorySplits
     min_samples_leaf: float
     shares_missing: bool
-    """Score a split on the rows that have its value, and share the others among the branches.
-    Otherwise they all go to whichever side gains most."""
+    """Score a split on the rows that have a value, and spread the others over the branches.
+
+    If False, rows with missing values all go to whichever side gains most.
+    """
     follows_j48: bool = False
     """Count rows by their weights, and hold thresholds to the rules in `j48.py`."""
 
     def sizes(self, sample: Sample) -> Floats | None:
-        """What each row counts for, against the least size of a node. None if all count 1."""
+        """Each row's count towards a node's minimum size. None if every row counts as 1."""
         return sample.weights if self.follows_j48 else sample.shares
 
     def tie(self, impurity: float) -> float:
-        """Gains that are this close differ only by rounding."""
+        """The tolerance within which two gains differ only by rounding."""
         return SLACK if self.follows_j48 else _RELATIVE_TIE * impurity
 
 

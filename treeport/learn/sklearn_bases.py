@@ -1,4 +1,4 @@
-"""scikit-learn's base classes if it is installed, and otherwise the little that we use of them."""
+"""scikit-learn's base classes if it is installed, and otherwise minimal replacements."""
 
 import dataclasses
 from contextlib import suppress

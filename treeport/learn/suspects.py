@@ -1,4 +1,4 @@
-"""Columns that would mislead a learner, and that their owner probably did not mean to give."""
+"""Warnings about training columns that are probably mistakes, such as row ids."""
 
 import re
 import warnings
@@ -12,7 +12,7 @@ from treeport.tables.amounts import find_amounts
 from treeport.tables.cells import is_missing, is_typed, spelling_key
 from treeport.tables.table import Column
 
-_LEAST_ROWS = 8
+_MIN_ROWS = 8
 _NEARLY_ALL = 0.9
 _FEW = 0.15
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|no|index|key)\.?$|[a-z](Id|ID)$|编号|序号")
@@ -20,17 +20,17 @@ _DATE = re.compile(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d{1,4}([ T].+)?")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?P<unit>[^\d\s.,]+)")
 
 
-def warn_of(messages: Iterable[str]) -> None:
+def warn_each(messages: Iterable[str]) -> None:
     for message in messages:
         warnings.warn(message, TreeportWarning, stacklevel=3)
 
 
-def unread_cells(examples: Examples, declared: Iterable[int] = ()) -> Iterator[str]:
-    """Text that a table file's reader would have turned into numbers or gaps."""
+def unparsed_text_warnings(examples: Examples, declared: Iterable[int] = ()) -> Iterator[str]:
+    """Warnings for text columns that hold unparsed numbers or markers of missing values."""
     for position in sorted(set(examples.categorical).difference(declared)):
         feature = examples.features[position]
         texts = [value for value in feature.categories or () if isinstance(value, str)]
-        if len(texts) >= _LEAST_ROWS and all(is_typed(t) or is_missing(t) for t in texts):
+        if len(texts) >= _MIN_ROWS and all(is_typed(t) or is_missing(t) for t in texts):
             yield (
                 f'Column "{feature.name}" holds numbers as text, so they are read as {len(texts):,}'
                 " categories. Convert them to numbers, or name the column in a tree's"
@@ -43,24 +43,24 @@ def unread_cells(examples: Examples, declared: Iterable[int] = ()) -> Iterator[s
             )
 
 
-def amounts_as_categories(examples: Examples) -> Iterator[str]:
-    """For ID3, which takes any whole numbers for categories. A row id has its own warning."""
+def integer_category_warnings(examples: Examples) -> Iterator[str]:
+    """Warnings for ID3, which reads all integers as categories. A row id has its own warning."""
     for feature in examples.features:
         count = feature.category_count if feature.is_categorical and not feature.is_text else 0
-        if _LEAST_ROWS <= count < len(examples):
+        if _MIN_ROWS <= count < len(examples):
             yield (
                 f'ID3 reads the whole numbers of "{feature.name}" as {count:,} categories. To cut '
                 "it at thresholds, use --algorithm c45, or name the real ones with --categorical."
             )
 
 
-def suspicions(column: Column) -> Iterator[str]:
+def column_warnings(column: Column) -> Iterator[str]:
     # As text, since a Parquet column can hold lists, which a set cannot.
     values = column.texts() if column.values.dtype == object else column.values
     present = [value for value in values.tolist() if value is not None and value == value]
     distinct, name = set(present), column.name
     texts = sorted(distinct) if column.holds_text else []
-    if len(texts) >= _LEAST_ROWS and all(map(_DATE.fullmatch, texts)):
+    if len(texts) >= _MIN_ROWS and all(map(_DATE.fullmatch, texts)):
         yield (
             f'Column "{name}" holds dates, which are read as {len(texts):,} categories with no '
             f'order. Turn them into numbers, such as an age in days, or add --drop "{name}".'
@@ -75,7 +75,7 @@ def suspicions(column: Column) -> Iterator[str]:
             f'Column "{name}" is read as categories, because {word!r} is not a plain number. '
             "Correct the column, or name that value with --missing."
         )
-    elif len(present) >= _LEAST_ROWS and _is_row_id(column, len(present), len(distinct)):
+    elif len(present) >= _MIN_ROWS and _is_row_id(column, len(present), len(distinct)):
         yield (
             f'Column "{name}" looks like a row id: it has {len(distinct):,} values in '
             f"{len(column.values):,} rows. A tree can use it to memorise the table. "
@@ -89,16 +89,16 @@ def suspicions(column: Column) -> Iterator[str]:
 
 
 def _word_among_numbers(texts: list[str]) -> str | None:
-    """A typo among numbers, or one of several amounts whose signs differ, as in $5, €5 and 5."""
+    """The first non-number in a mostly numeric column: a typo, or a stray currency sign."""
     words = [text for text in texts if not is_typed(text)]
-    if len(texts) < _LEAST_ROWS or len(words) > _FEW * len(texts):
+    if len(texts) < _MIN_ROWS or len(words) > _FEW * len(texts):
         return None
     return next(iter(words or [text for text in texts if find_amounts([text])]), None)
 
 
 def _share_a_unit(texts: list[str]) -> bool:
     units = {found and found["unit"] for found in map(_WITH_UNIT.fullmatch, texts)}
-    return len(texts) >= _LEAST_ROWS and len(units) == 1 and None not in units
+    return len(texts) >= _MIN_ROWS and len(units) == 1 and None not in units
 
 
 def _two_spellings(texts: list[str]) -> tuple[str, str] | None:

@@ -11,13 +11,13 @@ from treeport.learn.examples import MISSING_RANK
 from treeport.learn.nodes import Sample, Split
 from treeport.learn.search import SLACK, Search, first_best
 
-# Features are scanned together, enough to hide numpy's cost per call and few enough for the cache.
+# Features are scanned in blocks: large enough to amortise numpy's overhead, yet fitting in cache.
 _BLOCK_CELLS = 2**14
 
 
 @dataclass(frozen=True)
 class _Sorted:
-    """A sample in the order of each of some features. Cut k parts positions k and k + 1."""
+    """A sample sorted by each of several features. Cut k lies between positions k and k + 1."""
 
     features: Ints
     order: Ints
@@ -53,8 +53,8 @@ def _sort(features: Ints, ranks: Ints) -> _Sorted:
     keys &= 2**32 - 1
     can_cut = np.zeros(keys.shape, dtype=bool)
     np.not_equal(in_order[:, :-1], in_order[:, 1:], out=can_cut[:, :-1])
-    has_gaps = in_order[:, -1].max() == MISSING_RANK
-    return _Sorted(features, keys, can_cut, in_order != MISSING_RANK if has_gaps else None)
+    has_missing = in_order[:, -1].max() == MISSING_RANK
+    return _Sorted(features, keys, can_cut, in_order != MISSING_RANK if has_missing else None)
 
 
 def _scan(sample: Sample, block: _Sorted, search: Search, tie: float) -> list[Split]:
@@ -71,13 +71,13 @@ def _scan(sample: Sample, block: _Sorted, search: Search, tie: float) -> list[Sp
     each = np.arange(len(cuts))
     best = gains[each, cuts] / sample.weight
     if search.follows_j48:
-        best = j48.less_cost_of_choice(best, allowed.sum(axis=1), sample.weight)
+        best = j48.with_mdl_penalty(best, allowed.sum(axis=1), sample.weight)
     neighbours = sample.rows[block.order[each, [cuts, np.minimum(cuts + 1, len(sample) - 1)]]]
     thresholds = _between(*sample.examples.matrix[block.features, neighbours])
     splits = []
     columns = (block.features.tolist(), best.tolist(), thresholds.tolist())
     for k, (feature, gain, threshold) in enumerate(zip(*columns, strict=True)):
-        # A NaN is the cut after missing rows that come first: "is present" covers that one.
+        # NaN is the cut after leading missing rows, which the "is present" split already covers.
         if gain > -np.inf and threshold == threshold:
             information = 0.0
             if search.shares_missing:
@@ -100,12 +100,12 @@ def _running(values: Array | None, count: int) -> Floats:
 
 
 def _allowed_cuts(sample: Sample, block: _Sorted, search: Search, left_size: Floats) -> Bools:
-    whole, least = left_size[:, -1:], np.asarray(search.min_samples_leaf)
+    whole, minimum = left_size[:, -1:], np.asarray(search.min_samples_leaf)
     allowed = block.can_cut
     if search.follows_j48:
-        least = j48.least_branch_weight(whole, sample.examples.class_count, least)
+        minimum = j48.min_branch_weight(whole, sample.examples.class_count, minimum)
         allowed = allowed & j48.wide_gaps(sample, block.features, block.order)
-    allowed = allowed & ((left_size >= least - SLACK) & (left_size <= whole - (least - SLACK)))
+    allowed = allowed & ((left_size >= minimum - SLACK) & (left_size <= whole - (minimum - SLACK)))
     if search.shares_missing and block.known is not None:
         allowed[:, :-1] &= block.known[:, 1:]
     return allowed
@@ -124,7 +124,7 @@ def _gains(
         right += term(running[:, -1:] - running)
     left = cost(left, left_weight)
     right_weight = left_weight[:, -1:] - left_weight
-    # A side too light to show in the sum of weights has no cost to speak of.
+    # A side whose weight rounds to zero has a negligible cost. Avoid dividing by zero.
     right = cost(right, np.where(right_weight > 0, right_weight, 1.0))
     right += left
     return np.subtract(left[:, -1:], right, out=right)
@@ -137,10 +137,12 @@ def _between(lower: Floats, upper: Floats) -> Floats:
 
 
 def _with_missing_side(
-    last: list[Split], first: list[Split], with_gaps: set[int], tie: float
+    last: list[Split], first: list[Split], with_missing: set[int], tie: float
 ) -> list[Split]:
     """For each feature, the better of its splits with the missing rows last and first."""
-    best = {s.feature: s._replace(missing_branch=1) if s.feature in with_gaps else s for s in last}
+    best = {
+        s.feature: s._replace(missing_branch=1) if s.feature in with_missing else s for s in last
+    }
     for split in first:
         if split.feature not in best or split.gain > best[split.feature].gain + tie:
             best[split.feature] = split._replace(missing_branch=0)

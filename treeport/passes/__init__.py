@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from treeport.ir import Feature, Forest, Tree
 from treeport.passes.binary import binary_tree
-from treeport.passes.dead_branches import live_tree
-from treeport.passes.equal_leaves import merged_tree
+from treeport.passes.simplification import live_tree, merged_tree
 from treeport.progress import track
 
 

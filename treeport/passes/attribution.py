@@ -35,8 +35,8 @@ from treeport.ir.contribute import Contribute, Method
 from treeport.ir.expressions import fold, post_order, total, where
 from treeport.ir.program import Evaluator, needed_steps
 from treeport.passes import make_binary
-from treeport.passes.equal_leaves import merged_tree
 from treeport.passes.lowering import as_tested
+from treeport.passes.simplification import merged_tree
 
 _INSTEAD = "Ask for those of one of its tree models, or of a blend of models of one kind."
 _OFFSET = Ref("")

@@ -12,7 +12,7 @@ def binary_tree(tree: Tree) -> Tree:
     if not pending:
         return tree
     draft = TreeDraft.of(tree)
-    # For each added node: the nodes of `tree` that it stands over, which are neighbours.
+    # For each added node: the adjacent nodes of `tree` that it groups.
     groups: list[slice] = []
     while pending:
         node = pending.pop()

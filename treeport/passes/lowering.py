@@ -51,7 +51,7 @@ def lower(
     *,
     has_shap_loop: bool = False,
 ) -> Program:
-    """The model as a program that has had these passes, and that has only the `spelled` ops.
+    """The model as a program, after these passes and with only the ops in `spelled`.
 
     No `Contribute` step is left, unless the target prints a loop for TreeSHAP.
     """
@@ -109,7 +109,7 @@ def expanded(value: Expr, spelled: Container[str]) -> Expr:
         op = OPS[node.op]
         if op.expand is None:
             raise UnsupportedError(f"This target cannot compute {op.name}. Choose another target.")
-        # Stand-ins for the operands keep the inner pass from walking through them again.
+        # Placeholders for the operands keep the recursive call from walking them again.
         places: list[Expr] = [Input(k) for k in range(len(operands))]
         simpler = expanded(op.expand(*op.arguments(places, node.tables)), spelled)
         return substitute([simpler], dict(zip(places, operands, strict=True)))[0]
@@ -166,7 +166,8 @@ def lower_missing_ranges(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | 
     in_linear_leaves = {k for t in forest.trees if t.linear for k in t.linear.feature.tolist()}
     for index in forest.used_columns:
         if (feature := forest.features[index]).missing_range:
-            if index in in_linear_leaves:  # They still read the numbers that splits leave out.
+            # Linear leaves still read the numbers that splits treat as missing.
+            if index in in_linear_leaves:
                 unmasked[index] = len(features)
                 features.append(Feature(names.take(feature.name)))
                 reads.append(reads[index])
@@ -214,7 +215,7 @@ def lower_median(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
     forest = run.forest
     if forest.aggregation is not Aggregation.WEIGHTED_MEDIAN:
         return None
-    values = _run_apart(builder, run, forest.trees, "tree")
+    values = _run_separately(builder, run, forest.trees, "tree")
     return [call("weighted_median", *values, tables=[forest.tree_weights])]
 
 
@@ -231,12 +232,12 @@ def lower_first_match(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | Non
         numbers = np.where(is_match, start + is_match.cumsum() - 1, len(answers))
         trees.append(replace(tree, value=numbers[:, None]))
         start += int(is_match.sum())
-    first = builder.let("first_match", call("min", *_run_apart(builder, run, trees, "match")))
+    first = builder.let("first_match", call("min", *_run_separately(builder, run, trees, "match")))
     return [item(first, column) for column in answers.T]
 
 
 def lower_linear_leaves(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
-    """Trees give the numbers of their leaves, by which each leaf's terms are looked up.
+    """Make each tree return its leaf's index, and look up the leaf's terms by that index.
 
     Take `split_derived` first.
     """
@@ -248,7 +249,9 @@ def lower_linear_leaves(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | N
         for tree in forest.trees
     ]
     terms: list[list[Expr | float]] = [[base] for base in forest.base_scores]
-    for tree, leaf in zip(forest.trees, _run_apart(builder, run, numbered, "leaf"), strict=True):
+    for tree, leaf in zip(
+        forest.trees, _run_separately(builder, run, numbered, "leaf"), strict=True
+    ):
         constants = [item(leaf, column) for column in tree.value[tree.leaves].T]
         values = [_linear_value(tree, leaf, run.reads, *constants)] if tree.linear else constants
         for score, value in enumerate(values, tree.first_score):
@@ -265,7 +268,7 @@ def _linear_value(tree: Tree, leaf: Expr, columns: Sequence[Expr], constant: Exp
     value: Expr = item(
         leaf, np.where(has_terms, tree.linear.intercept[leaves], tree.value[leaves, 0])
     )
-    has_gap: Expr = as_expr(False)
+    has_missing: Expr = as_expr(False)
     for position in range(max(map(len, terms))):
         # A leaf with fewer terms reads the constant 0, in place 0.
         padded = [own[position] if position < len(own) else (-1, 0.0) for own in terms]
@@ -273,12 +276,14 @@ def _linear_value(tree: Tree, leaf: Expr, columns: Sequence[Expr], constant: Exp
         places = [read.index(column) + 1 if column >= 0 else 0 for column, _ in padded]
         x = call("pick", item(leaf, places), 0, *(columns[column] for column in read))
         value = value + item(leaf, [slope for _, slope in padded]) * x
-        has_gap = has_gap | is_missing(x) if position else is_missing(x)
-    return where(has_gap, constant, value)
+        has_missing = has_missing | is_missing(x) if position else is_missing(x)
+    return where(has_missing, constant, value)
 
 
-def _run_apart(builder: ProgramBuilder, run: Run, trees: Sequence[Tree], stem: str) -> list[Expr]:
-    """Run trees with one value in each leaf, so that each gives a score of its own."""
+def _run_separately(
+    builder: ProgramBuilder, run: Run, trees: Sequence[Tree], stem: str
+) -> list[Expr]:
+    """Run trees with scalar leaves, giving each its own raw score."""
     source = run.forest
     apart = tuple(replace(tree, first_score=k) for k, tree in enumerate(trees))
     targets = (Target(),) * len(apart)

@@ -20,7 +20,9 @@ def by_forest(builder: ProgramBuilder, step: Contribute) -> list[Expr]:
 
 
 def _by_player(tree: Tree, shares: Floats, players: Ints) -> Iterator[Tree]:
-    """For each player, the tree cut off below its last splits, with its changes in the leaves."""
+    """One tree per player: pruned below that player's last splits, with its contributions as
+    leaves.
+    """
     splits, parent = np.flatnonzero(~tree.is_leaf), tree.parent
     own, position = np.unique(players[tree.feature[splits]], return_inverse=True)
     is_players = np.zeros((tree.node_count, len(own)), bool)

@@ -1,4 +1,4 @@
-"""Numbers as a spreadsheet shows them, and so saves them in CSV: 12%, $1,200 and ($5.00)."""
+"""Formatted numbers as spreadsheets save them in CSV: 12%, $1,200 and ($5.00)."""
 
 import re
 from collections.abc import Collection
@@ -10,12 +10,15 @@ _AMOUNT = re.compile(rf"(?P<minus>[-−]?)(?P<before>{_SIGN}?)(?P<digits>.+?)(?P
 
 class Amounts(NamedTuple):
     bare: dict[str, str]
-    """Each cell without its sign."""
+    """Each cell without its currency or percent sign."""
     are_percentages: bool
 
 
 def find_amounts(cells: Collection[str]) -> Amounts | None:
-    """None unless every cell has the same sign. Whether the rest is a number is not checked."""
+    """Strip a currency or percent sign that all cells share, or return None.
+
+    Digits are not checked.
+    """
     bare, signs = {}, set()
     for cell in cells:
         is_debit = cell.startswith("(") and cell.endswith(")")

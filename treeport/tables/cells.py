@@ -1,4 +1,4 @@
-"""Columns of text cells, as numbers, booleans or text."""
+"""Parse columns of text cells as numbers, booleans or text."""
 
 import re
 import unicodedata
@@ -12,18 +12,18 @@ import numpy as np
 from treeport.arrays import Array
 from treeport.errors import InputError
 from treeport.tables.amounts import Amounts, find_amounts
-from treeport.tables.body import warn
+from treeport.tables.body import warn_about
 from treeport.tables.options import TableOptions
 
 _MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "\\N"}
 )
-# Among words these are often real categories, so they only count where they cannot be.
+# In a text column these are often real categories, so they mean missing only among numbers.
 _MISSING_NUMBER = _MISSING | {"None", "none", "na", "n.a.", "NAN", "Null", "-", "--", "–", "—", "."}
 _BOOLEANS = {"true": True, "false": False}
 _SPACES = " \u00a0\u202f\u2009'’"
 _PLAIN = re.compile(r"[-+.0-9eE\0]++")
-# One that cannot be a mark between thousands.
+# A point that cannot be a thousands separator.
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}(?!\d))")
 _CODE = re.compile(r"\0(?:0\d+|\d{16,})(?![^\0])")
 
@@ -54,13 +54,13 @@ def is_typed(cell: str) -> bool:
 
 
 def spelling_key(text: str) -> str:
-    """The same for spellings that a person would take for one value."""
+    """A key that ignores case, Unicode variants and a trailing full stop."""
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 @dataclass(eq=False)
 class Cells:
-    """One column as typed, packed so that a cell does not cost a Python object."""
+    """One column's raw text, joined with NULs to avoid a Python object per cell."""
 
     name: str
     role: str | None
@@ -77,17 +77,17 @@ class Cells:
         return "\0".join(self.chunks).split("\0") if self.chunks else []
 
 
-class Typist:
-    """Gives each column its type. It remembers the decimal marks that the file has shown."""
+class ColumnParser:
+    """Infers each column's type and parses it. Remembers the decimal marks seen in the file."""
 
     def __init__(self, path: Path, separator: str | None, options: TableOptions) -> None:
         self._path, self._separator, self._options = path, separator, options
         given = None if options.missing is None else {"", *options.missing}
         self._missing, self._missing_number = given or _MISSING, given or _MISSING_NUMBER
-        # A workbook's own numbers arrive with a point.
-        self._marks_shown = {"."} if separator is None else set()
+        # Numeric cells of a workbook are always formatted with a point.
+        self._marks_seen = {"."} if separator is None else set()
         self._marks_hinted: set[str] = set()
-        """Shown only by a column that may not hold numbers at all: "3,4" can be a list."""
+        """Marks seen only in columns that may not be numeric: "3,4" can be a list."""
         self._is_first_batch = True
         self._columns_warned_of: set[str] = set()
 
@@ -96,7 +96,7 @@ class Typist:
             self._warn_of_empty(columns)
         self._is_first_batch = False
         values = {column: self._plain_numbers(column) for column in columns}
-        # The marks come first, since any column may settle what "1,234" means in another.
+        # Find the decimal marks first, since one column may settle what "1,234" means in another.
         marks = {c: self._possible_marks(c) for c in columns if values[c] is None}
         for column, found in marks.items():
             if len(found) == 1:
@@ -107,17 +107,17 @@ class Typist:
         ]
 
     def _note_mark(self, column: Cells, mark: str) -> None:
-        if mark in self._marks_shown:
+        if mark in self._marks_seen:
             return
         if self._options.is_for_a_model:
             is_sure = column.role in self._options.number_columns
         else:
             filled = [cell for cell in column.unpack() if not is_missing(cell)]
             is_sure = 2 * sum(mark in cell for cell in filled) > len(filled)
-        (self._marks_shown if is_sure else self._marks_hinted).add(mark)
+        (self._marks_seen if is_sure else self._marks_hinted).add(mark)
 
     def _warn_of_empty(self, columns: Sequence[Cells]) -> None:
-        """A program that writes a workbook leaves its formulas without values."""
+        """Warn of empty columns: a workbook written by a program has no values for its formulas."""
         for column in columns:
             is_read = column.role is not None or not self._options.is_for_a_model
             if is_read and not any(chunk.strip("\0") for chunk in column.chunks):
@@ -128,7 +128,10 @@ class Typist:
                 )
 
     def _plain_numbers(self, column: Cells) -> Array | None:
-        """A short cut for the commonest column: numbers as programs write them, beyond doubt."""
+        """A fast path for the common case of plain, unambiguous numbers.
+
+        None if it does not apply.
+        """
         packed, options = "\0".join(column.chunks), self._options
         if column.role in options.text_columns or options.missing or not _PLAIN.fullmatch(packed):
             return None
@@ -192,7 +195,10 @@ class Typist:
         return np.fromiter(map(meaning.get, cells), dtype=object, count=len(cells))
 
     def _warn_of_respelling(self, name: str, texts: Array, known: Collection[object]) -> None:
-        """The value stays as typed, since the model and its exports would take it so."""
+        """Warn of near-misses of known categories.
+
+        They are not corrected, since exports would not be.
+        """
         spellings = {spelling_key(value): value for value in known if isinstance(value, str)}
         for text in sorted(set(texts) - {None, *known}) if spellings else ():
             if (meant := spellings.get(spelling_key(text))) is not None:
@@ -204,13 +210,13 @@ class Typist:
 
     def _fractions(self, name: str, percentages: Array) -> Array:
         self._warn_once(name, "is read as a spreadsheet holds percentages: 12% is 0.12.")
-        # Division would miss the float that a workbook holds: 1.1 / 100 is not 0.011.
+        # Dividing by 100 would not give the workbook's float: 1.1 / 100 is not 0.011.
         return np.array([float(Decimal(repr(p)).scaleb(-2)) for p in percentages.tolist()])
 
     def _warn_once(self, name: str, message: str) -> None:
         if name not in self._columns_warned_of:
             self._columns_warned_of.add(name)
-            warn(self._path, f'Column "{name}" {message}')
+            warn_about(self._path, f'Column "{name}" {message}')
 
     def _numbers(self, cells: list[str], mark: str) -> Array:
         missing = self._missing_number
@@ -226,11 +232,11 @@ class Typist:
         if (row := next(marked, None)) is None:
             return "."
         cell, name = cells[row], column.name
-        # Semicolons are how spreadsheets make room for decimal commas.
+        # Spreadsheets separate with semicolons in locales that use a decimal comma.
         usual = "," if self._separator == ";" else "."
         is_read = column.role is not None or not self._options.is_for_a_model
         hinted = self._marks_hinted
-        shown = self._marks_shown or (hinted if hinted == {usual} or not is_read else set())
+        shown = self._marks_seen or (hinted if hinted == {usual} or not is_read else set())
         if len(shown) == 1 and not (self._separator is None and "," in cell):
             return next(iter(shown))
         own = "." if "." in cell else ","
@@ -269,5 +275,5 @@ def _as_integers_if_whole(numbers: Array) -> Array:
 
 
 def _holds_codes(packed: str) -> bool:
-    """Whether reading the digits as numbers would lose some: "007", or a very long id."""
+    """Whether parsing as numbers would lose digits, as in "007" or a very long id."""
     return "." not in packed and "," not in packed and _CODE.search("\0" + packed) is not None

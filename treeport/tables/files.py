@@ -12,8 +12,8 @@ from treeport.arrays import Array
 from treeport.errors import InputError
 from treeport.extras import require
 from treeport.files import PathLike
-from treeport.tables.body import warn
-from treeport.tables.cells import Cells, Typist
+from treeport.tables.body import warn_about
+from treeport.tables.cells import Cells, ColumnParser
 from treeport.tables.frames import as_table
 from treeport.tables.layout import Layout, find_layout
 from treeport.tables.options import TableKeywords, TableOptions
@@ -22,7 +22,7 @@ from treeport.tables.table import Column, Table, loosely
 
 _BATCH_CELLS = 500_000
 _CHUNK_CELLS = 20_000
-_LEAST_ROWS_SUMMED = 8
+_MIN_ROWS_SUMMED = 8
 
 
 def read_table(path: PathLike, **keywords: Unpack[TableKeywords]) -> Table:
@@ -43,7 +43,7 @@ def read_batches(
 
 def _warn_of_unlabelled_total(path: Path, table: Table) -> None:
     if summed := next(filter(_ends_in_its_sum, table.columns()), None):
-        warn(
+        warn_about(
             path,
             f'The last value of "{summed.name}" is the sum of those above it, and is read as '
             "data. If that row holds totals, delete it.",
@@ -51,13 +51,13 @@ def _warn_of_unlabelled_total(path: Path, table: Table) -> None:
 
 
 def _ends_in_its_sum(column: Column) -> bool:
-    if column.values.dtype.kind not in "iuf" or len(column.values) < _LEAST_ROWS_SUMMED:
+    if column.values.dtype.kind not in "iuf" or len(column.values) < _MIN_ROWS_SUMMED:
         return False
     above, last = column.values[:-1], float(column.values[-1])
     if not (np.isfinite(last) and last) or (np.abs(above) >= abs(last)).any():
         return False
     with np.errstate(over="ignore"):
-        # The cells may be rounded for display, and their total apart from them.
+        # The cells and their total may each have been rounded for display.
         return math.isclose(np.nansum(above, dtype=np.float64), last, rel_tol=1e-4)
 
 
@@ -72,8 +72,8 @@ def _read(path: Path, options: TableOptions, batch_cells: int | None) -> Iterato
         opener = open_workbook if suffix in (".xlsx", ".xlsm") else open_delimited
         with opener(path, options) as source:
             layout = find_layout(source, path, options)
-            typist = Typist(path, source.separator, options)
-            for table in _typed_batches(layout, typist, options, batch_cells):
+            parser = ColumnParser(path, source.separator, options)
+            for table in _typed_batches(layout, parser, options, batch_cells):
                 if batch_cells is None:
                     _warn_of_unlabelled_total(path, table)
                 yield table
@@ -82,7 +82,7 @@ def _read(path: Path, options: TableOptions, batch_cells: int | None) -> Iterato
 
 
 class _Batch(Table):
-    """Rows of a text file or a workbook, which keep their cells for a caller that copies them."""
+    """A batch from a text file or workbook. It keeps the raw cells, so that they can be copied."""
 
     def __init__(self, typed: list[Column], cells: list[Cells], *, has_names: bool) -> None:
         super().__init__(typed, has_names=has_names)
@@ -94,7 +94,7 @@ class _Batch(Table):
 
 
 def _typed_batches(
-    layout: Layout, typist: Typist, options: TableOptions, batch_cells: int | None
+    layout: Layout, parser: ColumnParser, options: TableOptions, batch_cells: int | None
 ) -> Iterator[Table]:
     width = len(layout.names)
     roles = _roles(layout.names, options)
@@ -109,7 +109,7 @@ def _typed_batches(
             for column, cells in zip(columns, zip(*rows, strict=True), strict=True):
                 column.add(cells)
             chunk = list(islice(layout.rows, chunk_rows))
-        values = typist.read(columns, lines)
+        values = parser.read(columns, lines)
         typed = list(map(Column, layout.names, values))
         if batch_cells is None:
             yield Table(typed, has_names=layout.has_names)

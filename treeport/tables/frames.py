@@ -30,7 +30,7 @@ def as_column(source: Any, name: str) -> Column:
     if isinstance(source, Column):
         return source
     if not isinstance(source, np.ndarray | list | tuple):
-        import narwhals.stable.v2 as nw  # Late: slow to import.
+        import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
 
         series = nw.from_native(source, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
@@ -41,25 +41,26 @@ def as_column(source: Any, name: str) -> Column:
             raise InputError(f"{name} must be one column, but its shape is {source.shape}.")
         if source.dtype.kind in "biuf":
             return Column(name, source)
-    return Column(name, _tidy(source))
+    return Column(name, _typed_array(source))
 
 
-def _tidy(values: Iterable[Any]) -> Array:
-    """Loose Python values as numbers or booleans if they all are, else as objects."""
+def _typed_array(values: Iterable[Any]) -> Array:
+    """Python values as a numeric or boolean array if they all fit one, else as an object array."""
     items = [plain(value) for value in values]
     kinds = set(map(type, items))
     if kinds in ({bool}, {int}):
         return np.array(items)
     if float in kinds and kinds <= {int, float, type(None)}:
-        with suppress(OverflowError):  # `Column.numbers` names the row of such an integer.
+        # An integer too large for float64 stays an object, and `Column.numbers` reports its row.
+        with suppress(OverflowError):
             return np.array(items, dtype=np.float64)
     return np.fromiter(items, dtype=object, count=len(items))
 
 
 def plain(value: Any) -> Any:
-    """A cell as a built-in value, and None for every library's way to say that it is missing."""
+    """A cell as a built-in Python value, with None for any library's missing value."""
     if isinstance(value, np.datetime64):
-        value = value.astype("M8[us]")  # In nanoseconds, its item would be an integer.
+        value = value.astype("M8[us]")  # With nanosecond units, `item()` would return an integer.
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
@@ -119,7 +120,7 @@ class _FrameTable(Table):
     """Converts a column only when it is asked for, so that extra columns cost nothing."""
 
     def __init__(self, source: Any) -> None:
-        import narwhals.stable.v2 as nw  # Late: slow to import.
+        import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
 
         try:
             frame = nw.from_native(source, pass_through=True)
@@ -146,7 +147,7 @@ class _FrameTable(Table):
 
 
 def _from_series(series: Any, name: str) -> Column:
-    import narwhals.stable.v2 as nw  # Late: slow to import.
+    import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
 
     dtype = series.dtype
     # Polars shares one list of categories among all its Categorical columns.
@@ -154,11 +155,13 @@ def _from_series(series: Any, name: str) -> Column:
         is_enum = dtype == nw.Enum
         declared = dtype.categories if is_enum else series.cat.get_categories().to_list()
         categories = tuple(map(plain, declared))
-        return Column(name, _tidy(series.to_list()), categories, nw.is_ordered_categorical(series))
+        return Column(
+            name, _typed_array(series.to_list()), categories, nw.is_ordered_categorical(series)
+        )
     if dtype.is_float() or (
         (dtype.is_integer() or dtype == nw.Boolean) and not series.null_count()
     ):
         values = series.to_numpy()
         if values.dtype.kind in "biuf":
             return Column(name, values)
-    return Column(name, _tidy(series.to_list()))
+    return Column(name, _typed_array(series.to_list()))

@@ -1,4 +1,4 @@
-"""Find the table among a file's rows: past any title, with or without a header."""
+"""Locate the table in a file: skip any title rows, and detect the header."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,15 +7,15 @@ from itertools import chain, islice
 from pathlib import Path
 
 from treeport.errors import InputError
-from treeport.tables.body import Body, extent, filled_count, fitted, indent, warn
+from treeport.tables.body import Body, extent, filled_count, indent, padded, warn_about
 from treeport.tables.cells import is_missing, is_typed
 from treeport.tables.options import TableOptions
-from treeport.tables.sources import Row, Source
+from treeport.tables.sources import Row, RowSource
 from treeport.tables.table import loosely
 
 _SAMPLE_ROWS = 200
-_MOST_TITLE_ROWS = 10
-_LEAST_ROWS_UNDER_UNITS = 5
+_MAX_TITLE_ROWS = 10
+_MIN_ROWS_UNDER_UNITS = 5
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Layout:
     """The rows of data, each with a cell per name."""
 
 
-def find_layout(source: Source, path: Path, options: TableOptions) -> Layout:
+def find_layout(source: RowSource, path: Path, options: TableOptions) -> Layout:
     sample = _sample(source.rows)
     filled = [row for row in sample if filled_count(row[1])]
     if not filled:
@@ -41,12 +41,14 @@ def find_layout(source: Source, path: Path, options: TableOptions) -> Layout:
         width = max(width, _usual_extent(table)) if source.separator is None else width
     else:
         width = len(first) if source.separator else max(map(extent, table))
-    header = fitted(first, width)[margin:] if has_header else None
+    header = padded(first, width)[margin:] if has_header else None
     if start and not has_header:
-        warn(path, f"Left out what stands above line {line}. If that is wrong, set --skip-rows.")
-    if has_header and len(table) > _LEAST_ROWS_UNDER_UNITS and _is_units(table[1], table[2:]):
+        warn_about(
+            path, f"Left out what stands above line {line}. If that is wrong, set --skip-rows."
+        )
+    if has_header and len(table) > _MIN_ROWS_UNDER_UNITS and _is_units(table[1], table[2:]):
         line = filled[start + 1][0]
-        warn(path, f"Left out line {line}, which seems to give units rather than data.")
+        warn_about(path, f"Left out line {line}, which seems to give units rather than data.")
     rest = chain((row for row in sample if row[0] >= line + has_header), source.rows)
     body = Body(
         path,
@@ -73,10 +75,10 @@ def _find_start(rows: list[list[str]], path: Path, options: TableOptions) -> tup
     if options.skip_rows is None:
         start = _title_count(rows)
         named = matches.index(max(matches))
-        # A lone match that recurs, or stands among values, is a category spelt like a column.
+        # A single match that recurs, or sits among numbers, is a category named like a column.
         is_sure = matches[named] > 1 or (
             matches.count(1) == 1
-            and named < _MOST_TITLE_ROWS
+            and named < _MAX_TITLE_ROWS
             and not any(map(is_typed, rows[named]))
         )
         if options.header is not False and matches[named] > matches[start] and is_sure:
@@ -115,7 +117,7 @@ def _is_units(cells: list[str], below: list[list[str]]) -> bool:
 
 
 def _is_sparse_data(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether a row that is too empty to start a table is data all the same."""
+    """Whether a mostly empty row above the table is data rather than a title."""
     return len(cells) >= min(map(len, below)) and all(
         is_missing(cell) or is_typed(cell) or cell in _column(below, position)
         for position, cell in enumerate(cells)
@@ -125,9 +127,10 @@ def _is_sparse_data(cells: list[str], below: list[list[str]]) -> bool:
 def _is_header(first: list[str], body: list[list[str]], path: Path) -> bool:
     """Each column votes on whether its first cell is unlike the cells below."""
     if len(first) > 2 and first == [str(position) for position in range(len(first))]:
-        return True  # As pandas names the columns of an array.
+        return True  # pandas writes such a header for an array.
     unlike = alike = 0
-    body = [cells for cells in body if cells != first] or body  # Joined files repeat the header.
+    # Concatenated files repeat the header.
+    body = [cells for cells in body if cells != first] or body
     for position, cell in enumerate(first):
         below = [other for other in _column(body, position) if not is_missing(other)]
         if is_missing(cell):

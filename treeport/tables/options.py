@@ -1,4 +1,4 @@
-"""What a caller can say about a table file."""
+"""Options for reading a table file."""
 
 import codecs
 from collections.abc import Collection, Mapping, Sequence
@@ -27,10 +27,10 @@ class TableKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class TableOptions:
-    """Whatever is left as None is worked out from the file."""
+    """An option left as None is inferred from the file."""
 
     expected_columns: Sequence[str] = ()
-    """Names that the caller will look for, which tell the header from the other rows."""
+    """Column names that the caller needs. They help to find the header row."""
     number_columns: Collection[str] = ()
     """Columns that must hold numbers or booleans."""
     text_columns: Collection[str] | Mapping[str, Collection[object]] = ()
@@ -43,7 +43,7 @@ class TableOptions:
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
-    """How many lines stand above the table."""
+    """The number of lines to skip above the table."""
     column_names: Sequence[str] | None = None
     missing: Collection[str] | None = None
     """The spellings of a missing value, besides an empty cell."""

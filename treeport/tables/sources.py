@@ -1,4 +1,4 @@
-"""Delimited text and workbooks, as numbered rows of text cells."""
+"""Read delimited text and workbooks as numbered rows of text cells."""
 
 import csv
 import datetime
@@ -25,14 +25,14 @@ _SAMPLE_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
-class Source:
+class RowSource:
     rows: Iterator[Row]
     separator: str | None
     """None for a workbook."""
 
 
 @contextmanager
-def open_delimited(path: Path, options: TableOptions) -> Iterator[Source]:
+def open_delimited(path: Path, options: TableOptions) -> Iterator[RowSource]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=options.encoding, newline="") as stream:
@@ -47,7 +47,7 @@ def open_delimited(path: Path, options: TableOptions) -> Iterator[Source]:
             reader = csv.reader(
                 chain(head, stream), delimiter=separator, skipinitialspace=spaced, strict=True
             )
-            yield Source(_numbered(reader, path), separator)
+            yield RowSource(_numbered(reader, path), separator)
     except UnicodeError:
         raise InputError(
             f"{path} is not {options.encoding} text, or holds a NUL. Name its encoding, as in "
@@ -79,19 +79,21 @@ def _numbered(reader: Any, path: Path) -> Iterator[Row]:
 
 
 @contextmanager
-def open_workbook(path: Path, options: TableOptions) -> Iterator[Source]:
+def open_workbook(path: Path, options: TableOptions) -> Iterator[RowSource]:
     openpyxl = require("openpyxl", "Reading a workbook")
     with path.open("rb") as stream:
         with reading(path, "a workbook"), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # They are about styles, which are not read.
+            warnings.simplefilter("ignore")  # openpyxl warns about styles, which are not read.
             workbook = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         with closing(workbook):
-            yield Source(_sheet_rows(_choose_sheet(workbook, path, options), path, options), None)
+            yield RowSource(
+                _sheet_rows(_choose_sheet(workbook, path, options), path, options), None
+            )
 
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """Around calls to a library that reports a damaged file in many different ways."""
+    """Turn any exception from a third-party reader into an error about a damaged file."""
     try:
         yield
     except Exception as error:

@@ -56,7 +56,7 @@ class Column:
 def _text(value: object) -> str | None:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
-    # A gap turns a column of integers into floats, and "7" must not become "7.0".
+    # A missing value turns integers into floats, and "7" must not become "7.0".
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -86,18 +86,21 @@ class Table:
         return self.column_at(self.positions([name])[0])
 
     def typed_column(self, name: str) -> Any:
-        """The column as its data frame holds it. Without a frame there is no type, so as text."""
+        """The column with its data frame's own type, or as text if there is no frame."""
         return self.text_column(name)
 
     def text_column(self, name: str) -> Array:
-        """The column as text, to be copied. A batch of a text file gives its cells as typed."""
+        """The column as text, for copying to the output.
+
+        A text file's cells are left as written.
+        """
         return self.column(name).texts()
 
     def select(self, names: Sequence[str], *, by_position_too: bool = False) -> list[Column]:
         """The columns for these features: by name if the table has names, else in order."""
         if not self.names and not self.row_count:
             return [Column(name, np.empty(0)) for name in names]
-        unnamed = by_position_too and self._names_tell_nothing(names)
+        unnamed = by_position_too and self._should_match_by_position(names)
         if self.has_names and not (unnamed and len(self.names) == len(names)):
             if unnamed and are_placeholders(names):
                 raise InputError(
@@ -114,15 +117,17 @@ class Table:
             )
         return [replace(column, name=n) for column, n in zip(self.columns(), names, strict=True)]
 
-    def _names_tell_nothing(self, names: Sequence[str]) -> bool:
-        """Some name is absent, and none shows that the columns are in another order."""
+    def _should_match_by_position(self, names: Sequence[str]) -> bool:
+        """Whether to match by position: a name is absent, and the others do not contradict the
+        order.
+        """
         place = {loosely(name): position for position, name in enumerate(self.names)}
         found = [place.get(loosely(name)) for name in names]
         is_in_order = all(position in (None, k) for k, position in enumerate(found))
         return None in found and (is_in_order or are_placeholders(names))
 
     def positions(self, names: Sequence[str]) -> list[int]:
-        """Where each name is. Failing an exact match, letter case and spacing may differ."""
+        """The position of each name. Without an exact match, case and spacing are ignored."""
         exact: dict[str, list[int]] = {}
         loose: dict[str, list[int]] = {}
         wanted = set(names)

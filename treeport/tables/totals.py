@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterator
 
-_MOST_CELLS_KEPT = 20_000
-_MOST_ROWS_KEPT = 2_000
-# The cells may be rounded for display, and their total apart from them.
+_MAX_CELLS_KEPT = 20_000
+_MAX_ROWS_KEPT = 2_000
+# The cells and their total may each have been rounded for display.
 _TOLERANCE = 5e-3
 _NOT_IN_A_NUMBER = re.compile(r"[\s$€£¥￥₹₩₽%％'’)]")
 _SPELLINGS = (
@@ -20,11 +20,11 @@ class RowsAbove:
 
     def __init__(self, width: int) -> None:
         self._rows: list[str] = []
-        self._most = min(max(_MOST_CELLS_KEPT // width, 20), _MOST_ROWS_KEPT)
+        self._max_rows = min(max(_MAX_CELLS_KEPT // width, 20), _MAX_ROWS_KEPT)
         self._is_complete = True
 
     def add(self, cells: list[str]) -> None:
-        if len(self._rows) < self._most:
+        if len(self._rows) < self._max_rows:
             self._rows.append("\0".join(cells))
         else:
             self._is_complete = False
@@ -41,7 +41,7 @@ class RowsAbove:
                 figures += [len(self._rows), total / max(len(numbers), 1)]
             if any(math.isclose(value, figure, rel_tol=_TOLERANCE) for figure in figures):
                 return True
-            # Of a longer table only the start is known, and a total dwarfs each of its values.
+            # Only the start of a long table is kept, so accept any value far above the others.
             if not self._is_complete and numbers and abs(value) > 5 * max(map(abs, numbers)):
                 return True
         return False
@@ -52,7 +52,7 @@ def holds_a_number(cells: list[str]) -> bool:
 
 
 def _numbers_in(cells: list[str]) -> Iterator[tuple[int, float, dict[int, int | None]]]:
-    """With either decimal mark, since that is not settled yet. A zero would total too much."""
+    """The nonzero numbers in a row, under either decimal mark. Zero would match too many sums."""
     for position, cell in enumerate(cells):
         for spelling in _SPELLINGS:
             if (value := _number(cell, spelling)) and math.isfinite(value):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any, BinaryIO
@@ -11,7 +12,14 @@ import numpy as np
 from treeport.arrays import Array
 from treeport.errors import InputError
 from treeport.extras import require
-from treeport.tables.spreadsheet import as_text_cell
+
+_STARTS_A_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_HARMLESS = re.compile(r"[+-]((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)?")
+
+
+def as_text_cell(text: str) -> str:
+    """Add a leading apostrophe to any text that a spreadsheet would run as a formula."""
+    return f"'{text}" if _STARTS_A_FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 def is_parquet(suffix: str) -> bool:

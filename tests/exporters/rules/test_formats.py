@@ -22,7 +22,7 @@ from tests.zoo.synthetic import AWKWARD_TEXTS
 from treeport.exporters.rules.choices import FORMATS
 from treeport.exporters.rules.wording import Wording, unquote
 from treeport.ir import Feature, ProgramBuilder, Result, Target
-from treeport.tables.spreadsheet import as_text_cell
+from treeport.tables.writing import as_text_cell
 
 MISLEADING = (
     "a and b", "x is y", "not", "one of a", "a, b", "missing", "always", " a", "a  b", "“q”",

@@ -10,7 +10,7 @@ import numpy as np
 from treeport.cli.common import tell
 from treeport.errors import InputError
 from treeport.learn.examples import Examples
-from treeport.learn.suspects import suspicions, warn_of
+from treeport.learn.suspects import column_warnings, warn_each
 from treeport.tables.files import read_table
 from treeport.tables.table import Column, Table
 
@@ -30,7 +30,7 @@ def training_columns(
     columns = [table.column_at(k) for k in range(len(table.names)) if k not in unused]
     answers = table.column(target)
     checked = [*columns, answers] if answers.holds_text else columns
-    warn_of(message for column in checked for message in suspicions(column))
+    warn_each(message for column in checked for message in column_warnings(column))
     weights = None if weight is None else table.column(weight)
     return Table(columns, has_names=has_names), answers, weights
 

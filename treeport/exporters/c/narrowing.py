@@ -9,8 +9,7 @@ import numpy as np
 from treeport.ir import Feature, Tree, TreeDraft
 from treeport.ir.floats import FLOAT64_MAX
 from treeport.ir.input_types import FLOAT_TYPES, round_down
-from treeport.passes.dead_branches import live_tree
-from treeport.passes.equal_leaves import merged_tree
+from treeport.passes.simplification import live_tree, merged_tree
 from treeport.progress import track
 
 

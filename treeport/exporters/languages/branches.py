@@ -13,7 +13,7 @@ from treeport.ir.expressions import call, equal, is_missing, post_order
 from treeport.ir.regions import CodeSet, Region, regions
 from treeport.ir.walk import Condition, walk
 from treeport.names import UniqueNames
-from treeport.passes.dead_branches import live_tree
+from treeport.passes.simplification import live_tree
 
 # In nodes and operands. Java's compiler then still optimises the function, and people can read it.
 _LARGEST_SIZE = 700

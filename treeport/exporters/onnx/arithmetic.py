@@ -9,7 +9,7 @@ import numpy as np
 from treeport.exporters.onnx.graph import DOUBLE, FLOAT, INT64, Graph
 from treeport.exporters.onnx.inputs import Inputs, encode
 from treeport.ir import Call, Const, Expr, Input, Ref
-from treeport.ir.expressions import Table, fold
+from treeport.ir.expressions import Constants, fold
 
 # onnxruntime's own Sigmoid gives 0 for every probability under 1e-16, and its Max and Min do not
 # always pass NaN on. Those ops are expanded, as are all that it has only for float32.
@@ -116,14 +116,14 @@ class Arithmetic:
         rounded = self._graph.add("rounded", "Cast", *operands, to=FLOAT)
         return self._graph.add("round32", "Cast", rounded, to=DOUBLE)
 
-    def _item(self, _: Call, operands: list[str], table: Table) -> str:
+    def _item(self, _: Call, operands: list[str], table: Constants) -> str:
         position = self.position(operands[0], len(table))
         return self._graph.add("item", "Gather", [*table, math.nan], position)
 
-    def _find(self, _: Call, operands: list[str], values: Table) -> str:
+    def _find(self, _: Call, operands: list[str], values: Constants) -> str:
         return encode(self._graph, operands[0], dict(zip(values, range(len(values)), strict=True)))
 
-    def _bucket(self, _: Call, operands: list[str], edges: Table) -> str:
+    def _bucket(self, _: Call, operands: list[str], edges: Constants) -> str:
         add, [x] = self._graph.add, operands
         passed = add("passed", "Cast", add("is_above", "Greater", x, edges), to=DOUBLE)
         count = add("count", "ReduceSum", passed, np.ones(1, np.int64))
@@ -134,7 +134,7 @@ class Arithmetic:
         first = add("first", "Cast", add("highest", "ArgMax", matrix, axis=1), to=DOUBLE)
         return add("argmax", "Where", self._has_missing(matrix), 0.0, first)
 
-    def _weighted_median(self, node: Call, operands: list[str], weights: Table) -> str:
+    def _weighted_median(self, node: Call, operands: list[str], weights: Constants) -> str:
         graph, matrix = self._graph, self.matrix(node.operands, operands)
         ascending, order = graph.add_multiple(
             ["ascending", "order"], "TopK", matrix, np.array([len(weights)], np.int64), largest=0

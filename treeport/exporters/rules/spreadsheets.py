@@ -16,7 +16,7 @@ from treeport.exporters.rules.notes import notes
 from treeport.exporters.rules.preface import Document
 from treeport.files import PathLike
 from treeport.rules.thresholds import number_text
-from treeport.tables.spreadsheet import as_text_cell
+from treeport.tables.writing import as_text_cell
 
 Cell: TypeAlias = str | float | None
 

@@ -14,7 +14,7 @@ from treeport.exporters.sql.ranges import Range
 from treeport.exporters.sql.steps import CaseStep
 from treeport.exporters.sql.terms import ByCategory, Term
 from treeport.ir import UNSEEN
-from treeport.ir.expressions import Table
+from treeport.ir.expressions import Constants
 from treeport.ir.walk import Condition
 
 # A search takes this many arms at each level, so 4,096 entries need four levels of CASE.
@@ -25,7 +25,7 @@ class Lookups:
     def __init__(self, arithmetic: Arithmetic, writer: CaseWriter) -> None:
         self._arithmetic, self._writer = arithmetic, writer
         self._draft, self._dialect = arithmetic.draft, arithmetic.dialect
-        self.rules: dict[str, Callable[[Term, Table], Term]] = {
+        self.rules: dict[str, Callable[[Term, Constants], Term]] = {
             "item": self._item,
             "bucket": self._bucket,
             "find": self._find,
@@ -70,7 +70,7 @@ class Lookups:
     def _numbers(self, values: Sequence[float] | np.ndarray) -> list[str]:
         return [spelling.number(self._dialect, float(value)) for value in values]
 
-    def _item(self, index: Term, table: Table) -> Term:
+    def _item(self, index: Term, table: Constants) -> Term:
         *results, missing = self._numbers([*table, math.nan])
         points = index.values.points
         is_valid = index.values.is_whole and ((points >= 0) & (points < len(table))).all()
@@ -78,13 +78,13 @@ class Lookups:
         depth = 1 if self._dialect.lookup else _levels(table) + 1
         return Term(self.by_position(index, results, missing), values, depth=depth)
 
-    def _bucket(self, operand: Term, edges: Table) -> Term:
+    def _bucket(self, operand: Term, edges: Constants) -> Term:
         x = self._arithmetic.named(operand)
         bounds = [spelling.bound(self._dialect, edge) for edge in edges]
         counts = range(len(edges) + 1)
         return self._if_present(x, self._search(x.text, bounds, self._numbers(counts)), counts)
 
-    def _find(self, operand: Term, table: Table) -> Term:
+    def _find(self, operand: Term, table: Constants) -> Term:
         x, positions = self._arithmetic.named(operand), [*range(len(table)), UNSEEN]
         tests = [f"{x.text} = {literal}" for literal in self._numbers(table)]
         return self._if_present(x, self._writer.flat(tests, self._numbers(positions)), positions)

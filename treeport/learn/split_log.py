@@ -1,4 +1,4 @@
-"""The grower's working, laid out as a textbook does: each candidate's score at each node."""
+"""Print each candidate split's score at each node, as a textbook's worked example does."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,7 +12,7 @@ from treeport.learn.nodes import Node, Split
 _VALUES_LISTED = 8
 
 
-def show_working(examples: Examples, grower: Grower, visits: Sequence[Visit]) -> str:
+def format_split_log(examples: Examples, grower: Grower, visits: Sequence[Visit]) -> str:
     blocks: list[str] = []
     ancestors: list[Node] = []
     conditions: list[str] = []
@@ -24,8 +24,8 @@ def show_working(examples: Examples, grower: Grower, visits: Sequence[Visit]) ->
         ancestors.append(visit.node)
         lines = [_heading(conditions, visit.node, examples, grower)]
         lines += _candidate_lines(visit, examples, grower)
-        if visit.candidates and (passed_over := _passed_over(visit, ancestors, examples)):
-            lines.append(f"    no usable split on {', '.join(passed_over)}")
+        if visit.candidates and (unusable := _unusable_features(visit, ancestors, examples)):
+            lines.append(f"    no usable split on {', '.join(unusable)}")
         blocks.append("\n".join(map(_printable, lines)))
     return "\n\n".join(blocks) + "\n"
 
@@ -52,7 +52,7 @@ def _candidate_lines(visit: Visit, examples: Examples, grower: Grower) -> Iterat
         if isinstance(choose, GainRatioChoice):
             scores += [f"split information {split.information:.5f}"]
             scores += [f"gain ratio {split.gain_ratio:.5f}"]
-            if split.gain < choose.least_gain(visit.candidates):
+            if split.gain < choose.gain_cutoff(visit.candidates):
                 remark = "  (below the average gain)"
         elif grower.search.criterion is not ENTROPY:
             after = max(visit.node.impurity - split.gain, 0.0)
@@ -66,8 +66,8 @@ def _candidate_lines(visit: Visit, examples: Examples, grower: Grower) -> Iterat
         yield f"  {mark} {'  '.join(scores)}  {name}{remark}"
 
 
-def _passed_over(visit: Visit, path: list[Node], examples: Examples) -> list[str]:
-    """The features without a candidate, but for the categories that are used up."""
+def _unusable_features(visit: Visit, path: list[Node], examples: Examples) -> list[str]:
+    """The features with no candidate split, except categorical ones already split on above."""
     shown = {split.feature for split in visit.candidates}
     shown |= {n.split.feature for n in path if n.split and n.split.branches is not None}
     return [feature.name for k, feature in enumerate(examples.features) if k not in shown]
@@ -93,7 +93,7 @@ def _count(weight: float) -> str:
 
 
 def _printable(line: str) -> str:
-    """A line break or a terminal code in the user's text is shown, not obeyed."""
+    """Escape line breaks and terminal control codes in the user's text."""
     return (
         line
         if line.isprintable()

@@ -1,10 +1,10 @@
-"""How well a learner does on rows that it has not seen."""
+"""Cross-validation of a learner."""
 
 import numpy as np
 
 from treeport import progress
 from treeport.ir.predictor import Router
-from treeport.learn.algorithms import Algorithm, learn, spread_by_target
+from treeport.learn.algorithms import Algorithm, learn, stratified_order
 from treeport.learn.examples import Examples
 from treeport.learn.performance import ClassScores, Performance, ValueScores
 
@@ -14,7 +14,7 @@ def cross_validate(
 ) -> Performance:
     """Predict each row with a tree that was learnt from the other folds, which are stratified."""
     fold_of = np.empty(len(examples), dtype=np.intp)
-    fold_of[spread_by_target(examples)] = np.arange(len(examples)) % folds
+    fold_of[stratified_order(examples)] = np.arange(len(examples)) % folds
     predicted = np.empty(len(examples))
     for fold in progress.track(range(folds), "Cross-validating"):
         is_held = fold_of == fold
