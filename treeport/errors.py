@@ -1,5 +1,8 @@
 """The errors and warnings that treeport raises on purpose."""
 
+import sys
+import warnings
+
 
 class TreeportError(Exception):
     """The base of every error raised on purpose. The message names the cause and the fix."""
@@ -23,3 +26,13 @@ class EngineError(TreeportError):
 
 class TreeportWarning(UserWarning):
     """Something that the user should know, though the work went on."""
+
+
+def warn(message: str | Warning, category: type[Warning] = TreeportWarning) -> None:
+    """Issue a warning that points at the first caller outside treeport."""
+    frame, level = sys._getframe(), 1
+    # treeport's own context managers and cached properties run through these two modules.
+    inner = ("treeport", "contextlib", "functools")
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in inner:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

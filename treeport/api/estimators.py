@@ -1,6 +1,5 @@
 """The learners as scikit-learn estimators, which also work where it is not installed."""
 
-import warnings
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, Self, cast
@@ -9,7 +8,7 @@ import numpy as np
 
 from treeport.api.model import Model
 from treeport.arrays import Array, Floats
-from treeport.errors import InputError, TreeportError
+from treeport.errors import InputError, TreeportError, warn
 from treeport.ir import Forest
 from treeport.learn import algorithms, sklearn_bases
 from treeport.learn.examples import chosen_positions
@@ -90,7 +89,7 @@ class _TreeEstimator(sklearn_bases.BaseEstimator, algorithms.Algorithm):
             )
         if np.asarray(y, dtype=object if isinstance(y, list) else None).shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(message, sklearn_bases.DataConversionWarning, stacklevel=3)
+            warn(message, sklearn_bases.DataConversionWarning)
             return _table(y).column_at(0)
         return as_column(y, "y")
 

@@ -1,6 +1,5 @@
 """`explain`."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from treeport.api.outputs import class_named
 from treeport.api.sources import import_model
 from treeport.arrays import Floats
-from treeport.errors import InputError, TreeportWarning, UnsupportedError
+from treeport.errors import InputError, UnsupportedError, warn
 from treeport.exporters.explanations import Narrator
 from treeport.files import PathLike
 from treeport.ir import Rows, Scorer
@@ -105,11 +104,9 @@ class Sentences:
         self._explainer = None if forest_with_path(model) else Explainer(model)
         self._block_rows = max(_BLOCK_NUMBERS // (len(model.features) * model.output_count), 1)
         if self._explainer is not None and self._explainer.attribution.background == "none":
-            warnings.warn(
+            warn(
                 "The model does not say how many rows took each branch, so the explanations "
-                "count both sides of a split equally. In Python, explain(data=...) counts them.",
-                TreeportWarning,
-                stacklevel=1,
+                "count both sides of a split equally. In Python, explain(data=...) counts them."
             )
 
     def __call__(self, rows: Rows) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Bools
-from treeport.errors import EngineError, InputError, TreeportWarning, UnsupportedError
+from treeport.errors import EngineError, InputError, UnsupportedError, warn
 from treeport.importers.options import ImportOptions
 from treeport.importers.registry import library_of
 from treeport.ir import UNSEEN, Answers, Forest, Rows, Scorer, as_program
@@ -56,7 +56,7 @@ def check_import(model: Scorer, source: Any, options: ImportOptions) -> None:
     if difference is None:
         return
     if difference.documented_cause is not None:
-        _warn(f"{difference.description} {difference.documented_cause}")
+        warn(f"{difference.description} {difference.documented_cause}")
     elif difference.is_in_given_table:
         raise InputError(
             f"{difference.description} They differ only when the library gets your table as it "
@@ -200,14 +200,10 @@ def _report_failure(source: Any, error: EngineError) -> None:
     # A booster takes any matrix of numbers, and a pickle from another release can lack attributes.
     # Either can predict nothing here, though it can be read.
     if library_of(source) != "sklearn" or isinstance(cause, AttributeError | ImportError):
-        _warn(f"The import was not compared with this {name}, which cannot predict ({reason}).")
+        warn(f"The import was not compared with this {name}, which cannot predict ({reason}).")
         return
     raise UnsupportedError(
         f"This {name} does not predict on the inputs that treeport takes it to have ({reason}), "
         "so an export could be wrong. If its own predict works on your rows, update treeport, or "
         f"train without the setting that is new or unusual. {_SKIP}."
     ) from error
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, TreeportWarning, stacklevel=2)

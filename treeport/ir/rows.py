@@ -1,7 +1,6 @@
 """A model's input rows and its answers, in the common form in which all engines are compared."""
 
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array, Floats
-from treeport.errors import TreeportWarning
+from treeport.errors import warn
 from treeport.ir.feature import Feature, Value
 from treeport.tables.frames import as_table
 from treeport.tables.parsing import parsed_numbers, seconds_of
@@ -114,11 +113,9 @@ def read_column(feature: Feature, column: Column) -> Array:
 def _categories(feature: Feature, column: Column) -> Array:
     texts, known = column.texts(), feature.categories or ()
     if len(known) > 1 and any(texts) and (kind := mistaken_kind(texts, known)):
-        warnings.warn(
+        warn(
             f'Column "{column.name}" holds only {kind}, and each counts as an unseen category. '
-            f"Give the model's own text, such as {known[0]!r}.",
-            TreeportWarning,
-            stacklevel=2,
+            f"Give the model's own text, such as {known[0]!r}."
         )
     return texts
 

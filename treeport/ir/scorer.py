@@ -1,6 +1,5 @@
 """What a forest and a program have in common: their inputs, their outputs and their answers."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from treeport.arrays import Array, Floats
-from treeport.errors import InputError, TreeportWarning
+from treeport.errors import InputError, warn
 from treeport.files import PathLike
 from treeport.ir.feature import Feature, Value
 from treeport.ir.frozen import Frozen, check
@@ -175,9 +174,7 @@ def _warn_of_absent_zeros(forests: tuple["Forest", ...]) -> None:
         and not any(feature.is_missing(np.zeros(1))[0] for feature in forest.features)
         for forest in forests
     ):
-        warnings.warn(
+        warn(
             "The entries that a sparse matrix leaves out are read as 0, but XGBoost takes them "
-            "as missing. To get its answers, convert the model with missing=0.",
-            TreeportWarning,
-            stacklevel=5,
+            "as missing. To get its answers, convert the model with missing=0."
         )

@@ -1,12 +1,11 @@
 """Warnings about training columns that are probably mistakes, such as row ids."""
 
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from treeport.errors import TreeportWarning
+from treeport.errors import warn
 from treeport.learn.examples import Examples, holds_integers
 from treeport.tables.amounts import find_amounts
 from treeport.tables.cells import is_missing, is_typed, spelling_key
@@ -22,7 +21,7 @@ _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?P<unit>[^\d\s.,]+)")
 
 def warn_each(messages: Iterable[str]) -> None:
     for message in messages:
-        warnings.warn(message, TreeportWarning, stacklevel=3)
+        warn(message)
 
 
 def unparsed_text_warnings(examples: Examples, declared: Iterable[int] = ()) -> Iterator[str]:

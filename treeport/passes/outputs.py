@@ -1,11 +1,10 @@
 """Steps that add the raw score, contributions, reasons, points and a band to any model."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from treeport.errors import InputError, TreeportWarning
+from treeport.errors import InputError, warn
 from treeport.ir import Const, Expr, Output, Program, ProgramBuilder, Result, Role, Rows, Scorer
 from treeport.ir.expressions import call, total, where
 from treeport.ir.file import fingerprint
@@ -78,12 +77,10 @@ def score_towards(model: Program, positive: int | None) -> tuple[int, float]:
 
 def warn_without_counts(attribution: Attribution) -> None:
     if attribution.background == "none":
-        warnings.warn(
+        warn(
             "The model does not say how many rows took each branch, so its contributions count "
             "both sides of a split equally. To count your own rows, give data= (--data) to "
-            "with_outputs or explain.",
-            TreeportWarning,
-            stacklevel=4,
+            "with_outputs or explain."
         )
 
 

@@ -1,12 +1,11 @@
 """Read the rows under a table's header, skipping blank rows, totals and notes."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from treeport.errors import InputError, TreeportWarning
+from treeport.errors import InputError, warn
 from treeport.tables.sources import Row
 from treeport.tables.totals import RowsAbove, holds_a_number
 
@@ -170,7 +169,7 @@ def _cited(row: Row) -> str:
 
 
 def warn_about(path: Path, message: str) -> None:
-    warnings.warn(f"{path}: {message}", TreeportWarning, stacklevel=2)
+    warn(f"{path}: {message}")
 
 
 def padded(cells: list[str], width: int) -> list[str]:

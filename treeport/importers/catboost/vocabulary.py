@@ -1,6 +1,5 @@
 """The values of a categorical column, which a CatBoost model knows only by their hashes."""
 
-import warnings
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Ints
-from treeport.errors import InputError, TreeportWarning
+from treeport.errors import InputError, warn
 from treeport.importers.catboost.hashing import category_hash
 from treeport.ir import Feature
 from treeport.tables.table import Column
@@ -66,12 +65,10 @@ class Vocabulary:
             self._spares[h] for h in (set(known) & self._spares.keys()) - set(self._hashes)
         )
         if fillers := [value for value in extra if value in _FILLERS and value not in self._saved]:
-            warnings.warn(
+            warn(
                 f'The model was trained with {fillers[0]!r} in "{self.name}", which the given '
                 "values lack. If it stood for a missing value, fill the gaps with it before you "
-                "predict: a missing value counts as an unseen category.",
-                TreeportWarning,
-                stacklevel=2,
+                "predict: a missing value counts as an unseen category."
             )
         # A column that no split reads still needs a kind, and text takes any value.
         values = _joined(self._values, extra) or [""]

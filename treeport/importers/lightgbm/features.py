@@ -1,13 +1,12 @@
 """The inputs of a LightGBM model: their names, their kinds and their categories."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from treeport import limits
-from treeport.errors import TreeportWarning
+from treeport.errors import warn
 from treeport.importers.lightgbm.pandas_categories import TrainingColumn, pair_with_columns
 from treeport.importers.lightgbm.text import ModelText
 from treeport.importers.lightgbm.trees import ZERO, MissingType, Splits
@@ -57,13 +56,11 @@ def _warn_of_rounded_integers(names: Sequence[str], infos: Sequence[str], use: "
     for position in np.flatnonzero(use.is_split_high).tolist():
         ends = [float(word) for word in infos[position].strip("[]").split(":") if word != "none"]
         if ends and all(end.is_integer() and floats.round32(end) == end for end in ends):
-            warnings.warn(
+            warn(
                 f'"{names[position]}" is split above 2^24, and may have been trained as integers '
                 "in an array, which LightGBM rounds to float32. The export reads integers in "
                 "full. To get the same answers, give LightGBM floats, or round the export's "
-                "input to float32. For a Pipeline, pass data=.",
-                TreeportWarning,
-                stacklevel=2,
+                "input to float32. For a Pipeline, pass data=."
             )
             return
 

@@ -6,13 +6,12 @@ integers can be declared categorical. So the lists are fitted to the codes that 
 """
 
 import math
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
-from treeport.errors import InputError, TreeportWarning
+from treeport.errors import InputError, warn
 from treeport.importers.options import ImportOptions
 from treeport.importers.vocabulary import sample_columns
 from treeport.ir.frozen import check
@@ -244,11 +243,9 @@ def _first_fits(sizes: Sequence[int], code_counts: Sequence[int]) -> list[int]:
 
 
 def _warn(reading: str, hints: _Hints) -> None:
-    warnings.warn(
+    warn(
         f"LightGBM does not record which columns were pandas categories. {reading} To be sure, "
-        f"pass {hints.advice}.",
-        TreeportWarning,
-        stacklevel=2,
+        f"pass {hints.advice}."
     )
 
 

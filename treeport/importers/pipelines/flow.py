@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from treeport.arrays import Array
-from treeport.errors import TreeportWarning
+from treeport.errors import TreeportWarning, warn
 from treeport.importers.overrides import overridden_method
 from treeport.importers.pipelines.functions import Operation, operations_of
 from treeport.importers.pipelines.numeric_step import NumericStep
@@ -43,7 +43,7 @@ def probing() -> Iterator[None]:
         warnings.simplefilter("always", TreeportWarning)
         yield
     for warning in ours:
-        warnings.warn(warning.message, stacklevel=3)
+        warn(warning.message)
 
 
 def chain_of(pipeline: Any, prefix: str = "") -> list[tuple[str, Any]]:

@@ -4,13 +4,12 @@ A column's own type is only a first guess. A scaler computes on Polars' Float32 
 nullable Float32 in float64, and a boolean beside a float32 can widen both.
 """
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from treeport.errors import InputError, TreeportWarning, UnsupportedError
+from treeport.errors import InputError, UnsupportedError, warn
 from treeport.importers.as_given import as_given
 from treeport.importers.pipelines.flow import Flow
 from treeport.importers.pipelines.inputs import first_step, follow, library_column, pipeline_input
@@ -30,12 +29,10 @@ _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 def with_observed_types(pipeline: Any, flow: Flow, sample: dict[int, Column], given: Any) -> Flow:
     """The flow for plain types in which the steps give just what they give for `given` itself."""
     if hasattr(given, "tocsr"):
-        warnings.warn(
+        warn(
             "The export matches this Pipeline fed dense rows. On a sparse matrix, scalers round "
             "differently and XGBoost takes absent zeros as missing. To see whether that changes "
-            "any answer, give the matrix to verify.",
-            TreeportWarning,
-            stacklevel=2,
+            "any answer, give the matrix to verify."
         )
         return flow
     row_count = max(_MOST_VALUES_TRIED // max(len(flow.raw), len(flow.output.signals)), 20)
@@ -77,13 +74,11 @@ def warn_of_assumed_types(flow: Flow, last_step: Forest) -> None:
     )
     if names:
         shown = ", ".join([*names][:_NAMES_SHOWN]) + " and others" * (len(names) > _NAMES_SHOWN)
-        warnings.warn(
+        warn(
             f"The export matches this Pipeline fed {shown} as float64 or integers. Fed float32, "
             "its steps round differently, and some rows take another branch. To settle the type, "
             "give rows as you feed them: treeport.convert(pipeline, data=rows), or --data. A "
-            "Parquet file keeps float32, and a CSV file counts as float64.",
-            TreeportWarning,
-            stacklevel=2,
+            "Parquet file keeps float32, and a CSV file counts as float64."
         )
 
 

@@ -4,7 +4,6 @@
 the model. The stages are then folded into its splits. A live model is saved, and read the same way.
 """
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from treeport.errors import InputError, TreeportWarning
+from treeport.errors import InputError, warn
 from treeport.importers.folders import blaming
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
@@ -116,13 +115,11 @@ def _warn_of_unknown_types(forest: Forest, reading: Reading) -> None:
         if is_whole and ((cuts >= low) & (cuts < high)).any():
             doubtful.append(f'"{raw.name}"')
     if doubtful:
-        warnings.warn(
+        warn(
             f"The export takes {', '.join(doubtful)} to be double, since Spark does not save a "
             "column's type. For an integer column, Imputer drops the fraction of its fill, which "
             "changes this model's answers. Give some rows in the types of training, as data= "
-            "(--data rows.parquet).",
-            TreeportWarning,
-            stacklevel=2,
+            "(--data rows.parquet)."
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from treeport.errors import InputError, TreeportError, TreeportWarning
+from treeport.errors import InputError, TreeportError, warn
 from treeport.importers.options import ImportOptions, NeedsDataError
 from treeport.importers.tracing import operations  # noqa: F401
 from treeport.importers.tracing.assembly import Assembler
@@ -171,7 +171,7 @@ class Tracer:
                 whole = options_for(self._really(self._sample.rows(slice(None))))
                 self._inner, caught = self._import_rest(replace(whole, missing=options.missing)), []
             for warning in caught:
-                warnings.warn(warning.message, stacklevel=2)
+                warn(warning.message)
         assert self._inner is not None
         return self._inner
 
@@ -293,12 +293,10 @@ def _raise_refused(values: Sequence[Value]) -> None:
 
 def _warn_if_open_ended(name: str, value_count: int, row_count: int) -> None:
     if value_count > max(_FEWEST_TO_WARN, _MOSTLY_DISTINCT * row_count):
-        warnings.warn(
+        warn(
             f'The code computes on the text of "{name}", so the export lists the {value_count:,} '
             "values in data=, and has no answer for any other. Most of them occur once, so most "
-            "new rows will get none. Extract what you need from that column before the model.",
-            TreeportWarning,
-            stacklevel=2,
+            "new rows will get none. Extract what you need from that column before the model."
         )
 
 

@@ -1,14 +1,13 @@
 """The inputs of an XGBoost model: their names, their categories, and what counts as missing."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from treeport.errors import InputError, TreeportWarning
+from treeport.errors import InputError, warn
 from treeport.importers.documents import Fields
 from treeport.importers.options import ImportOptions
 from treeport.importers.vocabulary import check_covers_codes, sample_columns
@@ -72,13 +71,11 @@ def _warn_of_codes(features: Sequence[Feature], samples: Sequence[Column] | None
     ]
     if coded:
         others = f" and {len(coded) - 1} more" * (len(coded) > 1)
-        warnings.warn(
+        warn(
             f'XGBoost before 3.1 does not store categories, so the export reads "{coded[0]}"'
             f"{others} as codes (0, 1, 2, ...). If training had pandas categories, their values "
             "would give wrong answers. Pass data= with a frame in which they have dtype category, "
-            "or categories={column: [values in code order]} (--categories).",
-            TreeportWarning,
-            stacklevel=2,
+            "or categories={column: [values in code order]} (--categories)."
         )
 
 
