@@ -27,7 +27,7 @@ from xgboost import XGBClassifier
 from tests import mutants
 from tests.support import converted, shared_file
 from treeport.roundtrip.literals import scan
-from treeport.roundtrip.probes import Subject, probe_rows
+from treeport.roundtrip.probes import ExportUnderTest, probe_rows
 
 GRID_ROWS = 100_000
 MUTANTS_PER_KIND = {"small": 3, "default": 1, "rows": 30}
@@ -86,7 +86,7 @@ def on_rows(model, grid, options):
     for target in ("sql", "sql labels"):
         literals = scan(str(mutants.TARGETS[target][1](model)), model.feature_names)
         tolerance, start = mutants.tolerance_of(model, target), time.process_time()
-        rows = probe_rows(model, subject=Subject(literals, target == "sql", tolerance)).rows
+        rows = probe_rows(model, subject=ExportUnderTest(literals, target == "sql", tolerance)).rows
         print(f"  {target}: {len(rows):,} rows in {time.process_time() - start:.1f} s", flush=True)
         probes = mutants.KnownRows(model, rows)
         # Added branches are left out, since their rows come from the mutant's own file.

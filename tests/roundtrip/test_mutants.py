@@ -19,7 +19,7 @@ from tests.random_models import models
 from tests.support import converted
 from treeport.ir.predictor import Router
 from treeport.roundtrip.literals import scan
-from treeport.roundtrip.probes import Subject, probe_rows
+from treeport.roundtrip.probes import ExportUnderTest, probe_rows
 from treeport.roundtrip.probes.joined import JoinedTrees
 
 WINE, Y = load_wine(return_X_y=True, as_frame=True)
@@ -104,7 +104,7 @@ def test_a_tree_that_is_seldom_the_median_still_shows_its_leaves():
     model = converted(
         AdaBoostRegressor(n_estimators=15, random_state=0).fit(WINE, WINE.proline + Y)
     )
-    subject = Subject(scan("", []), gives_outputs=True, tolerance=1e-12)
+    subject = ExportUnderTest(scan("", []), gives_outputs=True, tolerance=1e-12)
     probes, grid = probe_rows(model, subject=subject).rows, mutants.Grid(model, WINE, 5000)
     mutator, harmful = mutants.Mutator(model, grid.real, 0), 0
     for mutant in filter(None, (mutator.mutant("leaf") for _ in range(30))):

@@ -37,6 +37,8 @@ def register_with_skl2onnx() -> None:
     Alone, in a Pipeline or in a search, they need no registering.
     """
     require("skl2onnx", "Registering with skl2onnx")
-    from treeport.api.skl2onnx_converter import register_estimators
+    from treeport.api.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
+    from treeport.api.skl2onnx_converter import register
 
-    register_estimators()
+    for kind in (ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor):
+        register(kind)

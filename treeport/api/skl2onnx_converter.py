@@ -6,7 +6,6 @@ import onnx
 from skl2onnx import update_registered_converter
 from skl2onnx.common import data_types
 
-from treeport.api.estimators import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from treeport.errors import UnsupportedError
 from treeport.exporters.onnx import export_onnx
 from treeport.ir import Forest
@@ -17,16 +16,11 @@ _ML_DOMAIN = "ai.onnx.ml"
 
 def register_and_declare_outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
     """The first call from skl2onnx. Only a registered class may be given options."""
-    _register(type(estimator))
+    register(type(estimator))
     return _declare_outputs(estimator, scope, inputs)
 
 
-def register_estimators() -> None:
-    for kind in (ID3Classifier, C45Classifier, CARTClassifier, CARTRegressor):
-        _register(kind)
-
-
-def _register(kind: type) -> None:
+def register(kind: type) -> None:
     options = {"zipmap": [False]}
     update_registered_converter(kind, _ALIAS, set_shapes, add_graph, parser=_parse, options=options)
 

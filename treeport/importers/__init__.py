@@ -1,1 +1,1 @@
-"""Estimators and model files, as a `Forest`."""
+"""Convert estimators and model files to a `Forest` or a `Program`."""

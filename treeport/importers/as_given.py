@@ -1,4 +1,4 @@
-"""The user's rows in their own container, whose types can decide how a library computes."""
+"""Copy the user's rows in their original container, whose types can affect a library's results."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +19,7 @@ def as_given(source: Any, names: Sequence[str], most_rows: int | None = None) ->
         return source[:most_rows].copy() if is_plain else None
     if hasattr(source, "tocsr"):
         return source.tocsr()[:most_rows].copy()
-    import narwhals.stable.v2 as nw  # Late: slow to import.
+    import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
 
     frame = nw.from_native(source, pass_through=True)
     if not isinstance(frame, nw.DataFrame):

@@ -12,7 +12,7 @@ from treeport.ir import floats
 
 @dataclass(frozen=True)
 class NumberLine:
-    """The values of a numpy type in order, each at a whole position. Both zeros are at 0."""
+    """Numbers the values of a numpy type in order, with integers. Both zeros are at position 0."""
 
     dtype: np.dtype[np.generic]
 
@@ -75,7 +75,10 @@ def last_true(holds: Callable[[Ints], Bools], low: Ints, high: Ints) -> Ints:
 
 
 def first_float(holds: Callable[[Floats], Bools]) -> float:
-    """The float from which a test holds, kept finite if it always or never does."""
+    """The smallest float for which a monotone test holds.
+
+    It is finite even if the test is constant.
+    """
     line = NumberLine.of(np.float64)
     first, last = line.ends
     with np.errstate(all="ignore"):

@@ -19,7 +19,7 @@ OTHER_KEY = "(other)"
 _COMPARISON = re.compile(r"([<>]=?|[≤≥]) ?([-+]?(?:[\d.]++(?:e[-+]?\d++)?|inf))", re.ASCII | re.I)
 _SIGNS = {"≤": "<=", "≥": ">="}
 _SHAPE = "A tree is {feature: {value: subtree or label}}."
-# A subtree that several splits share is copied for each. This much growth is always allowed.
+# A subtree that several splits share is copied for each. This many nodes are always allowed.
 _FREE_NODES = 200_000
 _MOST_GROWTH = 10
 
@@ -36,7 +36,7 @@ class Comparison(NamedTuple):
 
 
 def comparison_of(keys: Collection[object]) -> Comparison | None:
-    """What the keys of a split say, if they are the two sides of one threshold, and any gap."""
+    """Parse a split's keys as the two sides of one threshold, ignoring any missing-value key."""
     present = [key for key in keys if not is_missing_key(key)]
     if len(present) != 2:
         return None
@@ -77,7 +77,7 @@ def open_split(split: Mapping[Any, Any]) -> tuple[Any, Mapping[Any, Any]]:
 
 
 def distinct_splits(root: Mapping[Any, Any]) -> list[Mapping[Any, Any]]:
-    """Each split once, depth first. Refuses a cycle, or sharing that makes the tree vast."""
+    """Each split once, depth first. Refuses a cycle, or sharing that makes the tree too large."""
     splits: list[Mapping[Any, Any]] = []
     sizes: dict[int, int] = {}  # By id: the nodes under a split, or 0 while it is on the path.
     written = 1

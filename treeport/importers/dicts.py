@@ -75,7 +75,8 @@ def _convert(root: Mapping[Any, Any], options: ImportOptions, *, from_json: bool
         features[position] = inputs[key].feature
     has_text = any(feature.is_text for feature in features)
     for position in set(range(len(names))).difference(positions):
-        # No split tells this feature's type. Text takes any value, but costs a numeric model.
+        # No split shows this feature's type. Text accepts any value, but would slow a numeric
+        # model.
         name = names[position]
         anything = (OTHER_KEY,) if has_text or _holds_text(name, options) else None
         features[position] = Feature(name, options.given_categories(position, name) or anything)
@@ -162,9 +163,9 @@ def _split_at_threshold(
     draft: TreeDraft, node: int, tested: _Input, branches: Mapping[Any, Any], sides: Comparison
 ) -> list[tuple[int, Any]]:
     placed = []
-    if gaps := [key for key in branches if is_missing_key(key)]:
+    if missing_keys := [key for key in branches if is_missing_key(key)]:
         node, absent = draft.split_numeric(node, tested.position, math.inf, 1)
-        placed.append((absent, branches[gaps[-1]]))
+        placed.append((absent, branches[missing_keys[-1]]))
     missing_child = int(next(iter(branches)) == sides.above)
     left, right = draft.split_numeric(node, tested.position, sides.threshold, missing_child)
     return [*placed, (left, branches[sides.at_most]), (right, branches[sides.above])]
@@ -202,7 +203,7 @@ def _split_by_value(
 
 
 def _leaves(labels: Mapping[int, Any], count: int, options: ImportOptions) -> tuple[Target, Floats]:
-    """Floats are a regression's values. Anything else is a class, which its leaf is sure of."""
+    """The target and leaf values. Floats mean regression; other labels are one-hot classes."""
     plain = [v.item() if isinstance(v, np.generic) else v for v in labels.values()]
     if odd := {type(value) for value in plain} - {str, int, float, bool}:
         raise InvalidModelError(

@@ -1,4 +1,4 @@
-"""Tell a model file's format from its content, and hand it to that importer."""
+"""Detect a model file's format from its content, and pass it to that importer."""
 
 import codecs
 import importlib

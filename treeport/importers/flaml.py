@@ -47,7 +47,7 @@ class _Input:
     column: Any
     """The raw column's label."""
     fill: Any
-    """What stands for a missing value, and for an unseen category."""
+    """The replacement for a missing value or an unseen category."""
     table: dict[Any, Any] | None = None
     """What each category becomes."""
     date_part: str | None = None
@@ -94,7 +94,7 @@ def _learner(automl: Any) -> Any:
 
 
 def raw_columns(automl: Any) -> list[Any]:
-    """The labels of those that it kept, categories first. It loses the order of training."""
+    """The labels of the columns that FLAML kept, categories first. The training order is lost."""
     steps = automl._transformer
     if not hasattr(steps, "_cat_columns"):
         return []
@@ -123,7 +123,7 @@ def _behind_preprocessing(automl: Any, columns: list[Any], names: list[str]) -> 
 
 
 def _categories(steps: Any) -> dict[Any, list[Any]]:
-    """For each column of categories, the list to whose positions FLAML pins its codes."""
+    """For each categorical column, the list whose positions FLAML uses as codes."""
     if encoder := getattr(steps, "_ordinal_encoder", None):
         lists = ([*dict.fromkeys([*values, _MISSING])] for values in encoder.categories_)
         return dict(zip(steps._cat_columns, lists, strict=True))

@@ -14,7 +14,7 @@ DAMAGE = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, s
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """Start the message of any fault with this path, unless an inner block gave a closer one."""
+    """Prefix any error's message with this path, unless an inner block already added one."""
     try:
         try:
             yield

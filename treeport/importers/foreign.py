@@ -1,4 +1,4 @@
-"""Files and folders that people take for a model that treeport reads, each refused by name."""
+"""Recognise unsupported files and folders, so that the error can say what they are."""
 
 import bz2
 import lzma

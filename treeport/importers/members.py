@@ -1,4 +1,4 @@
-"""What models made of models share: importing their members, and giving them common inputs."""
+"""Import the members of an ensemble, and give them common inputs."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ from treeport.ir.program_builder import as_input
 
 
 def import_member(member: Any, options: ImportOptions) -> Scorer:
-    """A member that gets its owner's input. Any steps before the owner are folded into it."""
+    """Import a member that gets its owner's input, folding in any earlier Pipeline steps."""
     if not options.steps_before:
         return import_source(member, options)
     pipeline = extras.require("sklearn.pipeline", "A Pipeline").Pipeline
@@ -94,7 +94,7 @@ def mean(rows: Sequence[Sequence[Expr]], weights: Sequence[float] | None = None)
 def shared_inputs(
     members: Sequence[Scorer], names: Sequence[str] = ()
 ) -> tuple[list[Feature], list[list[int]]]:
-    """The features of them all, and where each member's own are among those."""
+    """The union of the members' features, and each member's positions in it."""
     by_name = all(member.has_feature_names for member in members)
     if not by_name and len({len(member.features) for member in members}) > 1:
         raise UnsupportedError(

@@ -73,7 +73,7 @@ def _read_description(path: Path) -> Fields:
         fields = Fields(yaml.safe_load(read_bytes(path)), "MLmodel")
     except yaml.YAMLError as error:
         raise damaged(error) from error
-    # YAML that is cut short still parses. MLflow sorts the keys, and always writes this late one.
+    # Truncated YAML still parses. MLflow sorts the keys, and always writes this one near the end.
     if path.with_name("python_env.yaml").exists() and "utc_time_created" not in fields:
         raise damaged(ValueError('it ends before "utc_time_created"'))
     if isinstance(version := fields.content.get("mlflow_version"), str | int | float):

@@ -10,7 +10,7 @@ from treeport.ir import Scorer, Value
 class Opened:
     model: Scorer
     load_original: Callable[[], object] | None = None
-    """Opens the same file in its own library, for `verify`.
+    """Loads the same file with its own library, for `verify`.
 
     It raises a TreeportError if the library is missing, or cannot be trusted with this file.
     """

@@ -21,7 +21,7 @@ class DeclaredColumn(NamedTuple):
 
 
 class NeedsDataError(InputError, UnsupportedError):
-    """Tracing runs the steps, which takes some rows."""
+    """Raised when a step must be traced, which requires sample rows."""
 
     @staticmethod
     def of(name: str, step: Any) -> "NeedsDataError":
@@ -42,15 +42,15 @@ class ImportOptions:
     data_as_given: Any = None
     """The frame or array that `data` was read from."""
     may_be_integer_array: bool = True
-    """False if something shows that the model is not given its rows as one array of integers."""
+    """False if it is known that the model does not get its rows as one array of integers."""
     missing: float | None = None
     """XGBoost's `missing=`, which its files and Boosters do not keep."""
     offset: str | None = None
     """The name of one more input, for a booster's `base_margin`, `init_score` or `baseline`."""
     steps_before: tuple[tuple[str, Any], ...] = ()
-    """For a model made of models at the end of a Pipeline: the steps before it."""
+    """For a meta-estimator at the end of a Pipeline: the steps before it."""
     step_name: str = "model"
-    """And its own name in that Pipeline."""
+    """That meta-estimator's own step name in the Pipeline."""
     declared_columns: Sequence[DeclaredColumn] = ()
     """The inputs that a model store records beside the model, in order."""
     saved_class: str = ""
@@ -62,7 +62,7 @@ class ImportOptions:
     is_sparse: bool = False
     """Traced steps give the source a sparse matrix, of which `data` is a dense copy."""
     has_made_up_rows: bool = False
-    """The user gave no `data`, and this one was made from what the steps know."""
+    """Whether `data` was synthesised from the fitted steps, because the user gave none."""
     export_names: Sequence[str] = ()
     """The features of a saved export that the source is to be compared with."""
 
@@ -74,7 +74,7 @@ class ImportOptions:
         return replace(self, export_names=listed, offset=offset)
 
     def as_traced(self, source: Any) -> Any:
-        """What `verify` should ask, once the source has been imported with these options."""
+        """The object that `verify` should use as the source, after an import with these options."""
         if not self.traces or source is None:
             return source
         needs_all = any(own.needs_every_category for own in self.traces)
@@ -137,7 +137,7 @@ class ImportOptions:
         return self.categories.get(name, self.categories.get(position))
 
     def adopt(self, model: Scorer) -> Scorer:
-        """In place of an importer, for a source that is a Scorer already."""
+        """Apply these options to a source that is already a `Scorer`."""
         count, stored = (
             len(model.features),
             model.feature_names if model.has_feature_names else None,
@@ -154,7 +154,7 @@ class ImportOptions:
         return model
 
     def finish(self, model: Scorer) -> Scorer:
-        """Apply the names, which mean the same for every source, and check the categories' keys."""
+        """Apply the options common to all sources, and check the keys of `categories`."""
         libraries = {forest.origin.library for forest in model.forests}
         if self.missing is not None and "XGBoost" not in libraries:
             raise InputError("missing= is for XGBoost models alone. Leave it out.")

@@ -1,8 +1,7 @@
-"""A subclass is read as its library's class, which is right only if it answers as that does."""
-
-from inspect import isabstract
+"""Refuse subclasses that override prediction, since only the library's own logic is imported."""
 
 from treeport.errors import UnsupportedError
+from treeport.importers.sources import source_of_class
 
 # imbalanced-learn's Pipeline has methods of its own, which differ only in skipping samplers.
 _KNOWN_PACKAGES = ("catboost", "imblearn", "lightgbm", "sklearn", "treeport", "xgboost")
@@ -10,7 +9,7 @@ _METHODS = ("predict", "predict_proba", "decision_function", "score_samples", "t
 
 
 def overridden_method(source: object, methods: tuple[str, ...] = _METHODS) -> str | None:
-    """One by which a known library's class answers, and that the object's own class replaces."""
+    """The name of a library method that the object's own class overrides, if there is one."""
     for method in methods:
         owners = [kind for kind in type(source).__mro__ if method in vars(kind)]
         if owners and not _is_known(owners[0]) and any(map(_is_known, owners)):
@@ -23,7 +22,7 @@ def refuse_overrides(source: object, methods: tuple[str, ...] = _METHODS) -> Non
         base = next(k for k in type(source).__mro__ if _is_known(k) and hasattr(k, method))
         # The subclass may have the same name as its base.
         name = f"{_public_module(base)}.{base.__name__}"
-        way_round = (
+        workaround = (
             f"To export what {name} itself would answer, set the `__class__` of a copy to {name}, "
             "and convert that."
             if _is_supported(base)
@@ -31,7 +30,7 @@ def refuse_overrides(source: object, methods: tuple[str, ...] = _METHODS) -> Non
         )
         raise UnsupportedError(
             f"Cannot convert this {type(source).__name__}: it has its own {method}, which treeport "
-            f"cannot read. {way_round}"
+            f"cannot read. {workaround}"
         )
 
 
@@ -41,12 +40,8 @@ def _public_module(kind: type) -> str:
 
 
 def _is_supported(kind: type) -> bool:
-    if not kind.__module__.startswith("sklearn."):
-        return True
-    from treeport.importers.sklearn import CONVERTERS  # Late: that package builds on this module.
-
-    names = {base.__name__ for base in kind.__mro__}
-    return not (isabstract(kind) or names.isdisjoint([*CONVERTERS, "Pipeline", "TransformerMixin"]))
+    source = source_of_class(kind) if kind.__module__.startswith("sklearn.") else None
+    return source is None or source.importer.supports(kind)
 
 
 def _is_known(kind: type) -> bool:

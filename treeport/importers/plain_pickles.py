@@ -25,7 +25,10 @@ def _as_list(load: Callable[[Any], None]) -> Callable[[Any], None]:
 
 
 class _Unpickler(pickle._Unpickler):
-    """The Python one, as the C one allocates whatever a damaged index or length asks for."""
+    """The pure-Python unpickler.
+
+    The C one allocates whatever a damaged index or length asks for.
+    """
 
     dispatch: ClassVar[dict[int, Callable[[Any], None]]] = dict(pickle._Unpickler.dispatch)
     dispatch[pickle.BYTEARRAY8[0]] = _refuse

@@ -20,7 +20,10 @@ def library_of(source: object) -> str | None:
 
 
 def carries_model(source: object) -> bool:
-    """treeport's own models, estimators and rule sets do. Some objects answer to any attribute."""
+    """True for treeport's models, estimators and rule sets.
+
+    Tests the class, to bypass __getattr__.
+    """
     return hasattr(type(source), "_treeport_model")
 
 
@@ -51,7 +54,7 @@ def import_source(source: Any, options: ImportOptions) -> Scorer:
 
 
 def _refuse_bundle(source: object) -> None:
-    """A model is often pickled in a dict or a tuple, with its column names or its encoders."""
+    """Give a helpful error for a model inside a dict or a tuple, as pickles often hold."""
     if not isinstance(source, Mapping | list | tuple):
         return
     kind = type(source).__name__
@@ -87,7 +90,7 @@ def _is_list_of_models(item: object) -> bool:
 
 @contextmanager
 def _reading_object(source: object) -> Iterator[None]:
-    """An object is no damaged file, so saving it again would change nothing."""
+    """Reword errors for an in-memory object, for which "save it again" is no help."""
     advice = (
         "If it was changed or put together by hand, convert it as it was fitted. "
         "If it comes from a newer release of its library, update treeport."

@@ -1,5 +1,6 @@
-"""Boosters inside a skops file. Loading one hands its bytes to the library's own parser, which a
-damaged model can crash, so treeport's reader sees them first.
+"""Validate the boosters inside a skops file before loading it.
+
+Loading passes their bytes to the library's own parser, which a damaged model can crash.
 """
 
 import json
@@ -39,7 +40,7 @@ def check_boosters(archive: zipfile.ZipFile) -> None:
             continue
         if isinstance(content, str):
             _check_tree_sizes(content := content.encode())
-        # What is sound, but unsupported or in need of options, is reported by the real import.
+        # A valid model that is unsupported or needs options is reported by the real import.
         with suppress(InputError, UnsupportedError), catch_warnings(action="ignore"):
             importers[library].importer.read(content, ImportOptions())
 
@@ -60,7 +61,7 @@ def _model_nodes(schema: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _check_tree_sizes(text: bytes) -> None:
-    """LightGBM jumps to each tree by these, and ends the process if it is not there."""
+    """LightGBM seeks to each tree by `tree_sizes`, and aborts the process if one is wrong."""
     if listed := re.search(rb"(?m)^tree_sizes=(.*)", text):
         starts = [tree.start() for tree in re.finditer(rb"(?m)^Tree=", text)]
         wanted = accumulate(map(int, listed[1].split()), initial=min(starts, default=0))

@@ -7,12 +7,12 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Source:
-    """Its modules are named, and imported only when one of its objects or files turns up."""
+    """Describes a source. Its modules are given by name, and imported only when needed."""
 
     name: str
     """Its module in `treeport.importers`."""
     packages: tuple[str, ...]
-    """Those, or the modules, that define its classes, for `convert(source, options) -> Scorer`."""
+    """The packages or modules that define its classes, for `convert(source, options) -> Scorer`."""
     oracle: str | None
     """Its module in `treeport.roundtrip.oracles`, with `oracle(original, model) -> Oracle`.
 
@@ -88,8 +88,12 @@ SOURCES = (
 
 
 def source_of(model: object) -> Source | None:
-    """By the nearest supported package among the object's classes, so that subclasses work."""
-    for base in type(model).__mro__:
+    return source_of_class(type(model))
+
+
+def source_of_class(kind: type) -> Source | None:
+    """The source of the nearest base class from a supported package, so that subclasses work."""
+    for base in kind.__mro__:
         for source in SOURCES:
             if f"{base.__module__}.".startswith(tuple(f"{name}." for name in source.packages)):
                 return source

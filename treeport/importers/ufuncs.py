@@ -12,7 +12,7 @@ from treeport.ir.expressions import as_expr, call, equal, is_missing, where
 
 
 class UntraceableError(Exception):
-    """The function does something that no expression says. The message names it."""
+    """The function does something that no expression can represent. The message names it."""
 
 
 def _power(base: Expr, exponent: Expr) -> Expr:
@@ -58,12 +58,12 @@ def _hypot(a: Expr, b: Expr) -> Expr:
     return where(is_infinite, math.inf, where(equal(large, 0), 0, size))
 
 
-def _skipping_gaps(op: str) -> Callable[[Expr, Expr], Expr]:
+def _ignoring_nan(op: str) -> Callable[[Expr, Expr], Expr]:
     return lambda a, b: where(is_missing(a), b, where(is_missing(b), a, call(op, a, b)))
 
 
 def box_cox(logarithm: Expr, rate: float) -> Expr:
-    """The transform of the number that has this logarithm."""
+    """The Box-Cox transform of a number, given its logarithm."""
     return call("expm1", rate * logarithm) / rate if abs(rate) > 1e-19 else logarithm
 
 
@@ -92,8 +92,8 @@ UFUNCS: dict[str, Callable[..., Expr]] = {
     "sinh": lambda x: (call("expm1", x) - call("expm1", -x)) / 2,
     "cosh": lambda x: (call("exp", x) + call("exp", -x)) / 2,
     "float_power": _power,
-    "fmax": _skipping_gaps("max"),
-    "fmin": _skipping_gaps("min"),
+    "fmax": _ignoring_nan("max"),
+    "fmin": _ignoring_nan("min"),
     "isinf": lambda x: equal(abs(x), math.inf),
     "isfinite": lambda x: abs(x) < math.inf,
     "copysign": lambda size, x: _with_sign_of(x, abs(size)),
@@ -136,7 +136,7 @@ EDGES: dict[str, tuple[float, ...]] = {
     **dict.fromkeys(("add", "subtract", "multiply", "divide", "maximum", "minimum"), ()),
     **dict.fromkeys(("fmax", "fmin", "greater", "greater_equal", "less", "less_equal"), ()),
 }
-"""For a ufunc that otherwise only rises or only falls: where it turns, or its domain starts."""
+"""For each piecewise monotone ufunc: its turning points and the ends of its domain."""
 
 
 def inverse_box_cox(y: Expr, rate: float) -> Expr:

@@ -1,4 +1,4 @@
-"""What may stand around a bare model: a library's wrapper, a blend, or feature code."""
+"""Records for what can wrap a bare model: a library's estimator, a blend, or feature code."""
 
 import copy
 import math
@@ -56,15 +56,15 @@ class Traced:
     """A pandas frame of raw rows, in the types that the steps were traced for."""
     is_array: bool
     reads_text: bool
-    """It must know every value of some column."""
+    """Whether the trace computes on text, and so must know every value of some column."""
     needs_every_category: bool
-    """Its columns depend on the categories in the batch."""
+    """Whether its output columns depend on the categories present in the batch."""
     source: Any = None
     prepare: Callable[[Any], Any] | None = None
 
 
 def private_copy(item: T) -> T:
-    """A copy for running users' code on, which may change its own object. Models are shared."""
+    """A deep copy on which users' code can run and mutate freely. Fitted models are not copied."""
     shared: dict[int, Any] = {}
     pending, seen = [item], set()
     while pending:

@@ -1,1 +1,1 @@
-"""Show that an export answers as its source does: probe rows, comparison, report."""
+"""Check that an export predicts as its source does: probe rows, comparison and report."""

@@ -25,7 +25,7 @@ from treeport.roundtrip.live import with_live_rows
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.registry import oracle_of
 from treeport.roundtrip.probe_file import check_probe_path, write_probes
-from treeport.roundtrip.probes import Subject, probe_rows
+from treeport.roundtrip.probes import ExportUnderTest, probe_rows
 from treeport.roundtrip.probes.domains import in_type
 from treeport.roundtrip.report import Mismatch, Report
 from treeport.runtimes.base import RunOptions, Runtime
@@ -66,7 +66,7 @@ def check_export(
     data = None if (table := read_data(reader)) is None else reader.read(table)
     scored, model = with_outputs_of(export, model, data), without_outputs(model)
     runtime = open_runtime(export, scored, options)
-    subject = Subject(
+    subject = ExportUnderTest(
         scan(runtime.listing(export), model.feature_names),
         runtime.gives_outputs,
         tolerance_share(model, runtime.tolerance),
@@ -104,7 +104,7 @@ def check_export(
             comparison, expected = theirs, replace(expected, answers=given.answers)
     extras = compare_extras(scored, rows, actual, runtime.extra_rows, runtime.tolerance)
     comparison, faults = extras.added_to(comparison), runtime.faults + extras.faults
-    notes += _on_labels(model, oracle, actual)
+    notes += _label_notes(model, oracle, actual)
     if probe_path is not None:
         answers = {"expected": expected.answers, "actual": actual}
         share = subject.tolerance
@@ -151,7 +151,9 @@ def check_export(
 
 
 def _admit_data(model: Scorer, data: Rows, runtime: Runtime, notes: list[str]) -> tuple[Rows, Ints]:
-    """The user's rows as the export takes them, and where each is: -1 if changed or left out."""
+    """The user's rows as the export accepts them, and each row's index there (-1 if changed or
+    dropped).
+    """
     typed, kept = _in_input_type(model, data, runtime.input_type, notes)
     admitted, where = runtime.admit(typed), np.full(len(data), -1)
     if len(admitted) >= len(kept):
@@ -162,7 +164,7 @@ def _admit_data(model: Scorer, data: Rows, runtime: Runtime, notes: list[str]) -
 
 
 def _named_like(export: Export, model: Scorer) -> Scorer:
-    """If only one of the two was given names for its features, their order matches them."""
+    """Rename the model's features to the export's, by position, if only one side has real names."""
     names = export.settings.get("features")
     if not isinstance(names, list) or len(names) != len(model.features):
         return model
@@ -178,10 +180,13 @@ def _named_like(export: Export, model: Scorer) -> Scorer:
 def _in_input_type(
     model: Scorer, rows: Rows, input_type: str, notes: list[str]
 ) -> tuple[Rows, Ints]:
-    """The user's rows in this type, and which were kept. What that costs goes in `notes`."""
+    """Cast the user's rows to this type.
+
+    Returns them and the kept indices; losses go in `notes`.
+    """
     kept = np.arange(len(rows))
     is_integer = input_type not in FLOAT_TYPES
-    if is_integer and (has_gap := _has_gap(model, rows)).any():
+    if is_integer and (has_gap := _has_missing(model, rows)).any():
         notes.append(
             f"{has_gap.sum():,} of your rows were left out: integers have no missing value."
         )
@@ -199,13 +204,13 @@ def _in_input_type(
     return typed, kept
 
 
-def _has_gap(model: Scorer, rows: Rows) -> Bools:
+def _has_missing(model: Scorer, rows: Rows) -> Bools:
     pairs = zip(model.features, rows.columns, strict=True)
     return np.asarray(np.isnan([feature.encode(column) for feature, column in pairs]).any(axis=0))
 
 
-def _on_labels(model: Scorer, oracle: Oracle | None, actual: Answers) -> list[str]:
-    """Say where classes were matched by position, and where their names alone may be at fault."""
+def _label_notes(model: Scorer, oracle: Oracle | None, actual: Answers) -> list[str]:
+    """Notes on classes matched by position, and on labels that the model does not have."""
     notes = []
     ours = [list(target.classes or ()) for target in model.targets]
     for theirs, classes in zip(() if oracle is None else oracle.classes or (), ours, strict=False):

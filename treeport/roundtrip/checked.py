@@ -1,4 +1,4 @@
-"""What one run of `verify` was given, so that its page of evidence can identify it."""
+"""The inputs of one run of `verify`, recorded for its evidence page."""
 
 import hashlib
 import json
@@ -33,7 +33,7 @@ class Checked:
     """False if only labels could be compared."""
     data_rows: int
     missing_rows: tuple[int, ...]
-    """For each feature: how many of the rows that were run lack it."""
+    """For each feature: in how many of the checked rows it is missing."""
     unseen_rows: tuple[int, ...]
     sample: Rows
     """Some of the probes, and none of the user's rows."""
@@ -73,7 +73,7 @@ class Checked:
         )
 
     def read_from(self, model: Path, data: Path | None) -> "Checked":
-        """With the digests of these files, unless they are pipes or folders."""
+        """A copy with the digests of these files added, unless they are pipes or folders."""
         digests = list(self.digests)
         if model.is_file():
             digests.insert(0, _of_file("model", model))
@@ -88,7 +88,7 @@ def _of_file(of: Literal["model", "export", "data"], path: Path) -> Digest:
 
 
 def _of_rows(rows: Rows) -> Digest:
-    """Of the values that the model reads, column by column."""
+    """A digest of the values that the model reads, column by column."""
     digest = hashlib.sha256()
     for column in rows.columns:
         if column.dtype == object:

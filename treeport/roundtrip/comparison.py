@@ -18,24 +18,24 @@ from treeport.roundtrip.differences import (
 from treeport.roundtrip.rounding import compare_program
 
 _HUGE = 1e30
-# How many tolerances the source's outputs may be from the model's, for a tie in one to be in both.
+# A tie in the model counts for the source only if their outputs are within this many tolerances.
 _TIE_SLACK = 100
 _OTHER_SHAPE = "The export's outputs are not the model's: their number or kind differs."
 
 
 def compare(
-    model: Scorer, rows: Rows, expected: Answers, actual: Answers, least_tolerance: float = 0.0
+    model: Scorer, rows: Rows, expected: Answers, actual: Answers, min_tolerance: float = 0.0
 ) -> Comparison:
     """`expected` has outputs, and labels if the model has classes. `actual` may lack either."""
     assert expected.outputs is not None
-    share = tolerance_share(model, least_tolerance)
+    share = tolerance_share(model, min_tolerance)
     if not has_shape(model, len(rows), actual):
         none, largest = np.zeros(len(rows), dtype=bool), row_sizes(expected.outputs).max(initial=0)
         return Comparison(~none, none, none, np.inf, share * float(largest), (_OTHER_SHAPE,))
     if isinstance(model, Program):
-        return compare_program(model, rows, expected, actual, share, least_tolerance)
+        return compare_program(model, rows, expected, actual, share, min_tolerance)
     assert isinstance(model, Forest)
-    return _compare_forest(model, rows, expected, actual, share, least_tolerance)
+    return _compare_forest(model, rows, expected, actual, share, min_tolerance)
 
 
 def _compare_forest(
@@ -44,7 +44,7 @@ def _compare_forest(
     expected: Answers,
     actual: Answers,
     share: float,
-    least_tolerance: float,
+    min_tolerance: float,
 ) -> Comparison:
     assert expected.outputs is not None
     sizes = row_sizes(expected.outputs)
@@ -71,7 +71,7 @@ def _compare_forest(
     notes = () if actual.outputs is not None else (LABELS_ONLY,)
     if model.origin.adds_in_float32 and model.is_additive and actual.outputs is not None:
         exact, drifted = _both_sums(model, rows.take(beyond))
-        own_share = max(FLOAT64_TOLERANCE, least_tolerance)
+        own_share = max(FLOAT64_TOLERANCE, min_tolerance)
         is_drift = (errors_between(drifted, expected.outputs[beyond]) <= tolerance).all(axis=1)
         is_drift &= (errors_between(exact, actual.outputs[beyond]) <= own_share * largest).all(
             axis=1
@@ -92,7 +92,7 @@ _DRIFT = (
 
 
 def _inflates_a_linear_leaf(model: Forest, rows: Rows) -> Bools:
-    """Such a row's output would set a tolerance that hides every error, so it gets its own."""
+    """Rows with a huge input to a linear leaf. They would inflate the tolerance for all others."""
     read = {k for tree in model.trees if tree.linear for k in tree.linear.feature.tolist()}
     inflates = np.zeros(len(rows), dtype=bool)
     for column in read & set(range(len(model.features))):
@@ -116,7 +116,7 @@ def _is_near_tie(
     classes: tuple[Ints, Ints],
     share: float,
 ) -> Bools:
-    """An exact tie is not a near one: it must break as the source breaks it."""
+    """Rows whose two labels score within rounding. An exact tie must break as in the source."""
     rows = np.arange(len(scores))
     if target.cut is not None:
         gap = np.abs(scores[:, target.cut_score] - target.cut.value)
@@ -125,11 +125,11 @@ def _is_near_tie(
         gap = np.abs(scores[rows, classes[0]] - scores[rows, classes[1]])
         is_exact = outputs[rows, classes[0]] == outputs[rows, classes[1]]
         if target.link.kind is not LinkKind.IDENTITY or model.origin.adds_in_float32:
-            is_exact &= gap == 0  # Rounding in the source can make equals of unequal scores.
+            is_exact &= gap == 0  # The source's rounding can make unequal scores equal.
     allowed = share * np.maximum(1, np.abs(scores).max(axis=1))
     close: Bools = gap < allowed
     if target.link.kind is not LinkKind.STEP:
-        # The scores are the model's. A tie there excuses nothing if the source sees none.
+        # These are our scores. A tie in them is no excuse unless the source's outputs agree.
         close &= errors_between(outputs, target.outputs(scores)).max(axis=1) <= _TIE_SLACK * allowed
     close &= ~is_exact
     return close

@@ -1,4 +1,4 @@
-"""The measures that every comparison of answers uses."""
+"""Tolerances and error measures shared by all comparisons of answers."""
 
 from dataclasses import dataclass
 
@@ -29,10 +29,10 @@ class Comparison:
     notes: tuple[str, ...] = ()
 
 
-def tolerance_share(model: Scorer, least_tolerance: float) -> float:
-    """The share of the largest output by which outputs may differ."""
+def tolerance_share(model: Scorer, min_tolerance: float) -> float:
+    """The relative tolerance, as a share of the largest output."""
     own = FLOAT32_TOLERANCE if model.origin.adds_in_float32 else FLOAT64_TOLERANCE
-    return max(own, least_tolerance)
+    return max(own, min_tolerance)
 
 
 def class_indices(target: Target | Outcome, labels: Array) -> Ints:

@@ -37,13 +37,13 @@ def evidence_text(
 
 
 class _Gaps(NamedTuple):
-    """What the model does with one kind of odd value in some columns."""
+    """How the model treats missing or unseen values in a group of columns."""
 
     columns: list[str]
     unseen: bool
     treatment: Treatment
     fewest_rows: int
-    """Of the columns: the fewest checked rows that hold such a value."""
+    """The smallest number of checked rows with such a value, over these columns."""
 
 
 class _EvidenceBrief(Brief):

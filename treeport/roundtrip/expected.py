@@ -1,4 +1,4 @@
-"""The right answer for every row: the source library's, or the model's where it has none."""
+"""The expected answers: the source library's, or the model's for rows that the library refuses."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -43,8 +43,8 @@ def expected_answers(oracle: Oracle, model: Scorer, rows: Rows) -> Expected:
         return Expected(_in_row_order(parts))
     parts.append((refused, model.answer(rows.take(refused))))
     if not reason:
-        found = _oddities(model, rows.take(refused)).any(axis=2)
-        # The commonest kind is the cause: the others only share some rows with it.
+        found = _unusual_values(model, rows.take(refused)).any(axis=2)
+        # Report the most common kind: the others just occur in some of the same rows.
         reason = f" (most hold {_KINDS[found.sum(axis=0).argmax()]})" if found.any() else ""
     note = (
         f"{oracle.name} does not accept {len(refused):,} of the rows{reason}, "
@@ -61,7 +61,7 @@ def with_table_as_given(
     data: Rows,
     where: Ints | None = None,
 ) -> Expected | None:
-    """`expected`, with the library's answers for the user's table itself, and only its own notes.
+    """Replace `expected` with the library's answers for the user's original table.
 
     `data` is that table as the model reads it. `where` has the position in `expected` of each of
     its rows, or -1 for one that is not there; by default they are the last. The result is None
@@ -89,7 +89,7 @@ def with_table_as_given(
 
 
 def _ask_as_given(oracle: Oracle, table: Any, data: Rows) -> tuple[Ints, Answers]:
-    """The whole table or, if the library refuses that, the rows that it is known to accept."""
+    """Predict the whole table or, if the library refuses it, the rows that it accepts."""
     assert oracle.answer_as_given is not None
     try:
         return np.arange(len(data)), oracle.answer_as_given(table)
@@ -107,10 +107,10 @@ def _first_line(error: Exception) -> str:
 def _ask(
     oracle: Oracle, model: Scorer, rows: Rows, asked: Ints
 ) -> tuple[list[tuple[Ints, Answers]], str]:
-    """One odd value makes a library refuse a whole batch, so such a batch is split."""
+    """Ask the oracle. One unusual value can make it refuse a batch, so a refused batch is split."""
     parts, reason = [], ""
     pending = [(asked, 0)] if len(asked) else []
-    for attempt, (where, level) in enumerate(pending):  # It grows as it is read.
+    for attempt, (where, level) in enumerate(pending):  # The list grows during the loop.
         if attempt > _MOST_RETRIES:
             break
         batch = rows.take(where)
@@ -120,20 +120,20 @@ def _ask(
             raise
         except Exception as error:  # Each library has its own classes of error.
             message = _first_line(error)
-            reason, odd = reason or f" ({message})", _oddities(model, batch)
+            reason, odd = reason or f" ({message})", _unusual_values(model, batch)
             if not odd.any():
                 raise EngineError(
                     f"{oracle.name} cannot predict with this model: {type(error).__name__}: "
                     f"{message}. Check that it is the model that the export was made from."
                 ) from error
             if level < 2:
-                # First by the kinds of odd value in a row, then by their columns too.
+                # Group first by the kinds of unusual value in a row, then by their columns too.
                 keys = odd.any(axis=2) if level == 0 else odd.reshape(len(where), -1)
                 pending += [(where[group], level + 1) for group in _groups(np.asarray(keys))]
     return parts, reason
 
 
-def _oddities(model: Scorer, rows: Rows) -> Bools:
+def _unusual_values(model: Scorer, rows: Rows) -> Bools:
     """By row, kind and feature: whether the value is missing, huge or an unseen category."""
     odd = np.zeros((len(rows), 3, len(model.features)), dtype=bool)
     for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
@@ -157,8 +157,9 @@ def _groups(keys: Bools) -> list[Ints]:
 
 
 def _in_model_terms(oracle: Oracle, model: Scorer, rows: Rows, answers: Answers) -> Answers:
-    """With the model's names for the classes, which `class_names` may have changed."""
-    if answers.outputs is None:  # As for a hard vote. The oracle's name says so.
+    """Rename the labels to the model's classes, which `class_names` may have changed."""
+    # A hard vote, for example, has no probabilities. The oracle's name says so.
+    if answers.outputs is None:
         answers = replace(answers, outputs=model.answer(rows).outputs)
     if answers.outputs is not None and answers.outputs.shape[1] != model.output_count:
         raise InputError(

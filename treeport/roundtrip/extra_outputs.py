@@ -17,9 +17,9 @@ from treeport.roundtrip.report import Mismatch
 from treeport.roundtrip.rounding import possible_answers
 from treeport.runtimes.base import rows_to_explain
 
-# About ten seconds of numpy.
+# About ten seconds of work in numpy.
 _MOST_SPLIT_VISITS = 150_000_000
-# Rounding explains only rare rows. Where more differ, the export is wrong whatever these are.
+# Rounding explains only a few rows. If more differ, the export is wrong in any case.
 _MOST_RETRIED = 256
 _OWN = "Extra outputs: {} compared with treeport's own{}. Largest error: {:.2g}."
 
@@ -54,7 +54,7 @@ def _options(model: Scorer) -> OutputOptions | None:
 @dataclass(frozen=True)
 class ExtraComparison:
     differences: Mapping[int, Mapping[str, tuple[Any, Any]]]
-    """By row and name: the right value and the export's."""
+    """By row and output name: the expected value and the export's."""
     notes: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
 
@@ -76,7 +76,8 @@ def compare_extras(
     if not isinstance(model, Program) or not (names := model.extra_names):
         return ExtraComparison({})
     if (options := model.output_options) is None and not actual.extras:
-        return ExtraComparison({})  # Nobody asked for them, and a bare SQL expression has no room.
+        # They were not requested, and a bare SQL expression cannot return them.
+        return ExtraComparison({})
     if absent := [name for name in names if name not in actual.extras]:
         return ExtraComparison({}, faults=(f'The export has no output "{absent[0]}".',))
     positions = np.arange(len(rows))[given]

@@ -1,4 +1,4 @@
-"""The numbers and texts that an export's code holds, and the inputs that it compares them with.
+"""Scan an export's code for numbers and strings, and the inputs that it compares them with.
 
 One rough scan serves every language. It only suggests rows to try, so a wrong guess costs a few
 rows, and never a wrong verdict.

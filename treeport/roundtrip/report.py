@@ -35,7 +35,7 @@ class Report:
     tolerance: float
     leaves_covered: int
     leaves: int
-    """The model's leaves, less those that were shown to be out of any row's reach."""
+    """The model's leaves, except those proved unreachable."""
     sampled: bool
     examples: tuple[Mismatch, ...] = ()
     """The first few mismatches."""
@@ -64,7 +64,8 @@ class Report:
 
     def save(self, path: PathLike, *, language: str = "en", title: str | None = None) -> None:
         """Write one page of evidence for a reviewer to sign, as .html, .md, .txt or .json."""
-        from treeport.roundtrip.evidence import evidence_text  # Late: few runs want the page.
+        # Imported late: few runs need the page.
+        from treeport.roundtrip.evidence import evidence_text
 
         if self._checked is None:
             raise InputError("This report does not say what was checked. Run verify again.")

@@ -25,7 +25,7 @@ from treeport.roundtrip.differences import (
     row_sizes,
 )
 
-# Every value up, every value down, and then each either way at random.
+# One trial moves every value up, one down, and the rest move each at random.
 _TRIALS = 16
 _BLOCK_ROWS = 256
 _SUM_ERROR = 2.0**-44
@@ -38,7 +38,7 @@ _MAGNIFIED = (
 def compare_program(
     program: Program, rows: Rows, expected: Answers, actual: Answers, share: float, least: float
 ) -> Comparison:
-    """Outputs may differ by `share` of their size, or by `least` where float32 plays no part."""
+    """`share` is the relative tolerance. `least` is the engine's own, for float64 arithmetic."""
     assert expected.outputs is not None
     sizes = row_sizes(expected.outputs)
     # A probe's huge input can give a huge output, which must not hide the errors of other rows.
@@ -94,9 +94,10 @@ class _Trials:
         self.as_source, self._program = as_source, program
         self.takes_other_branch = np.zeros(len(rows), dtype=bool)
         self.exact_runs: dict[Run, tuple[Floats, Floats, Floats]] = {}
-        """Each forest's matrix and scores without any error, and how far the source's may be."""
+        """Each forest's exact input matrix and scores, and a bound on the source's error in them.
+        """
         self.answers = [
-            program.answer(rows, partial(_Shaken, trials=self, number=number))
+            program.answer(rows, partial(_PerturbedEvaluator, trials=self, number=number))
             for number in range(_TRIALS + 1)
         ]
 
@@ -110,7 +111,7 @@ class _Trials:
             outputs = np.stack([np.asarray(own.outputs) for own in self.answers])
             low, high = np.fmin.reduce(outputs), np.fmax.reduce(outputs)
             if self.as_source and program.origin.adds_in_float32:
-                high[high > FLOAT32_MAX] = np.inf  # Its own result overflows there.
+                high[high > FLOAT32_MAX] = np.inf  # The source's float32 result overflows there.
             is_within = (answers.outputs >= low - allowed) & (answers.outputs <= high + allowed)
             is_missing = np.isnan(answers.outputs) & np.isnan(outputs).any(axis=0)
             fits = (is_within | is_missing).all(axis=1)
@@ -119,7 +120,10 @@ class _Trials:
         return np.asarray((fits & has_label.all(axis=1)) | self.takes_other_branch)
 
     def _is_near_tie(self, ours: Ints, theirs: Ints, *outputs: Floats) -> Bools:
-        """A library may add many probabilities in another order. An exact tie is not a near one."""
+        """Near ties, where another order of addition could change the label.
+
+        Exact ties don't count.
+        """
         starts = np.array([span.start for span in self._program.output_slices])[: ours.shape[1]]
         first, second = (starts + np.maximum(own, 0) for own in (ours, theirs))
         gaps = [np.take_along_axis(p, first, 1) - np.take_along_axis(p, second, 1) for p in outputs]
@@ -127,8 +131,8 @@ class _Trials:
         return np.asarray((widest > 0) & (widest < FLOAT64_TOLERANCE) & (ours >= 0) & (theirs >= 0))
 
 
-class _Shaken(Evaluator):
-    """Trial 0 is exact. Each other trial moves every inexact value by its whole error."""
+class _PerturbedEvaluator(Evaluator):
+    """An evaluator that perturbs each inexact value by its full error bound. Trial 0 is exact."""
 
     def __init__(self, program: Program, rows: Rows, *, trials: _Trials, number: int) -> None:
         super().__init__(program, rows)
@@ -139,7 +143,7 @@ class _Shaken(Evaluator):
         result = super().apply(node, operands)
         if ops.OPS[node.op].is_exact or (node.op == "approximately" and not self._trials.as_source):
             return result
-        return self._moved(result, ops.error_of(node, operands, result))
+        return self._perturbed(result, ops.error_of(node, operands, result))
 
     def scores(self, run: Run, matrix: Floats) -> Floats:
         trials, forest = self._trials, run.forest
@@ -152,15 +156,15 @@ class _Shaken(Evaluator):
             for tree in forest.trees:
                 trials.takes_other_branch |= before.leaves(tree) != after.leaves(tree)
             scores = forest.scores_of(matrix)
-        return self._moved(scores, error)
+        return self._perturbed(scores, error)
 
     def contributions(self, step: Contribute, matrix: Floats) -> Floats:
-        """Each target adds their parts in an order of its own."""
+        """Perturbed, since each target adds their terms in its own order."""
         values = step.values(matrix)
-        return self._moved(values, _SUM_ERROR * np.abs(values).max(axis=1, keepdims=True))
+        return self._perturbed(values, _SUM_ERROR * np.abs(values).max(axis=1, keepdims=True))
 
     def _float32_error(self, run: Run, matrix: Floats, scores: Floats) -> Floats:
-        """The drift of this very sum in float32, and a margin for another order or start."""
+        """The error of this sum in float32, plus a margin for another order of addition."""
         forest = run.forest
         if not (self._trials.as_source and forest.origin.adds_in_float32 and forest.is_additive):
             return np.zeros_like(scores)
@@ -168,7 +172,7 @@ class _Shaken(Evaluator):
         margin = 2.0**-23 * np.sqrt(len(forest.trees)) * np.maximum(1, np.abs(scores))
         return np.asarray(np.abs(drifted / forest.divisor - scores) + margin)
 
-    def _moved(self, values: Array, errors: Floats) -> Array:
+    def _perturbed(self, values: Array, errors: Floats) -> Array:
         if self._number < 3:
             return np.asarray(values + (0, 1, -1)[self._number] * errors)
         return np.asarray(values + self._generator.choice([-1, 1], values.shape) * errors)

@@ -19,7 +19,7 @@ from treeport.progress import track
 
 
 def convert(source: Any, options: ImportOptions) -> Forest:
-    import catboost  # The source's own package, so it is loaded already.
+    import catboost  # Already loaded, since the source comes from it.
 
     name = type(source).__name__
     if not isinstance(source, catboost.CatBoost):
@@ -35,7 +35,7 @@ def convert(source: Any, options: ImportOptions) -> Forest:
     width = getattr(source, "n_features_in_", None) or None
     names_every_column = len(options.feature_names or ()) == width
     document = Document(content, width if names_every_column else None)
-    # Only CatBoostRegressor undoes a logarithm, and it alone knows when.
+    # Only CatBoostRegressor applies exp to its scores, and only it knows when.
     prediction_type = getattr(source, "_get_default_prediction_type", lambda: "RawFormulaVal")()
     is_classifier = isinstance(source, catboost.CatBoostClassifier)
     loss = Loss(document, is_classifier=is_classifier, is_raw=prediction_type == "RawFormulaVal")

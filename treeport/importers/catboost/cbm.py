@@ -14,12 +14,12 @@ import numpy as np
 from treeport.arrays import Array
 from treeport.errors import UnsupportedError
 from treeport.importers.catboost.document import MEAN_STATISTICS, refuse_learned_features
-from treeport.importers.catboost.flatbuffers import Buffer, Table
+from treeport.importers.catboost.flatbuffers import Buffer, FlatTable
 from treeport.importers.documents import not_understood
 from treeport.ir.frozen import check, invalid
 
 _SIGNATURE = b"CBM1"
-_FORMAT = "FlabuffersModel_v1"  # So spelt.
+_FORMAT = "FlabuffersModel_v1"  # The misspelling is CatBoost's.
 _NAN_TREATMENTS = ("AsIs", "AsFalse", "AsTrue")
 _STATISTICS = ("Borders", "Buckets", *MEAN_STATISTICS, "Counter", "FeatureFreq")
 _BUCKET = np.dtype([("key", "<u8"), ("row", "<u4")])
@@ -59,7 +59,7 @@ def parse(content: bytes) -> dict[str, Any]:
             tables[_identifier(table.table(0))] = _table(table)
     biases = trees.array(_Trees.BIASES, "<f8").tolist() or [trees.number(_Trees.BIAS, "d")]
     features = _features(trees)
-    _check_spare_parts(trees, features)
+    _check_unused_fields(trees, features)
     return {
         "model_info": {pair.text(0): pair.text(1) for pair in core.tables(_Core.INFO)},
         "features_info": features,
@@ -69,7 +69,7 @@ def parse(content: bytes) -> dict[str, Any]:
     }
 
 
-def _next_part(file: Buffer, position: int) -> tuple[Table, int]:
+def _next_part(file: Buffer, position: int) -> tuple[FlatTable, int]:
     size = file.number("I", position)
     return Buffer(file.span(position + 4, size)).root(), position + 4 + size
 
@@ -80,7 +80,7 @@ def _named(names: tuple[str, ...], number: int, subject: str) -> str:
     return names[number]
 
 
-def _features(trees: Table) -> dict[str, list[dict[str, Any]]]:
+def _features(trees: FlatTable) -> dict[str, list[dict[str, Any]]]:
     numeric = [
         {
             "has_nans": bool(feature.number(0, "B")),
@@ -110,7 +110,7 @@ def _features(trees: Table) -> dict[str, list[dict[str, Any]]]:
     return {"float_features": numeric, "categorical_features": categorical, "ctrs": statistics}
 
 
-def _statistic(feature: Table) -> dict[str, Any]:
+def _statistic(feature: FlatTable) -> dict[str, Any]:
     settings = feature.table(0)
     base = settings.table(0)
     return {
@@ -126,16 +126,16 @@ def _statistic(feature: Table) -> dict[str, Any]:
     }
 
 
-def _kind(base: Table) -> str:
+def _kind(base: FlatTable) -> str:
     return _named(_STATISTICS, base.number(1, "B"), "The CatBoost ctr_type")
 
 
-def _identifier(base: Table) -> str:
+def _identifier(base: FlatTable) -> str:
     elements, kind, target_borders = _elements(base.table(0)), _kind(base), base.number(2, "i")
     return json.dumps({"identifier": elements, "type": kind, "target_borders": target_borders})
 
 
-def _elements(combination: Table) -> list[dict[str, Any]]:
+def _elements(combination: FlatTable) -> list[dict[str, Any]]:
     key = "combination_element"
     return [
         *(
@@ -153,7 +153,7 @@ def _elements(combination: Table) -> list[dict[str, Any]]:
     ]
 
 
-def _table(table: Table) -> dict[str, Any]:
+def _table(table: FlatTable) -> dict[str, Any]:
     kind, slots, blob = _kind(table.table(0)), table.array(1, "u1"), table.array(2, "u1")
     width = 2 if kind in MEAN_STATISTICS else table.number(4, "i") if kind in _STATISTICS[:2] else 1
     check(
@@ -179,8 +179,8 @@ def _table(table: Table) -> dict[str, Any]:
     }
 
 
-def _check_spare_parts(trees: Table, features: dict[str, list[dict[str, Any]]]) -> None:
-    """Parts that no prediction needs, but that CatBoost would follow unchecked under `verify`."""
+def _check_unused_fields(trees: FlatTable, features: dict[str, list[dict[str, Any]]]) -> None:
+    """Validate fields that only CatBoost reads, unchecked, in `verify`."""
     columns = (column for group in features.values() for column in group)
     test_counts = [len(column.get("borders", column.get("values", ()))) for column in columns]
     byte_count = sum(-(-count // _BORDERS_PER_BYTE) for count in test_counts)
@@ -202,7 +202,7 @@ def _check_spare_parts(trees: Table, features: dict[str, list[dict[str, Any]]]) 
         check(len(feature.texts(2)) in (0, len(feature.array(1, "<i4"))), "a category has no name")
 
 
-def _trees(trees: Table) -> dict[str, list[dict[str, Any]]]:
+def _trees(trees: FlatTable) -> dict[str, list[dict[str, Any]]]:
     width = trees.number(_Trees.WIDTH, "i")
     splits, sizes, starts = (
         trees.array(f, "<i4") for f in (_Trees.SPLITS, _Trees.SIZES, _Trees.STARTS)
@@ -258,7 +258,10 @@ class _Leaves:
 def _nested(
     splits: list[dict[str, int]], steps: list[tuple[int, int]], offsets: list[int], leaves: _Leaves
 ) -> dict[str, Any]:
-    """Each node says how far on its two children lie. At 0, the node itself holds that leaf."""
+    """Nest the nodes.
+
+    `steps` has each node's offsets to its children; 0 means its own leaf value.
+    """
     loose: dict[int, dict[str, Any]] = {}
     for node in reversed(range(len(steps))):
         if not any(steps[node]):

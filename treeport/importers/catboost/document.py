@@ -38,7 +38,7 @@ class Equals(NamedTuple):
 
 
 class Category(NamedTuple):
-    """In a combination, the column's whole value."""
+    """An element of a combination: the column's category itself."""
 
     column: int
 
@@ -102,7 +102,10 @@ class Document:
             raise invalid(f'"{key}" is not a JSON object') from None
 
     def _read_columns(self, width: int | None) -> None:
-        """`drop_unused_features` leaves gaps, which only rows given by position have to fill."""
+        """Number the columns.
+
+        Gaps left by `drop_unused_features` are kept only for unnamed rows.
+        """
         columns = [*self._numeric.values(), *self._categorical.values()]
         stored = {
             column.integer("flat_feature_index"): column.text("feature_id", "")

@@ -1,4 +1,4 @@
-"""The little of FlatBuffers that a .cbm file needs, with every offset checked."""
+"""A minimal FlatBuffers reader for .cbm files, with every offset checked."""
 
 import struct
 from typing import Any
@@ -10,13 +10,13 @@ from treeport.arrays import Array
 from treeport.ir.frozen import invalid
 
 # Tables may share a vector, so a small file could otherwise describe a huge model.
-_MOST_REREADING = 16
+_MAX_READS_PER_BYTE = 16
 
 
 class Buffer:
     def __init__(self, content: bytes) -> None:
         self._content = content
-        self._allowance = _MOST_REREADING * len(content)
+        self._allowance = _MAX_READS_PER_BYTE * len(content)
 
     def number(self, code: str, position: int) -> Any:
         return struct.unpack("<" + code, self.span(position, struct.calcsize(code)))[0]
@@ -30,11 +30,11 @@ class Buffer:
     def follow(self, position: int) -> int:
         return position + int(self.number("I", position))
 
-    def root(self) -> "Table":
-        return Table(self, self.follow(0))
+    def root(self) -> "FlatTable":
+        return FlatTable(self, self.follow(0))
 
 
-class Table:
+class FlatTable:
     """Fields are numbered in the order of the schema. An absent one gives its default."""
 
     def __init__(self, buffer: Buffer, position: int) -> None:
@@ -52,13 +52,13 @@ class Table:
     def number(self, field: int, code: str, default: float = 0) -> Any:
         return self._buffer.number(code, self._where(field)) if field in self else default
 
-    def table(self, field: int) -> "Table":
+    def table(self, field: int) -> "FlatTable":
         if field not in self:
             raise invalid("a part of the file is absent")
-        return Table(self._buffer, self._buffer.follow(self._where(field)))
+        return FlatTable(self._buffer, self._buffer.follow(self._where(field)))
 
-    def tables(self, field: int) -> list["Table"]:
-        return [Table(self._buffer, position) for position in self._targets(field)]
+    def tables(self, field: int) -> list["FlatTable"]:
+        return [FlatTable(self._buffer, position) for position in self._targets(field)]
 
     def array(self, field: int, dtype: DTypeLike) -> Array:
         if field not in self:

@@ -17,7 +17,7 @@ def category_hash(value: str | int) -> int:
     return (_city_hash(text.encode(errors="surrogatepass")) + 2**31) % 2**32 - 2**31
 
 
-# Sums and products may run past 64 bits. Only a shift to the right needs them cut first.
+# Sums and products may exceed 64 bits. They need masking only before a right shift.
 
 
 def _rotate(value: int, bits: int) -> int:

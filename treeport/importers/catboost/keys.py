@@ -1,8 +1,8 @@
 """Find the combination of values behind each key of a table of target statistics.
 
-A key starts at 0, and takes in each element v as `M * (key + M * v)`, modulo 2**64. That is a
-weighted sum of the elements, so it can be solved from both ends: sort the sums of some elements,
-and look up in them what each key leaves once the others are taken away.
+A key starts at 0, and each element v updates it to `M * (key + M * v)`, modulo 2**64. That is a
+weighted sum of the elements, so a meet-in-the-middle search solves it: sort the partial sums of
+some elements, and look up each key minus the partial sums of the others.
 """
 
 import math
@@ -60,7 +60,7 @@ def _terms(group: Choices, element_count: int) -> Array:
 
 
 def _halves(sizes: Sequence[int], key_count: int) -> tuple[list[int], list[int]]:
-    """The groups whose sums are sorted, and the rest, so that the two costs are about equal."""
+    """Divide the groups into those to sort and those to look up, balancing the two costs."""
     near: list[int] = []
     far: list[int] = []
     sorted_count, lookups = 1, key_count * math.prod(sizes)

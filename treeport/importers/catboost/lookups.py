@@ -8,19 +8,21 @@ from treeport.ir import CategorySplit, Tree, TreeDraft, floats
 
 Codes: TypeAlias = Mapping[int, Mapping[int, Sequence[int]]]
 """By column and hash, the codes of the categories that have it: nearly always one."""
-Table: TypeAlias = Mapping[tuple[int, ...], int]
+CombinationTable: TypeAlias = Mapping[tuple[int, ...], int]
 _Branches: TypeAlias = tuple[tuple[int, int], ...]
-"""Pairs of a value and the part that it leads to."""
+"""Pairs of a value and the number of the subtree that it leads to."""
 
 
-def lookup_tree(elements: Sequence[Element], table: Table, default: int, codes: Codes) -> Tree:
+def lookup_tree(
+    elements: Sequence[Element], table: CombinationTable, default: int, codes: Codes
+) -> Tree:
     """`table` has a hash or a bit for each element. Every other combination gives `default`.
 
     Values that lead to the same answers share a child, and a test that decides nothing is left out.
     """
-    # The last test only sorts values into a few sets, so the column with the most goes there.
+    # The last test only groups values into a few sets, so the column with most values goes last.
     order = sorted(range(len(elements)), key=lambda k: len({key[k] for key in table}))
-    parts = _Parts(default)
+    parts = _Subtrees(default)
     below = {tuple(key[k] for k in order): parts.leaf(answer) for key, answer in table.items()}
     for k in reversed(order):
         grouped: dict[tuple[int, ...], dict[int, int]] = {}
@@ -30,7 +32,7 @@ def lookup_tree(elements: Sequence[Element], table: Table, default: int, codes: 
     return parts.expand(below.get((), parts.default), codes)
 
 
-class _Parts:
+class _Subtrees:
     """Subtrees, numbered so that equal ones have one number."""
 
     def __init__(self, default: int) -> None:

@@ -1,4 +1,4 @@
-"""What each CatBoost loss function makes of the raw scores, and the labels of the classes."""
+"""The link and the class labels of each CatBoost loss function."""
 
 import math
 from collections.abc import Sequence
@@ -115,7 +115,7 @@ class Loss:
         return tuple(names)
 
     def _classes(self, width: int) -> tuple[tuple[Any, ...], list[int]]:
-        """The labels, and which of them each of a leaf's values speaks for."""
+        """The labels, and the class to which each of a leaf's values belongs."""
         count = self._labels.integer("classes_count", 0)
         limits.OUTPUTS.check(count)
         if not (classes := self._class_names() or tuple(range(count))):

@@ -18,9 +18,9 @@ from treeport.importers.catboost.document import (
     StatisticAbove,
     Test,
 )
-from treeport.importers.catboost.lookups import Table
+from treeport.importers.catboost.lookups import CombinationTable
 from treeport.importers.catboost.statistics import Counts
-from treeport.importers.catboost.vocabulary import Vocabulary, lacking
+from treeport.importers.catboost.vocabulary import Vocabulary, absent_values_error
 from treeport.progress import track
 
 # Up to this many combinations of values, searching them all is quicker than sorting the sample.
@@ -33,7 +33,7 @@ class Statistic:
 
     elements: tuple[Element, ...]
     rank_of_split: dict[int, int]
-    table: Table
+    table: CombinationTable
     """The combinations whose rank is not the default."""
     default: int
 
@@ -55,18 +55,18 @@ class Matcher:
         return self._statistics({k: t for k, t in tests.items() if isinstance(t, StatisticAbove)})
 
     def _check_vocabularies(self, tests: Sequence[Equals | StatisticAbove]) -> None:
-        """Name all the columns that have no values at once, so that one retry is enough."""
+        """Report all columns that lack values in one error, so that one retry is enough."""
         read = {test.column for test in tests if isinstance(test, Equals)}
         for test in tests:
             if isinstance(test, StatisticAbove):
                 read |= {e.column for e in self._document.statistics[test.statistic].elements}
         if empty := [v for k, v in sorted(self._vocabularies.items()) if k in read and v.is_empty]:
-            raise lacking(empty, 0)
+            raise absent_values_error(empty, 0)
 
     def _require(self, test: Equals) -> None:
         vocabulary = self._vocabularies[test.column]
         if test.hashed not in vocabulary.candidates:
-            raise lacking([vocabulary], 1)
+            raise absent_values_error([vocabulary], 1)
         self.known[test.column].add(test.hashed)
 
     def _statistics(self, tests: dict[int, StatisticAbove]) -> list[Statistic]:
@@ -76,7 +76,7 @@ class Matcher:
             source = self._document.statistics[test.statistic]
             of_table = borders.setdefault((source.fields.text("identifier"), source.elements), {})
             of_table.setdefault(test.statistic, {})[number] = test.border
-        # Single columns first, as they tell best which values are lacking.
+        # Single columns go first, since they give the clearest error about absent values.
         tables = sorted(borders.items(), key=lambda item: len(item[0][1]))
         statistics = []
         for (identifier, elements), of_table in track(tables, "Matching categories"):
@@ -122,7 +122,7 @@ class Matcher:
             values[unsolved] = solved[0]
             unsolved[unsolved] = ~solved[1]
         if unsolved.any():
-            raise lacking(list(whole.values()), int(unsolved.sum()))
+            raise absent_values_error(list(whole.values()), int(unsolved.sum()))
         for k, element in enumerate(elements):
             if isinstance(element, Category):
                 self.known[element.column].update(values[:, k].tolist())

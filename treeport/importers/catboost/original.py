@@ -21,7 +21,7 @@ def load_json(document: Document, model: Forest) -> object:
             f"CatBoost misreads the fractions in a {min(misread)} table of a JSON file. "
             "To compare with the library, use the .cbm file."
         )
-    # CatBoost takes the single bias of an old file for none.
+    # CatBoost would ignore the single bias of an old file.
     content = dict(document.root.content)
     if any(document.biases) and not isinstance(content["scale_and_bias"][1], list):
         content["scale_and_bias"] = [document.scale, list(model.base_scores)]

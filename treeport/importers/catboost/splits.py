@@ -40,7 +40,7 @@ class Splits(dict[int, Split]):
         features = [Feature(name, cast_to_float32=True) for name in names]
         self._codes = {}
         for column, vocabulary in vocabularies.items():
-            features[column], self._codes[column] = vocabulary.settle(matcher.known[column])
+            features[column], self._codes[column] = vocabulary.finish(matcher.known[column])
         self.features = tuple(features)
         self.derived: list[Derived] = []
         numeric = {number: test for number, test in tests.items() if isinstance(test, Above)}

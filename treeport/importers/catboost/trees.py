@@ -20,7 +20,7 @@ _LEAF = Split(-1)
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """A tree whose tests are still numbers. Its nodes are breadth-first."""
+    """A tree whose splits are still `split_index` numbers. Its nodes are breadth-first."""
 
     tests: list[int]
     """Each node's `split_index`, or -1 at a leaf."""
@@ -94,7 +94,7 @@ def _symmetric(tree: Fields, document: Document) -> Shape:
 
 def _nested(root: Fields, document: Document) -> Shape:
     nodes, tests, values, weights = [root], [], [], []
-    for node in nodes:  # It grows as it is read.
+    for node in nodes:  # The list grows during the loop.
         if "value" in node:
             is_vector = isinstance(node["value"], list | np.ndarray)
             tests.append(-1)

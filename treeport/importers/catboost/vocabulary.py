@@ -12,8 +12,8 @@ from treeport.importers.catboost.hashing import category_hash
 from treeport.ir import Feature
 from treeport.tables.table import Column
 
-# CatBoost takes no missing category, so its users fill the gaps before they train, mostly with
-# one of these. Raw data lacks the filler, but the model's hashes show which it was.
+# CatBoost refuses missing categories, so users fill them before training, mostly with one of these.
+# Raw data lacks the filler, but the model's hashes show which it was.
 _FILLERS = (
     "",
     "nan",
@@ -32,7 +32,10 @@ _FILLERS = (
 
 
 class Vocabulary:
-    """Candidates for one column. `settle` keeps the user's, and any other that the model knows."""
+    """Candidate values for one column.
+
+    `finish` keeps the user's, and others that the model knows.
+    """
 
     def __init__(
         self, name: str, given: Sequence[Any] | None, sample: Column | None, saved: Sequence[str]
@@ -55,11 +58,11 @@ class Vocabulary:
 
     @cached_property
     def row_hashes(self) -> Ints:
-        """The hash of each sample row's value. A gap gets 0, which will match nothing."""
+        """The hash of each sample row's value. A missing value gets 0, which matches nothing."""
         known = dict(zip(self._values, self._hashes, strict=True))
         return np.array([known.get(value, 0) for value in self._rows], dtype=np.int64)
 
-    def settle(self, known: Collection[int]) -> tuple[Feature, dict[int, list[int]]]:
+    def finish(self, known: Collection[int]) -> tuple[Feature, dict[int, list[int]]]:
         """The feature, and the codes that have each hash. `known` are the model's hashes."""
         extra = sorted(
             self._spares[h] for h in (set(known) & self._spares.keys()) - set(self._hashes)
@@ -78,7 +81,7 @@ class Vocabulary:
         return Feature(self.name, values), codes
 
 
-def lacking(vocabularies: Sequence[Vocabulary], count: int) -> InputError:
+def absent_values_error(vocabularies: Sequence[Vocabulary], count: int) -> InputError:
     """The error for `count` hashes that no candidate of these columns explains."""
     empty = [vocabulary for vocabulary in vocabularies if vocabulary.is_empty]
     names = [vocabulary.name for vocabulary in empty or vocabularies]
@@ -100,14 +103,14 @@ def lacking(vocabularies: Sequence[Vocabulary], count: int) -> InputError:
 
 
 def _as_categories(name: str, values: Iterable[Any]) -> list[Any]:
-    """Distinct values of one type, without gaps. Mixed ones become the text that is hashed."""
+    """Distinct non-missing values of one type. Mixed types become the text that CatBoost hashes."""
     plain = []
     for given in values:
         value = given.item() if isinstance(given, np.generic) else given
         if value is None or value != value:
             continue
         if isinstance(value, float) and value.is_integer():
-            value = int(value)  # A gap turns a column of integers into floats.
+            value = int(value)  # A missing value turns integers into floats.
         if not isinstance(value, str | int):
             raise InputError(
                 f'A CatBoost category is text or an integer, but "{name}" holds {value!r}. '

@@ -19,7 +19,7 @@ from treeport.progress import track
 
 
 def convert(source: Any, options: ImportOptions) -> Scorer:
-    import lightgbm  # The source's own package, so it is loaded already.
+    import lightgbm  # Already loaded, since the source comes from it.
 
     if isinstance(source, lightgbm.CVBooster):
         return blend.convert(folds_of(source), options)
@@ -36,7 +36,8 @@ def convert(source: Any, options: ImportOptions) -> Scorer:
     text = parse(booster.model_to_string())
     objective = Objective.parse(text.header.get("objective", ""))
     if hasattr(booster, "train_set") and "sigmoid" in booster.params:
-        # Still in training, so it has not been through the text, which keeps six digits.
+        # A Booster that was never reloaded uses the exact value, but the text keeps only six
+        # digits.
         objective = objective.with_sigmoid(float(booster.params["sigmoid"]))
     origin = Origin("LightGBM", lightgbm.__version__, type(source).__name__)
     return _model(text, objective, task, origin, options)
@@ -61,7 +62,7 @@ def read_json(document: Any, content: bytes, options: ImportOptions) -> Opened:
 
 
 def folds_of(cvbooster: Any) -> Blend:
-    """Its `predict` gives each fold's answer, and users take their mean."""
+    """The blend of a CVBooster's folds. Its `predict` gives one answer per fold, for averaging."""
     import lightgbm
 
     if not cvbooster.boosters:

@@ -29,7 +29,7 @@ def read_features(
     columns = [
         TrainingColumn.parse(info, k in text.declared_categorical) for k, info in enumerate(infos)
     ]
-    use = _Use(splits, count)
+    use = _FeatureUse(splits, count)
     lists = pair_with_columns(text.pandas_categories, columns, names, options)
     features = []
     for position, (name, column) in enumerate(zip(names, columns, strict=True)):
@@ -51,8 +51,10 @@ def read_features(
     return tuple(features), options.has_names(count, real_names)
 
 
-def _warn_of_rounded_integers(names: Sequence[str], infos: Sequence[str], use: "_Use") -> None:
-    """LightGBM casts an array of integers to float32, which leaves its mark on their range."""
+def _warn_of_rounded_integers(
+    names: Sequence[str], infos: Sequence[str], use: "_FeatureUse"
+) -> None:
+    """Warn if a feature's range suggests an integer array, which LightGBM casts to float32."""
     for position in np.flatnonzero(use.is_split_high).tolist():
         ends = [float(word) for word in infos[position].strip("[]").split(":") if word != "none"]
         if ends and all(end.is_integer() and floats.round32(end) == end for end in ends):
@@ -76,7 +78,7 @@ def _real_names(stored: list[str], options: ImportOptions) -> list[str] | None:
     return [spellings.get(name, name) for name in stored]
 
 
-class _Use:
+class _FeatureUse:
     """How the splits of all trees read each feature."""
 
     def __init__(self, splits: Sequence[Splits], count: int) -> None:

@@ -17,10 +17,10 @@ from treeport.importers.vocabulary import sample_columns
 from treeport.ir.frozen import check
 from treeport.tables.table import Column
 
-# Lists times spare columns. Real frames are far below it, and past it the user is asked.
+# A limit on lists times spare columns. Real frames are far below it; above it, the user is asked.
 _MOST_STEPS = 2_000_000
 _MOST_ROWS_READ = 10_000
-# What the user names, or gives as text, outweighs any number of hints from plain numbers.
+# The weight of explicit or textual evidence, which outweighs all hints from plain numbers.
 _CERTAIN = 2**32
 
 
@@ -52,13 +52,13 @@ class TrainingColumn:
 
 
 class _Evidence(NamedTuple):
-    """For a pairing, counts of columns, the most telling first."""
+    """The evidence for a pairing of lists with columns, as counts, the strongest kind first."""
 
     shown_by_user: int = 0
-    """How strongly the sample and `categories=` speak for it."""
+    """How strongly the sample and `categories=` support it."""
     categorical: int = 0
     filled: int = 0
-    """Training saw the last category of the list."""
+    """The columns for which training saw the last category of the list."""
 
 
 class _Pairing(NamedTuple):
@@ -95,13 +95,13 @@ def pair_with_columns(
         categorical = [k for k in candidates if columns[k].is_categorical]
         candidates = hints.named if len(hints.named) == len(lists) else categorical
         if len(candidates) != len(lists):
-            raise _cannot_tell(lists, hints)
+            raise _ambiguity_error(lists, hints)
     best = _best_pairing(lists, columns, candidates, hints, tuple)
     check(best, "its pandas_categorical lists do not fit its features")
     assert best is not None
     fullest = _best_pairing(lists, columns, candidates, hints, _by_codes_first)
     if best.is_tied or fullest is None or fullest.evidence != best.evidence:
-        raise _cannot_tell(lists, hints)
+        raise _ambiguity_error(lists, hints)
     paired = dict(zip(best.positions, lists, strict=True))
     if best.is_close:
         ordered = ", ".join(f'"{names[k]}"' for k in paired if not columns[k].is_categorical)
@@ -134,7 +134,7 @@ class _Hints:
 
     @property
     def advice(self) -> str:
-        """What would settle a doubt. Plain numbers, as in a CSV file, may not."""
+        """Advice that would resolve an ambiguity. Plain numbers, as in a CSV file, may not."""
         lists = "categories={column: [values in code order]} (--categories)"
         if self._samples is None:
             return f"data= (--data) with rows of the training frame, or {lists}"
@@ -215,10 +215,11 @@ def _doubtful_column(
     positions: Sequence[int],
     hints: _Hints,
 ) -> tuple[int, int] | None:
-    """A column that got a list, and another that may be the list's real owner.
+    """A column that was given a list, and another column to which the list may really belong.
 
-    Numbers in the wrong column only give wrong answers, so any rival counts. Text is usually an
-    unordered category, so its rival must fill the list, and be more than a flag.
+    For a list of numbers, any column that fits is a rival, since a wrong choice silently gives
+    wrong answers. Text is usually an unordered category, so its rival must use every code of the
+    list and have more than two values.
     """
     counts = [columns[position].code_count for position in candidates]
     sizes = list(map(len, lists))
@@ -249,7 +250,7 @@ def _warn(reading: str, hints: _Hints) -> None:
     )
 
 
-def _cannot_tell(lists: Sequence[list[Any]], hints: _Hints) -> InputError:
+def _ambiguity_error(lists: Sequence[list[Any]], hints: _Hints) -> InputError:
     shown = "; ".join(", ".join(map(repr, values[:4])) for values in lists[:5])
     return InputError(
         "LightGBM stored lists of pandas categories without their columns' names, and they fit "

@@ -124,7 +124,7 @@ def _check_understood(header: Block, trees: Iterable[Block]) -> None:
 
 
 def _check_complete(tail: list[str], version: str) -> None:
-    """A file cut after its trees would lose its category names without a sign."""
+    """Detect a file truncated after its trees, which would silently lose its category names."""
     last = tail[-1] if tail else ""
     is_whole = last.startswith(_PANDAS_KEY) or last in ("", "end of parameters", "end of parser")
     check(

@@ -153,8 +153,8 @@ class TreeReader:
     def _tests(self, splits: Splits) -> tuple[Ints, Floats]:
         """The column and threshold of each split.
 
-        Training that went on with another `zero_as_missing` leaves a feature whose zero is
-        missing at some splits only. Each of those that a threshold cannot express gets a lookup.
+        If training was continued with another `zero_as_missing`, zero is missing at only some of a
+        feature's splits. Each such split that a threshold cannot express gets a derived lookup.
         """
         feature, threshold = splits.feature.copy(), splits.threshold.copy()
         is_plain = splits.is_categorical | (self._is_named | self._zero_is_missing)[feature]
@@ -205,7 +205,7 @@ class TreeReader:
 
 
 def _zero_split_lookup(feature: int, threshold: float, default_child: int) -> Tree:
-    """The child, 0 or 1, of a split that sends zero and NaN away from zero's neighbours."""
+    """A lookup of the child, 0 or 1, for a split that treats zero and NaN as missing."""
     draft = TreeDraft()
     left, right = draft.split_numeric(0, feature, threshold, default_child)
     around_zero, beyond = (right, left) if threshold < 0 else (left, right)
@@ -225,7 +225,8 @@ def _internal_values(block: Block, split_count: int) -> Floats:
 
 def _statistics(block: Block, split_count: int) -> Statistics | None:
     if not split_count:
-        # LightGBM reads no more of a lone leaf, and some releases leave its count empty.
+        # LightGBM reads nothing else of a single-leaf tree, and some releases leave its count
+        # empty.
         counts = block.floats("leaf_count", 1) if block.get("leaf_count") else np.zeros(1)
     elif "leaf_count" in block and "internal_count" in block:
         counts = np.concatenate(

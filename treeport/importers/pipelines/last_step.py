@@ -14,7 +14,7 @@ from treeport.importers.pipelines.flow import Flow, chain_of
 from treeport.importers.pipelines.inputs import follow, library_column, pipeline_input
 from treeport.importers.pipelines.steps import EncoderStep, dense
 from treeport.importers.registry import import_source, library_of
-from treeport.importers.sklearn.categories import gaps_in_training
+from treeport.importers.sklearn.categories import missing_in_training
 from treeport.importers.sklearn.estimators import is_a
 from treeport.importers.sklearn.wrappers import unwrapped
 from treeport.ir import Forest, require_forest
@@ -70,7 +70,9 @@ def _sends_sparse_nan_right(estimator: Any) -> bool:
 
 def inputs_with_none(pipeline: Any) -> list[int]:
     """Those in which the last step itself knows None as a category."""
-    return [k for k, seen in gaps_in_training(last_estimator(pipeline)).items() if "None" in seen]
+    return [
+        k for k, seen in missing_in_training(last_estimator(pipeline)).items() if "None" in seen
+    ]
 
 
 def reads_absent_as_missing(pipeline: Any, flow: Flow) -> bool:

@@ -1,6 +1,7 @@
 """scikit-learn's trees and ensembles, and the estimators that wrap them or any other source."""
 
 from collections.abc import Callable
+from inspect import isabstract
 from typing import Any, TypeAlias
 
 from treeport.errors import UnsupportedError
@@ -44,7 +45,7 @@ CONVERTERS: dict[str, Converter] = {
     "CalibratedClassifierCV": calibration.calibrated,
     "VotingClassifier": voting.voting,
     "VotingRegressor": voting.voting,
-    "OneVsRestClassifier": voting.one_against_rest,
+    "OneVsRestClassifier": voting.one_vs_rest,
     "StackingClassifier": stacking.stacking,
     "StackingRegressor": stacking.stacking,
     "BaseSGDRegressor": linear.linear_model,
@@ -66,16 +67,22 @@ _WORKAROUNDS = {
 }
 
 
+def supports(kind: type) -> bool:
+    """Whether this scikit-learn class is a model or a pipeline step that can be converted."""
+    names = {base.__name__ for base in kind.__mro__}
+    return not (isabstract(kind) or names.isdisjoint([*CONVERTERS, "Pipeline", "TransformerMixin"]))
+
+
 def convert(source: Any, options: ImportOptions) -> Scorer:
     names = class_names_of(source)
     if "Pipeline" in names:
-        from treeport.importers import pipelines  # Late: that package builds on this one.
+        from treeport.importers import pipelines  # Late: that package imports this one.
 
         return pipelines.convert(source, options)
     if wrappers.is_search(source):
         names = ["BaseSearchCV"]
     if converter := next((CONVERTERS[name] for name in names if name in CONVERTERS), None):
-        # It needs no fit of its own around a fitted classifier.
+        # This wrapper needs no fit of its own around a fitted classifier.
         if converter is not wrappers.fixed_threshold:
             require_fitted(source)
         model = converter(source, options)

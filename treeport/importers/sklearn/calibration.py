@@ -39,7 +39,10 @@ def calibrated(estimator: Any, options: ImportOptions) -> Program:
 
 
 def _uncalibrated(fold: Any, model: Scorer, result: Result) -> list[Expr]:
-    """What the fold's calibrators take. The installed release decides, as it does in `predict`."""
+    """The inputs of the fold's calibrators.
+
+    As in `predict`, they depend on the installed release.
+    """
     if release() >= (1, 10) and hasattr(fold.estimator, "predict_proba"):
         return _from_probabilities(fold.method, model, result.probabilities)
     scores = class_scores(fold.estimator, model, result)
@@ -72,7 +75,7 @@ def _by_class(builder: ProgramBuilder, name: str, fold: Any, scores: list[Expr])
     mapped = [_one_class(fold.method, calibrator, score) for calibrator, score in pairs]
     if len(fold.classes) == 2:
         second = builder.let(name, mapped[0])
-        # Interpolation can round to just above 1, which scikit-learn takes back.
+        # Interpolation can round to just above 1, which scikit-learn clips.
         return [1 - second, call("min", second, 1) if fold.method == "isotonic" else second]
     # A fold may have seen only some of the classes.
     of_class = dict(zip(fold.estimator.classes_.tolist(), mapped, strict=True))

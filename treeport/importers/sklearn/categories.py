@@ -15,10 +15,10 @@ def native_categories(estimator: Any) -> dict[int, list[Any]]:
     return {position: _present(values) for position, values in encoded_values(estimator).items()}
 
 
-def gaps_in_training(estimator: Any) -> dict[int, set[str]]:
-    """By the position of each categorical input: which of "None" and "nan" it held."""
+def missing_in_training(estimator: Any) -> dict[int, set[str]]:
+    """By the position of each categorical input: which of "None" and "nan" occurred in training."""
     return {
-        position: {str(value) for value in values if _is_gap(value)}
+        position: {str(value) for value in values if _is_missing(value)}
         for position, values in encoded_values(estimator).items()
     }
 
@@ -39,7 +39,7 @@ def encoded_values(estimator: Any) -> dict[int, list[Any]]:
 def _as_list(categories: Array) -> list[Any]:
     """A text column that was always missing gets one category, so that it still takes text."""
     values: list[Any] = categories.tolist()
-    is_empty_text = categories.dtype == object and len(values) == 1 and _is_gap(values[0])
+    is_empty_text = categories.dtype == object and len(values) == 1 and _is_missing(values[0])
     return ["", *values] if is_empty_text else values
 
 
@@ -55,7 +55,7 @@ def input_features(estimator: Any, options: ImportOptions, *, is_float32: bool) 
 
 
 def _values_of_members(ensemble: Any) -> dict[int, list[Any]]:
-    """Each member has its own encoder, which knows only the rows and columns that it was given."""
+    """The union of the members' categories. Each member's encoder saw only its own sample."""
     seen: dict[int, list[Any]] = {}
     for number, member in enumerate(map(without_samplers, ensemble.estimators_)):
         if is_a(member, "BaseDecisionTree"):
@@ -66,22 +66,22 @@ def _values_of_members(ensemble: Any) -> dict[int, list[Any]]:
     return {
         position: [
             *sorted(set(_present(values))),
-            *{str(v): v for v in values if _is_gap(v)}.values(),
+            *{str(v): v for v in values if _is_missing(v)}.values(),
         ]
         for position, values in sorted(seen.items())
     }
 
 
-def _is_gap(value: object) -> bool:
+def _is_missing(value: object) -> bool:
     return value is None or value != value
 
 
 def _present(values: Sequence[Any]) -> list[Any]:
-    return [value for value in values if not _is_gap(value)]
+    return [value for value in values if not _is_missing(value)]
 
 
 class CategoryCodes:
-    """One encoder's codes for a column, as those of the model's feature."""
+    """Maps one encoder's codes for a column to the codes of the model's feature."""
 
     def __init__(self, feature: Feature, encoded: Sequence[Any]) -> None:
         code_of = {value: code for code, value in enumerate(feature.categories or ())}

@@ -1,4 +1,4 @@
-"""What scikit-learn's models of models share."""
+"""Helpers shared by scikit-learn's meta-estimators."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -33,7 +33,7 @@ def decision_values(member: Any, model: Scorer, result: Result) -> list[Expr]:
             f"for {class_count} classes. For two classes, train it with a binary objective."
         )
     if model.origin.library == "LightGBM" and (divisor := model.forests[-1].divisor) != 1:
-        # Its raw score for a random forest is the sum, which the mean gives back only nearly.
+        # LightGBM's raw score for a random forest is the sum. Mean times count is only approximate.
         return [call("approximately", z * divisor, tables=[[2.0**-51, 0]]) for z in result.raw]
     return list(result.raw)
 
@@ -57,6 +57,6 @@ def predicted_numbers(result: Result) -> list[Expr]:
     return [o.value if o.labels is None else item(o.value, o.labels) for o in result.predictions]
 
 
-def certainties(label: Expr, class_count: int) -> list[Expr]:
-    """In place of probabilities, for a classifier that has none: 1 for its label, and else 0."""
+def one_hot(label: Expr, class_count: int) -> list[Expr]:
+    """One-hot probabilities, for a classifier that has none of its own."""
     return [call("number", equal(label, k)) for k in range(class_count)]

@@ -31,7 +31,7 @@ def is_a(estimator: object, *class_names: str) -> bool:
 
 
 def without_samplers(estimator: Any) -> Any:
-    """imbalanced-learn puts each member in a Pipeline with a sampler, which only trains."""
+    """Unwrap an imbalanced-learn member from its Pipeline of samplers."""
     if not is_a(estimator, "Pipeline") or overridden_method(estimator):
         return estimator
     *before, last = (step for _, step in estimator.steps)

@@ -1,4 +1,4 @@
-"""Linear models, which stand on top of a stack, beside trees in a vote, or alone."""
+"""Linear models: alone, as the final estimator of a stack, or as members of a vote."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport.errors import UnsupportedError
 from treeport.importers.options import ImportOptions
-from treeport.importers.sklearn.composites import certainties
+from treeport.importers.sklearn.composites import one_hot
 from treeport.importers.sklearn.estimators import input_names, is_a, origin_of, stored_names
 from treeport.ir import Const, Expr, Feature, Program, ProgramBuilder, Result
 from treeport.ir.expressions import call, total, where
@@ -57,7 +57,7 @@ def _classes(estimator: Any, scores: list[Expr]) -> Result:
         )
     label = call("argmax", *scores) if scores[1:] else where(scores[0] > 0, 1, 0)
     if not hasattr(estimator, "predict_proba"):
-        return Result.of_classes(classes, certainties(label, len(classes)), scores, label)
+        return Result.of_classes(classes, one_hot(label, len(classes)), scores, label)
     if _is_multinomial(estimator):
         chances = softmax(scores if scores[1:] else [-scores[0], scores[0]])
     else:

@@ -1,4 +1,4 @@
-"""Stacking: the members' outputs, and perhaps the columns too, are the inputs of a last model."""
+"""Stacking: a final estimator reads the members' outputs, and optionally the columns too."""
 
 from dataclasses import replace
 from typing import Any

@@ -26,7 +26,7 @@ _EXPONENTIALS: dict[object, tuple[float, float]] = {
 }
 # A traced function must agree with the real one on these.
 _TRIAL_VALUES = (-30.5, -2.0, -0.3, 0.0, 0.25, 1.0, 3.0, 17.5, 400.0)
-# QuantileTransformer takes a probability this near to 0 or 1 as the end of its range.
+# QuantileTransformer treats a probability this close to 0 or 1 as the end of its range.
 _QUANTILE_MARGIN = 1e-7
 
 
@@ -36,7 +36,7 @@ def undo_transform(transformer: Any, model: Scorer) -> Scorer:
     )
     for step in (transformer, *steps):
         refuse_overrides(step, ("inverse_transform",))
-    if isinstance(model, Forest) and (folded := _in_links(steps[::-1], model)):
+    if isinstance(model, Forest) and (folded := _folded_into_links(steps[::-1], model)):
         return folded
     builder, result = opened(model)
     predictions = []
@@ -48,7 +48,7 @@ def undo_transform(transformer: Any, model: Scorer) -> Scorer:
     return builder.build_like(model, replace(result, predictions=predictions))
 
 
-def _in_links(steps: list[Any], model: Forest) -> Forest | None:
+def _folded_into_links(steps: list[Any], model: Forest) -> Forest | None:
     targets = []
     for column, target in enumerate(model.targets):
         link: Link | None = target.link

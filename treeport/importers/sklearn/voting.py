@@ -1,4 +1,4 @@
-"""Ensembles that average or count their members' answers: voting, bagging and one against rest."""
+"""Ensembles that average or count their members' answers: voting, bagging and one-vs-rest."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,10 +10,10 @@ from treeport.importers.members import Ensemble, import_member, mean
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn import forests
 from treeport.importers.sklearn.composites import (
-    certainties,
     class_scores,
     ensemble_of,
     joined,
+    one_hot,
     predicted_numbers,
 )
 from treeport.importers.sklearn.estimators import is_a, origin_of, sklearn
@@ -91,7 +91,7 @@ def _column_taker(bag: Any, columns: Any) -> Any:
     return step
 
 
-def one_against_rest(estimator: Any, options: ImportOptions) -> Program:
+def one_vs_rest(estimator: Any, options: ImportOptions) -> Program:
     members = estimator.estimators_
     # A label that every row had, or none, gets a constant in place of a fitted member.
     fitted = [member for member in members if not is_a(member, "_ConstantPredictor")]
@@ -125,7 +125,7 @@ def one_against_rest(estimator: Any, options: ImportOptions) -> Program:
         label = call("argmax", *scores)
         shares = _normalised(chances)
         if not hasattr(estimator, "predict_proba"):
-            shares = certainties(label, len(scores))
+            shares = one_hot(label, len(scores))
         result = Result.of_classes(estimator.classes_, shares, scores, label)
     return ensemble.finish(result, origin_of(estimator))
 

@@ -28,13 +28,13 @@ _OWNERS = (
 
 
 def is_search(estimator: Any) -> bool:
-    """Other libraries' searches, such as Optuna's, share only their names with scikit-learn's."""
+    """Whether it is a hyperparameter search. Others, such as Optuna's, are recognised by name."""
     is_named_so = type(estimator).__name__.endswith("SearchCV")
     return is_named_so or is_a(estimator, "BaseSearchCV") or hasattr(estimator, "best_estimator_")
 
 
 def wrapped(estimator: Any) -> Any:
-    """The estimator that gets this one's input as it is, or None. Of several, the first."""
+    """The inner estimator that gets this one's input unchanged (the first, if several), or None."""
     if is_a(estimator, "Pipeline"):
         return estimator.steps[0][1] if len(estimator.steps) == 1 else None
     if is_a(estimator, "FrozenEstimator"):
@@ -63,7 +63,7 @@ def unwrapped(estimator: Any) -> Any:
 
 
 def has_members(estimator: Any) -> bool:
-    """Whether it is, under any wrappers, a Pipeline or a model made of models."""
+    """Whether, inside any wrappers, it is a Pipeline or a meta-estimator."""
     estimator = unwrapped(estimator)
     if is_a(estimator, "BaseBagging") and hasattr(estimator, "estimators_"):
         return not bags_plain_trees(estimator)
@@ -89,7 +89,7 @@ def multi_output(estimator: Any, options: ImportOptions) -> Scorer:
 
 
 def _as_one_forest(models: list[Forest]) -> Forest:
-    """Each keeps scores of its own, so no sum changes its order."""
+    """Merge the forests. Each keeps its own scores, so no sum changes its order."""
     starts = np.cumsum([0, *(model.score_count for model in models)]).tolist()
     return replace(
         models[0],

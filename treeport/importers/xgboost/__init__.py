@@ -19,7 +19,7 @@ from treeport.progress import track
 
 
 def convert(source: Any, options: ImportOptions) -> Forest:
-    import xgboost  # The source's own package, so it is loaded already.
+    import xgboost  # Already loaded, since the source comes from it.
 
     name = type(source).__name__
     if isinstance(source, xgboost.Booster):
@@ -32,7 +32,8 @@ def convert(source: Any, options: ImportOptions) -> Forest:
         raise InputError(f"This {name} is not fitted. Call fit first.")
     learner = _learner_of(source.get_booster())
     is_classifier = isinstance(source, xgboost.XGBClassifier)
-    # Trained on one class, it still gives two probabilities. A Booster put in by hand sets none.
+    # A one-class model still gives two probabilities. With a Booster set by hand, n_classes_ is
+    # absent.
     class_count = max(getattr(source, "n_classes_", learner.class_count), 2)
     task = Task(tuple(range(class_count))) if is_classifier else Task(is_regression=True)
     missing = _missing(options, math.nan if source.missing is None else float(source.missing))
@@ -51,7 +52,7 @@ def read(content: bytes, options: ImportOptions) -> Opened:
 
 
 def read_json(document: Any, content: bytes, options: ImportOptions) -> Opened:
-    """A file stops at its best iteration, as an estimator would, unless a Booster loads it."""
+    """Like an estimator, a file stops at its best iteration, unless it is loaded as a Booster."""
     learner = Learner(document)
     task, missing = learner.saved_wrapper()
     is_booster = options.saved_class.endswith(".Booster")

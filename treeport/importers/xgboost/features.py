@@ -113,8 +113,8 @@ class _Stored:
 
     def __init__(self, encoding: Fields, learner: Learner) -> None:
         self.values: list[Any] | None = None
-        """None if the column has no categories, or their names are spoilt."""
-        self.spoilt: tuple[list[int], bytes] | None = None
+        """None if the column has no categories, or their names are corrupt."""
+        self.corrupt: tuple[list[int], bytes] | None = None
         """The offsets and bytes of names that cannot be trusted."""
         if "offsets" not in encoding:
             self.values = encoding.items("values") or None
@@ -135,12 +135,12 @@ class _Stored:
         ):
             self.values = names
         else:
-            self.spoilt = offsets.tolist(), content
+            self.corrupt = offsets.tolist(), content
 
     def could_be(self, categories: Sequence[Any]) -> bool:
-        if self.spoilt is None:
+        if self.corrupt is None:
             return True
-        offsets, content = self.spoilt
+        offsets, content = self.corrupt
         whole = "".join(map(str, categories)).encode(errors="replace")
         return len(categories) == len(offsets) - 1 and whole.startswith(content)
 
@@ -154,7 +154,7 @@ def _categories(name: str, stored: _Stored | None, sample: Column | None) -> Seq
         and (not stored or stored.could_be(sample.categories))
     ):
         return sample.categories
-    if stored and stored.spoilt:
+    if stored and stored.corrupt:
         cause = "XGBoost before 3.4 spoils category names that are not ASCII when it saves them"
     elif sample and sample.holds_text:
         cause = "the model stores only codes, and plain text does not say which value had which"

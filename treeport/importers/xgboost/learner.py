@@ -63,7 +63,7 @@ class Learner:
         return weights
 
     def base_scores(self) -> Floats:
-        """One for each output, before the link is undone. It is "5E-1", or from 3.1 "[a,b]"."""
+        """One per output, before the inverse link. Stored as "5E-1", or from 3.1 as "[a,b]"."""
         try:
             scores = [
                 float(word) for word in self.settings.text("base_score").strip("[]").split(",")

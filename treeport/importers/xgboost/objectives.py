@@ -25,7 +25,7 @@ _OBJECTIVES_OF_LINK = {
 _LINK_OF_OBJECTIVE = {name: kind for kind, names in _OBJECTIVES_OF_LINK.items() for name in names}
 _BINARY = ("binary:logistic", "binary:hinge")
 
-# The releases from which XGBoost reads the same document in another way.
+# The releases in which XGBoost changed how it interprets a saved model.
 _LOGITRAW_TAKES_A_MARGIN = (1, 3, 1)
 _CLAMPS_PROBABILITIES = (3, 2)
 _SORTS_QUANTILES = (3, 4)
@@ -52,7 +52,9 @@ class Objective:
         return Objective(name, _LINK_OF_OBJECTIVE[name])
 
     def base_margins(self, learner: Learner, version: Version | None = None) -> tuple[float, ...]:
-        """As that release of XGBoost works them out, in float32. By default, the file's own."""
+        """The base margins as `version` of XGBoost computes them, in float32. By default, the
+        file's.
+        """
         version = version or learner.version
         scores = learner.base_scores().astype(np.float32)
         is_old_logitraw = self.name == "binary:logitraw" and version < _LOGITRAW_TAKES_A_MARGIN

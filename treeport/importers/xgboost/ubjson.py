@@ -13,7 +13,7 @@ _NUMBERS = {
 }
 _CONSTANTS = {ord("Z"): None, ord("T"): True, ord("F"): False}
 _LENGTH_MARKERS = b"iUIlL"
-# A model nests nine deep.
+# A real model nests nine levels deep.
 _MOST_NESTING = 32
 
 

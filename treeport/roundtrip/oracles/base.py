@@ -10,7 +10,7 @@ from treeport.ir import Answers, Rows
 
 @dataclass(frozen=True)
 class Oracle:
-    """A library's own `predict`. Its module has `oracle(original, model) -> Oracle`."""
+    """A library's own `predict`. Each library's module has `oracle(original, model) -> Oracle`."""
 
     name: str
     """With its version: "LightGBM 4.7.0"."""
@@ -25,7 +25,7 @@ class Oracle:
     classes: tuple[tuple[object, ...], ...] | None = None
     """The library's labels for each target, in class order, since `class_names` may rename them."""
     answer_as_given: Callable[[Any], Answers] | None = None
-    """The same for the user's own frame, array or list of rows, with its values and types intact.
+    """The same for the user's original frame, array or list of rows, with its types intact.
 
     It raises if the library refuses the table. See `user_tables`.
     """

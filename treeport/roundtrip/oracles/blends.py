@@ -65,7 +65,7 @@ def oracle(blend: Blend, model: Program) -> Oracle:
 
 
 def _oracle_of(source: Any, member: Scorer) -> Oracle:
-    """A member that was converted beforehand, or that has no probabilities, speaks for itself."""
+    """A member that is already converted, or has no probabilities, is its own oracle."""
     is_estimator = hasattr(source, "fit")
     has_outputs = hasattr(source, "predict_proba") or not (is_estimator and member.is_classifier)
     if has_outputs and (is_estimator or library_of(source) is not None):
@@ -74,7 +74,7 @@ def _oracle_of(source: Any, member: Scorer) -> Oracle:
 
 
 def _member(source: Any, model: Program) -> Scorer:
-    """With the names that the user gave the blend's categories, if it stores only their codes."""
+    """Import a member, with the user's category names if it stores only their codes."""
     member = import_source(source, ImportOptions())
     if len(member.features) != len(model.features) - model.has_offset:
         return member

@@ -1,4 +1,4 @@
-"""Probe rows as the boosting libraries take them, and their bare outputs as answers."""
+"""Convert probe rows to the boosting libraries' inputs, and their outputs to `Answers`."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -12,7 +12,7 @@ from treeport.roundtrip.oracles.user_tables import model_columns, safe_for_boost
 
 
 def oracle(original: Any, model: Forest) -> Oracle:
-    import catboost  # The original's own package, so it is loaded already.
+    import catboost  # Already loaded, since the source comes from it.
 
     categorical = [k for k, feature in enumerate(model.features) if feature.is_categorical]
     is_multilabel = model.is_classifier and len(model.targets) > 1

@@ -1,7 +1,7 @@
-"""Any object with scikit-learn's `predict`, asked with a table of its raw columns.
+"""The oracle for any object with scikit-learn's `predict`, called on a table of raw columns.
 
-It serves the sources that import as programs, and knows nothing of the steps inside them. The rows
-that such a source refuses are found by its errors.
+It serves sources that import as programs, and knows nothing of their steps. Rows that such a source
+refuses are found by catching its errors.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,7 +24,7 @@ from treeport.roundtrip.oracles.user_tables import model_columns, safe_for_boost
 
 def oracle(original: Any, model: Program) -> Oracle:
     """For a program with an offset, the rows lack that last column."""
-    feed, own = FrameFeed(original, model), asking(original, model)
+    feed, own = FrameFeed(original, model), table_oracle(original, model)
     answer = own.answer
     return replace(
         own,
@@ -34,8 +34,8 @@ def oracle(original: Any, model: Program) -> Oracle:
     )
 
 
-def asking(original: Any, model: Program) -> Oracle:
-    """It takes a table just as the source does, in place of `Rows` too."""
+def table_oracle(original: Any, model: Program) -> Oracle:
+    """An oracle whose `answer` takes a table in the source's own form, rather than `Rows`."""
     has_outputs = not model.is_classifier or hasattr(original, "predict_proba")
 
     def answer(table: Any) -> Answers:
@@ -47,7 +47,7 @@ def asking(original: Any, model: Program) -> Oracle:
             if not model.is_classifier:
                 return Answers(predictions.astype(np.float64))
             outputs = original.predict_proba(table) if has_outputs else None
-        return Answers(_end_to_end(outputs, len(model.targets)), tuple(predictions.T))
+        return Answers(_concatenated(outputs, len(model.targets)), tuple(predictions.T))
 
     name = f"scikit-learn {sklearn().__version__}"
     if type(original).__module__.partition(".")[0] != "sklearn":
@@ -60,7 +60,7 @@ def asking(original: Any, model: Program) -> Oracle:
     )
 
 
-def _end_to_end(outputs: Any, target_count: int) -> Any:
+def _concatenated(outputs: Any, target_count: int) -> Any:
     if outputs is None:
         return None
     if isinstance(outputs, list):
@@ -82,7 +82,7 @@ def _classes(original: Any, model: Program) -> tuple[tuple[object, ...], ...] | 
 
 
 class FrameFeed:
-    """Rows as the frame or the array that the source was fitted on."""
+    """Converts `Rows` to the kind of frame or array that the source was fitted on."""
 
     def __init__(self, original: Any, model: Program) -> None:
         self._features = model.features[: len(model.features) - model.has_offset]
@@ -94,7 +94,7 @@ class FrameFeed:
         names = self._stored or [f"x{k}" for k in range(count or len(own))]
         self._positions = positions_among(own, names)
         self._names = own if len(own) == len(names) else names
-        parts = list(_parts_of(original))
+        parts = list(_nested_estimators(original))
         self._native = {library_of(part) for part in parts if _takes_category_columns(part)}
         self._with_none = {name for part in parts for name in _columns_with_none(part)}
 
@@ -125,7 +125,7 @@ class FrameFeed:
         if self._stored is None and all(column.dtype.kind != "O" for column in columns):
             return np.column_stack(columns)
         pandas = extras.require("pandas", "Checking a model that was fitted on a frame")
-        # Left to guess a type for text, pandas would turn None into NaN.
+        # Without an explicit dtype, pandas would turn None into NaN.
         return pandas.DataFrame(
             {n: pandas.Series(c, dtype=c.dtype) for n, c in zip(labels, columns, strict=True)}
         )
@@ -143,7 +143,7 @@ class FrameFeed:
 
 
 def _first_estimator(source: Any) -> Any:
-    """The one that saw the raw columns in training."""
+    """The estimator that received the raw columns in training."""
     while True:
         if is_a(source, "Pipeline") and (chain := chain_of(source)):
             source = chain[0][1]
@@ -153,7 +153,7 @@ def _first_estimator(source: Any) -> Any:
             return source
 
 
-def _parts_of(source: object) -> Iterator[Any]:
+def _nested_estimators(source: object) -> Iterator[Any]:
     """The source, and every estimator that it holds, however deeply."""
     pending, seen = [source], {id(source)}
     while pending:
@@ -179,7 +179,7 @@ def _takes_category_columns(part: Any) -> bool:
 
 
 def _columns_with_none(part: Any) -> list[str]:
-    """Those in which training had None for a missing value, which is not NaN to scikit-learn."""
+    """The columns whose missing values were None in training. scikit-learn tells None from NaN."""
     known = getattr(part, "__dict__", {})
     names = list(known.get("feature_names_in_", ()))
     if known.get("missing_values", np.nan) is None:

@@ -21,7 +21,7 @@ from treeport.roundtrip.oracles.user_tables import (
 
 
 def oracle(original: Any, model: Forest) -> Oracle:
-    import lightgbm  # The original's own package, so it is loaded already.
+    import lightgbm  # Already loaded, since the source comes from it.
 
     booster = getattr(original, "booster_", original)
     named = [list(feature.categories or ()) for feature in model.features if feature.is_named]

@@ -47,7 +47,7 @@ def oracle(original: Any, model: Scorer) -> Oracle:
         return answer(pandas.concat([pandas.Series(c, dtype=c.dtype) for c in columns], axis=1))
 
     def accepts(rows: Rows) -> Bools:
-        """pandas would round any other number as it made a date of it."""
+        """Dates must be whole seconds in pandas' range, since pandas would round any others."""
         pairs = zip(model.features, rows.columns, strict=True)
         dates = np.array([c for f, c in pairs if f.is_date]).reshape(-1, len(rows))
         is_held = (dates == np.floor(dates)) & (np.abs(dates) < _SECONDS_IN_PANDAS)

@@ -1,4 +1,4 @@
-"""A booster asked with an offset, in the way that its library takes one."""
+"""The oracle for a booster with an offset, which each library takes in its own way."""
 
 import copy
 import re
@@ -103,7 +103,7 @@ def _lightgbm(source: Any, offsets: Callable[[], Floats]) -> Any:
 
 
 def _catboost(source: Any, offsets: Callable[[], Floats]) -> Any:
-    import catboost  # The source's own package, so it is loaded already.
+    import catboost  # Already loaded, since the source comes from it.
 
     def with_baseline(method: Any) -> Any:
         def ask(table: Any, *args: Any, **keywords: Any) -> Any:

@@ -1,4 +1,4 @@
-"""An ONNX model, asked through onnxruntime."""
+"""The oracle for an ONNX model, run by onnxruntime."""
 
 from copy import deepcopy
 from typing import Any
@@ -27,7 +27,8 @@ def oracle(original: Any, model: Scorer) -> Oracle:
     def answer(rows: Rows) -> Answers:
         try:
             return runtime.run(as_fed(rows))
-        except EngineError as error:  # Some operators refuse NaN, and such rows are set apart.
+        # Some operators refuse NaN. The caller then isolates those rows.
+        except EngineError as error:
             raise ValueError(str(error).rpartition("Status Message: ")[2]) from error
 
     def accepts(rows: Rows) -> Bools:
@@ -36,7 +37,7 @@ def oracle(original: Any, model: Scorer) -> Oracle:
         return np.asarray(np.all([_holds(*entry) for entry in columns], axis=0))
 
     def answer_as_given(table: Any) -> Answers:
-        """onnxruntime takes only its ports' own types, so the columns are cast to those."""
+        """onnxruntime accepts only the graph's input types, so the columns are cast to them."""
         if any(ours.categories != theirs.categories for ours, theirs in pairs):
             raise ValueError(TAKES_CODES)
         columns = as_table(model_columns(table, model.feature_names)).columns()
@@ -51,7 +52,7 @@ def oracle(original: Any, model: Scorer) -> Oracle:
 
 
 def _taking_unknown_values(original: Any) -> bytes:
-    """One unknown value would fail a whole batch in a OneHotEncoder that may not give zeros."""
+    """Make each OneHotEncoder give zeros for unknown values, so that one cannot fail a batch."""
     proto = deepcopy(original)
     for node in proto.graph.node:
         for attribute in node.attribute if node.op_type == "OneHotEncoder" else ():

@@ -1,4 +1,4 @@
-"""Rows as a Pipeline takes them: raw columns, each in the type that the model was folded for."""
+"""Convert probe rows to a Pipeline's input, with each column in the type it was folded for."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ class PipelineFeed:
         self._positions = positions_among(model.feature_names, names)
         has_all = len(model.features) == len(names)
         self._names = model.feature_names if has_all else names
-        """Of the columns that the pipeline takes, as the user's table has them."""
+        """The columns that the pipeline takes, as named in the user's table."""
         dtypes = [np.dtype(float)] * len(names)
         for position, feature in zip(self._positions, model.features, strict=True):
             dtypes[position] = np.dtype(feature.input_dtype)
@@ -88,7 +88,7 @@ class PipelineFeed:
         return inputs.pipeline_input(self._pipeline, self._flow, columns)
 
     def _takes_codes(self, position: int, feature: Feature) -> bool:
-        """Whether the names are the user's own, for a column that a booster knows as numbers."""
+        """Whether the user named the categories of a column that the booster reads as numbers."""
         last = last_estimator(self._pipeline)
         if library_of(last) == "lightgbm":
             return list(feature.categories or ()) not in (last.booster_.pandas_categorical or ())
@@ -131,7 +131,7 @@ def positions_among(features: list[str], names: list[str]) -> list[int]:
 
 
 def in_its_type(feature: Feature, column: Array) -> Array:
-    """To the nearest value of the feature's type, as its thresholds assume."""
+    """Round to the nearest value of the feature's type, as its thresholds assume."""
     is_float = np.dtype(feature.input_dtype).kind == "f"
     with np.errstate(all="ignore"):
         return (column if is_float else np.ceil(column - 0.5)).astype(feature.input_dtype)
@@ -142,6 +142,6 @@ def fits_its_type(feature: Feature, column: Array, cast: Array) -> Bools:
     is_same: Bools = (cast == column) | (np.isnan(cast) & np.isnan(column))
     if feature.is_categorical or feature.input_dtype == "float16":
         return is_same
-    with np.errstate(invalid="ignore"):  # An infinity less itself.
+    with np.errstate(invalid="ignore"):  # Infinity minus infinity is expected here.
         is_near: Bools = (feature.input_dtype == "float32") | (np.abs(cast - column) <= 0.5)
     return is_same | is_near

@@ -1,4 +1,4 @@
-"""Which oracle asks which library."""
+"""Choose the oracle for a source."""
 
 import importlib
 from typing import Any
@@ -49,5 +49,5 @@ def _without_offset(original: Any, model: Scorer) -> Oracle:
 
 
 def _module(name: str) -> Any:
-    """Each is imported only when its library turns up."""
+    """Import an oracle's module only when it is needed."""
     return importlib.import_module(f"treeport.roundtrip.oracles.{name}")

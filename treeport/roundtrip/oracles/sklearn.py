@@ -9,7 +9,7 @@ from treeport.arrays import Bools
 from treeport.importers.pipelines.last_step import last_estimator
 from treeport.importers.pipelines.refusals import refused_by_estimator
 from treeport.importers.registry import library_of
-from treeport.importers.sklearn.categories import gaps_in_training, native_categories
+from treeport.importers.sklearn.categories import missing_in_training, native_categories
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
 from treeport.importers.sklearn.wrappers import unwrapped, wrapped
 from treeport.ir import UNSEEN, Answers, Forest, Rows
@@ -24,7 +24,7 @@ def oracle(original: Any, model: Forest) -> Oracle:
         is_a(original, "BaseSearchCV", "FrozenEstimator", "Pipeline")
         and wrapped(original) is not None
     ):
-        return oracle_of(wrapped(original), model)  # These only pass the call on.
+        return oracle_of(wrapped(original), model)  # These wrappers only delegate.
     inner = unwrapped(original)
     feed: PipelineFeed | _EstimatorFeed
     if is_a(inner, "Pipeline"):
@@ -68,7 +68,7 @@ def _anomaly(detector: Any, table: Any) -> Any:
 
 
 class _EstimatorFeed:
-    """Rows as a bare estimator takes them."""
+    """Converts `Rows` to the input of an estimator that has no Pipeline."""
 
     def __init__(self, estimator: Any, model: Forest) -> None:
         self._estimator, self._features = estimator, model.features
@@ -99,14 +99,14 @@ class _EstimatorFeed:
 
     def table(self, rows: Rows) -> Any:
         columns = self._columns(rows)
-        for k, seen in gaps_in_training(self._estimator).items():
+        for k, seen in missing_in_training(self._estimator).items():
             if "None" in seen:
                 [values] = Rows((columns[k],)).values([self._features[k]])
                 columns[k] = np.array(values, dtype=object)
         if names := stored_names(self._estimator):
             pandas = extras.require("pandas", "Checking a model that was fitted on a frame")
             return pandas.DataFrame(
-                # Left to guess a type for text, pandas would turn None into NaN.
+                # Without an explicit dtype, pandas would turn None into NaN.
                 {n: pandas.Series(c, dtype=c.dtype) for n, c in zip(names, columns, strict=True)}
             )
         return np.column_stack(columns)

@@ -61,7 +61,7 @@ def _typed(feature: Feature, column: Array) -> Array:
 
 
 def _frame(spark: Any, reading: Reading, features: tuple[Feature, ...], rows: Rows) -> Any:
-    """By way of Arrow, which keeps null apart from NaN and needs no Python worker."""
+    """Built through Arrow, which keeps null apart from NaN and needs no Python worker."""
     arrow = extras.require("pyarrow", "Giving rows to Spark")
     columns: dict[RawColumn, Any] = {}
     for raw, feature, column in zip(reading.columns, features, rows.columns, strict=True):
@@ -102,6 +102,6 @@ def _answers(scored: Any, reading: Reading, model: Scorer, row_count: int) -> An
 
 
 def _column(name: str) -> Any:
-    """Quoted, since Spark reads a dot as the way into a struct."""
+    """The name is quoted, since Spark reads a dot as access to a struct's field."""
     quoted = name.replace("`", "``")
     return extras.require("pyspark.sql.functions", "A Spark model").col(f"`{quoted}`")

@@ -1,4 +1,4 @@
-"""A source with feature code, asked with frames like the one that it was traced on."""
+"""The oracle for a source with feature code, called on frames like the one it was traced on."""
 
 import io
 import warnings
@@ -28,10 +28,10 @@ _MIN_CALLS, _MAX_CALLS, _ROWS_PER_CALL = 20, 160, 20
 
 
 def oracle(traced: Traced, model: Scorer) -> Oracle:
-    return _Asker(traced, as_program(model)).oracle()
+    return _TracedOracle(traced, as_program(model)).oracle()
 
 
-class _Asker:
+class _TracedOracle:
     def __init__(self, traced: Traced, program: Program) -> None:
         self._traced, self._program = traced, program
         self._features = program.features[: len(program.features) - program.has_offset]
@@ -65,9 +65,9 @@ class _Asker:
         )
 
     def _plain(self, source: Any) -> Oracle:
-        """Only its `answer_as_given` is of use, for a frame of the sample's columns."""
+        """An oracle used only for `answer_as_given`, on frames with the sample's columns."""
         if self._traced.prepare is None or (hasattr(source, "fit") and not carries_model(source)):
-            own = estimators.asking(source, self._program)
+            own = estimators.table_oracle(source, self._program)
         else:
             inner = import_source(source, options_for(self._prepared(self._traced.sample)))
             own = Oracle("prepare= and treeport's own predictor", inner.answer)
@@ -81,7 +81,7 @@ class _Asker:
         return replace(own, answer_as_given=lambda frame: ask(self._prepared(frame)))
 
     def _ask(self, frame: Any, offset: Any) -> Answers:
-        """Dummies need every category in the batch, so then the sample goes first."""
+        """Predict a frame. The sample is prepended if dummy columns need every category present."""
         padding = self._traced.sample[: None if self._traced.needs_every_category else 0]
         if len(padding):
             frame = pd.concat([padding, frame], ignore_index=True)
@@ -90,7 +90,7 @@ class _Asker:
                 **{self._program.feature_names[-1]: np.append(np.zeros(len(padding)), offset)}
             )
         assert self._of_frames.answer_as_given is not None
-        with redirect_stdout(io.StringIO()):  # Feature code prints.
+        with redirect_stdout(io.StringIO()):  # Feature code often prints.
             return self._of_frames.answer_as_given(frame).take(slice(len(padding), None))
 
     def _answer(self, rows: Rows) -> Answers:
@@ -158,14 +158,14 @@ class _Asker:
     def _require_sample(self) -> None:
         try:
             self._ask(self._traced.sample, np.zeros(len(self._traced.sample)))
-        except Exception as error:  # The code is the user's.
+        except Exception as error:  # The user's code can raise anything.
             raise EngineError(
                 f"{self._of_frames.name} cannot predict on the rows of data: "
                 f"{type(error).__name__}: {error}"
             ) from error
 
     def _flags(self, rows: Rows, computed: Any) -> Bools:
-        """The ways in which each row is odd, with those that are likelier to be accepted first."""
+        """Flags for each row's unusual values, the likeliest to be accepted first."""
         pairs = zip(self._features, rows.columns, strict=False)
         inputs = np.column_stack([feature.encode(column) for feature, column in pairs])
         is_named = np.array([feature.is_named for feature in self._features])

@@ -1,4 +1,4 @@
-"""treeport's own estimators and rule sets, asked through their public methods."""
+"""The oracle for treeport's own estimators and rule sets, through their public methods."""
 
 from typing import Any
 

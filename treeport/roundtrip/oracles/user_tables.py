@@ -1,4 +1,4 @@
-"""The user's own table, for a library's `predict`. No value or type passes through a model."""
+"""Pass the user's original table to a library's `predict`, with its values and types intact."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -58,7 +58,7 @@ def model_columns(table: Any, names: Sequence[str], stored: Sequence[str] | None
 
 
 def safe_for_boosters(table: Any, *, takes_arrow: bool = True) -> Any:
-    """LightGBM and CatBoost can end the process on Polars' or Arrow's categories and text."""
+    """Use pandas if needed: Polars' or Arrow's categories and text can crash the boosters."""
     frame = _frame(table)
     if frame is None or frame.implementation.is_pandas_like():
         return table
@@ -83,7 +83,7 @@ def _frame(table: Any) -> Any:
 
 
 def _narwhals() -> Any:
-    import narwhals.stable.v2 as nw  # Late: slow to import.
+    import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
 
     return nw
 

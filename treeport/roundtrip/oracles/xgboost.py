@@ -18,7 +18,7 @@ _UNSEEN_CODE = 2**24 - 1
 
 
 def oracle(original: Any, model: Forest) -> Oracle:
-    import xgboost  # The original's own package, so it is loaded already.
+    import xgboost  # Already loaded, since the source comes from it.
 
     has_labels = isinstance(original, xgboost.XGBClassifier)
     if isinstance(original, xgboost.Booster):
@@ -29,7 +29,7 @@ def oracle(original: Any, model: Forest) -> Oracle:
             original.get_booster(),
             partial(original.predict, validate_features=False),
         )
-        # To an estimator that does not say so itself, missing=0 means that it is fed sparse rows.
+        # If the estimator itself has no `missing`, missing=0 means that it is fed sparse rows.
         is_sparse = _missing_value(model) == 0 and (
             original.missing is None or math.isnan(original.missing)
         )
@@ -78,7 +78,7 @@ def _booster_predict(
 
 
 def _missing_value(model: Forest) -> float:
-    """A Booster does not know it: each caller states it."""
+    """The value that counts as missing. A Booster does not store it, so it comes from the model."""
     ranges = (feature.missing_range for feature in model.features if feature.missing_range)
     return float(floats.round32(next(ranges, (math.nan,))[0])) + 0.0
 

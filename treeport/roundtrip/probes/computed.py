@@ -28,7 +28,7 @@ _ODD_NUMBERS = (0.0, 0.0, 0.0, np.nan, np.nan, -1.0, np.inf, -np.inf)
 
 
 class _Goals(NamedTuple):
-    """For each: a row to start from, and a threshold for one of the values to cross."""
+    """Each goal is a starting row, a computed value, and a threshold for that value to cross."""
 
     rows: Floats
     values: Ints
@@ -68,7 +68,7 @@ class ComputedProbes:
 
     def rows(self, pool: Floats, max_rows: int) -> Floats:
         """`pool` has rows to start from."""
-        parts = [self._with_odd_pairs(pool, max_rows // 6)]
+        parts = [self._with_unusual_pairs(pool, max_rows // 6)]
         share = max_rows // (3 * _ROUNDS) + 1
         for number in range(_ROUNDS):
             goals = [*self._in_arithmetic(pool), *self._at_splits(pool)]
@@ -80,8 +80,8 @@ class ComputedProbes:
             pool = np.vstack([pool, parts[-1]])
         return np.vstack(parts)
 
-    def _with_odd_pairs(self, pool: Floats, count: int) -> Floats:
-        """Zeros, gaps and infinities in the inputs of one step together, as in 0 / 0."""
+    def _with_unusual_pairs(self, pool: Floats, count: int) -> Floats:
+        """Rows with zeros, NaN or infinities in several inputs of one step at once, as in 0 / 0."""
         groups = list(dict.fromkeys(tuple(self._sources[self._index(ref)]) for ref in self._before))
         groups = [group for group in groups if len(group) > 1]
         rows = pool[self._generator.integers(len(pool), size=min(count, 24 * len(groups)))]
@@ -101,7 +101,7 @@ class ComputedProbes:
         return self._values.index(value)
 
     def _in_arithmetic(self, pool: Floats) -> Iterator[_Goals]:
-        """Both sides of each constant that a computed value is compared with, and zero divisors."""
+        """Goals at each constant that a computed value is compared with, and at zero divisors."""
         for node in post_order(self._before.values()):
             if not isinstance(node, Call):
                 continue
@@ -121,7 +121,7 @@ class ComputedProbes:
                 yield _Goals(rows, np.full(len(rows), self._index(varying[0])), thresholds)
 
     def _at_splits(self, pool: Floats) -> Iterator[_Goals]:
-        """For each numeric split, the row that comes nearest to it of those that reach it."""
+        """One goal per numeric split, starting from the closest of the rows that reach it."""
         state = Evaluator(self._program, self._decode(pool))
         state.run(self._program.steps_for(read for run in self._runs for read in run.reads))
         for run in self._runs:
@@ -135,7 +135,7 @@ class ComputedProbes:
                 yield _Goals(pool[rows], indices[tree.feature[nodes]], tree.threshold[nodes])
 
     def _beside(self, goals: _Goals) -> Floats:
-        """Two rows for each goal that is met, which differ by one step in one input."""
+        """For each reachable goal, two rows on either side of it, one float apart in one input."""
         sources = [self._sources[k] or [-1] for k in goals.values.tolist()]
         columns = np.array([own[self._generator.integers(len(own))] for own in sources], dtype=int)
         goals, columns = goals.take(columns >= 0), columns[columns >= 0]
@@ -175,7 +175,7 @@ class ComputedProbes:
 
 
 def _steps_before_trees(program: Program) -> dict[Expr, Expr]:
-    """By name: the expressions that some forest reads, and that come from the inputs alone."""
+    """By name: the expressions that a forest reads and that depend only on the inputs."""
     found: dict[Expr, Expr] = {}
     for step in program.steps_for(read for run in program.runs for read in run.reads):
         refs = [node for node in post_order(step.reads) if isinstance(node, Ref)]
@@ -185,7 +185,7 @@ def _steps_before_trees(program: Program) -> dict[Expr, Expr]:
 
 
 def _nearest_rows(run: Run, tree: Tree, leaves: Ints, matrix: Floats) -> tuple[Ints, Ints]:
-    """Pairs of a row and a node."""
+    """For each numeric split that is reached: the row closest to its threshold, and its node."""
     rows, nodes, passed = np.arange(len(leaves)), leaves, []
     while (is_below_root := nodes > 0).any():
         rows, nodes = rows[is_below_root], tree.parent[nodes[is_below_root]]

@@ -1,6 +1,6 @@
-"""Rows for the constants that an export holds and its model does not.
+"""Probe rows for constants that occur in an export but not in its model.
 
-A branch that was added to a deployed file has no split in the model to lead a probe there.
+The model's splits would never lead a probe to a branch that was added to a deployed file.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,8 +17,8 @@ from treeport.roundtrip.literals import Literals
 from treeport.roundtrip.probes.domains import Domain, NumberDomain
 
 _MOST_COMPARED = 200
-_MOST_LOOSE = 32
-# More than this many in a column are not an edit, but another model or another way to print it.
+_MAX_UNATTRIBUTED = 32
+# More than this many in one column suggests another model or number format, not an edit.
 _MOST_SUSPECTS = 6
 _ROWS_FOR_CONJUNCTIONS = 1000
 _IN_ANY_FORMULA = (0.0, 0.5, 1.0, -1.0, 2.0)
@@ -26,16 +26,16 @@ _IN_ANY_FORMULA = (0.0, 0.5, 1.0, -1.0, 2.0)
 
 @dataclass(frozen=True)
 class Constants:
-    """For each column, values at and beside the constants, as `Domain` spells them."""
+    """For each column, values at and beside the constants, encoded as in `Domain`."""
 
     compared: list[list[float]]
-    """Of those that the code compares with this column, if they are few."""
+    """For the constants that the code compares with this column, if there are few."""
     suspects: list[list[float]]
-    """Those, and the few floats that could be thresholds of any column."""
+    """The same, plus the few floats that could be thresholds of any column."""
     every: list[list[float]]
 
     def rows(self, fillers: Floats, generator: np.random.Generator) -> Floats:
-        """Each value in its column, with the other columns' values and with ordinary ones."""
+        """Rows with each value in its column, mixed with other constants and ordinary values."""
         most = max(map(len, self.every))
         count = 3 * most + _ROWS_FOR_CONJUNCTIONS * any(self.suspects)
         rows = fillers[generator.integers(len(fillers), size=count)]
@@ -73,7 +73,9 @@ def foreign_constants(model: Scorer, domains: Sequence[Domain], literals: Litera
         is_suspect = is_number and len(any_column) <= _MOST_SUSPECTS
         constants.compared.append(few)
         constants.suspects.append(few + domain.around(any_column if is_suspect else []))
-        constants.every.append(domain.around([*compared[:_MOST_COMPARED], *loose[:_MOST_LOOSE]]))
+        constants.every.append(
+            domain.around([*compared[:_MOST_COMPARED], *loose[:_MAX_UNATTRIBUTED]])
+        )
     return constants
 
 

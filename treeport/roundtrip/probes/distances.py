@@ -1,4 +1,4 @@
-"""How far a row is from showing a goal's mistake in the export's answer. At 0 it shows."""
+"""What `steering` minimises: a distance that is 0 when a fault changes the answer."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from treeport.roundtrip.probes.goals import Goals
 from treeport.roundtrip.probes.joined import JoinedTrees
 
 SAME_LEAF_VALUE = 1e300
-"""For a row whose leaf value the mistake leaves alone. One that misses the node is at infinity."""
+"""The distance when the fault leaves the leaf's value unchanged. Missing the node is infinite."""
 
 _TINY = 1e-300
 # A difference must be this many tolerances, since the tolerance is only estimated here.
@@ -22,7 +22,10 @@ class Distances:
     def __init__(
         self, trees: JoinedTrees, encode: Callable[[Floats], Floats], tolerance: float | None
     ) -> None:
-        """`tolerance` is the least difference in an output that counts. None is for labels."""
+        """`tolerance` is the smallest change in an output that counts.
+
+        With None, only labels count.
+        """
         self._trees, self._model, self.encode = trees, trees.model, encode
         kinds = {target.link.kind for target in self._model.targets}
         is_step = LinkKind.STEP in kinds and self._model.is_classifier
@@ -77,14 +80,14 @@ class Distances:
 
 
 def _to_other_label(target: Target, before: Floats, after: Floats) -> Floats:
-    """How far the scores must move for the label to differ between the two."""
-    gaps = np.minimum(_leads(target, before), _leads(target, after))
+    """How far the scores must move for the fault to change the label."""
+    gaps = np.minimum(_margins(target, before), _margins(target, after))
     nearest = np.where(before != after, gaps, np.inf).min(axis=1)
     return np.where(target.class_indices(before) != target.class_indices(after), 0, nearest + _TINY)
 
 
-def _leads(target: Target, scores: Floats) -> Floats:
-    """By how much each score wins or loses."""
+def _margins(target: Target, scores: Floats) -> Floats:
+    """Each score's margin: how far it is from winning or losing."""
     if target.cut is not None:
         return np.abs(scores[:, [target.cut_score]] - target.cut.value)
     top_two = np.sort(scores, axis=1)[:, -2:]

@@ -70,20 +70,20 @@ class Domain:
     def _pick_present(self, allowed: Any, rng: Random) -> float | None:
         raise NotImplementedError
 
-    def oddities(self) -> list[float]:
-        """Unusual values, to try once in this column."""
+    def unusual_values(self) -> list[float]:
+        """Unusual values, each tried once in this column."""
         raise NotImplementedError
 
     def choices(self) -> Floats:
-        """The present values that a search may move among."""
+        """The non-missing values that a search may choose from."""
         return self.typical
 
-    def singular(self) -> list[float]:
-        """The values that a test can single out: a missing one, and each category."""
+    def special_values(self) -> list[float]:
+        """The values that a split can treat specially: a missing one, and each category."""
         return self.missing[:1]
 
     def foreign(self, constants: Collection[float | str]) -> list[Any]:
-        """Those of an export's constants that suit this column, and that the model lacks for it."""
+        """Those of an export's constants that fit this column's type but are not in the model."""
         if not constants:
             return []
         is_text, known = self.feature.is_text, self._known()
@@ -94,7 +94,7 @@ class Domain:
         raise NotImplementedError
 
     def around(self, constants: Sequence[Any]) -> list[float]:
-        """Values that meet each constant, and that fall just short of it and just beyond."""
+        """Values equal to each constant, just below it and just above it."""
         if not constants:
             return []
         thresholds = np.concatenate([floats.previous64(constants), constants])
@@ -113,7 +113,7 @@ class NumberDomain(Domain):
     def __init__(
         self, feature: Feature, input_type: str, cuts: Floats, *, is_bounded: bool
     ) -> None:
-        """`is_bounded` keeps huge values from a linear leaf, where they would hide every error."""
+        """`is_bounded` leaves out huge values, which in a linear leaf would hide every error."""
         if feature.missing_range is not None:
             low, high = feature.missing_range
             cuts = np.append(cuts, [floats.previous64(low), high])
@@ -126,10 +126,10 @@ class NumberDomain(Domain):
         ordinary = np.unique(cuts[np.abs(cuts) < 1e30])
         self._beside = nearest_sides(ordinary, input_type).ravel()
         self.thresholds: Floats = np.concatenate([cuts, self._beside])
-        """As an export could write them."""
+        """The thresholds, and the neighbouring values that an export could write for them."""
         reach = 1 + np.abs(ordinary).max(initial=0)
         self.far = in_type(np.array([-reach, reach]) * (2 if is_bounded else 1000), input_type)
-        """Well below and above all thresholds."""
+        """Two values, well below and well above all thresholds."""
 
     def choices(self) -> Floats:
         return np.concatenate([self.typical, self._beside])
@@ -145,19 +145,19 @@ class NumberDomain(Domain):
         value = self._values[rng.randrange(first, stop)]
         return value if abs(value) < 1e30 else min(self._values[first:stop], key=abs)
 
-    def oddities(self) -> list[float]:
+    def unusual_values(self) -> list[float]:
         extremes = in_type(_EXTREMES if self._is_bounded else _EXTREMES + _HUGE, self.input_type)
         return [*extremes.tolist(), *self.range_edges, *self.missing[:1]]
 
 
 def _one_per_gap(cuts: Floats, input_type: str) -> Floats:
-    """A value of the type in each interval between the cuts that holds one, ascending."""
+    """One value of the type in each non-empty interval between the cuts, ascending."""
     if not len(cuts):
         return np.zeros(1)
     with np.errstate(over="ignore"):
         first, last = cuts[0] - 1 - abs(cuts[0]) / 8, cuts[-1] + 1 + abs(cuts[-1]) / 8
     middles = np.concatenate([[first], cuts[:-1] / 2 + cuts[1:] / 2, [last]])
-    # In order of preference: a float32 means the same to every library.
+    # Prefer float32 values, which mean the same to every library.
     candidates = np.concatenate(
         [in_type(floats.round32(middles), input_type), sides(cuts, input_type).T.ravel()]
     )
@@ -172,20 +172,20 @@ class NamedDomain(Domain):
         count = feature.category_count
         typical = np.arange(count, dtype=np.float64) if count else np.full(1, float(UNSEEN))
         super().__init__(feature, input_type, typical)
-        self._strangers = _strangers(feature)
+        self._unseen_values = _unseen_values(feature)
         self.codes: list[float] = list(range(count))
         """Each category that is worth a probe."""
-        self.unseen: list[float] = [-1.0 - k for k in range(len(self._strangers))]
+        self.unseen: list[float] = [-1.0 - k for k in range(len(self._unseen_values))]
 
     def _pick_present(self, allowed: CodeSet, rng: Random) -> float | None:
         if allowed.bits:
             return _some_bit(allowed.bits, rng)
         return self.unseen[0] if allowed.unseen and self.unseen else None
 
-    def oddities(self) -> list[float]:
+    def unusual_values(self) -> list[float]:
         return [*self.codes, *self.unseen, *self.missing]
 
-    def singular(self) -> list[float]:
+    def special_values(self) -> list[float]:
         return [*self.missing, *self.unseen[:1], *self.codes]
 
     def _known(self) -> Collection[Any]:
@@ -194,26 +194,26 @@ class NamedDomain(Domain):
     def around(self, constants: Sequence[Any]) -> list[float]:
         if self.feature.is_boolean:
             return []
-        self._strangers += [c for c in dict.fromkeys(constants) if c not in self._strangers]
-        return [-1.0 - self._strangers.index(constant) for constant in constants]
+        self._unseen_values += [c for c in dict.fromkeys(constants) if c not in self._unseen_values]
+        return [-1.0 - self._unseen_values.index(constant) for constant in constants]
 
     def encode(self, values: Floats) -> Floats:
         return np.maximum(values, UNSEEN)
 
     def decode(self, values: Floats) -> Array:
         is_text, count = self.feature.is_text, self.feature.category_count
-        table = [*(self.feature.categories or ()), None, *reversed(self._strangers)]
+        table = [*(self.feature.categories or ()), None, *reversed(self._unseen_values)]
         lookup = np.array(table, dtype=object if is_text else np.float64)
         column: Array = lookup[np.where(np.isnan(values), count, values).astype(int)]
         return column
 
 
-def _strangers(feature: Feature) -> list[Any]:
+def _unseen_values(feature: Feature) -> list[Any]:
     known: list[Any] = list(feature.categories or ())
     if feature.is_boolean:
         candidates: list[Any] = [False, True]
     elif feature.is_text:
-        # The near misses are what a database's collation would take for a match.
+        # The near misses are values that a database's collation might treat as equal.
         candidates = [max(known, key=len) + "~unseen", known[0].swapcase(), known[-1] + " "]
     else:
         candidates = [max(known, default=0) + 1, min(known, default=0) - 1]
@@ -224,7 +224,7 @@ class CodeDomain(Domain):
     def __init__(self, feature: Feature, input_type: str, listed: Array) -> None:
         count = feature.category_count
         near = np.unique(np.concatenate([[0], listed, listed + 1, np.arange(min(count, 256))]))
-        codes = self._spelt(feature, input_type, near[near < count])
+        codes = self._numbers_for(feature, input_type, near[near < count])
         super().__init__(feature, input_type, codes if len(codes) else np.zeros(1))
         self.codes: list[float] = codes.tolist()
         self._number_of: dict[int, float] = dict(
@@ -235,25 +235,28 @@ class CodeDomain(Domain):
         self.unseen: list[float] = outside[feature.encode(outside) == UNSEEN].tolist()
 
     @staticmethod
-    def _spelt(feature: Feature, input_type: str, codes: Array) -> Floats:
-        """A number for each code that has one. The whole number itself may count as missing."""
+    def _numbers_for(feature: Feature, input_type: str, codes: Array) -> Floats:
+        """An input number for each code.
+
+        A fraction is added where the integer counts as missing.
+        """
         whole = codes.astype(np.float64)
         numbers = in_type(np.where(feature.is_missing(whole), whole + 0.5, whole), input_type)
-        spelt: Floats = numbers[feature.encode(numbers) == codes]
-        return spelt
+        matching: Floats = numbers[feature.encode(numbers) == codes]
+        return matching
 
     def _pick_present(self, allowed: CodeSet, rng: Random) -> float | None:
         if bits := allowed.bits & self._bits:
             return self._number_of[_some_bit(bits, rng)]
         return self.unseen[0] if allowed.unseen and self.unseen else None
 
-    def oddities(self) -> list[float]:
+    def unusual_values(self) -> list[float]:
         codes = np.array([*self.codes[:4], *self.codes[-2:], self.feature.category_count])
         edges = sides(floats.previous64(self.feature.code_floor(codes)), self.input_type).ravel()
         odd = in_type([*(codes + 0.7), -0.5, -0.0, -1.5, 2**24, 3e9, *_HUGE], self.input_type)
         return [*self.codes, *self.unseen, *edges, *odd, *self.range_edges, *self.missing[:1]]
 
-    def singular(self) -> list[float]:
+    def special_values(self) -> list[float]:
         return [*self.missing[:1], *self.unseen[:1], *self.codes]
 
     def _known(self) -> Collection[Any]:

@@ -1,4 +1,4 @@
-"""The mistakes that an export could make, each as a goal for the search in `steering`."""
+"""Faults that an export could have, each as a goal for the search in `steering`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -10,13 +10,13 @@ from treeport.ir import Aggregation
 from treeport.ir.predictor import Router
 from treeport.roundtrip.probes.joined import JoinedTrees
 
-# How wrong a leaf is taken to be, as a share of the spread of its tree's leaves.
+# The assumed error of a faulty leaf, as a share of the spread of its tree's leaves.
 _LEAF_ERROR = 0.25
 
 
 @dataclass(frozen=True)
 class Goals:
-    """Each is to find a row that arrives at `node`, and whose answer shows one mistake there."""
+    """Each goal asks for a row that reaches `node` and whose answer a fault there would change."""
 
     rows: Floats
     """Where the search starts."""
@@ -24,7 +24,7 @@ class Goals:
     pinned: Ints
     """A column that must keep its value, or -1."""
     sibling: Ints
-    """The mistake is to go here in place of `node`. With -1, it is the leaf's value."""
+    """The node that the fault leads to instead of `node`. -1 if the fault is a wrong leaf value."""
     wrong_value: Floats
 
     def __len__(self) -> int:
@@ -44,7 +44,7 @@ class Goals:
 def split_goals(
     trees: JoinedTrees, rows: Floats, matrix: Floats, splits: Ints, generator: np.random.Generator
 ) -> Goals:
-    """Each row, encoded in `matrix`, holds a hard value for its split, and goes the wrong way."""
+    """One goal per row: the row has a boundary value for its split, and takes the wrong branch."""
     tree = trees.tree
     taken = Router(trees.model.columns, matrix).leaves(tree, splits)
     while (is_deeper := trees.parent[taken] != splits).any():
@@ -57,7 +57,7 @@ def split_goals(
 def leaf_goals(
     trees: JoinedTrees, rows: Floats, leaves: Ints, generator: np.random.Generator, scale: float = 1
 ) -> Goals:
-    """Two for each leaf: a value that is too high and one too low, or votes for other classes."""
+    """Two goals per leaf: a value too high and one too low, or votes for other classes."""
     model, width = trees.model, trees.values.shape[1]
     spreads = np.array([np.nan_to_num(tree.value[tree.is_leaf]).std() for tree in model.trees])
     widths = np.array([tree.width for tree in model.trees])[trees.tree_of[leaves]]

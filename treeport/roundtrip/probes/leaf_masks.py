@@ -1,6 +1,6 @@
-"""Route rows through many small trees at once, by the bit masks of QuickScorer.
+"""Route rows through many small trees at once, with QuickScorer's bit masks.
 
-It is several times as fast as walking each tree, and the search for rows is bound by that.
+This is several times faster than walking each tree, and routing dominates the search's time.
 """
 
 import numpy as np

@@ -11,21 +11,21 @@ from treeport.ir import Forest, Rows, Tree
 from treeport.ir.predictor import Router
 from treeport.ir.regions import Region, branches
 from treeport.roundtrip.probes.domains import CodeDomain, NamedDomain, domains_of, sides
-from treeport.roundtrip.probes.search import DerivedSolver, telling_region
+from treeport.roundtrip.probes.search import DerivedSolver, region_where_split_matters
 
 
 class TreeProbes(NamedTuple):
     rows: Floats
     splits: Ints
-    """For each row, the split whose side it is there to test, or -1."""
+    """For each row, the split that it tests, or -1."""
     leaves: dict[int, tuple[Region, Floats]]
     """For each leaf that got a row: the bounds on its features, and that row."""
     is_dead: Bools
-    """The nodes that were shown to be out of any row's reach."""
+    """The nodes that were proved unreachable."""
 
 
 class ProbeMaker:
-    """A probe is a row that arrives at a node, with the node's own column set to a hard value."""
+    """Makes rows that reach a node, with the node's own column set to a boundary value."""
 
     def __init__(self, model: Forest, input_type: str, categories_per_split: int) -> None:
         self._model = model
@@ -51,7 +51,7 @@ class ProbeMaker:
                     leaves[node] = (solution.region, row)
             elif not solution.gave_up:
                 is_dead[node] = True
-        self._make_thresholds_tell(tree, arrivals)
+        self._make_splits_matter(tree, arrivals)
         beside = sides(tree.threshold, self._input_type)
         blocks = [self.fillers[:0]]
         splits: list[int] = []
@@ -62,9 +62,9 @@ class ProbeMaker:
                 splits += [-1] * len(blocks[-1])
             elif column < len(self.domains):
                 self._arriving.setdefault(column, row)
-                hardest, others = self._hard_values(column, beside[node].tolist())
-                blocks.append(_varied(row, column, hardest + others))
-                splits += [node] * len(hardest) + [-1] * len(others)
+                boundary, others = self._boundary_values(column, beside[node].tolist())
+                blocks.append(_varied(row, column, boundary + others))
+                splits += [node] * len(boundary) + [-1] * len(others)
         parents = tree.parent
         for level in tree.levels[1:]:
             is_dead[level] |= is_dead[parents[level]]
@@ -73,7 +73,7 @@ class ProbeMaker:
     def column_probes(self) -> Floats:
         """Each column's unusual values, then a row with everything missing."""
         blocks = [
-            _varied(row, column, self.domains[column].oddities())
+            _varied(row, column, self.domains[column].unusual_values())
             for column, row in self._arriving.items()
         ]
         nothing = [(domain.missing or domain.typical)[0] for domain in self.domains]
@@ -124,8 +124,8 @@ class ProbeMaker:
             row[column] = value
         return row
 
-    def _make_thresholds_tell(self, tree: Tree, arrivals: dict[int, tuple[Region, Floats]]) -> None:
-        """Replace each row that gets the same answer on both sides of its threshold."""
+    def _make_splits_matter(self, tree: Tree, arrivals: dict[int, tuple[Region, Floats]]) -> None:
+        """Replace each row whose answer is the same on both sides of its split's threshold."""
         is_numeric = ~tree.is_leaf & ~tree.is_categorical & (tree.feature < len(self.domains))
         nodes = np.array([node for node in arrivals if is_numeric[node]], dtype=int)
         if not len(nodes):
@@ -139,13 +139,13 @@ class ProbeMaker:
         router = Router(self._model.columns, matrix)
         left, right = (router.leaves(tree, tree.first_child[nodes] + side) for side in (0, 1))
         for node in nodes[(tree.value[left] == tree.value[right]).all(axis=1)].tolist():
-            telling = telling_region(self._model, tree, node, arrivals[node][0])
-            region = None if telling is None else self._solver.solve(telling).region
+            useful = region_where_split_matters(self._model, tree, node, arrivals[node][0])
+            region = None if useful is None else self._solver.solve(useful).region
             if region is not None and (row := self._row_in(region)) is not None:
                 arrivals[node] = (region, row)
 
-    def _hard_values(self, column: int, beside: list[float]) -> tuple[list[float], list[float]]:
-        """One value for each way to go wrong at a split, and then other ways to write those."""
+    def _boundary_values(self, column: int, beside: list[float]) -> tuple[list[float], list[float]]:
+        """Test values for a split: one per way to go wrong, then equivalent alternatives."""
         domain = self.domains[column]
         if not isinstance(domain, NamedDomain | CodeDomain):
             others = sorted(set(beside[:-2]) - set(beside[-2:]))

@@ -12,9 +12,9 @@ from treeport.ir.program import Evaluator
 from treeport.progress import track
 from treeport.roundtrip.probes.maker import ProbeMaker
 from treeport.roundtrip.probes.programs import ProgramProbes
-from treeport.roundtrip.probes.scrutiny import Subject, further_probes
+from treeport.roundtrip.probes.targeted import ExportUnderTest, targeted_probes
 
-# Every row goes down every tree, so the work is their product. Past any of these, we sample.
+# Every row goes down every tree, so the work is their product. Above any of these, we sample.
 _MOST_ROWS = 250_000
 _MOST_TREE_VISITS = 40_000_000
 _MOST_CELLS = 20_000_000
@@ -31,9 +31,9 @@ _FEWEST_CATEGORIES_PER_SPLIT = 8
 class Probes:
     rows: Rows
     is_sample: bool
-    """Some nodes, or some categories at some splits, got no probe."""
+    """Whether some nodes, or some categories at some splits, got no probe."""
     reachable: tuple[tuple[Bools, ...], ...]
-    """For each tree of each forest: its leaves, less those that no row can reach."""
+    """For each tree of each forest: a mask of its reachable leaves."""
 
     def leaves_covered(self, model: Scorer, rows: Rows) -> tuple[int, int]:
         """How many leaves `rows` reach, and how many could be reached."""
@@ -65,10 +65,10 @@ def probe_rows(
     model: Scorer,
     input_type: str = "float64",
     most_rows: int | None = None,
-    subject: Subject | None = None,
+    subject: ExportUnderTest | None = None,
     data: Rows | None = None,
 ) -> Probes:
-    """Rows for each leaf and split. With a `subject`, also those that take a search to find."""
+    """Rows for each leaf and split. With a `subject`, also rows that are found by search."""
     if isinstance(model, Forest):
         return _forest_probes(model, input_type, most_rows, subject)
     assert isinstance(model, Program)
@@ -94,7 +94,7 @@ def probe_rows(
 
 
 def _forest_probes(
-    model: Forest, input_type: str, most_rows: int | None, subject: Subject | None
+    model: Forest, input_type: str, most_rows: int | None, subject: ExportUnderTest | None
 ) -> Probes:
     budget = min(
         most_rows or _MOST_ROWS,
@@ -109,7 +109,7 @@ def _forest_probes(
         for tree in track(model.all_trees, "Making probe rows")
     ]
     probes = np.vstack([*(part.rows for part in made), maker.column_probes()])
-    # The plan leaves out each column's own oddities, which only a slow engine cannot afford.
+    # The plan does not count each column's unusual values. Only a slow engine lacks room for them.
     if len(probes) > (most := most_rows or 2 * budget):
         probes, is_sample = (
             probes[np.sort(generator.choice(len(probes), most, replace=False))],
@@ -118,7 +118,7 @@ def _forest_probes(
     made = made[len(model.derived) :]
     if subject is not None:
         room = max(budget - len(probes), budget // 4)
-        probes = np.vstack([probes, further_probes(model, maker, made, subject, room)])
+        probes = np.vstack([probes, targeted_probes(model, maker, made, subject, room)])
     pairs = zip(model.trees, made, strict=True)
     reachable = tuple(tree.is_leaf & ~part.is_dead for tree, part in pairs)
     return Probes(maker.decode(probes), is_sample, (reachable,))

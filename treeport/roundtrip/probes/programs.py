@@ -10,7 +10,7 @@ from treeport.ir.input_types import FLOAT_TYPES
 from treeport.roundtrip.probes.computed import ComputedProbes, snapped
 from treeport.roundtrip.probes.constants import foreign_constants
 from treeport.roundtrip.probes.domains import Domain, NamedDomain, NumberDomain, in_type
-from treeport.roundtrip.probes.scrutiny import Subject
+from treeport.roundtrip.probes.targeted import ExportUnderTest
 
 _COMPARING_OPS = {"lt", "le", "gt", "ge", "eq", "ne", "min", "max", "find", "bucket", "interpolate"}
 _ORDINARY_ROWS = 200
@@ -21,12 +21,15 @@ _USUAL_OFFSETS = (-4.1, -1.3, -0.2, 0.6, 2.3)
 _USUAL_DAYS = (19_781, 19_783, 18_627, 18_629, *np.arange(-400.3, 22_000, 371.37))
 _POOL_ROWS = 1000
 _MAX_LABEL_PAIRS = 4000
-# Rows times trees, for each step of the search for rows at which the label turns.
+# A budget of rows times trees, for each step of the search for decision boundaries.
 _LABEL_SEARCH_VISITS = 2_000_000
 
 
 class ProgramProbes:
-    """While rows are made, each value is a float, as `Domain` spells it."""
+    """Makes a program's probes.
+
+    Until they are decoded, values are floats encoded as in `Domain`.
+    """
 
     def __init__(self, program: Program, input_type: str) -> None:
         self._program, self._generator = program, np.random.default_rng(0)
@@ -48,7 +51,10 @@ class ProgramProbes:
         )
 
     def of_computed(self, data: Rows | None, max_rows: int) -> Rows:
-        """Rows beside the thresholds of computed columns. The user's own show where to look."""
+        """Rows beside the thresholds of computed columns.
+
+        The user's rows are the starting points.
+        """
         computed = ComputedProbes(self._program, self.decode, self._input_type)
         if not computed.are_needed:
             return self.decode(self.ordinary(0))
@@ -73,12 +79,12 @@ class ProgramProbes:
                 columns[value.index] = column
         return Rows(tuple(columns))
 
-    def of_arithmetic(self, subject: Subject | None, max_rows: int) -> Rows:
-        """Ordinary rows, each input's unusual values, and what the export under test calls for."""
+    def of_arithmetic(self, subject: ExportUnderTest | None, max_rows: int) -> Rows:
+        """Ordinary rows, each input's unusual values, and rows aimed at the export under test."""
         parts = [self.ordinary(min(_ORDINARY_ROWS, max_rows // 2 + 1))]
         for column in sorted(self._program.used_features):
             domain = self.domains[column]
-            values = [*domain.oddities(), *domain.around(self._compared.get(column, []))]
+            values = [*domain.unusual_values(), *domain.around(self._compared.get(column, []))]
             parts.append(self.ordinary(len(values)))
             parts[-1][:, column] = values
         if subject is not None:
@@ -88,12 +94,12 @@ class ProgramProbes:
                 trees = sum(len(forest.all_trees) for forest in self._program.forests)
                 count = min(_MAX_LABEL_PAIRS, _LABEL_SEARCH_VISITS // (trees + 1), max_rows // 4)
                 parts.append(
-                    self._where_labels_turn(count // 16 if subject.gives_outputs else count)
+                    self._decision_boundaries(count // 16 if subject.gives_outputs else count)
                 )
         rows = np.vstack(parts)
         return self.decode(rows[np.sort(self._generator.permutation(len(rows))[:max_rows])])
 
-    def _where_labels_turn(self, count: int) -> Floats:
+    def _decision_boundaries(self, count: int) -> Floats:
         """Pairs of rows with different labels, which differ by one step in one column."""
         pool = self.ordinary(2 * count + 2)
         labels = self._labels(pool)
@@ -110,9 +116,9 @@ class ProgramProbes:
             order = np.where(differs, self._generator.random(near.shape), np.inf).argsort(axis=1)
             is_taken = order.argsort(axis=1) < differs.sum(axis=1, keepdims=True) // 2
             near, far = self._halved(near, far, np.where(is_taken, far, near), label)
-        return self._closed_in(near, far, label)
+        return self._bisect_column(near, far, label)
 
-    def _closed_in(self, near: Floats, far: Floats, label: Floats) -> Floats:
+    def _bisect_column(self, near: Floats, far: Floats, label: Floats) -> Floats:
         """Bisect the one column in which each pair differs, over the values beside its splits."""
         columns = (near != far).argmax(axis=1)
         choices = {k: np.unique(self.domains[k].choices()) for k in np.unique(columns).tolist()}
@@ -132,14 +138,14 @@ class ProgramProbes:
         return np.where(is_near, middle, near), np.where(is_near, far, middle)
 
     def _labels(self, probes: Floats) -> Floats:
-        """One number for each row's labels together."""
+        """One number per row that identifies its combination of labels."""
         values = [output.value for output in self._program.outputs_in(Role.PREDICTION)]
         positions = np.nan_to_num(self._program.evaluate(self.decode(probes), values), nan=-1)
         return np.asarray(positions @ np.sqrt(np.arange(len(values)) + 1.5))
 
 
 def _cuts(program: Program, compared: dict[int, list[float]]) -> list[Floats]:
-    """For each input: the numbers at which something that reads it directly changes."""
+    """For each input: the thresholds of the splits and ops that read it directly."""
     found: list[list[Array]] = [[] for _ in program.features]
     for run in program.runs:
         trees = run.forest.all_trees
@@ -162,7 +168,7 @@ def _cuts(program: Program, compared: dict[int, list[float]]) -> list[Floats]:
 
 
 def _compared(program: Program) -> dict[int, list[float]]:
-    """By numeric input: the constants that an op meets it with, such as the edges of its bins."""
+    """By numeric input: the constants that ops compare it with, such as the edges of bins."""
     found: dict[int, list[float]] = {}
     for node in post_order(value for step in program.steps for value in step.reads):
         if isinstance(node, Call) and node.op in _COMPARING_OPS:

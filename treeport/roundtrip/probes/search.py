@@ -10,12 +10,14 @@ from treeport.arrays import Floats
 from treeport.ir import Forest, Tree
 from treeport.ir.regions import Region, Span, branches
 
-# Both searches can be exponential, and a probe is not worth that.
+# Both searches can take exponential time, so they give up after this many steps.
 _MOST_STEPS = 200
 
 
-def telling_region(model: Forest, tree: Tree, node: int, region: Region) -> Region | None:
-    """Where the two sides of a numeric split end in leaves that differ.
+def region_where_split_matters(
+    model: Forest, tree: Tree, node: int, region: Region
+) -> Region | None:
+    """A region in which the two sides of a numeric split lead to different leaf values.
 
     Only there can a wrong threshold show in the answer. The result leaves the split's own
     column as `region` has it.
@@ -45,7 +47,7 @@ def telling_region(model: Forest, tree: Tree, node: int, region: Region) -> Regi
 @dataclass
 class Solution:
     region: Region | None
-    """On features alone. None if there is none, or none was found."""
+    """Bounds on the features only. None if no solution exists or none was found."""
     gave_up: bool = False
 
 

@@ -1,8 +1,8 @@
-"""Search for rows on which a mistake in one tree shows in the export's answer.
+"""Search for rows on which a fault in one tree would change the export's answer.
 
-Most mistakes show on any row that reaches them. But a label turns only near a tie, a sigmoid is
-flat far from one, and a median or a rule list hides most of its trees. The search is hill
-climbing, for all goals at once: change a column or two, and keep the row if it is no further.
+Most faults show on any row that reaches them. But a label changes only near a tie, a sigmoid is
+flat far from one, and a median or a rule list hides most of its trees. The search is hill climbing,
+for all goals at once: change a column or two, and keep the row unless it got worse.
 """
 
 from collections.abc import Sequence
@@ -20,19 +20,19 @@ _BLOCK_CELLS = 200_000
 _MOST_POOL_VISITS = 2_000_000
 _SHARE_MISSING = 0.06
 _SHARE_WITH_SECOND_CHANGE = 0.3
-# With fewer rows than this, numpy's time for each call outweighs its time for the rows.
+# With fewer rows than this, numpy's overhead per call dominates.
 _CHEAP_ROWS = 400
 
 
 @dataclass(frozen=True)
 class Effort:
     waves: int
-    """Each starts the unmet goals again from rows that others found, and then climbs."""
+    """Each wave restarts the unmet goals from rows that other goals found, and then climbs."""
     rounds: int
     tries: int
-    """The most changes to try for a goal in a round."""
+    """The maximum number of changes to try per goal in a round."""
     nanoseconds: float
-    """A budget, by an estimate and not by the clock, so that the rows are always the same."""
+    """A time budget. It is estimated rather than measured, so that the rows are deterministic."""
 
 
 class Steering:
@@ -51,7 +51,7 @@ class Steering:
         self._missing = np.array([(domain.missing or [0])[0] for domain in domains])
 
     def rows(self, goals: Goals, distances: Distances, effort: Effort) -> Floats:
-        """Rows that meet goals which their own rows did not. For a leaf, the nearest miss too."""
+        """New rows that meet the goals. For an unmet leaf goal, the closest row is kept too."""
         if not len(goals) or not self._cumulative_weights[-1]:
             return goals.rows[:0]
         affordable = self._affordable_rows(distances, effort)
@@ -71,7 +71,7 @@ class Steering:
                 share, affordable = share - len(unmet), affordable - len(unmet)
             else:
                 reached = found[unmet]
-            # With too little for every goal, the nearest ones go first.
+            # If the budget cannot cover every goal, the closest ones go first.
             chosen = np.argsort(reached, kind="stable") if wave else np.arange(len(unmet))
             chosen = chosen[: max(share, 0) * (2 if wave else 1) // effort.rounds]
             affordable -= self._climb(climbing, reached, chosen, distances, effort, share)
@@ -120,7 +120,8 @@ class Steering:
             is_kept = found[nearest] <= reached[chosen]
             goals.rows[chosen[is_kept]] = candidates.rows[nearest[is_kept]]
             reached[chosen[is_kept]] = found[nearest[is_kept]]
-            # A row that misses its node, or changes no leaf's value, never meets the other trees.
+            # A row that misses its node, or changes no leaf's value, skips the other trees and is
+            # cheap.
             is_scored = found < SAME_LEAF_VALUE
             spent += max(int(is_scored.sum() + (~is_scored).sum() // 4), _CHEAP_ROWS)
         return spent
@@ -138,7 +139,7 @@ class Steering:
         goals.rows[which[is_free], columns[is_free]] = values[is_free]
 
     def _restarted(self, goals: Goals, rows: Floats, found: Floats, distances: Distances) -> Goals:
-        """From one of the rows nearest to a tie that passes through each goal's split or leaf."""
+        """Restart each goal from a row that is near a tie and passes through its split or leaf."""
         trees = self._trees
         size = _MOST_POOL_VISITS // len(trees.model.trees) + 1
         nearest = np.lexsort((self._generator.random(len(found)), found))

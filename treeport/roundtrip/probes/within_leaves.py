@@ -1,4 +1,4 @@
-"""Rows that vary within each leaf, to show a split that an export has there and the model lacks."""
+"""Rows that vary within each leaf, to expose a split that an export has and the model lacks."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,14 +14,14 @@ _MOST_VALUES_PER_COLUMN = 256
 
 class Leaves(NamedTuple):
     nodes: Ints
-    """In `JoinedTrees`."""
+    """Node numbers in `JoinedTrees`."""
     rows: Floats
-    """One that reaches each."""
+    """A row that reaches each leaf."""
     regions: list[Region]
 
 
 def corner_rows(leaves: Leaves, domains: Sequence[Domain]) -> Floats:
-    """Each leaf's lowest numbers and its highest. Any added threshold parts the two."""
+    """Each leaf's lowest and highest corner. Any added threshold separates the two."""
     lowest, highest = leaves.rows.copy(), leaves.rows.copy()
     for column, bounded in enumerate(_by_column(leaves, len(domains))):
         domain = domains[column]
@@ -47,7 +47,7 @@ def untried_rows(
     tried: tuple[Floats, Ints],
     most_rows: int,
 ) -> Floats:
-    """In each leaf, each category, missing value and suspect that no row has taken there yet.
+    """Rows for each category, missing value and suspect constant not yet tried in each leaf.
 
     `tried` has rows, and the position in `leaves` of those that each reaches, or -1.
     """
@@ -55,7 +55,7 @@ def untried_rows(
     wanted: list[tuple[int, Floats, Bools]] = []
     for column, bounded in enumerate(_by_column(leaves, len(domains))):
         domain = domains[column]
-        values = np.unique([*domain.singular()[:_MOST_VALUES_PER_COLUMN], *suspects[column]])
+        values = np.unique([*domain.special_values()[:_MOST_VALUES_PER_COLUMN], *suspects[column]])
         if not len(values):
             continue
         is_wanted = np.ones((len(leaves.nodes) + 1, len(values)), dtype=bool)

@@ -1,4 +1,4 @@
-"""The further probes for one export: for what it holds, and for what its answers could hide."""
+"""Probes aimed at one export: at its own constants, and at faults that its answers could hide."""
 
 from dataclasses import dataclass
 
@@ -17,8 +17,8 @@ from treeport.roundtrip.probes.within_leaves import Leaves, corner_rows, untried
 
 _FOR_LABELS = Effort(waves=4, rounds=10, tries=6, nanoseconds=6e9)
 _FOR_OUTPUTS = Effort(waves=1, rounds=4, tries=48, nanoseconds=1e9)
-_FOR_THE_CUT = Effort(waves=1, rounds=5, tries=16, nanoseconds=2e8)
-_LEAVES_FOR_THE_CUT = 16
+_FOR_NEAR_TIES = Effort(waves=1, rounds=5, tries=16, nanoseconds=2e8)
+_LEAVES_FOR_NEAR_TIES = 16
 
 _MOST_NODES = 3_000_000
 _MOST_DEPTH = 300
@@ -29,23 +29,30 @@ _MOST_PINNED_GOALS = 50_000
 
 
 @dataclass(frozen=True)
-class Subject:
+class ExportUnderTest:
     """What the probes need to know of the export under test."""
 
     literals: Literals
     gives_outputs: bool
     tolerance: float
-    """As a share of the largest output."""
+    """Relative to the largest output."""
 
 
-def further_probes(
-    model: Forest, maker: ProbeMaker, made: list[TreeProbes], subject: Subject, most_rows: int
+def targeted_probes(
+    model: Forest,
+    maker: ProbeMaker,
+    made: list[TreeProbes],
+    subject: ExportUnderTest,
+    most_rows: int,
 ) -> Floats:
-    """`made` is for the model's trees. If there is no room for all, the likeliest to tell stay."""
+    """`made` has the probes of each tree.
+
+    If not all fit, those likeliest to expose a fault are kept.
+    """
     generator = np.random.default_rng(0)
     constants = foreign_constants(model, maker.domains, subject.literals)
     parts = [constants.rows(maker.fillers, generator)]
-    # Past these, the search would take longer than all the rest of `verify`.
+    # Above these sizes, the search would take longer than all the rest of `verify`.
     if model.node_count <= _MOST_NODES and max(tree.depth for tree in model.trees) <= _MOST_DEPTH:
         search = _Search(model, maker, made, constants, generator)
         parts += [search.steered(subject), corner_rows(search.leaves, maker.domains)]
@@ -78,7 +85,7 @@ class _Search:
             [region for region, _ in arrivals],
         )
 
-    def steered(self, subject: Subject) -> Floats:
+    def steered(self, subject: ExportUnderTest) -> Floats:
         model, trees, maker, generator = self._model, self._trees, self._maker, self._generator
         steering = Steering(trees, maker.domains, generator)
         rows = np.vstack([probes.rows[probes.splits >= 0] for probes in self._made])
@@ -94,15 +101,15 @@ class _Search:
         tolerance = subject.tolerance * np.abs(outputs[np.isfinite(outputs)]).max(initial=0)
         found = [steering.rows(goals, Distances(trees, maker.encode, tolerance), _FOR_OUTPUTS)]
         if model.is_classifier and len(model.trees) == 1:
-            # One tree's labels are written out apart from its probabilities.
+            # A single tree's labels are exported separately from its probabilities.
             found.append(steering.rows(at_splits, by_labels, _FOR_OUTPUTS))
         elif model.is_classifier:
-            # Right scores can still get the wrong label, which shows only near a tie.
-            some = generator.permutation(len(self.leaves.nodes))[:_LEAVES_FOR_THE_CUT]
+            # Correct scores can still get the wrong label, which shows only near a tie.
+            some = generator.permutation(len(self.leaves.nodes))[:_LEAVES_FOR_NEAR_TIES]
             nudged = leaf_goals(
                 trees, self.leaves.rows[some], self.leaves.nodes[some], generator, 0.01
             )
-            found.append(steering.rows(nudged, by_labels, _FOR_THE_CUT))
+            found.append(steering.rows(nudged, by_labels, _FOR_NEAR_TIES))
         return np.vstack(found)
 
     def _at_constants(self, at_leaves: Goals) -> list[Goals]:
@@ -115,7 +122,9 @@ class _Search:
 
     def untried(self, more: list[Floats], most_rows: int) -> Floats:
         domains, suspects, trees = self._maker.domains, self._constants.suspects, self._trees
-        values = sum(len(d.singular()) + len(s) for d, s in zip(domains, suspects, strict=True))
+        values = sum(
+            len(d.special_values()) + len(s) for d, s in zip(domains, suspects, strict=True)
+        )
         some = self._generator.permutation(len(self.leaves.nodes))
         some = some[: _MOST_UNTRIED_CELLS // (values + 1) + 1]
         leaves = Leaves(
