@@ -27,7 +27,7 @@ from skl2onnx.common import shape_calculator
 import treeport
 from tests import zoo
 from treeport.importers.registry import carries_model, library_of
-from treeport.roundtrip.oracles.estimators import _parts_of
+from treeport.roundtrip.oracles.estimators import _nested_estimators
 
 
 def register_boosters():
@@ -49,7 +49,7 @@ def register_boosters():
 def convertible(source):
     """A copy with the changes that the converters' own errors ask for."""
     source = copy.deepcopy(source)
-    for part in _parts_of(source):
+    for part in _nested_estimators(source):
         if hasattr(part, "flatten_transform"):
             part.flatten_transform = False
             part.weights = part.weights and np.array(part.weights)
@@ -62,7 +62,7 @@ def convertible(source):
 
 def sample(source, data):
     """A row in float32: a matrix, unless the model picks its columns by name."""
-    by_name = any(hasattr(part, "transformers_") for part in _parts_of(source))
+    by_name = any(hasattr(part, "transformers_") for part in _nested_estimators(source))
     if not isinstance(data, pd.DataFrame) or not by_name:
         return np.asarray(data[:1], np.float32)
     kinds = {name: dtype.kind for name, dtype in data.dtypes.items()}

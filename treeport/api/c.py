@@ -75,6 +75,6 @@ def compile(
             f"threads cannot be {threads!r}. Give a count from 1, or None for all processors."
         )
     options = COptions(layout="vector", input_type=input_type)
-    find_compiler()  # Before the slow part, so that a missing one is told at once.
+    find_compiler()  # Report a missing compiler before the slow part.
     model = import_model(source)
     return CompiledModel(model, export_c(model, options), threads)

@@ -144,7 +144,7 @@ def _check_tolerance(tolerance: object, model: Scorer) -> None:
 
 
 def _named_like(model: Scorer, other: Scorer, others_former: tuple[Value, ...]) -> Scorer:
-    """A model takes the names that only the other was given, for its features or its classes."""
+    """Copy feature or class names from `other`, if only that model was given them."""
     is_as_wide = len(model.features) == len(other.features)
     if other.has_feature_names and not model.has_feature_names and is_as_wide:
         model = with_feature_names(model, other.feature_names)

@@ -51,7 +51,7 @@ class _TreeEstimator(sklearn_bases.BaseEstimator, algorithms.Algorithm):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the fall in impurity over all splits."""
+        """Each feature's share of the total decrease in impurity."""
         [tree] = self._treeport_model().trees
         weight, impurity = tree.statistics.weight, tree.statistics.impurity
         assert weight is not None

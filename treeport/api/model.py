@@ -1,4 +1,4 @@
-"""`Model`, the public face of an imported model."""
+"""`Model`, the public wrapper of an imported model."""
 
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ class Model:
     """A model that reads raw columns. Get one from `convert`, `load` or `blend`."""
 
     _blend: object | None = None
-    """What `blend` was given, or what was traced, since `verify` has no bare estimator to ask."""
+    """The blend's recipe or the traced source, which `verify` uses in place of an estimator."""
     _former_classes: tuple[Value, ...] = ()
     """The labels that `class_names` replaced, which a table's target may still hold."""
 

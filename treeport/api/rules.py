@@ -34,11 +34,11 @@ from treeport.rules.rule import answers_directly
 from treeport.tables.table import Column
 
 
-class _Unchosen(str):
-    """A default that can be told from the same text, given on purpose."""
+class _DefaultText(str):
+    """A default value that can be distinguished from the same text passed explicitly."""
 
 
-_USUAL_ORDER = _Unchosen("id")
+_DEFAULT_ORDER = _DefaultText("id")
 
 
 def to_rules(
@@ -55,7 +55,7 @@ def to_rules(
     class_names: Sequence[Any] | Mapping[Any, Any] | None = None,
     display_names: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
-    sort_by: str = _USUAL_ORDER,
+    sort_by: str = _DEFAULT_ORDER,
     classes: Sequence[Any] | None = None,
     min_support: float | None = None,
     templates: PathLike | None = None,
@@ -74,7 +74,7 @@ def to_rules(
     """
     if not isinstance(format, str) or format not in FORMATS:
         raise InputError(f"format cannot be {format!r}. Choose from: {', '.join(FORMATS)}.")
-    selection = Selection(None if sort_by is _USUAL_ORDER else sort_by, classes, min_support)
+    selection = Selection(None if sort_by is _DEFAULT_ORDER else sort_by, classes, min_support)
     if FORMATS[format].is_picture and not selection.is_everything:
         raise InputError(
             f"A picture shows the whole tree, so {format} cannot be sorted or filtered. "

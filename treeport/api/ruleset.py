@@ -1,4 +1,4 @@
-"""`RuleSet`, the public face of a model's rules or of a summary."""
+"""`RuleSet`, the public wrapper of a model's rules or of a summary."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Compare a fresh import with its library, so that what the importer misread is a refusal."""
+"""Compare a fresh import with its library, and refuse it if their predictions differ."""
 
 import io
 import warnings
@@ -40,7 +40,7 @@ class _Difference:
 
 
 def check_import(model: Scorer, source: Any, options: ImportOptions) -> None:
-    """Ask `source` a few hundred probe rows and some of the user's, and refuse a mismatch."""
+    """Predict a few hundred probes and user rows with `source`, and raise on a mismatch."""
     try:
         # Libraries print as they predict, and standard output may be the export's.
         with (
@@ -101,7 +101,7 @@ def _find_difference(model: Scorer, source: Any, options: ImportOptions) -> _Dif
 
 
 def _with_few_trees(model: Forest) -> Forest:
-    """To make probes from, which costs time for each tree. The probes then go down all of them."""
+    """A few of the trees, to make probes from cheaply. The probes then test the whole model."""
     count = len(model.trees)
     if count <= 2 * _TREES_PROBED:
         return model
@@ -129,7 +129,7 @@ def _accepted(oracle: Oracle, rows: Rows) -> Rows:
 
 
 def _some_data(model: Scorer, oracle: Oracle, options: ImportOptions) -> tuple[Any, Rows | None]:
-    """Evenly spaced rows of `data`: in the user's own container, if any, and as the model reads."""
+    """Evenly spaced rows of `data`: in their original container, if any, and as `Rows`."""
     if options.data is None or not (count := len(options.data)):
         return None, None
     chosen = np.linspace(0, count - 1, min(count, _DATA_ROWS)).astype(np.int64)
@@ -146,7 +146,7 @@ def _some_data(model: Scorer, oracle: Oracle, options: ImportOptions) -> tuple[A
 
 
 def _documented_cause(model: Scorer, table: Any, rows: Rows) -> str | None:
-    """Why the library reads these rows of the user's own table in another way, by design."""
+    """A known, documented reason for the library to read these rows differently."""
     if hasattr(table, "tocsr"):
         return (
             "An export reads dense rows. On a sparse matrix, scalers round differently, and "
@@ -193,12 +193,12 @@ def _answer_at(answers: Answers, row: int) -> str:
 
 
 def _report_failure(source: Any, error: EngineError) -> None:
-    """A library that rejects ordinary rows takes other inputs than the importer believes."""
+    """Handle a library that rejects ordinary rows: the importer may have misread its inputs."""
     cause, name = error.__cause__, type(source).__name__
     reason = str(error) if cause is None else f"{type(cause).__name__}: {cause}"
     reason = reason.strip().partition("\n")[0][:200].rstrip(".")
-    # A booster takes any matrix of numbers, and a pickle from another release can lack attributes.
-    # Either can predict nothing here, though it can be read.
+    # A booster accepts any numeric matrix, so its failure is not about the inputs. Nor is that of a
+    # pickle from another release, which can lack attributes. Both can still be imported.
     if library_of(source) != "sklearn" or isinstance(cause, AttributeError | ImportError):
         warn(f"The import was not compared with this {name}, which cannot predict ({reason}).")
         return

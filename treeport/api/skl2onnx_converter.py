@@ -74,7 +74,7 @@ def _require_opsets(container: Any, needed: dict[str, int]) -> None:
             f"treeport's trees need the ONNX opsets {needed}. Raise target_opset, or leave it out."
         )
     if isinstance(container.nodes, _Nodes):
-        return  # An earlier tree of the same ensemble has been here.
+        return  # An earlier tree of the same ensemble already did this.
     asked, nodes = _OpsetsAskedFor(), _Nodes()
     for opset in (*container.node_domain_version_pair_sets, ("", needed[""])):
         asked.add(opset)

@@ -136,7 +136,7 @@ def _finished(opened: Opened, options: ImportOptions) -> Opened:
 
 
 def check_against_library(model: Scorer, source: object, options: ImportOptions) -> None:
-    """Only a library's own object can predict."""
+    """Run the self-check, if the source is a library's own object."""
     if (record := source_of(source)) and record.is_checked and not carries_model(source):
         from treeport.api.self_check import check_import  # Late: it loads the probes.
 

@@ -44,7 +44,7 @@ def to_sql(
     """
     model = import_model(source)
     if table is None and isinstance(model, Program) and model.output_options is None:
-        model = without_outputs(model)  # Nobody asked for a Scorecard's own points.
+        model = without_outputs(model)  # A Scorecard's own points were not requested.
     options = checked_options(
         model,
         dialect=dialect,

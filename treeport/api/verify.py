@@ -92,7 +92,7 @@ def _models(export: Export, original: Any, options: ImportOptions) -> tuple[Scor
         return exported if model is plain else model, others
     if exported is None or original_of(original) is None:
         return options.finish(import_prepared(original, options)), []
-    # The export's model knows the options that it was converted with, so it leads if it can.
+    # Prefer the export's model, which has the options that it was converted with.
     theirs = _convert_plainly(original, exported, options)
     if theirs is None:
         return exported, []
@@ -131,14 +131,14 @@ def _convert_plainly(original: Any, exported: Scorer, given: ImportOptions) -> S
 
 
 def _shape(model: Scorer) -> list[int]:
-    """For a forest it goes by scores: a Booster does not know that its file holds a classifier."""
+    """The targets' sizes. A forest counts scores, since a Booster does not know its classes."""
     if isinstance(model, Forest):
         return [target.score_count for target in model.targets]
     return [-target.output_count for target in model.targets]
 
 
 def _differ(first: Scorer, second: Scorer) -> bool:
-    """Whether their probes would."""
+    """Whether the two models would get different probes."""
     categories = [[feature.categories for feature in model.features] for model in (first, second)]
     trees = [[t for forest in model.forests for t in forest.trees] for model in (first, second)]
     return (

@@ -45,9 +45,10 @@ class ModelFile:
         return [path for path in (self.path, self.categories, self.data) if path is not None]
 
     def open(self, export_settings: Mapping[str, Any] | None = None) -> Opened:
-        if self.data is not None and not self.data.exists():  # It may never be read.
+        # Checked now, since it may never be read.
+        if self.data is not None and not self.data.exists():
             raise InputError(f"Cannot read {self.data}: there is no such file. Check the path.")
-        sample = None if self.data is None else _LateTable(self.data, self.table_options)
+        sample = None if self.data is None else _LazyTable(self.data, self.table_options)
         categories = None if self.categories is None else read_json(self.categories)
         options = import_options(
             self.feature_names,
@@ -65,7 +66,7 @@ class ModelFile:
         return opened
 
     def _first_rows(self, model: Scorer) -> Table | None:
-        """Quietly, since a command that needs the rows will report what is wrong with them."""
+        """The first batch of --data. Errors are left for the command that needs the rows."""
         if self.data is None:
             return None
         with warnings.catch_warnings(action="ignore"), suppress(InputError):
@@ -86,8 +87,8 @@ class ModelFile:
         return None if self.data is None else read_table(self.data, **self.table_keywords(model))
 
 
-class _LateTable(Table):
-    """Read only if the importer asks. Most never do, and the model helps to read the file right."""
+class _LazyTable(Table):
+    """A table that is read only on demand. Most importers never need it."""
 
     def __init__(self, path: Path, options: dict[str, Any]) -> None:
         self._read = functools.cache(lambda: read_table(path, **options))

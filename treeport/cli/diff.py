@@ -23,10 +23,10 @@ from treeport.cli.sections import SectionedCommand
 from treeport.errors import InputError
 from treeport.exporters.rules.briefs import brief_format
 
-_WORDS = [flag for flag in rules.FLAGS if flag.name in ("language", "title", "data_name")]
+_WORDING_FLAGS = [flag for flag in rules.FLAGS if flag.name in ("language", "title", "data_name")]
 
 
-@click.command(cls=SectionedCommand, sections={"What is printed": _WORDS})
+@click.command(cls=SectionedCommand, sections={"What is printed": _WORDING_FLAGS})
 @model_flags
 @click.argument("new_path", metavar="NEW", type=FILE)
 @click.option("--target", metavar="COLUMN", help="The column of --data with the true outcomes.")
@@ -73,7 +73,7 @@ def command(
         raise InputError("Two models are compared on rows. Name a table of them with --data.")
     refuse_overwriting([output], [*model_file.inputs, new_path])
     if output is not None:
-        brief_format(output)  # Before the slow work.
+        brief_format(output)  # Fail before the slow work.
     opened = [file.open() for file in (model_file, replace(model_file, path=new_path))]
     data, target = labelled_rows(model_file, [own.model for own in opened], target)
     old, new = (Model(own.model, former_classes=own.former_classes) for own in opened)

@@ -28,7 +28,7 @@ from treeport.ir.input_types import INPUT_TYPES
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.registry import TARGETS, target_of_suffix
 
-_TELLING_FLAGS = {"dialect": "sql", "form": "c", "layout": "c", "device": "c", "format": "rules"}
+_TARGET_OF_FLAG = {"dialect": "sql", "form": "c", "layout": "c", "device": "c", "format": "rules"}
 
 
 @click.command(
@@ -127,7 +127,7 @@ def _target(to: str | None, output: Path | None, given: dict[str, Any]) -> str:
     by_suffix = None if output is None else target_of_suffix(output)
     if to is not None and by_suffix not in (None, "rules", to):
         raise InputError(f"--to {to} does not fit the name {output}. Change one of them.")
-    by_flags = next((target for flag, target in _TELLING_FLAGS.items() if flag in given), None)
+    by_flags = next((target for flag, target in _TARGET_OF_FLAG.items() if flag in given), None)
     if target := to or by_suffix or by_flags:
         return target
     if output is None:

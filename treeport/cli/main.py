@@ -1,4 +1,4 @@
-"""The `treeport` command: it finds the subcommand, and turns each way of ending into a status."""
+"""The `treeport` command: finds the subcommand, and maps errors to exit statuses."""
 
 import importlib
 import os
@@ -63,7 +63,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def _discard_standard_output() -> None:
-    """Python flushes it once more as it exits, which would fail again, aloud."""
+    """Python flushes standard output again at exit, which would print another error."""
     if sys.stdout is sys.__stdout__:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

@@ -33,7 +33,7 @@ def labelled_rows(
     if classes is None:
         keywords["number_columns"].append(target)
     elif not is_renamed and any(isinstance(c, str) and not is_typed(c) for c in classes):
-        keywords["text_columns"][target] = classes  # "NA" may be one of them.
+        keywords["text_columns"][target] = classes  # A class may be spelt "NA".
     table = read_table(model_file.data, **keywords)
     outcomes = table.column(target_name(table, target))
     if classes is not None and is_renamed:
@@ -61,7 +61,7 @@ def _table_keywords(model_file: ModelFile, models: list[Scorer]) -> dict[str, An
 
 
 def _with_class_names(outcomes: Column, names: tuple[object, ...], model_file: ModelFile) -> Column:
-    """The column may hold the labels that --class-names replaced."""
+    """Map the labels that --class-names replaced, which the column may still hold."""
     labels = replace(model_file, check=False).open().former_classes
     if (renamed := with_class_names(outcomes, names, labels)) is not outcomes:
         pairs = ", ".join(f"{label} as {name}" for label, name in zip(labels, names, strict=False))

@@ -101,7 +101,7 @@ def _scored(
         rows = model.read(table)
         before, visits = visits, visits + len(rows) * per_row
         if before <= _TREE_VISITS_WORTH_COMPILING < visits:
-            with suppress(EngineError):  # Without a compiler, the answers only come more slowly.
+            with suppress(EngineError):  # Without a compiler, prediction is only slower.
                 scorer = treeport.compile(model)
         columns = _answers(model, scorer, rows, probabilities)
         if sentences is not None:

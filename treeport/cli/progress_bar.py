@@ -1,4 +1,4 @@
-"""Show long work on standard error, if a person is watching it."""
+"""Progress bars on standard error, shown only on a terminal."""
 
 import sys
 import threading
@@ -9,7 +9,7 @@ from typing import Any
 from treeport.progress import tracked_by
 
 # Work that ends sooner than this shows no bar.
-_PATIENCE_SECONDS = 0.5
+_DELAY_SECONDS = 0.5
 
 
 @contextmanager
@@ -33,11 +33,11 @@ class _Bars:
         self._progress = Progress(
             console=Console(stderr=True), transient=True, redirect_stdout=False
         )
-        self._timer = threading.Timer(_PATIENCE_SECONDS, self._progress.start)
+        self._timer = threading.Timer(_DELAY_SECONDS, self._progress.start)
 
     def track(self, items: Iterable[Any], description: str) -> Iterator[Any]:
         if not self._progress.tasks:
-            self._timer = threading.Timer(_PATIENCE_SECONDS, self._progress.start)
+            self._timer = threading.Timer(_DELAY_SECONDS, self._progress.start)
             self._timer.start()
         total = len(items) if isinstance(items, Sized) else None
         task = self._progress.add_task(description, total=total)

@@ -25,8 +25,8 @@ from treeport.rules.findings import Measured
 from treeport.tables.files import read_table
 from treeport.tables.table import Column
 
-_WORDS = ("language", "positive_class", "title", "data_name")
-_RULES_FLAGS = [flag for flag in rules.FLAGS if flag.name in _WORDS]
+_WORDING_FLAGS = ("language", "positive_class", "title", "data_name")
+_RULES_FLAGS = [flag for flag in rules.FLAGS if flag.name in _WORDING_FLAGS]
 
 
 @click.command(cls=SectionedCommand, sections={"Growing and pruning": FLAGS, "Rules": _RULES_FLAGS})
@@ -106,9 +106,12 @@ def command(
     refuse_overwriting([output], [data, validation])
     if folds == 1:
         raise InputError("Cross-validation needs at least 2 folds. Give --folds 0 to skip it.")
-    sql, words = {"dialect": dialect, "table": sql_table}, {k: options.pop(k) for k in _WORDS}
+    sql, words = (
+        {"dialect": dialect, "table": sql_table},
+        {k: options.pop(k) for k in _WORDING_FLAGS},
+    )
     destination = Destination(output, _given(sql), _given(words))
-    # Among values, "first" is no sign of a header.
+    # "first" and "last" are not column names, so they must not help to find the header.
     named = [name for name in (target, *drop, *categorical) if name not in ENDS]
     table_options = {"reads_amounts": True, **table_options}
     table = read_table(data, expected_columns=named, **table_options)
@@ -133,7 +136,7 @@ def command(
     former = model.targets[0].classes or ()
     named_model = import_options(None, class_names, None, None, None).finish(model)
     assert isinstance(named_model, Forest)
-    destination.give(
+    destination.write(
         named_model,
         former,
         inputs,

@@ -48,10 +48,10 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     return connect(live_rows(device(command)))
 
 
-_WORDS = [flag for flag in rules.FLAGS if flag.name in ("language", "title")]
+_WORDING_FLAGS = [flag for flag in rules.FLAGS if flag.name in ("language", "title")]
 
 
-@click.command(cls=SectionedCommand, sections={"The page of evidence": _WORDS})
+@click.command(cls=SectionedCommand, sections={"The page of evidence": _WORDING_FLAGS})
 @model_flags
 @click.argument("export_path", metavar="EXPORT", type=FILE)
 @click.option("--dialect", metavar="NAME", help="The SQL dialect, if the file's header lacks it.")
@@ -94,7 +94,7 @@ def command(
     if output is not None:
         if output == probes:
             raise InputError("-o and --probes name the same file. Give each its own.")
-        brief_format(output)  # Before the slow work.
+        brief_format(output)  # Fail before the slow work.
     options = RunOptions(connection=connect, dialect=dialect, device=device, live_rows=live_rows)
     report = check(export, model_file.open(export.settings), model_file, options, probes)
     print_result(json.dumps(strict(report.to_dict()), indent=2) if as_json else str(report))

@@ -1,4 +1,4 @@
-"""Paths and contributions in words."""
+"""Describe a prediction's path and contributions in words."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from treeport.rules.programs import Outline
 from treeport.rules.thresholds import Thresholds
 
 _MOST_FOR, _MOST_AGAINST, _MOST_LISTED = 3, 1, 10
-# A reason this small beside the largest is not worth a place in the sentence.
+# A reason smaller than this share of the largest is left out of the sentence.
 _NEGLIGIBLE = 0.05
 _ROUNDING = 1e-12
 
@@ -50,12 +50,12 @@ class Outcome:
     output: float
     """The value, or the probability of the label."""
     usual: float | None = None
-    """The output that the baseline gives, or NaN if the raw scores alone do not decide it.
+    """The output at the baseline, or NaN if the raw scores alone do not determine it.
 
-    None, with all that follows up to `sought`, without contributions.
+    Without contributions this is None, and the fields from here to `sought` are unused.
     """
     scored_class: str | None = None
-    """The class that the raw score speaks for."""
+    """The class that the raw score belongs to."""
     baseline: float = 0.0
     score: float = 0.0
     reasons: tuple[Reason, ...] = ()
@@ -175,9 +175,9 @@ class Narrator:
                 outcome = Outcome(name, None, math.nan)
             elif shares is not None and usual is not None:
                 is_single = len(labels) == 2 and len(own_scores) == 1
-                is_turned = is_single and self._positive == 0
-                sign = -1 if is_turned else 1
-                is_second = is_single and not is_turned
+                is_negated = is_single and self._positive == 0
+                sign = -1 if is_negated else 1
+                is_second = is_single and not is_negated
                 outcome = replace(
                     outcome,
                     usual=usual[output],
@@ -206,7 +206,8 @@ class Narrator:
         listed, rest = order[:_MOST_LISTED].tolist(), order[_MOST_LISTED:]
         reasons = tuple(Reason(self._fact(names[k], values[k]), amounts[k]) for k in listed)
         notable = [r for r in reasons if abs(r.amount) > _NEGLIGIBLE * abs(reasons[0].amount)]
-        if outcome.sought is not None:  # What speaks for it may all be small beside the rest.
+        # The reasons for that class may all be small compared with the rest.
+        if outcome.sought is not None:
             raising = [k for k in order.tolist() if amounts[k] > _ROUNDING * abs(amounts[order[0]])]
             notable = [
                 Reason(self._fact(names[k], values[k]), amounts[k]) for k in raising[:_MOST_FOR]

@@ -12,7 +12,7 @@ from treeport.ir.expressions import Constants, fold
 
 
 class Binding(IntEnum):
-    """How tightly an operator holds its operands. The order is the same in every language."""
+    """Operator precedence, from loosest to tightest. It is the same in every language."""
 
     CONDITIONAL = 1
     OR = 2
@@ -36,7 +36,7 @@ class Spelling:
     of the first. For `power` and the like, `{entry}` is the first table's only number.
     """
     binding: Binding = Binding.ATOM
-    """Of the whole. The operands of an ATOM are inside its brackets, so they get none."""
+    """The precedence of the result. An ATOM's operands are already inside its brackets."""
     helpers: tuple[str, ...] = ()
     """The functions that the file must then define."""
     by_constant: "Spelling | None" = None
@@ -64,7 +64,7 @@ ARITHMETIC = {
     "eq": infix("==", Binding.COMPARISON),
     "ne": infix("!=", Binding.COMPARISON),
 }
-"""What Python and the languages of C's family all write alike."""
+"""The operators that Python and the C-family languages all write alike."""
 
 # These group from the left, so their first operand needs no brackets at their own level.
 _CHAINS = (Binding.OR, Binding.AND, Binding.SUM, Binding.PRODUCT)
@@ -127,7 +127,7 @@ def _bracketed(operand: Printed, outer: Binding, position: int) -> str:
     is_loose = operand.binding < outer or (
         operand.binding == outer and (position > 0 or outer not in _CHAINS)
     )
-    # Compilers warn of `a && b || c`, and readers have to stop and think.
+    # Compilers warn of `a && b || c`, and it is hard to read.
     is_unclear = (operand.binding, outer) == (Binding.AND, Binding.OR)
     needs_brackets = outer is not Binding.ATOM and (is_loose or is_unclear)
     return f"({operand.text})" if needs_brackets else operand.text

@@ -99,7 +99,7 @@ def _cut(table: SplitTable, sets: dict[tuple[int, ...], int]) -> tuple[Array, In
     starts = sizes.cumsum() - sizes
 
     def position(others: Ints) -> Ints:
-        """Where each record's piece has another split. 0 stands for none, as for the root."""
+        """The position of these splits in each record's piece. 0, the root's, means absent."""
         wanted = piece * len(table) + place[others]
         found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         return np.where((others >= 0) & (keys[found] == wanted), found - starts[piece], 0)
@@ -125,7 +125,7 @@ def _cut(table: SplitTable, sets: dict[tuple[int, ...], int]) -> tuple[Array, In
 
 
 def _preorder(table: SplitTable) -> tuple[Ints, Ints]:
-    """Each split's place, tree after tree. Then by split and side: the leaf's piece, or -1."""
+    """Each split's preorder number; and by split and side, the leaf's piece or -1."""
     leaves = np.ones((len(table), 2), np.int64)
     for level in reversed(table.levels[1:]):
         leaves.ravel()[table.entry[level]] = leaves[level].sum(axis=1)

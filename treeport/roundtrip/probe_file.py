@@ -17,7 +17,7 @@ from treeport.files import write_files
 from treeport.ir import Answers, Feature, Rows, Scorer
 from treeport.roundtrip.differences import Comparison, class_indices, errors_between, row_sizes
 from treeport.runtimes.base import feature_positions
-from treeport.tables.spreadsheet import as_text_cell
+from treeport.tables.writing import as_text_cell
 
 
 def check_probe_path(path: Path | None, export: Export) -> None:

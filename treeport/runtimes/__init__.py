@@ -1,1 +1,1 @@
-"""Run an export on the real thing: interpreter, compiler, emulator, database, onnxruntime."""
+"""Run an export on its real interpreter, compiler, emulator, database or onnxruntime."""

@@ -59,7 +59,7 @@ class Runtime(ABC):
     extra_rows: slice = slice(None)
     """The rows that the answers have extra outputs for, if not all. Read after `run`."""
     faults: tuple[str, ...] = ()
-    """What a caller would get wrong besides the answers, such as a name. Read after `run`."""
+    """Faults in the interface rather than the answers, such as a wrong name. Read after `run`."""
     notes: tuple[str, ...] = ()
     """Sentences for the report. Read after `run`."""
     measurements: dict[str, float] | None = None
@@ -70,7 +70,7 @@ class Runtime(ABC):
         return export.text
 
     def admit(self, rows: Rows) -> Rows:
-        """The rows as the engine can hold them: rounded, or left out. The source gets the same."""
+        """The rows as the engine can hold them, rounded or dropped. The source gets the same."""
         return rows
 
     @abstractmethod

@@ -102,7 +102,7 @@ class OnnxRuntime(Runtime):
         return read
 
     def _wrong_names(self) -> Iterator[str]:
-        """Columns are fed and outputs read by position, but a caller goes by their names."""
+        """Check the inputs' and outputs' names. `run` goes by position, but callers use names."""
         if not (features := self._settings.get("features")):
             return  # Another converter's model, whose names are its own choice.
         inputs = [port.name for port in self._ports]
@@ -116,7 +116,7 @@ class OnnxRuntime(Runtime):
             yield f"The graph's outputs are named {outputs}, and should be {wanted}."
 
     def listing(self, export: Export) -> str:
-        """The graph's floats and texts, but for the leaves."""
+        """The graph's floats and strings, except for the leaf values."""
         graph = onnx.load_model_from_string(self._content).graph
         tensors, values = list(graph.initializer), []
         for attribute in (a for node in graph.node for a in node.attribute):
@@ -155,7 +155,10 @@ class OnnxRuntime(Runtime):
         parts = list(map(np.concatenate, zip(*batches, strict=True)))
         *labels, outputs = parts[: 1 + self._is_classifier]
         pairs = zip(self._labels_of_extra.items(), parts[1 + self._is_classifier :], strict=True)
-        extras = {name: _with_gaps(column, own) if own else column for (name, own), column in pairs}
+        extras = {
+            name: _with_missing_labels(column, own) if own else column
+            for (name, own), column in pairs
+        }
         return Answers(outputs, self._as_values(labels[0]) if labels else None, extras)
 
     def _run_batch(self, rows: Rows) -> list[Array]:
@@ -201,15 +204,15 @@ class OnnxRuntime(Runtime):
         return tuple(np.array(column) for column in columns)
 
 
-def _with_gaps(column: Array, labels: Sequence[Value]) -> Array:
-    """With None in place of what stands for no label."""
+def _with_missing_labels(column: Array, labels: Sequence[Value]) -> Array:
+    """Replace the placeholder for "no label" with None."""
     none = no_label(label_tensors([labels])[0])
     return np.array([None if v == none or v != v else v for v in column.tolist()], object)
 
 
 def _open_session(library: Any, content: bytes) -> Any:
     options = library.SessionOptions()
-    # More threads share out the trees, and then add them in another order.
+    # More threads would divide the trees among them, and add them in another order.
     options.intra_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
     try:

@@ -1,4 +1,4 @@
-"""Run a compiler or a program so that a failure explains itself."""
+"""Run a compiler or a program, and raise a readable error if it fails."""
 
 import os
 import subprocess

@@ -22,7 +22,7 @@ _EXAMPLES = {
 
 
 def _mapping(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
-    """From pairs, from a JSON object, or from a file that holds one."""
+    """Parse a mapping from NAME=VALUE pairs, a JSON object, or a JSON file."""
     entries: dict[str, Any] = {}
     holds_numbers = flag.name != "reason_codes"
     for text in given:
@@ -98,15 +98,15 @@ FLAGS = [
         help="Measure contributions from these rows, in place of the training counts.",
     ),
 ]
-_ASKING = ("raw", "contributions", "reasons", "points", "bands")
+_OUTPUT_FLAGS = ("raw", "contributions", "reasons", "points", "bands")
 
 
 def taken_from(flags: dict[str, Any]) -> dict[str, Any]:
-    """Remove and return those that were given. --positive-class alone asks for nothing."""
+    """Remove and return the given output flags. --positive-class alone does not count."""
     names = [str(flag.name) for flag in FLAGS if flag is not POSITIVE_CLASS]
     values = {name: flags.pop(name, None) for name in names}
     given = {name: v for name, v in values.items() if v is not None and v is not False}
-    if given and not given.keys() & _ASKING:
+    if given and not given.keys() & _OUTPUT_FLAGS:
         raise InputError(
             f"--{next(iter(given)).replace('_', '-')} says how to find contributions or reasons. "
             "Add --contributions, or --reasons 4."

@@ -10,7 +10,7 @@ from treeport.errors import InputError
 from treeport.tables.table import Table, loosely
 
 ENDS = {"first": 0, "last": -1}
-"""What --target may say in place of a column's name."""
+"""Words that --target accepts in place of a column's name."""
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 _FLAGS = {

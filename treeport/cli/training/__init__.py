@@ -1,1 +1,1 @@
-"""The jobs of `treeport train`: reading the rows, choosing a learner, and giving the results."""
+"""The parts of `treeport train`: reading rows, choosing a learner, and writing results."""

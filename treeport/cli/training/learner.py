@@ -16,7 +16,7 @@ CLASSIFIERS: dict[str, type[algorithms.Algorithm]] = {
     "c45": algorithms.C45,
     "cart": algorithms.CART,
 }
-# A target of whole numbers with more values than this is an amount, unless --task says otherwise.
+# An integer target with more values than this is a regression, unless --task says otherwise.
 _MOST_NUMBERED_CLASSES = 20
 
 

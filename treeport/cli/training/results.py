@@ -1,4 +1,4 @@
-"""Write or print a learnt tree, with how well it does on rows that it has not seen."""
+"""Write or print a trained tree, with its cross-validated score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,13 +18,13 @@ from treeport.rules.findings import Findings, Measured
 from treeport.runtimes.registry import target_of_suffix
 from treeport.tables.table import Table
 
-_MOST_LEAVES_AT_A_GLANCE = 30
+_MAX_READABLE_LEAVES = 30
 _LEAST_ROWS_PER_LEAF = 5
 
 
 @dataclass(frozen=True)
 class Destination:
-    """What the flags ask for. It checks them at once, so that no training is wasted."""
+    """Where the result goes. The flags are validated up front, so no training is wasted."""
 
     output: Path | None
     sql: dict[str, Any]
@@ -56,7 +56,7 @@ class Destination:
         is_model = self.output.name.lower().removesuffix(".gz").endswith(".json")
         return "model" if is_model else target_of_suffix(self.output)
 
-    def give(
+    def write(
         self,
         model: Forest,
         former_classes: tuple[Value, ...],
@@ -66,7 +66,7 @@ class Destination:
     ) -> None:
         """`files` are those that were read, starting with the table."""
         if self._target == "rules":
-            # Rules lead with the score. Anything else is written first, since scoring is slow.
+            # Rules open with the score. Other outputs are written first, since scoring is slow.
             measured = cross_validate()
             findings = Findings.of_training(model, model.read(inputs))
             if measured is not None:
@@ -97,7 +97,7 @@ class Destination:
 
 def _advise_on_size(model: Forest, row_count: int) -> None:
     leaf_count = len(model.trees[0].leaves)
-    if leaf_count > max(_MOST_LEAVES_AT_A_GLANCE, row_count / _LEAST_ROWS_PER_LEAF):
+    if leaf_count > max(_MAX_READABLE_LEAVES, row_count / _LEAST_ROWS_PER_LEAF):
         tell(
             f"The tree has {leaf_count:,} leaves for {row_count:,} rows, so it may have memorised "
             "them. For a smaller one, try --max-depth 4 or --min-samples-leaf 10."

@@ -1,4 +1,4 @@
-"""The columns and rows that a tree is learnt from."""
+"""Split a table into features, target and weights for training."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ def _with_answers(table: Table, target: str) -> Table:
     tell(f'Left out {(~has_answer).sum():,} of {len(table):,} rows, which lack "{target}".')
     columns = [dataclasses.replace(c, values=c.values[has_answer]) for c in table.columns()]
     for position, column in enumerate(columns):
-        # Only the gaps made these floats.
+        # The column was floats only because of its missing values.
         if column.name == target and column.values.dtype.kind == "f" and is_whole(column):
             columns[position] = Column(target, column.values.astype(np.int64))
     return Table(columns)

@@ -143,7 +143,7 @@ class Module:
         return lines
 
     def tree_statements(self, run: Run) -> list[str]:
-        """The lines that a tree needs before it, when it stands in `predict` itself."""
+        """The statements that must precede a tree that is inlined in `predict`."""
         reads = [run.reads[column] for column in run.forest.used_columns]
         return self.statements([value for value in reads if not isinstance(value, Input)])
 

@@ -1,5 +1,5 @@
 """The SQL target.
 
-`inputs`, `scores` and `outputs` build a `Program` of named stages, in the words of one `Dialect`.
-`layout` turns it into a statement or a bare expression, and `limits` checks that it fits.
+`plan` and `evaluation` turn a program into a `Draft` of named stages, in one `Dialect`. `layout`
+prints that as a statement or a bare expression, and `limits` checks that it fits.
 """

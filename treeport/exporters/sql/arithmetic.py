@@ -27,7 +27,7 @@ _CONDITIONS = {name: ARITHMETIC[name] for name in ("lt", "le", "gt", "ge")} | {
 
 
 class Arithmetic:
-    """Builds terms from terms. One that would be repeated or nest too deeply gets a name."""
+    """Applies ops to terms, naming any term that would be repeated or nest too deeply."""
 
     def __init__(self, draft: Draft) -> None:
         self.draft, self.dialect = draft, draft.dialect
@@ -53,7 +53,7 @@ class Arithmetic:
         if op in self._rules:
             return self._rules[op](*terms)
         if op in _CONDITIONS:
-            terms = list(map(self.settled, terms))
+            terms = list(map(self.without_nan, terms))
             is_unknown = any(term.values.may_be_missing for term in terms)
             return _spelled(_CONDITIONS[op], terms, truth_values(may_be_null=is_unknown))
         return self._guarded(op, terms)
@@ -64,8 +64,8 @@ class Arithmetic:
         text = spelling.bound(self.dialect, value)
         return Term(text, Range.of_only([value]), Binding.UNARY if text[0] == "-" else Binding.ATOM)
 
-    def settled(self, term: Term) -> Term:
-        """The term with the dialect's missing value in the place of NaN."""
+    def without_nan(self, term: Term) -> Term:
+        """The term with NaN replaced by the dialect's missing value."""
         if not term.may_be_nan:
             return term
         pattern = self.dialect.without_nan or "{}"
@@ -74,24 +74,24 @@ class Arithmetic:
         return Term(pattern.format(term.text), term.values, depth=term.depth + 1)
 
     def named(self, term: Term, name: str = "part", stage: StageKind = COMPUTED) -> Term:
-        """A number as a name or a literal."""
+        """Bind a number to a name, unless it is already a name or a literal."""
         if not (term.depth or term.may_be_nan):
             return term
-        text = self.settled(term).text
+        text = self.without_nan(term).text
         named = self.draft.bind(stage, name, text)
         if 0 in term.values.points and not self.dialect.holds_negative_zero:
-            # Only a division by zero reads this, so it is nearly always pruned.
+            # Only a division by zero reads the sign, so it is nearly always pruned.
             sign = self.draft.bind(stage, "sign", self._sign(text))
             self._with_signed_zero[named] = f"(ABS({named}) * {sign})"
         return Term(named, term.values)
 
     def named_condition(self, condition: Term, name: str = "test") -> Term:
-        """Some engines have no boolean columns, so it is kept as 0 or 1."""
+        """Bind a condition as 0 or 1, since some engines have no boolean columns."""
         flag = self.draft.bind(COMPUTED, name, spelling.case([condition.text], ["1", "0"]))
         return Term(f"{flag} = 1", truth_values(may_be_null=False), Binding.COMPARISON, 1)
 
     def chosen(self, choice: Choice, depth: int) -> Term:
-        """`depth` is that of the conditions."""
+        """The term for a CASE. `depth` is the nesting depth of its conditions."""
         results = choice.results
         texts = spelling.results(self.dialect, [term.text for term in results])
         return Term(
@@ -129,7 +129,9 @@ class Arithmetic:
             terms = list(map(self.named, terms))
         makes_nan = outcome.makes_nan and len(terms) > 1 and self.dialect.without_nan is not None
         if len(terms) == 1 and op not in ("neg", "abs"):
-            terms = [self.settled(terms[0])]  # Some engines refuse the root or logarithm of NaN.
+            terms = [
+                self.without_nan(terms[0])
+            ]  # Some engines refuse the root or logarithm of NaN.
         plain = _spelled(form, terms, outcome.values)
         term = self._with_arms(arms, plain, terms) if arms else plain
         return replace(term, may_be_nan=makes_nan or any(own.may_be_nan for own in terms))
@@ -148,7 +150,7 @@ class Arithmetic:
         return Term(f"{flag} = 0", known, Binding.COMPARISON, condition.depth + 1)
 
     def _is_missing(self, term: Term) -> Term:
-        term = self.settled(term)
+        term = self.without_nan(term)
         text = self.dialect.is_missing.format(term.bracketed)
         return Term(text, truth_values(may_be_null=False), Binding.COMPARISON, term.depth + 1)
 
@@ -173,7 +175,7 @@ class Arithmetic:
         return replace(total, depth=total.depth + is_long * self.dialect.nesting)
 
     def _extreme(self, op: str, terms: Sequence[Term]) -> Term:
-        """GREATEST and LEAST pass over NULL on some engines."""
+        """A max or min that propagates NULL, which GREATEST and LEAST skip on some engines."""
         dialect = self.dialect
         terms = [self.named(term) if term.values.may_be_missing else term for term in terms]
         function = dialect.greatest if op == "max" else dialect.least
@@ -214,7 +216,7 @@ def _spellings(dialect: Dialect) -> dict[str, Spelling]:
 
 def _spelled(form: Spelling, terms: Sequence[Term], values: Range) -> Term:
     first, *others = terms
-    # The parser finishes the left part of a chain before it reads on.
+    # A left-associative chain does not deepen the parser's stack.
     is_chain = first.binding is form.binding and form.binding in (Binding.SUM, Binding.PRODUCT)
     depth = max([first.depth + (not is_chain), *(term.depth + 1 for term in others)])
     text = form.text.format(*form.operand_texts([term.printed for term in terms]))

@@ -1,9 +1,9 @@
 """A tree as a CASE expression.
 
-One child of each split goes on as further arms of its parent's CASE, and the others nest. That is
-the child for missing values where it can be: NULL fails every test, so it gets there for free.
-Where that would nest too deeply, it is the deepest child; and where even that would, an arm
-repeats its parents' conditions with AND. So any tree fits any limit on nesting.
+One child of each split continues its parent's CASE with further arms, and the others nest. Where
+possible that is the child for missing values: NULL fails every test, so it needs no test of its
+own. If that would nest too deeply, it is the deepest child. If even that would, an arm repeats its
+parents' conditions with AND. So any tree fits any limit on nesting.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ _SUBTREES = StageKind("subtrees", "Pieces of trees that are too large for one ex
 class _Place(NamedTuple):
     node: int
     depth: int
-    """That of the open CASE which gets this node's arms."""
+    """The depth of the open CASE that gets this node's arms."""
     repeated: tuple[str, ...] = ()
     """The conditions between that CASE and the node."""
 
@@ -150,7 +150,7 @@ class CaseWriter:
 
 
 def _merge_equal(tree: Tree, leaves: Sequence[str | None]) -> list[str | None]:
-    """The results, with one also at each split whose leaves all give the same."""
+    """Give a result to each split whose leaves all have the same one."""
     results = list(leaves)
     first_child, child_count = tree.first_child.tolist(), tree.child_count.tolist()
     for node in reversed(range(tree.node_count)):

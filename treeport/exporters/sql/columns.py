@@ -1,4 +1,4 @@
-"""How the query reads a table's column, so that it gets the value that a driver gives Python."""
+"""SQL that reads a table's column as the same value that a driver would give Python."""
 
 import re
 from collections import defaultdict
@@ -16,7 +16,7 @@ from treeport.ir.floats import down32, previous64
 
 
 class ColumnKind(StrEnum):
-    """The SQL types that are read alike."""
+    """Groups of SQL types that are read in the same way."""
 
     DOUBLE = "double"
     REAL = "real"
@@ -47,7 +47,7 @@ def kind_of(type_name: str) -> ColumnKind | None:
 
 
 def boolean_categories(feature: Feature, *, is_declared: bool) -> tuple[str, str] | None:
-    """The categories of a text feature that stand for false and true, if it has such."""
+    """The categories of a text feature that stand for false and true, if any."""
     by_lower_case = {str(category).lower(): str(category) for category in feature.categories or ()}
     if not is_declared and by_lower_case.keys() & {"0", "1"}:
         return None
@@ -80,14 +80,14 @@ class ColumnReader:
         self._as_in_forests: defaultdict[int, set[Feature]] = defaultdict(set)
         parts = [np.empty((3, 0))]
         for run in program.runs:
-            parts.append(self._take_in(run))
+            parts.append(self._record_reads(run))
         splits = np.hstack(parts)
         self._splits = splits[:, np.argsort(splits[0])]
         self.computed_features = self._in_steps | self.linear_features
         """Arithmetic reads these, so any change in their values can matter."""
 
-    def _take_in(self, run: Run) -> Floats:
-        """Note what a forest reads. Returns each split's input, threshold and missing child."""
+    def _record_reads(self, run: Run) -> Floats:
+        """Record what a forest reads. Returns each split's input, threshold and missing child."""
         forest = run.forest
         inputs = {k: read.index for k, read in enumerate(run.reads) if isinstance(read, Input)}
         for column, index in inputs.items():
@@ -102,7 +102,7 @@ class ColumnReader:
         return np.asarray(splits[:, (splits[0] >= 0) & np.isfinite(splits[1])])
 
     def cells(self, index: int, values: Array) -> Floats:
-        """A row for each value. Two rows are equal if the model cannot tell their values apart."""
+        """A row of bins per value. Equal rows mean that the model treats the values alike."""
         feature = self._features[index]
         if feature.is_named or index in self.computed_features:
             return feature.encode(values)[:, None]
@@ -123,7 +123,7 @@ class ColumnReader:
             return _text(dialect, feature, column, kind)
         if kind is ColumnKind.BOOLEAN:
             numbers = spelling.double(dialect, 0.0), spelling.double(dialect, 1.0)
-            return _by_truth(dialect, column, *numbers, dialect.missing_number)
+            return _boolean_case(dialect, column, *numbers, dialect.missing_number)
         if kind is None:
             pattern = self._flag_pattern(index)
         elif kind is ColumnKind.REAL:
@@ -135,7 +135,7 @@ class ColumnReader:
         return (pattern or dialect.number_input).format(column)
 
     def thresholds(self, index: int) -> Floats:
-        """The finite ones of a feature, in order."""
+        """A feature's finite thresholds, ascending."""
         return np.unique(self._splits_on(index)[0])
 
     def _splits_on(self, index: int) -> Floats:
@@ -144,11 +144,11 @@ class ColumnReader:
         return self._splits[1:, start:stop]
 
     def _flag_pattern(self, index: int) -> str | None:
-        """The slower way to read a column that may be boolean, where the usual way cannot."""
+        """The slower pattern for a column that may be boolean, if the usual one can't read it."""
         dialect = self._dialect
         if dialect.flag_input is None or not self._may_be_boolean(index):
             return None
-        if dialect.printed_flag_input and self._ignores_printing(index):
+        if dialect.printed_flag_input and self._is_safe_to_read_as_printed(index):
             return dialect.printed_flag_input
         return dialect.flag_input
 
@@ -167,7 +167,7 @@ class ColumnReader:
         has_few = separates_flags.any() and len(np.unique(thresholds)) <= 3
         return bool(has_few or (separates_flags | separates_missing).all())
 
-    def _ignores_printing(self, index: int) -> bool:
+    def _is_safe_to_read_as_printed(self, index: int) -> bool:
         """Whether every float32 takes the same branches as the decimal that it prints as."""
         feature = self._features[index]
         if feature.is_named:
@@ -193,7 +193,7 @@ def _text(dialect: Dialect, feature: Feature, column: str, kind: ColumnKind | No
                 f'column_types says that "{feature.name}" is boolean, but it has no category such '
                 'as "True" or "False". Leave it out of column_types= (--column-type).'
             )
-        return _by_truth(dialect, column, literals[0], literals[1], "NULL")
+        return _boolean_case(dialect, column, literals[0], literals[1], "NULL")
     has_spaces = has_trailing_spaces(feature)
     keeps_padding = has_spaces if kind is ColumnKind.CHAR else kind is None and _is_padded(feature)
     text = ((keeps_padding and dialect.padded_input) or dialect.text_input).format(column)
@@ -206,7 +206,7 @@ def _text(dialect: Dialect, feature: Feature, column: str, kind: ColumnKind | No
     return text
 
 
-def _by_truth(dialect: Dialect, column: str, false: str, true: str, missing: str) -> str:
+def _boolean_case(dialect: Dialect, column: str, false: str, true: str, missing: str) -> str:
     no = dialect.booleans[0]
     arms = f"WHEN {column} = {no} THEN {false} WHEN {column} <> {no} THEN {true}"
     return f"CASE {arms} ELSE {missing} END"

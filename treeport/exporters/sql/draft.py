@@ -1,7 +1,7 @@
-"""A query before its layout: stages of named values, each computed from earlier ones.
+"""A query before layout: stages of named values, each computed from earlier ones.
 
-An expression is text in which a reference is a value's name between two NUL characters, which
-no name or literal can hold. So a layout can qualify a reference, or put the value in its place.
+An expression is text. A reference in it is a value's name between two NUL characters, which no name
+or literal can contain. A layout can thus qualify each reference, or inline its value.
 """
 
 import re
@@ -34,7 +34,7 @@ class StageKind(NamedTuple):
     is_cheap: bool = False
     """Its values only read columns."""
     is_partial_sum: bool = False
-    """Merged into the next stage, it would make a sum longer than the engine can parse."""
+    """If merged into the next stage, it would make a sum too long for the engine to parse."""
 
 
 PARTIAL_SUMS = StageKind("sums", "The terms so far, added in order.", is_partial_sum=True)
@@ -51,7 +51,7 @@ class Stage:
 
 class Draft:
     def __init__(self, dialect: Dialect, reserved: Iterable[str], node_count: int) -> None:
-        """`reserved` holds the user's names, which no stage or value may hide."""
+        """`reserved` holds the user's names, which no stage or value may shadow."""
         self.dialect = dialect
         self.is_for_reading = node_count <= _MOST_READABLE_NODES
         self.stages: list[Stage] = []
@@ -60,7 +60,7 @@ class Draft:
         self._name_of: dict[str, str] = {}
 
     def bind(self, kind: StageKind, hint: str, expression: str) -> str:
-        """Compute a value in the first stage of this kind that can, and return a reference."""
+        """Add a value to the earliest possible stage of this kind, and return a reference."""
         if expression not in self._name_of:
             # Cut by bytes, as PostgreSQL would cut it.
             short = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", hint).encode()[:_LONGEST_NAME]
@@ -81,7 +81,7 @@ class Draft:
         return len(self.stages) - 1
 
     def close_wide_stages(self) -> None:
-        """Further trees would take these past an engine's limit on columns."""
+        """Close stages that more trees would take past an engine's limit on columns."""
         for stage in self.stages:
             stage.is_closed = len(stage.values) >= _WIDE_STAGE
 
@@ -106,7 +106,7 @@ class Draft:
         return list(map(rewritten, results))
 
     def expanded_size(self, results: Iterable[str], measure: Callable[[str], int]) -> int:
-        """The size of the results, with each value put in the place of every reference to it."""
+        """The size of the results with every reference inlined."""
         sizes: dict[str, int] = {}
 
         def size(text: str) -> int:
@@ -137,7 +137,7 @@ def references(expression: str) -> list[str]:
 
 
 def resolve(expression: str, spell: Callable[[str], str] = str) -> str:
-    """Put `spell(name)` in the place of each reference."""
+    """Replace each reference with `spell(name)`."""
     parts = expression.split(_MARK)
     parts[1::2] = map(spell, parts[1::2])
     return "".join(parts)

@@ -1,4 +1,4 @@
-"""Go through a program's steps, and put each one's value into the query."""
+"""Translate a program's steps into the values of a query."""
 
 import math
 from collections import Counter
@@ -50,13 +50,13 @@ class Evaluation:
         self._values: dict[Expr, _Value] = {}
 
     def run(self, program: Program, wanted: Sequence[Expr]) -> None:
-        """Take the steps that these values need."""
+        """Translate the steps that these values need."""
         steps = program.steps_for(wanted)
         reads = post_order(value for step in steps for value in step.reads)
         used = {node.index for node in (*reads, *wanted) if isinstance(node, Input)}
         self.inputs = read_inputs(self._draft, program, sorted(used), self._options)
         self._values = {Input(k): self._input(k, column) for k, column in self.inputs.items()}
-        # A value that is only a column of the result is computed there.
+        # A value that is only used as a result column is computed in the final SELECT.
         last = {value for value, count in Counter(wanted).items() if count == 1} - set(reads)
         for step in steps:
             self._values.update(zip(map(Ref, step.names), self._take(step, last), strict=True))
@@ -79,7 +79,7 @@ class Evaluation:
 
     def result(self, output: Output) -> str:
         dialect = self._dialect
-        term = self._arithmetic.settled(self._term(self._value(output.value)))
+        term = self._arithmetic.without_nan(self._term(self._value(output.value)))
         if output.labels is not None:
             return self._label(term, [spelling.label(dialect, label) for label in output.labels])
         if dialect.infinity is None and term.values.may_be_infinite:

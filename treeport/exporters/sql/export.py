@@ -14,7 +14,7 @@ from treeport.exporters.sql.rendering import Templates
 from treeport.ir import Feature, Role, Scorer
 from treeport.ir.file import fingerprint
 
-# Stands for the table while the rest of the text is escaped for dbt.
+# A placeholder for the table while the rest of the text is escaped for dbt.
 _SOURCE = "\x02"
 _MOST_LISTED_VALUES = 12
 _LONGEST_LISTED_VALUE = 60

@@ -1,6 +1,6 @@
-"""CASE arms that give numpy's result where an engine's own arithmetic gives another, or an error.
+"""CASE arms that give numpy's result where an engine would give another, or fail.
 
-An engine without infinities holds the largest double in their place. No arm can itself overflow or
+An engine without infinities uses the largest double instead. No arm can itself overflow or
 underflow, and each gives NULL if an operand is NULL.
 """
 
@@ -32,7 +32,7 @@ class Guards:
         self._has_infinity = dialect.infinity is not None
 
     def arms(self, op: str, operands: Sequence[Range], outcome: Outcome) -> list[Arm]:
-        """Only those that these operands can reach."""
+        """The arms that these operands can reach."""
         if self._dialect.missing_number != "NULL":
             return []
         outcome = outcome._replace(
@@ -52,7 +52,7 @@ class Guards:
         return list(self._of_function(op, operands[0], outcome))
 
     def round32(self) -> tuple[list[Arm], str]:
-        """The arms, and the result for any other number. A cast is absent on some engines."""
+        """Arms and a default result that round to float32. Some engines have no such cast."""
         spread, spacer = f"{{0}} * {self._number(2**29 + 1)}", self._number(1.5 * 2.0**-97)
         arms = [
             (f"ABS({{0}}) > {self._number(widen(FLOAT32_MAX))}", f"SIGN({{0}}) * {self._inf}"),
@@ -154,7 +154,7 @@ class Guards:
 
 
 def _first(holds: Callable[[float], object]) -> float:
-    """The least number from 0 up at which a test holds, if it holds from there on."""
+    """The smallest non-negative number for which a monotone test holds."""
 
     def as_double(bits: int) -> float:
         return float(np.int64(bits).view(np.float64))

@@ -1,4 +1,4 @@
-"""Read each column once into a plain form, whatever its type, and spell the tests on it."""
+"""Read each column once into a uniform type, and write the split tests on it."""
 
 import math
 from collections.abc import Sequence
@@ -25,9 +25,9 @@ class SplitColumn:
     feature: Feature
     tested: str
     number: str = ""
-    """As a linear leaf reads it: with the numbers of the missing range left in."""
+    """The value that a linear leaf reads, to which the missing range is not applied."""
     is_computed: bool = False
-    """Then on an engine without infinities, the largest double stands for one."""
+    """A computed value can be the largest double, standing for infinity on some engines."""
 
     def bound(self, number: float) -> str:
         return (spelling.bound if self.is_computed else spelling.double)(self.dialect, number)

@@ -12,7 +12,7 @@ from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.plan import Plan
 from treeport.exporters.sql.rendering import Templates
 
-# A plain expression is allowed in more places than a subquery, so some repetition is worth it.
+# A plain expression is allowed in more places than a subquery, so it is worth some repetition.
 _MOST_REPEATED_BYTES = 50_000
 _MOST_REPETITIONS = 3
 _MOST_REPEATED_READS = 200
@@ -84,7 +84,7 @@ def bare_expression(plan: Plan, options: SqlOptions) -> str:
 def _chained(
     draft: Draft, results: Sequence[str], kept: list[Column], uses: Counter[str]
 ) -> list[Select]:
-    """Stages that each read the one before, and so pass on whatever a later one needs."""
+    """Chain the stages: each reads the one before, and passes on what later ones need."""
     needed = dict.fromkeys(name for result in results for name in references(result))
     selects = []
     for stage in reversed(draft.stages):
@@ -98,7 +98,8 @@ def _chained(
 def _select(draft: Draft, stage: Stage, passed_on: list[Column], uses: Counter[str]) -> Select:
     dialect = draft.dialect
     repeats = sum(uses[name] - 1 for name in stage.values)
-    # A fence in a WITH list also keeps a view's WHERE from the table, so it has to pay.
+    # A fence in a WITH list also blocks a view's WHERE from reaching the table, so use it
+    # sparingly.
     allowed = _MOST_REPEATED_READS if stage.kind.is_cheap and not dialect.joins_laterally else 0
     is_fenced = stage.kind.is_partial_sum or repeats > allowed
     computed = [Column(_finished(dialect, text), name) for name, text in stage.values.items()]

@@ -76,7 +76,7 @@ def unstorable_names(plan: Plan, options: SqlOptions) -> list[str]:
 
 
 def _clash(names: Sequence[str], dialect: Dialect | None) -> tuple[str, str] | None:
-    """Two names that are the same to the dialect, or without one, the same outright."""
+    """Two names that collide in the dialect or, with no dialect, are identical."""
     seen: dict[bytes, str] = {}
     for name in names:
         folded = name.lower() if dialect and dialect.names_ignore_case else name
@@ -145,9 +145,12 @@ def check_size(dialect: Dialect, size: int) -> None:
 def settings_needed(dialect: Dialect, size: int, node_count: int) -> list[tuple[str, str]]:
     """Pairs of a statement to run first and its reason."""
     # Leaves room for the query that the user puts around the export.
-    roomy = 2 ** (2 * size).bit_length()
+    with_headroom = 2 ** (2 * size).bit_length()
     return [
-        (setting.statement.format(size=min(roomy, dialect.most_bytes or roomy)), setting.reason)
+        (
+            setting.statement.format(size=min(with_headroom, dialect.most_bytes or with_headroom)),
+            setting.reason,
+        )
         for setting in dialect.settings
         if size >= setting.from_bytes * 0.95 and node_count >= setting.from_nodes
     ]

@@ -99,7 +99,7 @@ def _names(given: Any, option: str) -> tuple[str, ...]:
 
 
 def _name_parts(given: Any, option: str) -> tuple[str, ...]:
-    """Dots part a schema from a table, except inside double quotes."""
+    """Split a name at its dots, except inside double quotes."""
     if given is None:
         return ()
     try:

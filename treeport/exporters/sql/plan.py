@@ -90,7 +90,7 @@ def _output_names(model: Scorer, options: SqlOptions) -> OutputNames:
 
 
 def _is_one_leaf_per_row(model: Forest) -> bool:
-    """Then the leaves can hold the final answers, and the SQL does no arithmetic."""
+    """If so, the leaves can hold the final answers, and the SQL needs no arithmetic."""
     if model.aggregation is Aggregation.FIRST_MATCH:
         return True
     return len(model.trees) == 1 and model.trees[0].linear is None
@@ -130,7 +130,7 @@ def _leaf_answers(
 def _looked_up_answers(
     draft: Draft, tree: Tree, columns: Sequence[Sequence[str]], writer: CaseWriter, tested: Columns
 ) -> list[str]:
-    """Go down a large tree once for all outputs. Each of `columns` has a result for each leaf."""
+    """Walk a large tree once for all outputs. Each of `columns` has a result per leaf."""
     lookup, answers = draft.dialect.lookup or "", list(zip(*columns, strict=True))
     numbers = {answer: str(k) for k, answer in enumerate(dict.fromkeys(answers), start=1)}
     [case] = writer.write([at_leaves(tree, map(numbers.__getitem__, answers))], tested)

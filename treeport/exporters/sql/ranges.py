@@ -1,4 +1,4 @@
-"""The values that a number in a query can have, which show where its arithmetic needs no guard."""
+"""Range analysis of a query's numbers, which shows where arithmetic needs no guard."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _KEEP_WHOLE = ("add", "sub", "mul", "neg", "abs", "max", "min")
 @dataclass(frozen=True, eq=False)
 class Range:
     points: Floats
-    """The ends of its negative and its positive numbers, and any of 0, the infinities and NaN."""
+    """The bounds of its negative and of its positive values, plus any of 0, infinity and NaN."""
     is_whole: bool = False
 
     @staticmethod
@@ -34,7 +34,7 @@ class Range:
 
     @staticmethod
     def of_only(values: ArrayLike) -> "Range":
-        """Of a number that is always one of these."""
+        """The range of a number that is always one of these values."""
         given = np.asarray(values, dtype=np.float64)
         return Range.around(given, is_whole=bool(np.array_equal(given, np.floor(given), True)))
 
@@ -67,7 +67,7 @@ ANY = Range.around([*ANY_FINITE.points, -math.inf, math.inf])
 
 
 class Outcome(NamedTuple):
-    """What an op can give, and what can happen on the way."""
+    """The range of an op's result, and which exceptional cases can occur."""
 
     values: Range
     overflows: bool
@@ -98,7 +98,7 @@ def outcome_of(op: str, operands: Sequence[Range]) -> Outcome:
 
 
 def _smallest_result(op: str, operands: Sequence[Range]) -> float | None:
-    """The least size other than 0, for an op whose result can cross 0 between the corners."""
+    """The smallest nonzero magnitude, for an op that can cross 0 between the corners."""
     if op in ("add", "sub"):
         return _last_place(np.concatenate([operand.points for operand in operands]))
     return {"floor": 1.0, "log": 2.0**-54, "sin": SMALLEST}.get(op)

@@ -144,7 +144,7 @@ def _linear(dialect: Dialect, tree: Tree, leaf: int, inputs: Mapping[int, SplitC
 
 
 def _batches(parts: Sequence[_Part], size: int) -> Iterator[list[_Part]]:
-    """Runs of parts in which no sum has more than `size` terms, nor the stage more lookups."""
+    """Batches of parts with at most `size` terms in each sum, and as many lookups."""
     batch: list[_Part] = []
     counts: Counter[int | None] = Counter()
     for part in parts:

@@ -1,4 +1,4 @@
-"""Names, text and numbers as one dialect spells them. Nothing reaches the SQL another way."""
+"""Quote names, text and numbers for one dialect. Nothing reaches the SQL any other way."""
 
 import math
 import re
@@ -11,11 +11,11 @@ from treeport.exporters.sql.dialects import Dialect
 from treeport.ir import Value
 
 LINE_BREAK_IN_NAME = "\x01"
-"""Stands in until the text is laid out, so that indenting cannot change a name."""
+"""A placeholder until the text is laid out, so that indenting cannot change a name."""
 
 _CONTROL = r"\x00-\x1f\x7f"
-# These can mean something to a driver, a client or dbt, even inside a comment. Their full-width
-# forms read the same, and mean nothing.
+# These can be special to a driver, a client or dbt, even inside a comment. Their full-width forms
+# look the same and are harmless.
 _LOOK_ALIKES = {ord(c): chr(ord(c) + 0xFEE0) for c in '!"#$%&*:;?@\\^`{|}~'} | {ord("'"): "\u2019"}
 
 
@@ -79,7 +79,7 @@ def _escaped(dialect: Dialect, text: str, characters: str) -> str:
 
 
 def double(dialect: Dialect, number: float) -> str:
-    """A finite number, which the engine reads as this very double."""
+    """A literal that the engine parses as exactly this finite double."""
     digits = repr(storable_floor(dialect, number))
     if dialect.misreads_short_doubles and Decimal(digits) != Decimal(number):
         return _in_full(number)
@@ -103,7 +103,7 @@ def number(dialect: Dialect, value: float) -> str:
 
 
 def bound(dialect: Dialect, value: float) -> str:
-    """A number to compare with. A finite one stays short of what stands for infinity."""
+    """A literal to compare with. A finite one stays below the stand-in for infinity."""
     is_taken = dialect.infinity is None and abs(value) == sys.float_info.max
     return number(dialect, math.nextafter(value, 0) if is_taken else value)
 
@@ -137,7 +137,7 @@ def _in_full(number: float) -> str:
     if 1e-60 < abs(number) < 1e60:
         digits = f"{number:.17g}"
         return digits if "." in digits or "e" in digits else digits + ".0"
-    # Some versions of SQLite misread any spelling out here, but scaling by two is exact.
+    # Some versions of SQLite misread any literal of this magnitude, but scaling by two is exact.
     fraction, exponent = math.frexp(number)
     steps, rest = divmod(abs(exponent - 53), 62)
     operator = " * " if exponent > 53 else " / "

@@ -14,7 +14,7 @@ class CaseStep(NamedTuple):
     """Empty if a nested CASE follows."""
 
 
-class _Run(NamedTuple):
+class _Piece(NamedTuple):
     """One arm of a CASE, or a whole CASE."""
 
     steps: list[CaseStep]
@@ -29,12 +29,12 @@ def cut_to_size(
     `bind` computes a piece in an earlier stage, and returns a reference to it.
     """
 
-    def as_result(arm: CaseStep, case: _Run) -> _Run:
-        return _Run([arm._replace(result=bind(case.steps))], _size(arm) + 1)
+    def as_result(arm: CaseStep, case: _Piece) -> _Piece:
+        return _Piece([arm._replace(result=bind(case.steps))], _size(arm) + 1)
 
-    def closed(arms: list[_Run], depth: int) -> _Run:
-        # The last arms are a CASE of their own, which the ones before them reach by ELSE.
-        tail: list[_Run] = []
+    def closed(arms: list[_Piece], depth: int) -> _Piece:
+        # The last arms move into a CASE of their own, which the earlier ones reach by ELSE.
+        tail: list[_Piece] = []
         size = 0.0
         for arm in reversed(arms):
             if size + arm.size > max_size and len(tail) > 1:
@@ -44,31 +44,31 @@ def cut_to_size(
             size += arm.size
         return _case(tail[::-1], depth)
 
-    open_cases: list[list[_Run]] = []
+    open_cases: list[list[_Piece]] = []
     for step in steps:
         if step.kind == "case":
             open_cases.append([])
         elif step.kind != "end":
-            open_cases[-1].append(_Run([step], _size(step)))
+            open_cases[-1].append(_Piece([step], _size(step)))
         else:
             case = closed(open_cases.pop(), step.depth)
             if not open_cases:
                 break
             [arm] = open_cases[-1].pop().steps
-            nested = _Run([arm, *case.steps], _size(arm) + case.size)
+            nested = _Piece([arm, *case.steps], _size(arm) + case.size)
             open_cases[-1].append(nested if case.size <= max_size / 2 else as_result(arm, case))
     return case.steps
 
 
-def _case(arms: list[_Run], depth: int) -> _Run:
+def _case(arms: list[_Piece], depth: int) -> _Piece:
     steps = [
         CaseStep("case", depth),
         *(step for arm in arms for step in arm.steps),
         CaseStep("end", depth),
     ]
-    return _Run(steps, sum(arm.size for arm in arms))
+    return _Piece(steps, sum(arm.size for arm in arms))
 
 
 def _size(step: CaseStep) -> float:
-    """In tests. Each further value of an IN list compiles to about half as much as a test."""
+    """The size, in tests. Each further value in an IN list counts as half a test."""
     return len(references(step.condition + step.result)) + step.condition.count(",") / 2

@@ -18,11 +18,11 @@ class Term:
     """A condition has 0 and 1, and NaN if it can be NULL, which counts as false."""
     binding: Binding = Binding.ATOM
     depth: int = 0
-    """How deeply it nests. A name or a literal has 0, and may be repeated."""
+    """Its nesting depth. A name or a literal has 0, and may be repeated."""
     may_be_nan: bool = False
-    """The engine's own NaN, which arithmetic passes on, but a comparison would misread."""
+    """Whether it can be the engine's own NaN, which a comparison would misread."""
     choice: "Choice | None" = None
-    """Its arms, if it is a CASE that can take further arms, or labels in place of its results."""
+    """Its arms, if it is a CASE that can be extended, or have its results replaced by labels."""
 
     @property
     def printed(self) -> Printed:

@@ -1,4 +1,4 @@
-"""A bushy numeric tree as constant arrays, which all rows step through one level per stage.
+"""A dense numeric tree as constant arrays, walked one level per stage.
 
 The tree is padded to its full depth, and each level is numbered from 1:
 
@@ -17,7 +17,7 @@ from treeport.ir import Tree
 # A step costs as much as this many splits in a CASE.
 _SPLITS_PER_STEP = 3
 _MOST_PADDING = 4
-_DEEPEST = 10
+_MAX_DEPTH = 10
 
 
 def is_worth_walking(tree: Tree) -> bool:
@@ -25,7 +25,7 @@ def is_worth_walking(tree: Tree) -> bool:
     return (
         tree.linear is None
         and not tree.is_categorical.any()
-        and tree.depth <= _DEEPEST
+        and tree.depth <= _MAX_DEPTH
         and leaves > _SPLITS_PER_STEP * tree.depth + 1
         and 2**tree.depth <= _MOST_PADDING * leaves
     )
@@ -49,7 +49,7 @@ class Walker:
         return f"CASE WHEN {dialect.is_missing.format(x)} THEN -{dialect.infinity} ELSE {x} END"
 
     def walk(self, tree: Tree, number: int) -> tuple[str, list[int]]:
-        """A reference to a row's place on the last level, and the leaf at each such place."""
+        """A reference to a row's position on the last level, and the leaf at each position."""
         dialect, tested = self._draft.dialect, _tested(tree)
         assert dialect.lookup is not None
         nodes, place = [0], "1"

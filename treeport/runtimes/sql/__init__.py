@@ -1,4 +1,4 @@
-"""Run an SQL export on a database, with the probe rows in the place of its table."""
+"""Run an SQL export on a database, with probe rows in place of its table."""
 
 from treeport.runtimes.sql.runtime import open_runtime, read
 

@@ -1,4 +1,4 @@
-"""Choose where the SQL runs: on the user's connection, at their URL, or on an engine of ours."""
+"""Choose where the SQL runs: the user's connection or URL, or a local engine."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -70,7 +70,7 @@ def connected(connection: Any, dialect: Dialect) -> Iterator[Engine]:
         raise
     except Exception as error:  # Drivers share no base class for their errors.
         cause = str(error).strip() or type(error).__name__
-    # Raised out here, so that it is not chained to an error that may show the password.
+    # Raised outside the handler, so that it is not chained to an error that may show the password.
     cause = (address.redact(cause) if address else cause)[:_LONGEST_MESSAGE]
     raise EngineError(f"{failure}: {cause}\n{advice}")
 
@@ -110,7 +110,7 @@ def _engine_for(connection: Any, dialect: Dialect) -> Engine:
 
 
 def _engine_class(theirs: str, dialect: Dialect) -> type[Engine]:
-    """For a connection whose driver is that of the dialect `theirs`."""
+    """The engine for a connection whose driver belongs to the dialect `theirs`."""
     if (theirs, dialect.name) == ("postgres", "redshift"):
         return Redshift
     if theirs not in (dialect.name, dialect.based_on):

@@ -1,4 +1,4 @@
-"""Open a connection of treeport's own, and close it afterwards."""
+"""Open database connections from a parsed URL."""
 
 import sqlite3
 from collections.abc import Iterator

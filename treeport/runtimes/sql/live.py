@@ -1,4 +1,4 @@
-"""Read rows of the user's table through the driver, with the query's or the view's answers."""
+"""Read rows of the user's table, along with the query's or the view's answers for them."""
 
 import re
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ class _Sampler:
         self._engine, self._query, self._model = engine, query, model
         self._table, self._count = table, count
         self._notes: list[str] = []
-        # The table's own values travel beside the answers under these names.
+        # The table's raw values are selected beside the answers under these names.
         self._raw_names = [f"treeport_raw_{k}" for k in range(len(query.columns))]
 
     def sample(self) -> LiveSample:
@@ -153,7 +153,7 @@ class _Sampler:
         return Result([*self._raw_names, *theirs.names], rows)
 
     def _possible_keys(self, own: Result, in_view: Sequence[str]) -> list[list[str]]:
-        """The kept columns that tell the sample's rows apart: each alone, then all together."""
+        """Candidate unique keys among the kept columns: each alone, then all together."""
         dialect = self._query.dialect
         kept = [n for n in self._query.keep if position_of([n], in_view, dialect) is not None]
         keys = [[name] for name in kept] + [kept] * (len(kept) > 1)

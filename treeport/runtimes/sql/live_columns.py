@@ -41,7 +41,7 @@ class LiveColumn:
 
 @dataclass(frozen=True)
 class Misreading:
-    """A column in which the query reads values that some split tells from the driver's."""
+    """A column whose values in the query differ from the driver's enough to change a split."""
 
     column: LiveColumn
     rows: Bools
@@ -141,7 +141,7 @@ class ReadingCheck:
         return {repr(given[k]): (given[k], shown[k]) for k in np.flatnonzero(differ).tolist()}
 
     def _fix(self, column: LiveColumn) -> str:
-        """Advice that has been tried on the same rows."""
+        """Advice for the column. A suggested fix has been tried on the same rows."""
         if (kind := column.kind) is not None:
             try:
                 reading = self._reader.reading(column.feature, self._quoted(column), kind)

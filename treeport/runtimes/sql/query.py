@@ -1,4 +1,4 @@
-"""What an export's text reads and gives, and that text aimed at other rows."""
+"""Parse an export's SQL, and rewrite it to read other rows."""
 
 import json
 import re
@@ -72,7 +72,7 @@ class Query:
         return found[1] if found else None
 
     def reading(self, rows: str, carried: Sequence[str] = (ROW_NUMBER,)) -> str:
-        """The query with the subquery `rows` for its table, and its `carried` columns first."""
+        """The query with the subquery `rows` as its table, and the `carried` columns first."""
         select = "SELECT" + "".join(f" {name}," for name in carried)
         source = f"{rows} treeport_rows"
         if self.form == "expression":
@@ -93,8 +93,10 @@ class Query:
             position = token.end()
         if not has_source:
             raise InputError("The SQL reads no table, though its header says so. Export it again.")
-        aimed = "".join([*pieces, text[position:]])
-        return (spelling.from_dbt(aimed) if self.form == "dbt" else aimed).replace("\0", source)
+        rewritten = "".join([*pieces, text[position:]])
+        return (spelling.from_dbt(rewritten) if self.form == "dbt" else rewritten).replace(
+            "\0", source
+        )
 
 
 def name_parts(name: str, dialect: Dialect) -> list[str]:
@@ -130,7 +132,7 @@ def _statements(text: str, dialect: Dialect) -> list[str]:
 
 
 def _scoring_statement(statements: list[str], dialect: Dialect, form: str) -> str:
-    """The one to run. A deployed script's other statements could change the user's database."""
+    """The statement to run. A script's other statements could change the user's database."""
 
     def scores(statement: str) -> bool:
         if form == "expression":

@@ -14,7 +14,7 @@ from treeport.runtimes.sql.query import Query
 
 
 def position_of(spellings: Sequence[str], names: Sequence[str], dialect: Dialect) -> int | None:
-    """Where a column is among `names`, which the engine may have folded or cut short."""
+    """A column's position in `names`, which the engine may have case-folded or truncated."""
 
     def as_stored(name: str) -> str:
         folded = name.lower() if dialect.names_ignore_case else name
@@ -56,7 +56,7 @@ def _wanted_columns(query: Query, model: Scorer, names: Sequence[str]) -> list[l
 
 
 def _assumed_output_name(query: Query, names: Sequence[str]) -> str:
-    """Older headers lack it. It names the first column that is not known to be another."""
+    """For older headers, which lack the name: the first column not otherwise accounted for."""
     others = rf"treeport_\w+|proba_.*|rule_id(_\d+)?|{'|'.join(map(re.escape, query.keep))}"
     rest = [name for name in names if not re.fullmatch(others, name, re.DOTALL)] or ["prediction"]
     first = re.sub(r"_\d+$", "", rest[0]) if query.predictions > 1 else rest[0]

@@ -25,7 +25,7 @@ from treeport.runtimes.sql.engines.base import Engine, Result
 from treeport.runtimes.sql.query import ROW_NUMBER, Query, query_of
 from treeport.runtimes.sql.results import answer_columns, answers_of
 
-# Times any sane coefficient, this is still finite. Some engines raise an error on overflow.
+# This stays finite when multiplied by any sane coefficient. Some engines fail on overflow.
 _LARGEST_LINEAR_INPUT = 1e280
 # The rows times the trees that an engine scores in about a minute.
 _MOST_TREE_VISITS = 20_000_000
@@ -37,7 +37,7 @@ class _SentColumn(NamedTuple):
     values: list[Any]
     is_text: bool
     expression: str
-    """Gives the table's column from the cell that was sent."""
+    """The expression that turns the value sent into the table's column."""
 
 
 def read(path: Path) -> Export:

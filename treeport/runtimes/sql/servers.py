@@ -18,7 +18,7 @@ from treeport.jvm import SHORT_LIVED_JVM
 _START_SECONDS = 120
 # A socket's path has at most about 100 bytes, and another user may have to reach it.
 _PARENT = "/tmp"
-# Its input ends if this process is killed, and so cannot clean up itself.
+# Stops the server when its input closes, in case this process is killed before cleaning up.
 _WATCHDOG = 'read -r _; kill -s "$1" -- "-$2"; sleep 1; rm -rf "$3"'
 _TRINO_PROPERTIES = """\
 coordinator=true
@@ -67,7 +67,7 @@ def postgres_server() -> Iterator[str]:
 
 @contextmanager
 def mysql_server(program: Path | None = None) -> Iterator[str]:
-    """The same for MariaDB or MySQL. `program` is the mariadbd or mysqld to run."""
+    """The URL of a new MariaDB or MySQL server. `program` is the mariadbd or mysqld to run."""
     program = program or _find("mariadbd", [Path("/usr/sbin")]) or _find("mysqld", [])
     if program is None:
         url = "mysql://user:password@host/database"
@@ -107,7 +107,7 @@ def find_trino() -> Path | None:
 
 @contextmanager
 def trino_server(java_options: str = SHORT_LIVED_JVM) -> Iterator[str]:
-    """The same for one Trino node, whose only catalog is in its memory."""
+    """The URL of a new single-node Trino server, with only an in-memory catalog."""
     prefix = find_trino()
     if prefix is None:
         url = "trino://user@host:8080/catalog/schema"
@@ -142,7 +142,7 @@ def _find(program: str, folders: Sequence[Path]) -> Path | None:
 
 
 def _unprivileged_owner(folder: str) -> dict[str, Any]:
-    """PostgreSQL will not run as root. Gives the keywords that start a process as the owner."""
+    """The `Popen` keywords that run a server as an ordinary user. PostgreSQL refuses root."""
     if os.geteuid() != 0:
         return {}
     import pwd

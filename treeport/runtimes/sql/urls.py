@@ -52,7 +52,7 @@ def parse_url(url: str) -> Address:
     try:
         parts = urlsplit(f"//{rest}")
         port = parts.port
-        # Else part of a password has been taken for the host, and would be shown or sent there.
+        # Otherwise part of a password was parsed as the host, and could be shown or sent there.
         is_clear = not parts.fragment and "@" not in parts.path + parts.query
     except ValueError:
         is_clear = False

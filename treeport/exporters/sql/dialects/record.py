@@ -1,4 +1,4 @@
-"""Everything that differs between SQL engines. A field with braces is a `str.format` pattern."""
+"""Everything that differs between SQL engines. Fields with braces are format patterns."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Setting:
-    """A statement to run first, which the header names once the export is large enough."""
+    """A statement to run first. The header mentions it if the export is large enough."""
 
     statement: str
     """`{size}` is a round number above the export's size in bytes."""
@@ -22,7 +22,7 @@ class Dialect:
     is_tested: bool = True
     """False if the dialect follows the engine's manual, and has never run on the engine."""
     based_on: str | None = None
-    """The dialect of the open engine that this one is built on, and on which its SQL runs too."""
+    """The dialect of the open-source engine that this one is built on, and can be tested on."""
 
     # Names and text.
     quotes: str = '""'
@@ -34,7 +34,7 @@ class Dialect:
     """Characters that the name of a table's or a view's column cannot hold, even in quotes."""
     string: str = "'{}'"
     escape: str | None = None
-    """One character inside a string or a name, by its code, where a backslash escapes."""
+    """The escape sequence for a character code, in engines that use backslash escapes."""
     escapes_names: bool = False
     escaped: str = ""
     """The printable characters that a string cannot hold as they are."""
@@ -51,7 +51,7 @@ class Dialect:
 
     # Numbers.
     double: str = "{}"
-    """Around a number that has an exponent if `needs_exponent`."""
+    """The pattern for a double literal. The number has an exponent if `needs_exponent`."""
     needs_exponent: bool = True
     avoids_decimal_point: bool = False
     misreads_short_doubles: bool = False
@@ -68,9 +68,9 @@ class Dialect:
     divides_by_zero: bool = False
     """A division by zero gives an infinity or NaN, and not NULL or an error."""
     negates_zero: bool = True
-    """-x is -0.0 where x is 0."""
+    """Whether -x is -0.0 when x is 0."""
     without_nan: str | None = None
-    """NULL in the place of NaN, on an engine whose arithmetic can give that beside NULL."""
+    """Replaces NaN with NULL, on an engine whose arithmetic can give both."""
 
     # Reading a column, whatever its type.
     number_input: str
@@ -84,7 +84,7 @@ class Dialect:
     real_input: str | None = None
     """For a float32 column, if the driver gives the decimal that the engine prints."""
     parsed_input: str | None = None
-    """For a text column: missing unless it is a number. None if `number_input` does that."""
+    """Parses a text column, giving missing for a non-number. None if `number_input` does so."""
     is_boolean: str | None = None
     """Whether a column whose text is true, false, 1 or 0 holds booleans."""
     padded_input: str | None = None
@@ -97,7 +97,7 @@ class Dialect:
     is_missing: str = "{} IS NULL"
     is_present: str = "{} IS NOT NULL"
     truncate: str
-    """A double between -1 and 2**24 without its fraction."""
+    """Truncates a double between -1 and 2**24 to an integer."""
 
     # Functions.
     greatest: str = "GREATEST"
@@ -106,7 +106,7 @@ class Dialect:
     sign_bit: str = "SIGN(ATAN2({}, -1))"
     """-1 or 1, by the sign of a number. Unlike SIGN, it tells -0.0 from 0."""
     floor: str = "FLOOR({0})"
-    """As a double."""
+    """The floor, as a double."""
     lookup: str | None = None
     """Item `{index}`, from 1, of the constant array `{values}`."""
     repeats_case_subject: bool = False
@@ -114,30 +114,33 @@ class Dialect:
     ordered_sum: str | None = None
     """For a bare expression: the sum of a list of any length, first to last."""
     sum_table: str | None = None
-    """Where there is no `binder`: a table of one row, with a sum so far as `treeport_sum`."""
+    """For engines with no `binder`: a one-row table that holds a partial sum as `treeport_sum`."""
 
     # The shape of the query.
     nesting: int = 32
     """How deep a tree's CASEs may nest. Levels above that join their conditions with AND."""
     terms: int = 400
-    """How many trees one sum adds, before the next stage goes on from its result."""
+    """The number of trees added in one stage. The next stage continues from that partial sum."""
     arguments: int = 1000
-    """How many arguments a function gets at a time."""
+    """The maximum number of arguments in one function call."""
     list_length: int | None = None
     """How many values an IN list can hold."""
     trees_in_columns: bool = False
     looks_up_leaves: bool = False
-    """Even a tree with one score gives a leaf's number, for `lookup`."""
+    """Even a tree with one score returns its leaf's number, whose value `lookup` then finds."""
     tabulates_trees: bool = False
-    """A tree that repeats a few tests is a `lookup` by their outcomes. DuckDB plans that slowly."""
+    """A tree that repeats a few tests becomes a `lookup` by their outcomes.
+
+    That is slow in DuckDB.
+    """
     walks_trees: bool = False
-    """In a SELECT, bushy numeric trees are constant arrays that rows step through."""
+    """In a SELECT, dense numeric trees become constant arrays, walked one level per stage."""
     long_expression: str = "{}"
-    """Around an expression of more than a few thousand characters."""
+    """Wraps an expression of more than a few thousand characters."""
     long_value: str = "({})"
-    """Around a long value, such as a tree, that a large bare expression holds inline."""
+    """Wraps a long value, such as a tree, that is inlined in a large bare expression."""
     read_twice: str | None = None
-    """Gives `{0}` itself. It keeps stages apart where there is no `fence`."""
+    """An identity that reads `{0}` twice. Without a `fence`, it stops stages being merged."""
     most_case_tests: int | None = None
     """For an engine that compiles each column to a method of limited size. A larger CASE is cut
     into pieces, and every long value stays a column."""
@@ -161,11 +164,11 @@ class Dialect:
     most_name_length: int | None = None
     name_length_unit: Literal["characters", "bytes"] = "characters"
     most_select_items: int | None = None
-    """Names and constants in the result's columns, with every stage put in place of its uses."""
+    """Names and constants in the result's columns, counted with every stage inlined."""
     most_expression_terms: int | None = None
     """Trees in one sum of a bare expression."""
     most_nesting: int | None = None
-    """Of CASEs and brackets together. Past it, a bare expression names its parts."""
+    """The depth of CASEs and brackets together. Above it, a bare expression names its parts."""
     most_case_nesting: int | None = None
     most_case_arguments: int | None = None
     settings: tuple[Setting, ...] = ()

@@ -1,1 +1,1 @@
-"""One `Engine` per database: how rows travel inside a query, so that nothing is written."""
+"""One `Engine` per database. Each sends rows inside a query, so nothing is written."""

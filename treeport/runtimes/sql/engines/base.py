@@ -11,8 +11,8 @@ from treeport.exporters.sql.dialects import Dialect
 
 Columns: TypeAlias = Sequence[Sequence[Any]]
 """Each holds floats or strings, and None for NULL."""
-Aim: TypeAlias = Callable[[str], str]
-"""Gives the whole query for a FROM item whose columns are c0, c1 and so on."""
+QueryBuilder: TypeAlias = Callable[[str], str]
+"""Builds the whole query from a FROM item whose columns are c0, c1 and so on."""
 
 
 class Result(NamedTuple):
@@ -34,10 +34,12 @@ class Engine(ABC):
 
     @abstractmethod
     def name(self) -> str:
-        """With the version."""
+        """The engine's name and version."""
 
     @abstractmethod
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
         """Run the query on these rows."""
 
     def read(self, statement: str) -> Result:
@@ -77,12 +79,14 @@ class AnyDriver(Engine):
     def column_types(self, table: str) -> dict[str, str]:
         with closing(self.connection.cursor()) as cursor:
             cursor.execute(f"SELECT * FROM {table} WHERE 1 = 0")
-            # DB-API leaves it to each driver what stands for a type.
+            # DB-API leaves the representation of types to each driver.
             types = {entry[0]: str(entry[1]) for entry in cursor.description}
             cursor.fetchall()
         return types
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
         suffix = " FROM DUAL" if self.dialect.name == "oracle" else ""
         selects = [
             "SELECT "
@@ -93,7 +97,7 @@ class AnyDriver(Engine):
         batches = []
         for start in range(0, len(selects), self._MOST_ROWS):
             union = " UNION ALL ".join(selects[start : start + self._MOST_ROWS])
-            batches.append(self.read(aim(f"({union}) probes")))
+            batches.append(self.read(build_query(f"({union}) probes")))
         return Result.joined(batches)
 
     def _literal(self, value: Any, is_text: bool) -> str:

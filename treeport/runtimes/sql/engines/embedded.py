@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from treeport.runtimes.sql.engines.base import Aim, Columns, Engine, Result, result_of
+from treeport.runtimes.sql.engines.base import Columns, Engine, QueryBuilder, Result, result_of
 from treeport.runtimes.sql.query import name_parts
 
 
@@ -26,11 +26,13 @@ class Sqlite(Engine):
         rows = self.read(f"PRAGMA {'.'.join([*schema, 'table_xinfo'])}({name})").rows
         return {row[1]: row[2] for row in rows}
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
         names = ", ".join(f"column{k + 1} AS c{k}" for k in range(len(columns)))
         rows = ", ".join([f"({', '.join('?' * len(columns))})"] * len(columns[0]))
         values = list(chain.from_iterable(zip(*columns, strict=True)))
-        return self.execute(aim(f"(SELECT {names} FROM (VALUES {rows}))"), values)
+        return self.execute(build_query(f"(SELECT {names} FROM (VALUES {rows}))"), values)
 
 
 class DuckDb(Engine):
@@ -43,7 +45,9 @@ class DuckDb(Engine):
     def name(self) -> str:
         return f"DuckDB {self.execute('SELECT version()').rows[0][0].removeprefix('v')}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
         # One string per column, since the driver converts a list's items slowly.
         lists = [
             """from_json(?, '["VARCHAR"]')""" if text else "CAST(? AS DOUBLE[])" for text in is_text
@@ -53,7 +57,7 @@ class DuckDb(Engine):
             for column, text in zip(columns, is_text, strict=True)
         ]
         unnested = ", ".join(f"unnest({items}) AS c{k}" for k, items in enumerate(lists))
-        return self.execute(aim(f"(SELECT {unnested}) probes"), values)
+        return self.execute(build_query(f"(SELECT {unnested}) probes"), values)
 
 
 class ClickHouse(Engine):
@@ -65,7 +69,9 @@ class ClickHouse(Engine):
     def read(self, statement: str) -> Result:
         return self._query(statement)
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
         # Doubles travel as their bits, since the engine's quick parser can be one step off.
         sent = [
             column if text else [None if value is None else _bits(value) for value in column]
@@ -78,7 +84,7 @@ class ClickHouse(Engine):
             for k, text in enumerate(is_text)
         ]
         table = f"format(JSONCompactEachRow, '{', '.join(types)}', unhex({{rows:String}}))"
-        query = aim(f"(SELECT {', '.join(read)} FROM {table})")
+        query = build_query(f"(SELECT {', '.join(read)} FROM {table})")
         return self._query(query, rows=lines.encode().hex())
 
     def _query(self, query: str, **parameters: str) -> Result:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import accumulate, groupby
 
 from treeport.exporters.sql import spelling
-from treeport.runtimes.sql.engines.base import Aim, AnyDriver, Columns, Engine, Result
+from treeport.runtimes.sql.engines.base import AnyDriver, Columns, Engine, QueryBuilder, Result
 
 _POSTGRES_IDLE = 0
 # Users name their own enums and domains, so those give "enum" and the domain's base type.
@@ -21,8 +21,10 @@ class Postgres(Engine):
     def name(self) -> str:
         return f"PostgreSQL {self.value('SHOW server_version').split()[0]}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
-        # Not a parameter, since the driver would then read each % in the export as another.
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
+        # Not sent as a parameter: the driver would then read each % in the export as a placeholder.
         spelled = [
             column if text else [None if value is None else repr(value) for value in column]
             for column, text in zip(columns, is_text, strict=True)
@@ -33,7 +35,7 @@ class Postgres(Engine):
             for k, text in enumerate(is_text)
         )
         source = f"(SELECT {read} FROM jsonb_array_elements($${rows}$$) AS cells OFFSET 0) probes"
-        return self.read(aim(source))
+        return self.read(build_query(source))
 
     def column_types(self, table: str) -> dict[str, str]:
         relation = spelling.string(self.dialect, table)
@@ -85,8 +87,11 @@ class MySql(Engine):
         version = self.value("SELECT VERSION()")
         return f"{'MariaDB' if 'MariaDB' in version else 'MySQL'} {version.partition('-')[0]}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
-        # Hexadecimal text and quoted numbers depend on no sql_mode, and on no JSON parser's care.
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
+        # Hexadecimal text and quoted numbers depend on neither sql_mode nor the JSON parser's
+        # precision.
         rows = [
             {
                 f"c{k}": value.encode().hex() if is_text[k] else repr(value)
@@ -103,14 +108,18 @@ class MySql(Engine):
             for k, text in enumerate(is_text)
         )
         table = f"JSON_TABLE('{json.dumps(rows)}', '$[*]' COLUMNS ({types})) AS cells"
-        return self.execute(aim(f"(SELECT {read} FROM {table} {self.dialect.fence}) probes"))
+        return self.execute(
+            build_query(f"(SELECT {read} FROM {table} {self.dialect.fence}) probes")
+        )
 
 
 class Spark(Engine):
     def name(self) -> str:
         return f"Spark {self.connection.version}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
         names = [f"c{k}" for k in range(len(columns))]
         rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
         types = ", ".join(
@@ -119,7 +128,7 @@ class Spark(Engine):
         )
         text = f"CAST(X'{json.dumps(rows).encode().hex()}' AS STRING)"
         source = f"(SELECT inline(from_json({text}, 'ARRAY<STRUCT<{types}>>'))) probes"
-        return self.read(aim(source))
+        return self.read(build_query(source))
 
     def read(self, statement: str) -> Result:
         frame = self.connection.sql(statement)
@@ -139,7 +148,9 @@ class Trino(Engine):
     def name(self) -> str:
         return f"Trino {self.value('SELECT version()')}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
         spelled = [
             column if text else [None if value is None else json.dumps(value) for value in column]
             for column, text in zip(columns, is_text, strict=True)
@@ -152,7 +163,7 @@ class Trino(Engine):
         def query(rows: Sequence[str]) -> str:
             text = f"[{','.join(rows)}]".replace("'", "''")
             array = f"CAST(json_parse('{text}') AS ARRAY(ARRAY(VARCHAR)))"
-            return aim(f"(SELECT {read} FROM UNNEST({array}) AS sent (cells)) probes")
+            return build_query(f"(SELECT {read} FROM UNNEST({array}) AS sent (cells)) probes")
 
         room = self._MOST_CHARACTERS - len(query([]))
         room = self._RAISED_CHARACTERS if room < 0 else max(room, self._FEWEST_CHARACTERS)

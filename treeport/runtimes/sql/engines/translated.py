@@ -5,7 +5,7 @@ from typing import Any
 
 from treeport import extras
 from treeport.exporters.sql.dialects import Dialect
-from treeport.runtimes.sql.engines.base import Aim, Columns, Result
+from treeport.runtimes.sql.engines.base import Columns, QueryBuilder, Result
 from treeport.runtimes.sql.engines.embedded import DuckDb
 
 _SQLGLOT_NAMES = {"sqlserver": "tsql"}
@@ -24,8 +24,10 @@ class Translated(DuckDb):
     def name(self) -> str:
         return f"{super().name()}, as translated by sqlglot {self._sqlglot.__version__}"
 
-    def select(self, aim: Aim, columns: Columns, is_text: Sequence[bool]) -> Result:
-        translation = self._translate(aim(_PROBES))
+    def select(
+        self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
+    ) -> Result:
+        translation = self._translate(build_query(_PROBES))
         return super().select(lambda rows: translation.replace(_PROBES, rows), columns, is_text)
 
     def _translate(self, query: str) -> str:
