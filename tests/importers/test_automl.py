@@ -35,8 +35,8 @@ def fitted(learner, target, rows=X, **options):
 
     automl = AutoML(
         task="regression" if target == "amount" else "classification",
-        estimator_list=[learner],
-        max_iter=2,
+        estimator_list=learner.split(),
+        max_iter=2 * len(learner.split()),
         eval_method="holdout",
         n_jobs=1,
         verbose=0,
@@ -93,12 +93,22 @@ def test_without_preprocessing(as_array):
     assert_verifies(treeport.to_python(automl), data=rows)
 
 
+def test_a_stack_of_learners_needs_columns_of_numbers():
+    rows = X[["pay", "age"]]
+    automl = fitted("lgbm rf", "two", rows, ensemble={"n_jobs": 1})
+    model = treeport.convert(automl)
+    assert "Stacking" in repr(model)
+    assert_verifies(treeport.to_python(model), automl, data=rows)
+    with pytest.raises(treeport.TreeportError, match="ensemble=False"):
+        treeport.convert(fitted("lgbm rf", "two", X[["pay", "plan"]], ensemble={"n_jobs": 1}))
+
+
 def test_what_is_not_read_is_named():
     from flaml import AutoML
 
     with pytest.raises(treeport.TreeportError, match="holds no model"):
         treeport.convert(AutoML())
-    with pytest.raises(treeport.TreeportError, match=r'"kneighbor".*estimator_list'):
+    with pytest.raises(treeport.TreeportError, match=r"KNeighborsEstimator.*estimator_list"):
         treeport.convert(fitted("kneighbor", "two"))
     with pytest.raises(treeport.TreeportError, match="Pass the AutoML object itself"):
         treeport.convert(fitted("rf", "two").model)

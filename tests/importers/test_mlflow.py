@@ -228,6 +228,13 @@ def test_a_file_that_is_missing_or_cut_short_is_named(name, saved, tmp_path):
         path.write_bytes(content)
 
 
+def test_an_export_does_not_replace_the_folders_own_model(saved):
+    folder = saved("onnx")[0]
+    result = CliRunner().invoke(main, ["export", str(folder), "-o", str(folder / "model.onnx")])
+    assert result.exit_code == 2
+    assert "also an input" in result.output
+
+
 def test_a_newer_folder_is_refused_and_its_own_file_works(folder):
     edit(folder / "MLmodel", "mlflow_version: 3", "mlflow_version: 4")
     with pytest.raises(treeport.TreeportError, match=r"MLmodel: .*MLflow 4.*model's own file"):

@@ -69,8 +69,9 @@ def load(
     offset: str | None = None,
     check: bool = True,
 ) -> Model:
-    """Read a model file, whose format is told from its content. The options are `convert`'s.
+    """Read a model file, or a folder from MLflow or Spark. The options are `convert`'s.
 
+    The format is told from the content.
     Loading a pickle or joblib file can run any code, so it needs `trust_pickle=True`.
     """
     options = import_options(feature_names, class_names, categories, data, missing, offset, prepare)

@@ -42,7 +42,12 @@ class ModelFile:
 
     @property
     def inputs(self) -> list[Path]:
-        return [path for path in (self.path, self.categories, self.data) if path is not None]
+        given = [path for path in (self.path, self.categories, self.data) if path is not None]
+        if (description := self.path / "MLmodel").is_file():
+            # An export may be kept in an MLflow folder, but not in the place of the model's file.
+            words = read_bytes(description).decode(errors="replace").split()
+            given += [description, *(path for path in self.path.iterdir() if path.name in words)]
+        return given
 
     def open(self, export_settings: Mapping[str, Any] | None = None) -> Opened:
         # Checked now, since it may never be read.

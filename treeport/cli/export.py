@@ -72,7 +72,8 @@ def command(
     """Write MODEL as Python, SQL, C, Java, JavaScript, Go, C#, Rust, ONNX or rules.
 
     MODEL is a file from LightGBM, XGBoost, CatBoost, scikit-learn (joblib, pickle or skops),
-    ONNX or treeport, or a nested dict. An output named *.treeport.json saves the model itself.
+    ONNX or treeport, a nested dict, or a folder from MLflow or Spark. An output named
+    *.treeport.json saves the model itself.
 
     \b
     treeport export model.txt -o model.py --verify

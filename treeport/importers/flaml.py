@@ -54,12 +54,12 @@ class _Input:
 
 
 def convert(automl: Any, options: ImportOptions) -> Scorer:
-    learner = _learner(automl)
+    estimator = _best_estimator(automl)
     if not (columns := raw_columns(automl)):
-        model = import_source(learner.estimator, options)  # An array, or skip_transform.
+        model = import_source(estimator, options)  # An array, or skip_transform.
     else:
         names = options.names(len(columns), columns, "")
-        model = with_feature_names(_behind_preprocessing(automl, columns, names), names)
+        model = with_feature_names(_behind(automl._transformer, estimator, columns, names), names)
     if model.is_classifier and automl._label_transformer:
         model = with_classes(model, [automl._label_transformer.classes_])
     version = import_module("flaml").__version__
@@ -67,7 +67,8 @@ def convert(automl: Any, options: ImportOptions) -> Scorer:
     return with_fields(model, origin=replace(model.origin, note=note.strip()))
 
 
-def _learner(automl: Any) -> Any:
+def _best_estimator(automl: Any) -> Any:
+    """As its own library's object, without FLAML's wrapper."""
     if not hasattr(automl, "best_model_for_estimator"):
         raise UnsupportedError(
             f"Cannot convert FLAML's {type(automl).__name__}. Pass the AutoML object itself, "
@@ -80,17 +81,29 @@ def _learner(automl: Any) -> Any:
             f'Cannot convert an AutoML whose task is "{task}". '
             "treeport reads classification, regression and ranking."
         )
-    if not hasattr(learner, "_preprocess"):
+    if library_of(learner) != "sklearn":
+        return _unwrapped(learner)
+    if getattr(automl._transformer, "_cat_columns", None):
+        # Its last learner numbers the categories anew in each batch.
         raise UnsupportedError(
-            "Cannot convert an AutoML that stacks its learners. Fit it with ensemble=False."
+            "Cannot convert an AutoML that stacks its learners on columns of categories. "
+            "Fit it with ensemble=False."
         )
+    stack = copy.copy(learner)
+    stack.estimators_ = [_unwrapped(member) for member in learner.estimators_]
+    if library_of(stack.final_estimator_) == "flaml":
+        stack.final_estimator_ = _unwrapped(stack.final_estimator_)
+    return stack
+
+
+def _unwrapped(learner: Any) -> Any:
     if learner._preprocess.__qualname__.partition(".")[0] not in _PLAIN_LEARNERS:
         raise UnsupportedError(
-            f'The best learner of this AutoML is "{automl.best_estimator}", which treeport does '
-            'not read. Fit it with an estimator_list from: "lgbm", "xgboost", "xgb_limitdepth", '
-            '"catboost", "rf", "extra_tree", "histgb", "lrl1", "lrl2".'
+            f"This AutoML uses a {type(learner).__name__}, which treeport does not read. Fit it "
+            'with an estimator_list from: "lgbm", "xgboost", "xgb_limitdepth", "catboost", "rf", '
+            '"extra_tree", "histgb", "lrl1", "lrl2".'
         )
-    return learner
+    return learner.estimator
 
 
 def raw_columns(automl: Any) -> list[Any]:
@@ -108,16 +121,16 @@ def _date_parts(steps: Any) -> dict[Any, tuple[Any, str]]:
     return {f"{part}{c}" if part else c: (c, part) for c in dates for part in _DATE_PARTS}
 
 
-def _behind_preprocessing(automl: Any, columns: list[Any], names: list[str]) -> Scorer:
-    estimator, tables = _on_categories(automl.model, _categories(automl._transformer))
-    inputs = [*tables, *_numbers(automl._transformer)]
+def _behind(steps: Any, estimator: Any, columns: list[Any], names: list[str]) -> Scorer:
+    estimator, tables = _on_categories(estimator, _categories(steps))
+    inputs = [*tables, *_numbers(steps)]
     known = {
         k: [*dict.fromkeys([*each.table.values(), each.fill])]
         for k, each in enumerate(inputs)
         if each.table is not None and isinstance(each.fill, str)
     }
     inner = import_source(estimator, ImportOptions(categories=known, may_be_integer_array=False))
-    if isinstance(inner, Forest) and not automl._transformer._datetime_columns:
+    if isinstance(inner, Forest) and not steps._datetime_columns:
         return _folded(inner, inputs, columns, names)
     return _as_steps(inner, inputs, columns, names)
 
@@ -135,10 +148,9 @@ def _categories(steps: Any) -> dict[Any, list[Any]]:
     return {column: list(steps._cat_categories[column]) for column in steps._cat_columns}
 
 
-def _on_categories(learner: Any, categories: dict[Any, list[Any]]) -> tuple[Any, list[_Input]]:
-    """The library's estimator, and what it gets for each category: a code, or for CatBoost text."""
-    estimator, own_lists = learner.estimator, list(categories.values())
-    library = library_of(estimator)
+def _on_categories(estimator: Any, categories: dict[Any, list[Any]]) -> tuple[Any, list[_Input]]:
+    """The estimator, and what it gets for each category: a code, or for CatBoost text."""
+    library, own_lists = library_of(estimator), list(categories.values())
     if library == "lightgbm" and categories:
         # LightGBM has its own lists, which may mix numbers with text. The copy takes their codes.
         own_lists, estimator = estimator.booster_.pandas_categorical, copy.deepcopy(estimator)

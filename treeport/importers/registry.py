@@ -45,8 +45,8 @@ def import_source(source: Any, options: ImportOptions) -> Scorer:
         kind = f"the class {source.__name__}" if isinstance(source, type) else None
         raise UnsupportedError(
             f"Cannot convert {kind or 'a ' + type(source).__name__}. Pass a fitted tree model from "
-            "scikit-learn, XGBoost, LightGBM, CatBoost or treeport, an ONNX model or a nested "
-            "dict. To read a file, use treeport.load(path)."
+            "scikit-learn, XGBoost, LightGBM, CatBoost, Spark or treeport, an ONNX model, an "
+            "MLflow pyfunc or a nested dict. To read a file or a folder, use treeport.load(path)."
         )
     with _reading_object(source):
         model: Scorer = importer.convert(source, options)

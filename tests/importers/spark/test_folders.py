@@ -13,6 +13,7 @@ import pyarrow.parquet
 import pytest
 
 import treeport
+from tests import languages
 from tests.fuzzing.parsers import damage
 from tests.importers.spark.record import ARCHIVE
 from tests.importers.spark.training import table
@@ -48,11 +49,9 @@ def edit(path, change):
     path.write_text(json.dumps(document))
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("name", NAMES)
-def test_an_export_gives_sparks_answers_on_probe_rows(name, target, saved):
+def assert_gives_sparks_answers(export, saved, name):
     model, theirs = loaded(saved / name, data=X), json.loads((saved / f"{name}.json").read_text())
-    runtime = open_runtime(TARGETS[target](model), model, RunOptions())
+    runtime = open_runtime(export(model), model, RunOptions())
     rows = model.read(theirs["rows"])
     admitted = runtime.admit(rows)
     # A target may not tell some odd value from a missing one, such as ONNX an empty text.
@@ -65,6 +64,18 @@ def test_an_export_gives_sparks_answers_on_probe_rows(name, target, saved):
         np.testing.assert_allclose(ours.outputs, expected, rtol=1e-12, atol=1e-12)
     if model.is_classifier:
         assert list(ours.predictions()) == np.array(theirs["predictions"])[kept].tolist()
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", NAMES)
+def test_an_export_gives_sparks_answers_on_probe_rows(name, target, saved):
+    assert_gives_sparks_answers(TARGETS[target], saved, name)
+
+
+@pytest.mark.parametrize("target", languages.TARGETS)
+def test_so_does_each_language(target, saved):
+    languages.toolchain(target)
+    assert_gives_sparks_answers(partial(languages.export, target), saved, "boosted_text_and_nulls")
 
 
 def test_the_inputs_are_the_raw_columns_without_the_label(saved):
