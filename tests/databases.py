@@ -5,6 +5,7 @@ import os
 import secrets
 import tempfile
 from contextlib import ExitStack, closing
+from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
@@ -31,6 +32,8 @@ _COLUMN_TYPES = {
     "bool": dict.fromkeys(QUICK_ENGINES, "BOOLEAN"),
     "string": dict.fromkeys(QUICK_ENGINES, "TEXT"),
     "decimal128(38, 18)": dict.fromkeys(QUICK_ENGINES, "DECIMAL(38, 18)"),
+    "date32[day]": dict.fromkeys(QUICK_ENGINES, "DATE"),
+    "timestamp[us]": {"sqlite": "TIMESTAMP", "postgres": "timestamp", "mysql": "DATETIME(6)"},
 }
 _TRINO_TYPES = {
     "float": "REAL",
@@ -39,6 +42,8 @@ _TRINO_TYPES = {
     "bool": "BOOLEAN",
     "string": "VARCHAR",
     "decimal128(38, 18)": "DECIMAL(38, 18)",
+    "date32[day]": "DATE",
+    "timestamp[us]": "TIMESTAMP(6)",
 }
 
 
@@ -126,6 +131,8 @@ class Database:
     def _storable(self, value):
         if self.dialect == "sqlite" and type(value).__name__ == "Decimal":
             return float(value)
+        if self.dialect == "sqlite" and isinstance(value, date):
+            return str(value)
         return None if self.dialect == "mysql" and value != value else value
 
 

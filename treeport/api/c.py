@@ -9,6 +9,7 @@ from treeport.errors import InputError
 from treeport.exporters.c.export import CExport, export_c
 from treeport.exporters.c.options import COptions
 from treeport.files import PathLike
+from treeport.ir.input_types import check_holds_dates
 from treeport.runtimes.c.compiled import CompiledModel
 from treeport.runtimes.c.toolchain import find_compiler
 
@@ -51,6 +52,7 @@ def to_c(
         templates=templates,
     )
     model = import_model(source)
+    check_holds_dates(options.input_type, model.features)
     if options.has_device_options:
         from treeport.api.devices import export_for_device  # Late: it needs verify's probes.
 

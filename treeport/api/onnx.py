@@ -6,7 +6,7 @@ from treeport.api.sources import import_model, original_of
 from treeport.exporters.onnx import OnnxExport, export_onnx
 from treeport.extras import require
 from treeport.files import PathLike
-from treeport.ir.input_types import check_input_type
+from treeport.ir.input_types import check_holds_dates, check_input_type
 
 
 def to_onnx(
@@ -22,9 +22,11 @@ def to_onnx(
     The input is one matrix `X`, or one column per feature if any is text. The outputs are `label`
     and `probabilities`, or `variable` for regression. Older runtimes need `ml_opset` 3 or 1.
     """
+    model = import_model(source)
+    check_holds_dates(check_input_type(input_type), model.features)
     return export_onnx(
-        import_model(source),
-        input_type=check_input_type(input_type),
+        model,
+        input_type=input_type,
         ml_opset=ml_opset,
         templates=templates,
         original=original_of(source),

@@ -83,7 +83,9 @@ class ModelFile:
         return {
             "expected_columns": model.feature_names,
             "text_columns": {f.name: f.categories for f in model.features if f.is_text},
-            "number_columns": [f.name for f in model.features if not f.is_text],
+            "number_columns": [
+                f.name for f in model.features if not (f.is_text or f.needs_program)
+            ],
             **self.table_options,
         }
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from treeport.arrays import Floats
 from treeport.errors import InputError
+from treeport.ir.feature import Feature
 from treeport.ir.floats import down32
 
 FLOAT_TYPES = ("float64", "float32")
@@ -17,6 +18,14 @@ def check_input_type(input_type: str, allowed: Sequence[str] = INPUT_TYPES) -> s
     if input_type not in allowed:
         raise InputError(f"input_type cannot be {input_type!r}. Choose from: {', '.join(allowed)}.")
     return input_type
+
+
+def check_holds_dates(input_type: str, features: Sequence[Feature]) -> None:
+    if input_type != "float64" and (dates := [f.name for f in features if f.is_date]):
+        raise InputError(
+            f'"{dates[0]}" is a date, and {input_type} cannot hold its seconds since 1970. '
+            "Leave input_type (--input-type) as float64."
+        )
 
 
 def round_down(thresholds: ArrayLike, input_type: str) -> Floats:

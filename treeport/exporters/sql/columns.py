@@ -24,6 +24,7 @@ class ColumnKind(StrEnum):
     TEXT = "text"
     CHAR = "char"
     ENUM = "enum"
+    DATE = "date"
 
 
 _TYPE_NAMES = {
@@ -35,6 +36,7 @@ _TYPE_NAMES = {
     ColumnKind.TEXT: r"(tiny|medium|long|ci|n)?text|string|n?varchar2?|character varying",
     ColumnKind.CHAR: r"n?char(acter)?|bpchar",
     ColumnKind.ENUM: r"enum\d*",
+    ColumnKind.DATE: r"(small)?date(time)?(\d*|offset)|timestamp.*",
 }
 # As (false, true). A model that was trained on a boolean column's text has the first pair.
 _BOOLEAN_WORDS = (("false", "true"), ("0", "1"), ("f", "t"), ("no", "yes"), ("n", "y"))
@@ -121,6 +123,16 @@ class ColumnReader:
         dialect, feature = self._dialect, self._features[index]
         if feature.is_text:
             return _text(dialect, feature, column, kind)
+        if feature.is_date and kind is not ColumnKind.DOUBLE:
+            is_typed = kind in (None, ColumnKind.DATE)
+            return dialect.date_input.format(
+                column if is_typed else dialect.timestamp.format(column)
+            )
+        if kind is ColumnKind.DATE:
+            raise InputError(
+                f'column_types says that "{feature.name}" is a date, but the model takes a number '
+                "there. Convert the column in a view, as it was converted for training."
+            )
         if kind is ColumnKind.BOOLEAN:
             numbers = spelling.double(dialect, 0.0), spelling.double(dialect, 1.0)
             return _boolean_case(dialect, column, *numbers, dialect.missing_number)

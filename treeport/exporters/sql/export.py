@@ -107,7 +107,7 @@ def _described(feature: Feature, options: SqlOptions) -> tuple[str, str]:
             f"{'text' if feature.is_text else 'number'}, one of {_listed(feature.categories or ())}"
         )
     else:
-        kind = "number"
+        kind = "date or timestamp" if feature.is_date else "number"
     if declared := options.column_types.get(feature.name):
         kind += f", from a column of type {declared}"
     column = options.columns[feature.name]

@@ -22,6 +22,7 @@ from treeport.exporters.sql.columns import (
 from treeport.ir import Rows, Scorer
 from treeport.runtimes.sql.engines.base import Engine
 from treeport.runtimes.sql.query import Query
+from treeport.tables.parsing import seconds_of
 from treeport.tables.table import Column
 
 
@@ -156,12 +157,14 @@ class ReadingCheck:
         return "Convert the column in a view, to the values that the model was trained on."
 
     def _non_numbers(self, column: LiveColumn, values: Sequence[Any]) -> list[str]:
-        if self._model.features[column.feature].is_text:
+        if (feature := self._model.features[column.feature]).is_text or feature.is_date:
             return []
         return [value for value in values if isinstance(value, str) and math.isnan(_number(value))]
 
     def _from_driver(self, column: LiveColumn, values: Sequence[Any]) -> Array:
         feature = self._model.features[column.feature]
+        if feature.is_date:
+            return seconds_of(Column(column.name, np.array(values, dtype=object)), "")
         if not feature.is_text:
             if any(isinstance(value, date | time | timedelta) for value in values):
                 raise InputError(

@@ -24,6 +24,7 @@ from treeport.runtimes.sql.connecting import connected
 from treeport.runtimes.sql.engines.base import Engine, Result
 from treeport.runtimes.sql.query import ROW_NUMBER, Query, query_of
 from treeport.runtimes.sql.results import answer_columns, answers_of
+from treeport.tables.parsing import datetime_of
 
 # This stays finite when multiplied by any sane coefficient. Some engines fail on overflow.
 _LARGEST_LINEAR_INPUT = 1e280
@@ -145,6 +146,11 @@ class SqlRuntime(Runtime):
             return _SentColumn(
                 numbers, False, f"CASE {cell} WHEN 0 THEN {no} WHEN 1 THEN {yes} END"
             )
+        if self._model.features[query.columns[name]].is_date and kind is not ColumnKind.DOUBLE:
+            times = [None if value is None else datetime_of(value) for value in values]
+            texts = [time and time.isoformat(" ", "microseconds") for time in times]
+            typed = cell if kind in _TEXT_KINDS else query.dialect.timestamp.format(cell)
+            return _SentColumn(texts, True, typed)
         if kind in _TEXT_KINDS and not is_text and query.dialect.parsed_input:
             return _SentColumn([None if v is None else json.dumps(v) for v in values], True, cell)
         return _SentColumn(values, is_text, cell)

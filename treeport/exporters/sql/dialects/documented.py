@@ -27,6 +27,8 @@ SQLSERVER = Dialect(
     number_input="CASE WHEN LEN({0}) > 0 THEN CAST({0} AS DOUBLE PRECISION) END",
     double_input="CAST({} AS DOUBLE PRECISION)",
     parsed_input="CASE WHEN LEN({0}) > 0 THEN TRY_CAST({0} AS DOUBLE PRECISION) END",
+    date_input="DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS DATETIME2), {}) / 1e6",
+    timestamp="CAST({} AS DATETIME2)",
     truncate="FLOOR(ABS({}))",
     log="LOG",
     sign_bit="SIGN(ATN2({}, -1))",
@@ -67,6 +69,8 @@ BIGQUERY = Dialect(
     ),
     parsed_input="IF(IS_NAN(SAFE_CAST({0} AS FLOAT64)), NULL, SAFE_CAST({0} AS FLOAT64))",
     text_input="COLLATE(CAST({} AS STRING), '')",
+    date_input="UNIX_MICROS(CAST({} AS TIMESTAMP)) / 1e6",
+    timestamp="CAST({} AS DATETIME)",
     truncate="CAST(TRUNC({}) AS INT64)",
     lookup="[{values}][ORDINAL({index})]",
     most_columns=10_000,
@@ -94,6 +98,8 @@ SNOWFLAKE = Dialect(
     flag_input="NULLIF(CAST(CAST({} AS VARIANT) AS DOUBLE), 'NaN'::DOUBLE)",
     parsed_input="NULLIF(TRY_CAST({} AS DOUBLE), 'NaN'::DOUBLE)",
     text_input="COLLATE(CAST({} AS VARCHAR), '')",
+    date_input="DATE_PART(EPOCH_MICROSECOND, CAST({} AS TIMESTAMP_NTZ))::DOUBLE / 1000000",
+    timestamp="CAST({} AS TIMESTAMP_NTZ)",
     truncate="CAST(TRUNC({}) AS INTEGER)",
     list_length=16_384,
     most_name_length=255,
@@ -126,6 +132,13 @@ ORACLE = Dialect(
     ),
     # A CHAR column would be compared with blank padding.
     text_input="CAST({} AS VARCHAR2(4000))",
+    date_input=(
+        "CAST((TRUNC(CAST({0} AS DATE), 'DD') - DATE '1970-01-01') * 86400"
+        " + EXTRACT(HOUR FROM CAST({0} AS TIMESTAMP)) * 3600"
+        " + EXTRACT(MINUTE FROM CAST({0} AS TIMESTAMP)) * 60"
+        " + EXTRACT(SECOND FROM CAST({0} AS TIMESTAMP)) AS BINARY_DOUBLE)"
+    ),
+    timestamp="TO_TIMESTAMP({}, 'YYYY-MM-DD HH24:MI:SS.FF6')",
     truncate="TRUNC({})",
     # ORA-01795.
     list_length=1000,
@@ -157,6 +170,7 @@ REDSHIFT = Dialect(
     # Comparisons ignore trailing spaces, so each value gets a last character that is not one.
     text_input="COLLATE({}::varchar(4096) || '|', 'case_sensitive')",
     text_suffix="|",
+    date_input="DATE_PART('epoch', {}::timestamp)::float8",
     truncate="TRUNC({})::int",
     most_columns=1664,
     most_view_columns=1600,

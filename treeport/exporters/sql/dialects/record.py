@@ -85,6 +85,10 @@ class Dialect:
     """For a float32 column, if the driver gives the decimal that the engine prints."""
     parsed_input: str | None = None
     """Parses a text column, giving missing for a non-number. None if `number_input` does so."""
+    date_input: str
+    """A DATE or a TIMESTAMP as seconds since 1970, to the microsecond, or `missing_number`."""
+    timestamp: str = "CAST({} AS TIMESTAMP)"
+    """A time without a zone, from its ISO text."""
     is_boolean: str | None = None
     """Whether a column whose text is true, false, 1 or 0 holds booleans."""
     padded_input: str | None = None

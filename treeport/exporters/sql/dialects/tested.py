@@ -22,6 +22,13 @@ SQLITE = Dialect(
     number_input="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
     is_boolean="typeof({}) = 'integer'",
     text_input="CAST({} AS TEXT) COLLATE BINARY",
+    # A date is ISO text, or seconds already. strftime would round its fraction to milliseconds.
+    date_input=(
+        "CASE WHEN typeof({0}) = 'text' THEN (strftime('%s', substr({0}, 1, 19)"
+        " || ltrim(substr({0}, 20), '.0123456789')) * 1e6"
+        " + round(CAST('0' || substr({0}, 20) AS REAL) * 1e6)) / 1e6 ELSE CAST({0} AS REAL) END"
+    ),
+    timestamp="{}",
     truncate="CAST({} AS INTEGER)",
     greatest="MAX",
     least="MIN",
@@ -48,6 +55,7 @@ DUCKDB = Dialect(
     parsed_input="NULLIF(TRY_CAST({} AS DOUBLE), CAST('NaN' AS DOUBLE))",
     is_boolean="typeof({}) = 'BOOLEAN'",
     text_input='(CAST({} AS VARCHAR) COLLATE "binary")',
+    date_input="epoch_us({}) / 1e6",
     truncate="CAST(TRUNC({}) AS INTEGER)",
     lookup="[{values}][{index}]",
     # Planning a sum of CASEs takes time in proportion to the square of their number.
@@ -93,6 +101,7 @@ POSTGRES = Dialect(
     padded_input='textin(bpcharout({}::bpchar)) COLLATE "C"',
     compares_enums_directly=True,
     text_input='{}::text COLLATE "C"',
+    date_input="EXTRACT(EPOCH FROM {})::float8",
     truncate="TRUNC({})::int",
     lookup="(ARRAY[{values}])[{index}]",
     tabulates_trees=True,
@@ -130,6 +139,8 @@ MYSQL = Dialect(
     is_boolean="CHARSET({}) = 'binary'",
     # The usual collations ignore case, accents and trailing spaces.
     text_input="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
+    date_input="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {}) / 1e6",
+    timestamp="CAST({} AS DATETIME(6))",
     truncate="TRUNCATE({}, 0)",
     # MariaDB makes an integer of it where it expects a small number.
     floor="CAST(FLOOR({0}) AS DOUBLE)",
@@ -174,6 +185,8 @@ CLICKHOUSE = Dialect(
     missing_number="nan",
     is_missing="isNaN({})",
     is_present="NOT isNaN({})",
+    date_input="ifNull(toUnixTimestamp64Micro(toDateTime64({}, 6, 'UTC')) / 1e6, nan)",
+    timestamp="toDateTime64({}, 6, 'UTC')",
     truncate="accurateCastOrNull(trunc({}), 'Int32')",
     lookup="[{values}][{index}]",
     # A query's syntax tree may be 1,000 deep, and each term takes two levels.
@@ -209,6 +222,12 @@ SPARK = Dialect(
     is_boolean="typeof({}) = 'boolean'",
     # The cast also drops the column's collation.
     text_input="CAST({} AS STRING)",
+    # Its functions that count seconds would go through the session's time zone.
+    date_input=(
+        "CAST(unix_date(CAST({0} AS DATE)) * 86400L + hour({0}) * 3600 + minute({0}) * 60"
+        " + extract(SECOND FROM {0}) AS DOUBLE)"
+    ),
+    timestamp="CAST({} AS TIMESTAMP_NTZ)",
     truncate="CAST({} AS INT)",
     lookup="element_at(array({values}), {index})",
     # ATAN2 takes -0.0 for 0.
@@ -243,6 +262,8 @@ TRINO = Dialect(
     parsed_input="IF(is_nan(TRY_CAST({0} AS DOUBLE)), NULL, TRY_CAST({0} AS DOUBLE))",
     is_boolean="typeof({}) = 'boolean'",
     text_input="CAST({} AS VARCHAR)",
+    date_input="round(to_unixtime(with_timezone(CAST({} AS TIMESTAMP(6)), 'UTC')) * 1e6) / 1e6",
+    timestamp="CAST({} AS TIMESTAMP(6))",
     truncate="CAST(truncate({}) AS INTEGER)",
     lookup="element_at(ARRAY[{values}], {index})",
     # Functions take 127 arguments.

@@ -1,0 +1,76 @@
+"""DATE and TIMESTAMP columns are read as seconds since 1970."""
+
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+import pytest
+
+import treeport
+from tests.databases import DOCUMENTED, ENGINES, QUICK_ENGINES, TRINO, on
+from tests.support import assert_verifies
+from treeport.ir import Feature, ProgramBuilder, Result
+from treeport.ir.expressions import call
+
+TIMES = [
+    datetime(2024, 2, 29, 23, 59, 59, 999_999),
+    datetime(1969, 12, 31, 12, 0, 1, 500_000),
+    # No clock in Europe showed this time.
+    datetime(2021, 3, 28, 2, 30),
+    None,
+]
+DAYS = [date(2024, 2, 29), date(1955, 1, 1), date(2099, 12, 31), None]
+
+
+def program(function=lambda seconds: seconds):
+    builder = ProgramBuilder([Feature("t", is_date=True)])
+    return builder.build(Result.of_values([function(*builder.inputs)]))
+
+
+def seconds(values):
+    times = [value and datetime.fromisoformat(str(value)).replace(tzinfo=UTC) for value in values]
+    return [(time and time.timestamp(),) for time in times]
+
+
+def scored(database, column, **options):
+    table = database.create({"t": column})
+    query = treeport.to_sql(
+        program(), dialect=database.dialect, table=table, keep=["id"], **options
+    )
+    return query, [(None if x in (None, "nan") else x,) for (x,) in database.by_id(str(query))]
+
+
+@on(*ENGINES, TRINO)
+def test_dates_and_timestamps_are_read_to_the_microsecond(database):
+    assert scored(database, pa.array(TIMES, pa.timestamp("us")))[1] == seconds(TIMES)
+    assert scored(database, pa.array(DAYS, pa.date32()))[1] == seconds(DAYS)
+
+
+@on(*QUICK_ENGINES)
+def test_a_date_may_be_declared_as_text_or_as_seconds(database):
+    texts = [time and str(time) for time in TIMES]
+    assert scored(database, texts, column_types={"t": "text"})[1] == seconds(TIMES)
+    assert scored(database, [86_400.5], column_types={"t": "double"})[1] == [(86_400.5,)]
+
+
+@on(*QUICK_ENGINES)
+def test_verify_sends_timestamps_and_reads_the_real_table(database):
+    query, _ = scored(database, pa.array(TIMES, pa.timestamp("us")))
+    assert_verifies(query, connection=database.connection, live_rows=10)
+
+
+@on("sqlite")
+def test_sqlite_applies_the_zone_in_a_text(database):
+    found = scored(database, ["2024-01-01T02:00:00.25+02:00", "2024-01-01T00:00:00Z", "soon"])[1]
+    assert found == [(1_704_067_200.25,), (1_704_067_200.0,), (None,)]
+
+
+@pytest.mark.parametrize("dialect", DOCUMENTED)
+def test_the_documented_dialects_read_dates(dialect):
+    model = program(lambda t: call("day_of_year", t) * 24 + call("hour", t))
+    assert_verifies(treeport.to_sql(model, dialect=dialect, table="events"))
+
+
+def test_a_narrow_input_type_cannot_hold_a_date():
+    for export in (treeport.to_c, treeport.to_onnx):
+        with pytest.raises(treeport.TreeportError, match='"t" is a date, and float32'):
+            export(program(), input_type="float32")
