@@ -34,6 +34,12 @@ class Export:
     read_from: tuple[Path, ...] = ()
     """Its files, if it was read from disk."""
 
+    def __post_init__(self) -> None:
+        # A program's note says what its inputs must be, and where it is not exact.
+        note = self.model.origin.note if isinstance(self.model, Program) else ""
+        if note and note not in self.notes:
+            object.__setattr__(self, "notes", (*self.notes, note))
+
     def __str__(self) -> str:
         return self.text
 

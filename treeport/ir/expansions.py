@@ -8,6 +8,7 @@ import numpy as np
 
 from treeport.ir import floats
 from treeport.ir.expressions import (
+    Const,
     Constants,
     Expr,
     Operand,
@@ -22,6 +23,8 @@ from treeport.ir.expressions import (
 
 # From here up, every double is a whole number.
 _FIRST_WITHOUT_FRACTION = 2.0**52
+_MAX_EXACT = 2.0**50
+"""Below this, a dividend and its quotient leave room for an exact remainder."""
 
 
 def in_pairs(values: Sequence[Expr], join: Callable[[Expr, Expr], Expr]) -> Expr:
@@ -130,11 +133,17 @@ def product_error(a: Expr, b: Expr) -> Expr:
 
 def can_divide_exactly(a: Any, b: Any) -> Any:
     """Whether `divided` is exact for these operands, which may be expressions or arrays."""
-    return (abs(a) < abs(b)) | ((abs(a / b) < 2.0**50) & (abs(b) > 1e-270) & (abs(b) < 1e270))
+    is_moderate = (abs(a) < _MAX_EXACT) & (abs(a / b) < _MAX_EXACT) & (abs(b) > 1e-270)
+    return (abs(a) < abs(b)) | is_moderate
 
 
 def divided(a: Expr, b: Expr) -> tuple[Expr, Expr]:
     """Python's `divmod`. The rounded quotient can be one too high, which the remainder shows."""
+    if isinstance(b, Const) and 1 <= b.value < _MAX_EXACT and b.value % 1 == 0:
+        # Such a quotient never rounds up to a whole number, unless it underflows to zero.
+        whole = where((a < 0) & (a > -1), -1, call("floor", a / b))
+        whole = where(abs(a) < _MAX_EXACT, whole, math.nan)
+        return whole, a - whole * b
     quotient = where(abs(a) < abs(b), 0, call("floor", a / b))
     rest = where(abs(a) < abs(b), a, a - quotient * b - product_error(quotient, b))
     is_over = ((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0))

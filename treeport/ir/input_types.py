@@ -28,6 +28,13 @@ def check_holds_dates(input_type: str, features: Sequence[Feature]) -> None:
         )
 
 
+def nearest_whole(feature: Feature, values: Floats) -> Floats:
+    """For a feature of integers or booleans. A half goes down, as its thresholds assume."""
+    bounds = np.iinfo("uint8" if feature.input_dtype == "bool" else feature.input_dtype)
+    highest = 1 if feature.input_dtype == "bool" else min(bounds.max, 2**53)
+    return np.asarray(np.clip(np.ceil(values - 0.5), max(bounds.min, -(2**53)), highest) + 0.0)
+
+
 def round_down(thresholds: ArrayLike, input_type: str) -> Floats:
     """The largest value of the type at or below t, so that `x <= t` keeps its meaning.
 

@@ -169,7 +169,7 @@ _ARITHMETIC = (
     Op("trunc", "n", np.trunc, lambda x: where(x < 0, call("ceil", x), call("floor", x))),
     Op("rint", "n", np.rint, expansions.rint),
     Op("round32", "n", floats.round32, expansions.round32),
-    # As in Python, but missing if the quotient passes 2**50.
+    # As in Python, but missing if the dividend or the quotient passes 2**50.
     Op("floor_div", "nn", _floor_div, lambda a, b: expansions.divided(a, b)[0]),
     Op("mod", "nn", _mod, lambda a, b: expansions.divided(a, b)[1]),
     _function("log1p", np.log1p, expansions.log1p),

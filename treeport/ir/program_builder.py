@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from treeport.ir import ops
+from treeport.ir import calendar, ops
 from treeport.ir.contribute import Contribute
 from treeport.ir.expressions import (
     Call,
@@ -406,4 +406,6 @@ _HINTS = {"max": "highest", "min": "lowest", "sum": "total", "exp": "power", "bu
 
 
 def _hint(node: Call) -> str:
+    if node.op in calendar.PARTS:
+        return node.op
     return _HINTS.get(node.op, "test" if ops.OPS[node.op].gives_boolean else "part")

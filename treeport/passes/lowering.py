@@ -17,6 +17,7 @@ from treeport.ir import (
     Aggregation,
     Call,
     Coding,
+    Const,
     Contribute,
     Expr,
     Feature,
@@ -110,7 +111,7 @@ def expanded(value: Expr, spelled: Container[str]) -> Expr:
         if op.expand is None:
             raise UnsupportedError(f"This target cannot compute {op.name}. Choose another target.")
         # Placeholders for the operands keep the recursive call from walking them again.
-        places: list[Expr] = [Input(k) for k in range(len(operands))]
+        places = [own if isinstance(own, Const) else Input(k) for k, own in enumerate(operands)]
         simpler = expanded(op.expand(*op.arguments(places, node.tables)), spelled)
         return substitute([simpler], dict(zip(places, operands, strict=True)))[0]
 

@@ -11,7 +11,7 @@ from treeport.exporters.expressions import (
     infix,
 )
 from treeport.exporters.python.language import Variables, literal
-from treeport.ir import Call, Const, Expr, Input, Program
+from treeport.ir import Call, Const, Expr, Input, Program, calendar
 
 
 def _helper(name: str, arguments: str = "{0}", *others: str) -> Spelling:
@@ -29,7 +29,11 @@ SPELLINGS = ARITHMETIC | {
     "abs": Spelling("abs({0})"),
     "atan": Spelling("math.atan({0})"),
     "tanh": Spelling("math.tanh({0})"),
-    **{name: _helper(name) for name in ("floor", "trunc", "round32")},
+    **{name: _helper(name) for name in ("floor", "trunc", "rint", "round32")},
+    **{
+        name: Spelling(f'_date_part("{name}", {{0}})', helpers=("date_part",))
+        for name in calendar.PARTS
+    },
     **{
         name: Spelling(f"_call(math.{name}, {{0}})", helpers=("call",))
         for name in ("sqrt", "sin", "cos")

@@ -1,20 +1,19 @@
 """Cut a pipeline after the last step that does not fold, and trace the steps up to there."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from treeport import extras
-from treeport.errors import InputError, TreeportError
+from treeport.errors import InputError
 from treeport.importers.options import ImportOptions, NeedsDataError
 from treeport.importers.overrides import overridden_method
 from treeport.importers.pipelines.flow import CONTAINERS, Flow, chain_of, probing
 from treeport.importers.pipelines.functions import operations_of
-from treeport.importers.pipelines.signals import RawColumn
-from treeport.importers.pipelines.steps import Label
+from treeport.importers.pipelines.signals import Block, RawColumn, Signal
+from treeport.importers.pipelines.steps import Label, RefusedStepError
 from treeport.importers.pipelines.transformers import READERS
 from treeport.importers.registry import import_source
 from treeport.importers.sklearn.estimators import input_names, is_a, stored_names
@@ -105,6 +104,16 @@ def trace(
     return Tracer(steps, import_rest, options).model()
 
 
+class _Survey(Flow):
+    """Goes on past a step that does not fold, to learn what the steps beside it know."""
+
+    def _through(self, name: str, transformer: Any, block: Block) -> Block:
+        try:
+            return super()._through(name, transformer, block)
+        except (IndexError, RefusedStepError, ValueError):
+            return Block((Signal(RawColumn(-1, name, np.dtype(float)), np.dtype(float)),))
+
+
 def _with_made_up_rows(steps: Chain, options: ImportOptions) -> ImportOptions:
     """scikit-learn's own steps show which columns they take, and which of them hold categories."""
     extras.require("pandas", "Tracing a step")
@@ -121,8 +130,8 @@ def _with_made_up_rows(steps: Chain, options: ImportOptions) -> ImportOptions:
         raise InputError("This Pipeline is not fitted. Call its fit method first.")
     stored = stored_names(first)
     raw = [RawColumn(k, own, np.dtype(float)) for k, own in enumerate(input_names(first, options))]
-    with probing(), suppress(TreeportError):  # It stops at the first step that does not fold.
-        Flow(raw, is_frame=stored is not None).follow(list(steps))
+    with probing():
+        _Survey(raw, is_frame=stored is not None).follow(list(steps))
     generator, columns = np.random.default_rng(0), []
     for column in raw:
         if column.is_named:

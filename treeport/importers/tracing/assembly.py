@@ -191,7 +191,7 @@ class Assembler(ProgramBuilder):
                 "converted with.",
                 doubted,
             ),
-            "It gives no answer where the quotient in // or % passes 2^50." * bool(self._beyond),
+            "It gives no answer where a number in // or % passes 2^50." * bool(self._beyond),
             _sentence(
                 "The last bits of {} depend on the machine, so a row that is within rounding of "
                 "a threshold may take the other branch.",

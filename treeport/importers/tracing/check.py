@@ -144,8 +144,7 @@ class Checker:
         trace, count = self._trace, len(self._trace.input_names)
         rows, flags = self._odd_rows()
         feed = Feed(trace.sample, list(self.features.values()), [k % count for k in self.features])
-        frame, is_held = feed.frame(rows)
-        frame, flags = frame[is_held].reset_index(drop=True), flags[is_held]
+        frame, _ = feed.frame(rows)
         # Dummies need every category in the batch.
         padding = feed.frame(self._sample_rows())[0] if trace.dummies else frame[:0]
 

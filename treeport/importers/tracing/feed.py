@@ -15,6 +15,7 @@ from treeport.importers.tracing.symbolic.tables import series_of
 from treeport.importers.tracing.symbolic.trace import Parse
 from treeport.importers.tracing.symbolic.values import as_floats, is_nullable, objects
 from treeport.ir import Feature, Rows
+from treeport.ir.input_types import nearest_whole
 
 T = TypeVar("T")
 
@@ -28,13 +29,10 @@ class Feed:
     def __init__(self, sample: Any, features: Sequence[Feature], positions: Sequence[int]) -> None:
         self.sample, self._features, self.positions = sample, features, positions
 
-    def frame(self, rows: Rows) -> tuple[Any, Bools]:
-        """Also which rows it holds exactly. No integer is missing, and no date is infinite."""
+    def frame(self, rows: Rows) -> tuple[Any, Rows]:
+        """Also the rows that it then holds. No integer is missing, and no date is infinite."""
         frame = self.sample.iloc[np.arange(len(rows)) % len(self.sample)].reset_index(drop=True)
-        columns, is_held = (
-            dict(enumerate(column for _, column in frame.items())),
-            np.ones(len(rows), bool),
-        )
+        columns, held = dict(enumerate(column for _, column in frame.items())), []
         for position, feature, values in zip(
             self.positions, self._features, rows.columns, strict=True
         ):
@@ -44,11 +42,12 @@ class Feed:
                 columns[position] = series_of(
                     objects([gap if v is None else v for v in values]), like.dtype
                 )
+                held.append(values)
                 continue
             with np.errstate(all="ignore"):
-                columns[position], held = _column(feature, values, like)
-            is_held &= (held == values) | (np.isnan(held) & np.isnan(values))
-        return pd.DataFrame(columns).set_axis(self.sample.columns, axis=1), is_held
+                columns[position], numbers = _column(feature, values, like)
+            held.append(numbers)
+        return pd.DataFrame(columns).set_axis(self.sample.columns, axis=1), Rows(tuple(held))
 
 
 def positions_of(features: Sequence[Feature], sample: Any) -> list[int]:
@@ -112,11 +111,10 @@ def _as_numbers(column: Any, feature: Feature, like: Any) -> Any:
         plain = column.where(is_whole, 0).to_numpy().astype(like.dtype.numpy_dtype)
         return pd.Series(plain, dtype=like.dtype).where(is_whole)
     if np.dtype(feature.input_dtype).kind in "biu":
-        return pd.Series(column.where(is_whole, 0).to_numpy().astype(feature.input_dtype))
-    if like.dtype.kind in "iu":
-        # pandas would hold integers with a gap as floats. CatBoost takes no float as a category.
-        return column.astype(like.dtype) if feature.is_named and is_whole.all() else column
-    return column.astype(like.dtype)
+        whole = nearest_whole(feature, column.fillna(0).to_numpy())
+        return pd.Series(whole.astype(feature.input_dtype))
+    # pandas would hold integers with a gap or a fraction among them as floats.
+    return column if like.dtype.kind in "iu" else column.astype(like.dtype)
 
 
 def run_where_accepted(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeport.importers.pipelines.cells import Cells
+from treeport.importers.pipelines.cells import MISSING, Cells
 from treeport.importers.pipelines.flow import Flow
 from treeport.importers.pipelines.lookup import Lookup
 from treeport.importers.pipelines.rewrite import Rewriter
@@ -156,7 +156,7 @@ def _is_plain(lookup: Lookup, is_categorical: bool) -> bool:
     is_one_value = np.append(
         False, floats.round32(floats.next64(tops[:-1])) == floats.round32(tops[1:])
     )
-    is_hole = (cells == lookup.missing) & (is_one_value | (np.arange(len(cells)) == 0))
+    is_hole = (cells == lookup.missing) & (is_one_value | (cells == MISSING))
     for own in (cells, *(np.delete(cells, k) for k in np.flatnonzero(is_hole)[:2])):
         steps = np.diff(own)
         if np.count_nonzero(steps) <= 1 or (

@@ -27,7 +27,14 @@ from treeport.importers.tracing.symbolic.refusals import (
     not_followed,
 )
 from treeport.importers.tracing.symbolic.trace import Knowledge, Trace, current, expr_of
-from treeport.importers.tracing.symbolic.values import Category, Doubt, Refused, Value, Vocabulary
+from treeport.importers.tracing.symbolic.values import (
+    Category,
+    Doubt,
+    Number,
+    Refused,
+    Value,
+    Vocabulary,
+)
 from treeport.importers.wrappers import Traced, private_copy
 from treeport.ir import Call, Const, Expr, Feature, Input, Scorer, as_program
 from treeport.ir.expressions import fold, post_order
@@ -156,7 +163,7 @@ class Tracer:
     def _imported(self, output: Columns) -> Scorer:
         """The model after the steps. Only one that must know every category gets all the rows."""
         if self._inner is None:
-            options = replace(options_for(output.real), missing=self._options.missing)
+            options = replace(options_for(_widened(output)), missing=self._options.missing)
             try:
                 with warnings.catch_warnings(record=True) as caught:
                     self._inner = self._import_rest(options)
@@ -282,6 +289,21 @@ class Tracer:
             model,
             has_feature_names=self._options.has_names(len(trace.input_names), self._sample.labels),
         )
+
+
+def _widened(output: Columns) -> Any:
+    """pandas keeps a column's integer type only for as long as no row gets a fraction."""
+    graph = current().graph
+    loose = [
+        label
+        for label, value in zip(output.labels, output.values, strict=True)
+        if isinstance(value, Number)
+        and value.dtype in (np.int8, np.int16, np.uint8, np.uint16)
+        and not graph.span(value.expr).is_whole
+    ]
+    if not loose:
+        return output.real
+    return output.real.astype(dict.fromkeys(loose, np.float64) if output.is_frame else np.float64)
 
 
 def _raise_refused(values: Sequence[Value]) -> None:

@@ -127,7 +127,8 @@ class _TracedOracle:
         return self._ask(columns, offset)
 
     def _accepts(self, rows: Rows) -> Bools:
-        frame, is_held = self._feed.frame(Rows(rows.columns[: len(self._features)]))
+        frame, held = self._feed.frame(Rows(rows.columns[: len(self._features)]))
+        is_held = self._stand_for(Rows(held.columns + rows.columns[len(self._features) :]), rows)
         lets = [step.name for step in self._program.steps if isinstance(step, Let)]
         values = (
             self._program.evaluate(rows, list(map(Ref, lets))) if lets else np.empty((len(rows), 0))
@@ -154,6 +155,14 @@ class _TracedOracle:
         for some, _ in results:
             accepted[asked[some]] = True
         return accepted
+
+    def _stand_for(self, held: Rows, rows: Rows) -> Bools:
+        """A column may not hold a probe's value. The nearest will do if the model agrees."""
+        pairs = zip(held.columns, rows.columns, strict=True)
+        is_same: Bools = np.all([(a == b) | ((a != a) & (b != b)) for a, b in pairs], axis=0)
+        scores = [self._program.raw_scores(own.take(~is_same)) for own in (held, rows)]
+        is_same[~is_same] = (scores[0] == scores[1]).all(axis=1)
+        return is_same
 
     def _require_sample(self) -> None:
         try:

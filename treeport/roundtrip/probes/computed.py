@@ -14,6 +14,7 @@ from treeport.importers.bisection import NumberLine, last_true
 from treeport.ir import Call, Const, Expr, Feature, Input, Program, Ref, Rows, Run, Tree, floats
 from treeport.ir.calendar import DAY
 from treeport.ir.expressions import post_order
+from treeport.ir.input_types import nearest_whole
 from treeport.ir.predictor import Router
 from treeport.ir.program import Evaluator
 
@@ -44,9 +45,7 @@ def snapped(feature: Feature, values: Floats) -> Floats:
         layout = feature.text_format or "%S"
         unit = 1 if "%S" in layout else 60 if "%M" in layout else DAY
         return np.asarray(np.floor(np.clip(values, FIRST_DATE, LAST_DATE) / unit) * unit)
-    if np.dtype(feature.input_dtype).kind in "biu":
-        return np.rint(values) + 0.0
-    return values
+    return nearest_whole(feature, values) if np.dtype(feature.input_dtype).kind in "biu" else values
 
 
 class ComputedProbes:

@@ -116,7 +116,7 @@ def _tokens(dialect: Dialect) -> re.Pattern[str]:
     string, quoted, part = _patterns(dialect)
     name = rf"{part}(?:\.{part})*"
     return re.compile(
-        rf"--[^\n]*|/\*.*?\*/|{string}|{quoted}"
+        rf"--[^\n]*|/\*.*?\*/|{string}|{quoted}|\bEXTRACT\(\w+\s+FROM\b"
         rf"|(?P<create>\bCREATE\s+(?:\w+\s+){{0,3}}(?:VIEW|TABLE)\s+"
         rf"(?:IF\s+NOT\s+EXISTS\s+)?(?P<created>{name})\s+AS\b)|(?P<end>;)"
         rf"|(?P<select>\bSELECT\b)|(?P<source>\bFROM\s+(?P<table>{_DBT_SOURCE}|{name}))",

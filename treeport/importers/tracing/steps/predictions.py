@@ -65,7 +65,11 @@ def positions_read(model: Scorer, given: Columns) -> list[int]:
 
 def reads_of(model: Scorer, given: Columns) -> list[Value]:
     """What each feature reads: a number, or the code of a named category."""
-    pairs = zip(model.features, positions_read(model, given), strict=True)
+    trace, pairs = current(), list(zip(model.features, positions_read(model, given), strict=True))
+    if any(forest.origin.library == "CatBoost" for forest in model.forests):
+        # It takes no float as a category.
+        named = [given.values[k] for feature, k in pairs if feature.is_named]
+        trace.integer_inputs |= trace.inputs_of(v.expr for v in named if isinstance(v, Number))
     return [attempt(f'"{f.name}"', _as_read_by, f, given.values[k]) for f, k in pairs]
 
 

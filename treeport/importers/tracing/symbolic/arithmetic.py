@@ -235,6 +235,8 @@ def _division(
 
     def beyond(*given: Expr) -> Expr:
         x, y = (dict(zip(varying, given, strict=True)).get(k, xs[k]) for k in (0, 1))
+        if isinstance(y, Const) and y.value >= 1:
+            return (abs(x) < math.inf) & (abs(x) >= 2.0**50)
         is_exact: Expr = expansions.can_divide_exactly(x, y)
         return (abs(x) < math.inf) & (abs(y) > 0) & ~is_exact
 

@@ -1,0 +1,1 @@
+from tests.databases import database  # noqa: F401

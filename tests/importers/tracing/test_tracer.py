@@ -1,0 +1,286 @@
+"""What the tracer refuses, what it leaves alone, and how its result reads."""
+
+import copy
+import inspect
+import pickle
+import re
+from datetime import datetime
+
+import joblib
+import lightgbm
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, LabelEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+import treeport
+from tests.databases import QUICK_ENGINES, on
+from tests.importers.tracing.customers import assert_exact, booster, customers, fitted, noise
+from tests.support import assert_verifies, converted
+from treeport.cli.main import main
+from treeport.ir import Forest
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+
+ENCODER = LabelEncoder()
+OTHER_ROWS = "depends on the other rows in the batch. That is a bug in the model"
+MOVES_ROWS = "drops, adds or reorders rows"
+NOT_FOLLOWED = "is not something that treeport can follow"
+
+
+def logs_if_skewed(df):
+    if df.debt.skew() > 1:
+        return np.log1p(df.debt)
+    return df.debt
+
+
+def running_total(df):
+    totals, total = [], 0
+    for debt in df.debt:
+        total += debt
+        totals.append(total)
+    return totals
+
+
+def first_category_dropped(df):
+    dummies = pd.get_dummies(df.plan, drop_first=True)
+    return dummies.reindex(columns=["plus", "pro"], fill_value=False)["pro"]
+
+
+REFUSED = [
+    (lambda df: df.debt - df.debt.mean(), "df.debt.mean()", OTHER_ROWS),
+    (lambda df: df.debt / np.max(df.debt), "np.max(df.debt)", OTHER_ROWS),
+    (lambda df: df.debt / len(df), "df.debt / len(df)", OTHER_ROWS),
+    (lambda df: df.debt.rank(), "df.debt.rank()", OTHER_ROWS),
+    (lambda df: df.income.ffill(), "df.income.ffill()", OTHER_ROWS),
+    (lambda df: df.groupby("plan").debt.transform("mean"), 'df.groupby("plan")', OTHER_ROWS),
+    (lambda df: df.plan.map(df.plan.value_counts()), "df.plan.value_counts()", OTHER_ROWS),
+    (lambda df: pd.cut(df.age, 4, labels=False), "pd.cut(df.age, 4, labels=False)", OTHER_ROWS),
+    (lambda df: pd.qcut(df.age, 4, labels=False), "pd.qcut(df.age, 4, labels=False)", OTHER_ROWS),
+    (lambda df: df.plan.astype("category").cat.codes, ".cat.codes", OTHER_ROWS),
+    (lambda df: ENCODER.fit_transform(df.plan), "ENCODER.fit_transform(df.plan)", OTHER_ROWS),
+    (lambda df: (df.joined - df.joined.min()).dt.days, "df.joined.min()", OTHER_ROWS),
+    (lambda df: df.age.apply(lambda age: age > df.age.median()), "df.age.median()", OTHER_ROWS),
+    (lambda df: np.arange(len(df)), "", OTHER_ROWS),
+    (logs_if_skewed, "df.debt.skew()", OTHER_ROWS),
+    (running_total, "", OTHER_ROWS),
+    (first_category_dropped, "pd.get_dummies(df.plan, drop_first=True)", OTHER_ROWS),
+    (lambda df: df.debt - df.debt.iloc[0], "df.debt.iloc[0]", "picks a row by its number"),
+    (lambda df: df.debt.sort_values().values, "df.debt.sort_values()", MOVES_ROWS),
+    (lambda df: (datetime.now() - df.joined).dt.days, "datetime.now()", "depends on the day"),
+    (lambda df: df.seen.dt.tz_localize("Asia/Tokyo").dt.hour, "tz_localize", "uses a time zone"),
+    (lambda df: df.age & 6, "df.age & 6", NOT_FOLLOWED),
+    (lambda df: df.debt.apply(hash), "df.debt.apply(hash)", NOT_FOLLOWED),
+]
+
+
+@pytest.mark.parametrize(("function", "quote", "reason"), REFUSED)
+def test_a_refusal_names_the_line_and_the_reason(function, quote, reason):
+    X = customers()
+    pipeline = fitted(lambda df: df.assign(new=function(df)), X)
+    with pytest.raises(treeport.TreeportError) as refusal:
+        treeport.convert(pipeline, data=X)
+    message = str(refusal.value)
+    assert f"{quote}" in message
+    assert reason in message
+    line = int(re.match(r'Cannot export step "features" \(\S+, line (\d+)\)', message)[1])
+    lines, first = inspect.getsourcelines(function)
+    assert not quote or line in range(first, first + len(lines))
+
+
+@pytest.mark.parametrize(
+    "drop", [lambda df: df.dropna(), lambda df: df[df.age > 20], lambda df: df.head(5000)]
+)
+def test_code_that_drops_rows_is_refused(drop):
+    X = customers()[["age", "income"]]
+    with pytest.raises(treeport.TreeportError, match=rf"prepare= \(.*line \d+\).*{MOVES_ROWS}"):
+        treeport.convert(booster().fit(X, noise(len(X))), prepare=drop, data=X)
+
+
+def test_a_column_that_the_model_does_not_get_may_be_anything():
+    def features(df):
+        df = df.assign(rank=df.debt.rank(), load=df.debt / df.age)
+        return df.drop(columns="rank")
+
+    assert_exact(fitted(features, customers()), customers())
+
+
+def test_code_that_acts_otherwise_on_stand_ins_is_caught():
+    def features(df):
+        is_real = df.__class__.__module__.startswith("pandas")
+        return df.assign(new=df.debt / df.age.where(~(df.age <= 0) | is_real, 1))
+
+    X = customers()
+    with pytest.raises(treeport.TreeportError, match="its real result differs for age="):
+        treeport.convert(fitted(features, X), data=X, check=False)
+
+
+def features(df):
+    df = df[["income", "debt", "age", "plan", "joined", "seen"]].copy()
+    df["dti"] = df["debt"] / df["income"]
+    df["log_load"] = np.log(df["debt"] / df["age"])
+    df["log_income"] = np.log1p(df.pop("income"))
+    df["idle_days"] = (df.pop("seen") - df["joined"]).dt.days
+    df["month"] = df.pop("joined").dt.month
+    df["is_pro"] = df.pop("plan").str.upper() == "PRO"
+    df["odd_years"] = df["age"] % 2
+    return df
+
+
+@pytest.fixture(scope="module")
+def prepared():
+    X = customers()
+    estimator = booster().fit(features(X), noise(len(X)))
+    return estimator, treeport.convert(estimator, prepare=features, data=X)
+
+
+@on(*QUICK_ENGINES)
+def test_computed_columns_in_sql(prepared, database):
+    query = treeport.to_sql(prepared[1], dialect=database.dialect, table="customers")
+    assert_verifies(query, data=customers(), connection=database.connection)
+    assert "dti" in str(query)
+
+
+@pytest.mark.parametrize("export", [treeport.to_python, treeport.to_c, treeport.to_onnx])
+def test_computed_columns_in_code(prepared, export):
+    assert_verifies(export(prepared[1]), data=customers())
+
+
+def test_the_export_reads_raw_columns_and_keeps_the_users_names(prepared):
+    model = prepared[1]
+    assert model.feature_names == ["age", "income", "debt", "plan", "joined", "seen"]
+    code = str(treeport.to_python(model))
+    assert "dti = _divide(debt, income)" in code
+    assert "log_load_before_log = _divide(debt, age)" in code
+    assert "_log(" not in code
+    assert "Dates: joined, seen." in code
+
+
+def test_rules_define_a_computed_column_once():
+    X = customers()[["debt", "income"]].dropna()
+    step = FunctionTransformer(lambda df: df.assign(dti=df.debt / df.income))
+    pipeline = make_pipeline(step, StandardScaler(), DecisionTreeClassifier(max_depth=1))
+    rules = treeport.to_rules(pipeline.fit(X, X.debt / X.income > 0.4), data=X)
+    assert str(rules).count("dti is debt / income") == 1
+    assert_verifies(rules)
+
+
+def test_steps_on_single_columns_fold_into_a_plain_forest():
+    X = customers()[["id", "age", "plan"]]
+    step = FunctionTransformer(
+        lambda df: df.assign(age=np.log(df.age), plan=df.plan == "pro").drop(columns="id")
+    )
+    model = converted(make_pipeline(step, booster()).fit(X, noise(len(X))), data=X)
+    assert isinstance(model, Forest)
+    assert model.feature_names == ["age", "plan"]
+
+
+def test_text_that_was_not_in_the_data_gets_no_answer(prepared):
+    estimator, rows = prepared[0], customers()[:2].assign(plan=["pro", "Pro"])
+    assert np.isnan(prepared[1].predict(rows)).tolist() == [False, True]
+    export = treeport.to_python(prepared[1])
+    assert any("no answer for a value of plan" in note for note in export.notes)
+    assert treeport.verify(export, data=rows).mismatches == 1
+    told = treeport.convert(
+        estimator, prepare=features, data=customers(), categories={"plan": ["Pro"]}
+    )
+    np.testing.assert_allclose(told.predict(rows), estimator.predict(features(rows)))
+
+
+def test_verify_finds_a_small_change_in_a_computed_column(prepared, tmp_path):
+    estimator, path = prepared[0], tmp_path / "model.py"
+    code = str(treeport.to_python(prepared[1]))
+    options = {"prepare": features, "data": customers()}
+    for old, new, is_right in [
+        ("dti = _divide(debt, income)", "dti = _divide(debt, income)", True),
+        ("dti = _divide(debt, income)", "dti = _divide(debt, income) * (1 + 1e-15)", False),
+        (
+            "dti = _divide(debt, income)",
+            "dti = _divide(debt, income) if income else math.nan",
+            False,
+        ),
+    ]:
+        path.write_text(code.replace(old, new))
+        assert treeport.verify(path, estimator, **options).ok == is_right
+
+
+def test_prepare_goes_before_a_file_or_a_bare_booster(prepared, tmp_path):
+    X, booster = customers(), prepared[0].booster_
+    booster.save_model(tmp_path / "model.txt")
+    loaded = treeport.load(tmp_path / "model.txt", prepare=features, data=X)
+    np.testing.assert_allclose(loaded.predict(X), booster.predict(features(X)))
+    report = treeport.verify(
+        treeport.to_python(treeport.convert(booster, prepare=features, data=X))
+    )
+    assert report.ok
+    assert lightgbm.__version__ in report.compared_with
+
+
+def test_prepare_and_an_offset(prepared):
+    X = customers().assign(prior=noise(600))
+    model = treeport.convert(prepared[0], prepare=features, data=X, offset="prior")
+    np.testing.assert_allclose(model.predict(X), prepared[0].predict(features(X)) + X.prior)
+    assert_verifies(treeport.to_python(model), data=X)
+
+
+def test_data_may_be_a_polars_frame_or_a_csv_file(tmp_path):
+    X = customers()[["income", "debt", "age", "plan", "joined", "seen"]]
+    pipeline = make_pipeline(FunctionTransformer(features), booster()).fit(X, noise(len(X)))
+    model = treeport.convert(pipeline, data=pl.from_pandas(X))
+    np.testing.assert_allclose(model.predict(pl.from_pandas(X)), pipeline.predict(X))
+    X.to_csv(rows := tmp_path / "rows.csv", index=False)
+    joblib.dump(pipeline, saved := tmp_path / "model.joblib")
+    line = f"export {saved} --trust-pickle --data {rows} -o {tmp_path}/model.py --verify"
+    result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    assert "matches scikit-learn" in result.output
+    assert "cannot take" not in result.output
+
+
+def test_mistakes_in_the_arguments(prepared):
+    estimator, X = prepared[0], customers()
+    for options, message in [
+        ({"prepare": features}, "Give them as data="),
+        ({"prepare": "features", "data": X}, "prepare must be a function"),
+        ({"prepare": features, "data": X.drop(columns="debt")}, "fail on the rows.*debt"),
+        ({"prepare": features, "data": X[:0]}, "no rows"),
+        ({"prepare": lambda df: df[["age"]], "data": X}, "takes 9 columns.*gives 1"),
+    ]:
+        with pytest.raises(treeport.TreeportError, match=message):
+            treeport.convert(estimator, **options)
+
+
+class Forgetful(BaseEstimator, TransformerMixin):
+    """It changes its input and itself."""
+
+    def fit(self, X, y=None):
+        self.sizes_ = []
+        return self
+
+    def transform(self, X):
+        self.sizes_.append(len(X))
+        SIZES.append(len(X))
+        X["load"] = X["debt"] / X["age"]
+        return X
+
+
+SIZES = []
+
+
+def test_nothing_of_the_users_is_changed_and_only_a_sample_is_run():
+    X = customers()[["debt", "age"]]
+    pipeline = make_pipeline(Forgetful(), booster()).fit(X.copy(), noise(len(X)))
+    many = pd.concat([X] * 300)
+    before = pickle.dumps(pipeline[0]), many.copy(), dict(globals()), copy.copy(vars(pd))
+    SIZES.clear()
+    treeport.convert(pipeline, data=many)
+    assert pickle.dumps(pipeline[0]) == before[0]
+    pd.testing.assert_frame_equal(many, before[1])
+    assert all(globals()[name] is value for name, value in before[2].items())
+    assert all(vars(pd)[name] is value for name, value in before[3].items())
+    assert max(SIZES) < 1000
