@@ -12,7 +12,7 @@ from tests.importers.tracing.customers import PAID, assert_exact, customers, fit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-# In a pattern, N, B, T and D stand for a number, a boolean, a text and a date, and C for a constant.
+# N, B, T and D stand for a number, a boolean, a text and a date, and C for a constant.
 PATTERNS = {
     "N": [
         *(

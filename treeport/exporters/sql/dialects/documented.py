@@ -133,7 +133,7 @@ ORACLE = Dialect(
     # A CHAR column would be compared with blank padding.
     text_input="CAST({} AS VARCHAR2(4000))",
     date_input=(
-        "CAST((TRUNC(CAST({0} AS DATE), 'DD') - DATE '1970-01-01') * 86400"
+        "CAST((CAST(TRUNC(CAST({0} AS DATE), 'DD') AS DATE) - DATE '1970-01-01') * 86400"
         " + EXTRACT(HOUR FROM CAST({0} AS TIMESTAMP)) * 3600"
         " + EXTRACT(MINUTE FROM CAST({0} AS TIMESTAMP)) * 60"
         " + EXTRACT(SECOND FROM CAST({0} AS TIMESTAMP)) AS BINARY_DOUBLE)"

@@ -1,0 +1,1 @@
+"""Whole pipelines, for counting how many an exporter takes."""
