@@ -69,7 +69,7 @@ def convert_traced(chain: Chain, count: int, options: ImportOptions) -> Scorer:
         model = trace(chain[:count], import_rest, options)
     except _SparseError:  # Folding takes its input to be dense.
         return convert_traced(chain, len(chain) - 1, options)
-    kind = model.origin.estimator.removesuffix(" in a Pipeline") + " in a Pipeline"
+    kind = model.origin.estimator.replace(" in a Pipeline", "") + " in a Pipeline"
     return with_fields(model, origin=replace(model.origin, estimator=kind))
 
 
