@@ -13,7 +13,7 @@ from tests.random_models import models
 from tests.random_programs import random_rows
 from tests.rules.models import HOSTILE, loans_with_ratio, one_branch_each, penguins, steps
 from treeport.ir import Feature, ProgramBuilder, Result, Rows
-from treeport.rules.gaps import Treatment, treatment
+from treeport.rules.missing_values import Treatment, treatment
 
 
 def saved(report, path, **options):

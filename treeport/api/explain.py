@@ -15,8 +15,7 @@ from treeport.files import PathLike
 from treeport.ir import Rows, Scorer
 from treeport.passes.attribution import Attribution
 from treeport.passes.outputs import score_towards, without_outputs
-from treeport.rules.explain.contributions import contributions
-from treeport.rules.explain.paths import forest_with_path
+from treeport.rules.explain import contributions, forest_with_path
 
 _BLOCK_NUMBERS = 2**23
 

@@ -16,8 +16,7 @@ from treeport.exporters.rules.wording import load_wording
 from treeport.files import PathLike
 from treeport.ir import Answers, Forest, Program, Rows, Scorer, Value, as_program
 from treeport.ir.scorer import slices
-from treeport.rules.explain.contributions import Contributions, outputs_at
-from treeport.rules.explain.paths import forest_with_path, paths
+from treeport.rules.explain import Contributions, forest_with_path, outputs_at, paths
 from treeport.rules.programs import Outline
 from treeport.rules.thresholds import Thresholds
 

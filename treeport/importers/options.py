@@ -11,7 +11,7 @@ from treeport.importers.offsets import with_offset
 from treeport.importers.wrappers import Traced
 from treeport.ir import Scorer
 from treeport.ir.renaming import with_classes, with_feature_names
-from treeport.tables.table import Table, loosely
+from treeport.tables.table import Column, Table, loosely
 
 
 class DeclaredColumn(NamedTuple):
@@ -204,3 +204,16 @@ def _count_of_labels(names: object) -> int:
     if isinstance(names, str) or not isinstance(names, Iterable):
         return 0
     return len(set(names)) if all(isinstance(name, Hashable) for name in names) else 0
+
+
+def sample_columns(names: Sequence[str], options: ImportOptions) -> list[Column] | None:
+    """The columns of `data=` for these features. Boosters themselves read a frame by position."""
+    return None if options.data is None else options.data.select(names, by_position_too=True)
+
+
+def check_covers_codes(name: str, categories: Sequence[Any], code_count: int) -> None:
+    if len(categories) < code_count:
+        raise InputError(
+            f'The model tests code {code_count - 1} of "{name}", but only {len(categories)} '
+            "categories were given for it. List all that it had in training, in code order."
+        )

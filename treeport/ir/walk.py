@@ -33,7 +33,7 @@ class Condition(NamedTuple):
     """Whether a missing value meets the condition too."""
 
 
-class Step(NamedTuple):
+class WalkStep(NamedTuple):
     kind: Literal["if", "elif", "else", "leaf", "end"]
     depth: int
     """The nesting. An arm's content is one deeper than the arm; the root's chain is at 0."""
@@ -59,7 +59,7 @@ def conditions(tree: Tree, node: int) -> list[Condition]:
     ]
 
 
-def walk(tree: Tree, *, natural_depth: int = _NATURAL_DEPTH) -> Iterator[Step]:
+def walk(tree: Tree, *, natural_depth: int = _NATURAL_DEPTH) -> Iterator[WalkStep]:
     """The steps of a tree. One no deeper than `natural_depth` keeps its children's order."""
     features, thresholds = tree.feature.tolist(), tree.threshold.tolist()
     first_child, missing_child = tree.first_child.tolist(), tree.missing_child.tolist()
@@ -67,7 +67,7 @@ def walk(tree: Tree, *, natural_depth: int = _NATURAL_DEPTH) -> Iterator[Step]:
     sizes = tree.leaf_counts() if tree.depth > natural_depth else [0] * tree.node_count
     # Each entry is (arm, node, depth). A node with no arm, other than the root, continues its
     # parent's chain.
-    pending: list[tuple[Step | None, int, int]] = [(None, 0, 0)]
+    pending: list[tuple[WalkStep | None, int, int]] = [(None, 0, 0)]
     while pending:
         arm, node, depth = pending.pop()
         if arm:
@@ -101,5 +101,5 @@ def walk(tree: Tree, *, natural_depth: int = _NATURAL_DEPTH) -> Iterator[Step]:
 
 
 # A NamedTuple's own constructor is Python code, and would take most of a walk's time.
-_step: Callable[[tuple[Any, ...]], Step] = partial(tuple.__new__, Step)
+_step: Callable[[tuple[Any, ...]], WalkStep] = partial(tuple.__new__, WalkStep)
 _condition: Callable[[tuple[Any, ...]], Condition] = partial(tuple.__new__, Condition)

@@ -1,4 +1,4 @@
-"""How a whole model's raw scores divide among its features."""
+"""Attribute a whole model's raw scores to its features."""
 
 import math
 from collections import defaultdict
@@ -42,7 +42,7 @@ _INSTEAD = "Ask for those of one of its tree models, or of a blend of models of 
 _OFFSET = Ref("")
 
 WeightedSum: TypeAlias = dict[Expr, float]
-"""The weight of each forest's score, of `_OFFSET`, and under `_ONE` a constant."""
+"""The weight of each forest's score and of `_OFFSET`. The constant term is under `_ONE`."""
 _ONE = Const(1.0)
 
 
@@ -57,13 +57,13 @@ class Part(NamedTuple):
     score: int
     step: Contribute
     single: Ints
-    """The feature of each of the first players."""
+    """The feature of each single-feature player. These players come first."""
     combinations: list[tuple[int, ...]]
-    """The features of each other player, which share its contribution equally."""
+    """The features of each remaining player, which share its contribution equally."""
 
 
 class Attribution:
-    """Raw scores that are weighted sums of forests' scores divide as those scores do."""
+    """Contributions to raw scores that are weighted sums of forests' scores."""
 
     def __init__(
         self,
@@ -84,10 +84,10 @@ class Attribution:
         self.computed: list[tuple[Feature, Expr]] = []
         """Those computed columns, with the value of each."""
         self.background: Literal["training", "data", "none"] = "training"
-        """Whose rows say how often each branch is taken."""
+        """Which rows give the frequency of each branch."""
         self.parts: list[Part] = []
         raw = [output.value for output in program.outputs_in(Role.RAW)]
-        sums, self._gaps = _weighted_sums(
+        sums, self._no_score_conditions = _weighted_sums(
             program, raw if scores is None else [raw[k] for k in scores]
         )
         self.baseline = sign * np.array([terms.get(_ONE, 0.0) for terms in sums])
@@ -116,12 +116,12 @@ class Attribution:
         if self.offset is not None and (weight := self._offset_weights[score]):
             terms[self.offset].append(self._offset if weight == 1 else weight * self._offset)
         totals = [total(own or [0.0]) for own in terms]
-        for gap in self._gaps:
+        for gap in self._no_score_conditions:
             totals = [where(gap, math.nan, own) for own in totals]
         return totals
 
     def bound(self, score: int = 0) -> float:
-        """No sum of the forests' contributions is further from zero than this."""
+        """An upper bound on the absolute value of any sum of the forests' contributions."""
         return sum(
             float(np.ptp(tree.value[tree.leaves])) * tree.depth
             for part in self.parts
@@ -130,7 +130,7 @@ class Attribution:
         )
 
     def values(self, rows: Rows) -> Floats:
-        """By row, raw score and name, with the baseline last."""
+        """The contributions by row, raw score and name, with the baseline last."""
         found = self.empty(len(rows))
         for block in predictor.blocks(len(rows), 8 * len(self.names)):
             self.fill(found[block], self.inputs(rows.take(block)), Contribute.values)
@@ -145,10 +145,10 @@ class Attribution:
         return np.zeros((row_count, len(self.baseline), len(self.names) + 1))
 
     def fill(self, found: Floats, inputs: Floats, kernel: Kernel) -> None:
-        """Write the values of some rows into a part of `empty`."""
+        """Write the contributions of some rows into a slice of the array from `empty`."""
         # Shares of a vote add up to 1, so the last class gains just what the others lose.
         implied = len(self.baseline) - 1 if self._adds_to_constant else None
-        known = _LateEvaluator(self.builder, inputs)
+        known = _LazyEvaluator(self.builder, inputs)
         for score, step, single, combinations in self.parts:
             if score != implied:
                 values = kernel(step, known.matrix(step.reads))
@@ -159,8 +159,8 @@ class Attribution:
             found[:, implied] -= found[:, :implied].sum(axis=1)
         if self.offset is not None:
             found[:, :, self.offset] = known.matrix((self._offset,)) * self._offset_weights
-        if self._gaps:
-            found[known.matrix(self._gaps).any(axis=1)] = np.nan
+        if self._no_score_conditions:
+            found[known.matrix(self._no_score_conditions).any(axis=1)] = np.nan
         found[:, :, -1] = self.baseline
 
     def _add_forest(self, run: Run, weights: Floats, method: Method, rows: Rows | None) -> None:
@@ -183,7 +183,7 @@ class Attribution:
             self._adds_to_constant &= bool(np.ptp(totals) <= 1e-15 * np.abs(totals).max())
             for score in np.flatnonzero(weights[:, tree.scores].any(axis=1)).tolist():
                 own = replace(tree, value=values[:, [score]], first_score=0)
-                # Much of a tree with many classes says nothing of any one of them.
+                # In a tree with many classes, many splits do not affect any one class's score.
                 by_score[score].append(merged_tree(own) if tree.width > 2 else own)
         for score, trees in by_score.items():
             self.baseline[score] += sum(t.value[0, 0] for t in trees if t.node_count == 1)
@@ -197,7 +197,7 @@ class Attribution:
                 self.parts.append(part)
 
     def _columns_of(self, run: Run) -> tuple[dict[int, tuple[int, ...]], dict[int, Expr]]:
-        """For each column that the forest tests: whose it is among `names`, and its value."""
+        """For each tested column: the positions in `names` that it credits, and its value."""
         forest, builder = run.forest, self.builder
         credited: dict[int, tuple[int, ...]] = {}
         reads = {}
@@ -225,8 +225,8 @@ class Attribution:
         return len(self.names) - 1
 
 
-class _LateEvaluator(Evaluator):
-    """Starts from numbers and codes, and runs only the steps that are asked for."""
+class _LazyEvaluator(Evaluator):
+    """An evaluator that starts from encoded inputs, and runs steps only on demand."""
 
     def __init__(self, builder: ProgramBuilder, inputs: Floats) -> None:
         self._builder, self._inputs = builder, inputs
@@ -301,7 +301,7 @@ def has_counts(model: Scorer) -> bool:
 
 
 def _shares(tree: Tree) -> Floats:
-    """Where no row came, or none was counted, the two sides share equally."""
+    """Each split's share of rows on side 0. It is one half where there are no counts."""
     weights = np.ones(tree.node_count) if (known := _weights_of(tree)) is None else known
     pairs = np.clip(np.nan_to_num(weights[1:]), 0, 1e300).reshape(-1, 2)
     both = pairs.sum(axis=1)
@@ -334,7 +334,7 @@ def _check(program: Program, run: Run) -> None:
             f"{forest.aggregation.replace('_', ' ')} of its trees, and not their sum. "
             "treeport.explain gives the path that decides a row."
         )
-    # A forest that names no estimator is a lookup, which some step of a pipeline became.
+    # A forest with no estimator name is a lookup table that came from a pipeline step.
     if any(isinstance(s, Run) and s.forest.origin.estimator for s in program.steps_for(run.reads)):
         raise UnsupportedError(
             f"This model ({program.origin}) has no contributions, because its last trees split on "

@@ -1,7 +1,7 @@
 """TreeSHAP as lookups in tables, for a target that has no loops.
 
-What a leaf gives each player depends only on the outcomes of the tests on its path. Leaves with
-much the same tests share their tables, and small trees turn the outcomes into a table's index.
+A leaf's contribution to each player depends only on the outcomes of the tests on its path. Leaves
+with similar tests share their tables, and small trees turn the outcomes into a table's index.
 """
 
 import math
@@ -24,14 +24,14 @@ from treeport.ir.shapley import quadrature
 from treeport.progress import track
 
 MOST_TABLE_ENTRIES = 500_000
-# What one more table costs an engine, in entries. It decides which leaves share their tables.
+# The cost of one more table, in entries. It decides which leaves share their tables.
 _TABLE_COST = 6
 # Each index is a column in SQL, where a SELECT can have as few as 1,000.
 _INDEXES_PER_RUN = 400
 
 
 class _Cells(NamedTuple):
-    """The sets of one column's values that some tests cannot tell apart."""
+    """The bins of one column's values within which some tests all agree."""
 
     tree: Tree
     """It gives the number of a value's cell."""
@@ -49,7 +49,7 @@ class _Group:
 
     tests: frozenset[int]
     leaves: list[int]
-    """As branches of the split table."""
+    """Given as branches of the split table."""
     entries: int = 0
     cost: int = 0
 
@@ -78,7 +78,7 @@ class _Tabulator:
     def __init__(self, step: Contribute) -> None:
         self._step, self._table = step, (table := step.table())
         self._codes = table.listed_codes()
-        # A test is known by the first split that makes it.
+        # Equal tests are identified by the first split that makes them.
         first: dict[object, int] = {}
         arrays = (table.column, table.threshold, table.missing_side, table.other_side)
         self._test = [
@@ -89,7 +89,7 @@ class _Tabulator:
         self._cells = cache(self._find_cells)
 
     def groups(self) -> list[_Group]:
-        """Refuses as soon as the tables would be too large, and before any is filled."""
+        """Group the leaves. Raises before filling any table if they would be too large."""
         by_tests: dict[frozenset[int], _Group] = {}
         entries = 0
         for group in self._merged_neighbours():
@@ -144,7 +144,7 @@ class _Tabulator:
         return [self._cells(tuple(own)) for own in by_column.values()]
 
     def _find_cells(self, tests: tuple[int, ...]) -> _Cells:
-        """Split a value of each kind by the tests, until none of them tells any two apart."""
+        """Split one example of each kind of value by the tests, until every cell is uniform."""
         table, splits = self._table, np.array(tests)
         if is_categorical := table.other_side[tests[0]] >= 0:
             values = [*{code for test in tests for code in self._codes[test]}, UNSEEN, math.nan]
@@ -183,7 +183,7 @@ class _Tabulator:
             yield replace(cells.tree, value=cells.tree.value * stride, first_score=score)
 
     def tables(self, group: _Group) -> dict[int, Floats]:
-        """By player."""
+        """The group's table for each player."""
         strides, table = self._strides(group), self._table
         index = np.arange(math.prod(cells.count for cells, _ in strides))
         takes_first = {

@@ -12,7 +12,7 @@ from treeport.ir.output_options import BAND, BASELINE, CONTRIBUTION, RAW_SCORE, 
 from treeport.ir.program_builder import as_program
 from treeport.passes.attribution import Attribution
 
-# Contributions are ranked to this many bits of their bound, which leaves out rounding errors.
+# Contributions are ranked to this many bits of their bound, which ignores rounding errors.
 _RANKED_BITS = 46
 _DOUBLE_BITS = 53
 
@@ -69,7 +69,7 @@ def _with_only(program: Program, extras: Sequence[Output]) -> Program:
 
 
 def score_towards(model: Program, positive: int | None) -> tuple[int, float]:
-    """The raw score that speaks of a class, and the sign with which it does."""
+    """The raw score that belongs to a class, and its sign towards that class."""
     if positive is None or model.score_count > 1:
         return positive or 0, 1.0
     return 0, 1.0 if positive or model.output_count == 1 else -1.0
@@ -122,18 +122,20 @@ def _explanations(attribution: Attribution, options: OutputOptions) -> Iterator[
 def _strongest(
     builder: ProgramBuilder, pushes: Sequence[Expr], count: int, bound: float
 ) -> Iterator[Expr]:
-    """The positions of the largest positive pushes, and missing once there are no more.
+    """The positions of the largest positive contributions, and missing after the last.
 
-    Each push becomes one whole number, with its size in the high bits and its position in the low
-    ones. No two are equal, so each rank is the highest number below that of the rank before.
+    Each contribution becomes one integer key, with its size in the high bits and its position in
+    the low ones. Keys are distinct, so each rank is the highest key below that of the rank before.
     """
     low_bits = len(pushes).bit_length()
     bits, places = min(_RANKED_BITS, _DOUBLE_BITS - 1 - low_bits), 2.0**low_bits
     scale = 2.0 ** min(bits - math.frexp(bound)[1], 1000)
     keys = [
-        builder.let("strength", call("floor", push * scale + 0.5) * places + (places - 1 - k))
-        for k, push in enumerate(pushes)
-        if not isinstance(push, Const)
+        builder.let(
+            "strength", call("floor", contribution * scale + 0.5) * places + (places - 1 - k)
+        )
+        for k, contribution in enumerate(pushes)
+        if not isinstance(contribution, Const)
     ]
     remaining = keys
     for rank in range(count):

@@ -18,7 +18,7 @@ from treeport.ir import Feature
 from treeport.ir.file import fingerprint
 from treeport.ir.regions import CodeSet, anything
 from treeport.roundtrip.checked import Checked
-from treeport.rules.gaps import Treatment, treatment
+from treeport.rules.missing_values import Treatment, treatment
 from treeport.rules.programs import used_features
 
 if TYPE_CHECKING:

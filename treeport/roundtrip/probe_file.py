@@ -40,7 +40,7 @@ def write_probes(
     comparison: Comparison,
     share: float,
 ) -> None:
-    """A row on which rounding lets a right export differ from the source is left out."""
+    """Write the probes, except rows on which rounding lets a correct export differ."""
     assert expected.outputs is not None
     allowed = np.maximum(comparison.tolerance, share * row_sizes(expected.outputs))
     is_excused = comparison.near_tie | comparison.near_threshold
@@ -65,8 +65,8 @@ def _encoded(features: Sequence[Feature], rows: Rows) -> Floats:
     return np.column_stack([f.encode(c) for f, c in zip(features, rows.columns, strict=True)])
 
 
-def _spelt(value: Any, missing: str | None = None) -> Any:
-    """JSON has no infinity. Most languages' parsers of numbers read these words."""
+def _json_value(value: Any, missing: str | None = None) -> Any:
+    """Write non-finite numbers as words that most languages' number parsers accept."""
     if not isinstance(value, float) or math.isfinite(value):
         return value
     return missing if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
@@ -83,7 +83,7 @@ def _as_csv(
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(as_text_cell, [*(feature.name for feature in features), *names]))
     for line in np.column_stack([*columns, allowed]).tolist():
-        writer.writerow(str(_spelt(value, "NaN")).removesuffix(".0") for value in line)
+        writer.writerow(str(_json_value(value, "NaN")).removesuffix(".0") for value in line)
     return text.getvalue()
 
 
@@ -93,11 +93,11 @@ def _as_json(
     names = [feature.name for feature in features]
     fields = {
         "inputs": [
-            dict(zip(names, map(_spelt, row), strict=True))
+            dict(zip(names, map(_json_value, row), strict=True))
             for row in zip(*rows.values(features), strict=True)
         ],
-        "row": [list(map(_spelt, row)) for row in _encoded(features, rows).tolist()],
-        "scores": [list(map(_spelt, row)) for row in np.asarray(answers.outputs).tolist()],
+        "row": [list(map(_json_value, row)) for row in _encoded(features, rows).tolist()],
+        "scores": [list(map(_json_value, row)) for row in np.asarray(answers.outputs).tolist()],
         "tolerance": allowed.tolist(),
     }
     if answers.labels is not None:
@@ -107,7 +107,7 @@ def _as_json(
         ]
         fields["prediction"] = labels[0] if len(labels) == 1 else list(zip(*labels, strict=True))
     if answers.extras:
-        extras = zip(*(map(_spelt, c.tolist()) for c in answers.extras.values()), strict=True)
+        extras = zip(*(map(_json_value, c.tolist()) for c in answers.extras.values()), strict=True)
         fields["outputs"] = [dict(zip(answers.extras, row, strict=True)) for row in extras]
     lines = (
         json.dumps(dict(zip(fields, row, strict=True)))

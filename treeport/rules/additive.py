@@ -1,4 +1,4 @@
-"""For the rules of an additive model: the columns of each table, and a scorecard's points."""
+"""Helpers for additive models' rules: each table's columns, and a scorecard's points."""
 
 from collections.abc import Callable
 
@@ -11,24 +11,24 @@ _LIBRARIES = ("InterpretML", "optbinning")
 
 
 def is_additive(model: Forest) -> bool:
-    """Each tree is then a table over the bins of one column, or of a few."""
+    """Whether each tree is a table over the bins of one column, or of a few."""
     return model.origin.library in _LIBRARIES
 
 
 def term_columns(tree: Tree) -> list[int]:
-    """In the order first tested."""
+    """The columns that a tree tests, in the order first tested."""
     return list(dict.fromkeys(tree.feature[~tree.is_leaf].tolist()))
 
 
 def scaled_points(model: Scorer) -> Forest | None:
-    """A scorecard's second forest, which gives its score. It has a tree for each of the first's."""
+    """A scorecard's second forest, which gives its points. Its trees match the first's."""
     if isinstance(model, Program) and model.output_options is None and model.extra_names:
         return model.forests[-1] if is_additive(model.forests[-1]) else None
     return None
 
 
 def points_finder(points: Forest, position: int) -> Callable[[Region], float | None]:
-    """For one tree: the points of the rows in a region, or None if they differ."""
+    """A function that gives one tree's points in a region, or None if they vary there."""
     tree = points.trees[position]
     leaves = [pair for pair in regions(tree, points.columns) if tree.is_leaf[pair[0]]]
 

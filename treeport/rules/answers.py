@@ -29,7 +29,7 @@ class Answered:
 
     @property
     def classes(self) -> Ints:
-        """For a classifier that answers every row."""
+        """The class indices. Only for a classifier that answers every row."""
         return self.values.astype(np.intp)
 
     def take(self, which: Array) -> "Answered":

@@ -1,4 +1,4 @@
-"""A region as the fewest tests that a reader needs: one per column, or none."""
+"""Turn a region into the fewest conditions a reader needs: at most one per column."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from treeport.ir import Feature, Forest
 from treeport.ir.regions import Allowed, CodeSet, Span, anything, has_present_values
-from treeport.rules.gaps import followers
+from treeport.rules.missing_values import values_routed_like_missing
 from treeport.rules.rule import leaf_regions
 from treeport.rules.thresholds import Interval, Thresholds
 
@@ -16,11 +16,11 @@ class Clause(NamedTuple):
     missing: bool
     """Whether a missing value meets it."""
     present: bool = True
-    """False if only a missing value does."""
+    """False if only a missing value meets it."""
     interval: Interval = Interval(None, None)
     codes: tuple[int, ...] = ()
     negated: bool = False
-    """The codes are those that do not meet it."""
+    """Whether `codes` lists the categories that fail it."""
 
     @property
     def tests_values(self) -> bool:
@@ -38,7 +38,9 @@ def clause(
     if isinstance(allowed, Span):
         found = Clause(index, allowed.missing, interval=thresholds.interval(index, allowed))
     else:
-        negated = is_turned(column, allowed) != allowed.unseen if shortest else allowed.unseen
+        negated = (
+            misplaces_unseen(column, allowed) != allowed.unseen if shortest else allowed.unseen
+        )
         bits = allowed.bits ^ ((1 << column.category_count) - 1) if negated else allowed.bits
         found = Clause(index, allowed.missing, codes=tuple(CodeSet(bits).codes()), negated=negated)
         if allowed[:2] == anything(column)[:2]:
@@ -48,8 +50,8 @@ def clause(
     return found if found.tests_values or not found.missing else None
 
 
-def is_turned(column: Feature, allowed: CodeSet) -> bool:
-    """Whether the shorter of "is one of" and "is not" is the one that misplaces unseen values."""
+def misplaces_unseen(column: Feature, allowed: CodeSet) -> bool:
+    """Whether the shorter of "is one of" and "is not" would be wrong for unseen values."""
     inside = allowed.bits.bit_count()
     outside = column.category_count - inside
     if not (inside and outside and column.is_named):
@@ -57,7 +59,7 @@ def is_turned(column: Feature, allowed: CodeSet) -> bool:
     return inside <= outside if allowed.unseen else outside < inside
 
 
-def turned_columns(model: Forest) -> frozenset[int]:
+def columns_misplacing_unseen(model: Forest) -> frozenset[int]:
     if not any(column.is_categorical for column in model.columns):
         return frozenset()
     return frozenset(
@@ -65,12 +67,15 @@ def turned_columns(model: Forest) -> frozenset[int]:
         for tree in model.trees
         for _, region in leaf_regions(tree, model)
         for index, allowed in region.items()
-        if isinstance(allowed, CodeSet) and is_turned(model.columns[index], allowed)
+        if isinstance(allowed, CodeSet) and misplaces_unseen(model.columns[index], allowed)
     )
 
 
-def columns_with_learned_gaps(model: Forest) -> frozenset[int]:
-    """Columns whose missing values do not just follow the crowd: training must have seen some."""
+def columns_with_learned_missing(model: Forest) -> frozenset[int]:
+    """Columns in which training must have seen missing values.
+
+    The sign is that missing values do not simply follow the largest branch.
+    """
     learned = {index for index, column in enumerate(model.columns) if column.missing_range}
     for tree in model.trees:
         splits = np.flatnonzero(~tree.is_leaf)
@@ -80,12 +85,14 @@ def columns_with_learned_gaps(model: Forest) -> frozenset[int]:
             chosen |= samples[(tree.first_child + tree.missing_child)[splits]] < heaviest
         learned.update(tree.feature[splits[chosen]].tolist())
     if "Pipeline" in model.origin.estimator:
-        # An imputer or an encoder gives them another value's place, whatever training saw.
-        learned -= _columns_with_stand_ins(model, learned)
+        # An imputer or an encoder routes them like another value, whatever training saw.
+        learned -= _columns_with_imputed_values(model, learned)
     return frozenset(learned)
 
 
-def _columns_with_stand_ins(model: Forest, columns: set[int]) -> set[int]:
-    """Those in which some one value goes the way of a missing value at every split."""
-    alike = followers(model, (k for k in columns if not model.columns[k].missing_range))
+def _columns_with_imputed_values(model: Forest, columns: set[int]) -> set[int]:
+    """The columns in which some value takes the same branch as missing at every split."""
+    alike = values_routed_like_missing(
+        model, (k for k in columns if not model.columns[k].missing_range)
+    )
     return {k for k, values in alike.items() if has_present_values(values, model.columns[k])}

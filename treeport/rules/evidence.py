@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
     lift: float | None = None
     mean: float | None = None
     spread: float | None = None
-    # These are about the class that the reader is looking for. `Risk` gives them.
+    # These fields are about the positive class. `Risk` computes them.
     positive_rate: float | None = None
     predicted_rate: float | None = None
     positive_count: float | None = None
@@ -44,7 +44,7 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The rows at each node of one tree."""
+    """Row counts and outcome statistics for each node of one tree."""
 
     rows: Floats
     known: Floats
@@ -98,7 +98,7 @@ class Tallies:
 
 
 def wilson_interval(share: float, count: float) -> tuple[float, float]:
-    """Unlike the normal interval, it stays honest at 100% and on a handful of rows."""
+    """The Wilson score interval, which stays valid at 100% and on few rows."""
     centre = share * count + _Z**2 / 2
     margin = _Z * math.sqrt(max(share * (1 - share), 0) * count + _Z**2 / 4)
     low, high = ((centre + sign * margin) / (count + _Z**2) for sign in (-1, 1))
@@ -128,7 +128,7 @@ def training_tallies(model: Forest) -> Tallies | None:
 
 
 def _training_moments(model: Forest, tree: Tree) -> tuple[Floats | None, Floats | None]:
-    """Values and impurities are means and variances only if they add up as those do."""
+    """The nodes' means and spreads, if their values and impurities add up as those do."""
     statistics, leaves = tree.statistics, tree.leaves
     weight = statistics.samples if statistics.weight is None else statistics.weight
     if statistics.impurity is None or weight is None or any(model.base_scores):
@@ -163,7 +163,7 @@ def _tally(model: Forest, tree: Tree, leaves: Ints, truth: Floats | None) -> Tal
         counts = np.zeros((tree.node_count, model.output_count))
         np.add.at(counts, (leaves, truth.astype(np.intp)), 1)
         return Tally(rows, known, summed_upwards(tree, counts))
-    centre = truth.mean() if len(truth) else 0.0  # Squares of large values would lose the spread.
+    centre = truth.mean() if len(truth) else 0.0  # Centred, to keep the variance precise.
     first, second = (_totals(tree, leaves, (truth - centre) ** p) / known.clip(1) for p in (1, 2))
     return Tally(rows, known, None, first + centre, np.sqrt((second - first**2).clip(0)))
 
@@ -181,7 +181,7 @@ def summed_upwards(tree: Tree, totals: Floats) -> Floats:
 
 
 def are_training_rows(model: Forest, counted: Tallies) -> bool:
-    """Whether the rows fall into the first tree's leaves just as those of training did."""
+    """Whether the rows fill the first tree's leaves exactly as the training rows did."""
     samples, rows = model.trees[0].statistics.samples, counted.by_tree[0].rows
     if samples is None or not math.isclose(samples[0], rows[0]):
         return False
@@ -206,7 +206,7 @@ def judged(given: Floats, truth: Floats, classes: tuple[object, ...] | None) -> 
 
 
 def tallied_performance(model: Forest, tallies: Tallies) -> Performance | None:
-    """From one tree's training statistics, unless weights make them say little about rows."""
+    """Performance from one tree's training statistics. None if the rows were weighted."""
     if len(model.trees) > 1 or tallies.is_weighted:
         return None
     [tree], [tally], count = model.trees, tallies.by_tree, round(tallies.row_count)

@@ -1,4 +1,4 @@
-"""What is known about a model's rules: the evidence on each, and how good they are together."""
+"""A model's rules with their evidence, and their overall performance."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,17 +26,17 @@ from treeport.rules.thresholds import Thresholds
 from treeport.tables.table import Column
 
 SUMMARY, SEGMENTS = "rule summary", "risk segments"
-"""The estimator in the origin of a summary: of a model's answers, or of its probability."""
+"""The `Origin.estimator` of a summary of a model's answers, or of its probability."""
 
 
 class Summarised(NamedTuple):
-    """The model that a summary stands for, and how closely."""
+    """The model that a summary imitates, and how closely it does."""
 
     origin: Origin
     fidelity: float
     held_out_rows: int
     agreement: ClassScores | None = None
-    """On those rows, with the model's labels in the place of the truth."""
+    """Scores on the held-out rows, with the model's labels taken as the truth."""
 
 
 class Measured(NamedTuple):
@@ -49,7 +49,7 @@ class Measured(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """What the rules' printed form takes from the data. It keeps none of the rows."""
+    """Everything that printed rules need from the data. It keeps none of the rows."""
 
     model: Forest
     """Simplified: each leaf that a row can reach is a rule."""
@@ -59,7 +59,7 @@ class Findings:
     """The features with a missing value in the data. None without data."""
     summarised: Summarised | None = None
     fingerprint: str = ""
-    """Of the model before it was simplified, as its other exports show it."""
+    """The fingerprint of the model before it was simplified, as its other exports show it."""
     measured: tuple[Measured, ...] = ()
     """The most trustworthy first."""
     positive: int | None = None
@@ -67,7 +67,7 @@ class Findings:
     ranges: Mapping[int, tuple[float, float]] | None = None
     """By numeric input: its lowest and highest value in the data."""
     program: Program | None = None
-    """What computes some of the model's features from the user's columns, if anything does."""
+    """The program that computes some of the model's features from the user's columns, if any."""
     points: Forest | None = None
     """For a scorecard: the forest that gives its scaled score."""
 
@@ -97,7 +97,7 @@ class Findings:
 
     @staticmethod
     def of_training(model: Forest, rows: Rows) -> "Findings":
-        """Worded for the rows that a model learnt from, with the learner's own weighted counts."""
+        """Findings for a model's own training rows, with the learner's weighted counts."""
         return Findings.of(model, rows, None)._with_training_counts()
 
     def _with_training_counts(self) -> "Findings":
@@ -121,7 +121,7 @@ class Findings:
 
 @dataclass(frozen=True, eq=False)
 class ProgramFindings:
-    """The same for a program whose answer is arithmetic on the scores of any number of forests."""
+    """`Findings` for a program that computes its answer from several forests' scores."""
 
     scorer: Program
     members: tuple[Findings, ...]
@@ -154,7 +154,7 @@ def _ranges(model: Scorer, rows: Rows | None) -> dict[int, tuple[float, float]]:
 
 
 def named_after(model: _Model, outcomes: Column | None) -> _Model:
-    """A model whose target has no name takes that of the true outcomes."""
+    """Name the model's target after the outcomes' column, if it has no name."""
     if not (outcomes and outcomes.name) or model.targets[1:] or model.targets[0].name:
         return model
     if isinstance(model, Forest):
@@ -190,7 +190,7 @@ def findings_of(model: Scorer, rows: Rows | None, outcomes: Column | None) -> An
 
 
 def renamed(findings: AnyFindings, classes: Sequence[Value]) -> AnyFindings:
-    """With other words for the classes of its one target."""
+    """The findings with other names for the classes of their one target."""
     if isinstance(findings, ProgramFindings):
         return replace(findings, scorer=with_classes(findings.scorer, [classes]))
     program = findings.program and with_classes(findings.program, [classes])

@@ -1,4 +1,4 @@
-"""How much a model leans on each column, by the best measure that its statistics allow."""
+"""Feature importance, by the best measure that the model's statistics allow."""
 
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -43,12 +43,12 @@ def _impurity_drops(tree: Tree) -> Floats | None:
     weight = statistics.samples if statistics.weight is None else statistics.weight
     if statistics.impurity is None or weight is None:
         return None
-    drops = -_children_less_own(tree, weight * statistics.impurity)
+    drops = -_children_minus_parent(tree, weight * statistics.impurity)
     return drops.clip(0) if np.isfinite(drops).all() else None
 
 
 def _shared_by_conditions(pairs: list[tuple[Tree, Floats]]) -> list[Floats]:
-    """Each rule's part in the variance of a list's answers, shared equally among its columns."""
+    """Each rule's share of the variance of a list's answers, split among its columns."""
     rules = [
         (position, leaf, rows[leaf], tree.value[leaf])
         for position, (tree, rows) in enumerate(pairs)
@@ -70,14 +70,14 @@ def _shared_by_conditions(pairs: list[tuple[Tree, Floats]]) -> list[Floats]:
 
 
 def _variance_explained(tree: Tree, rows: Floats) -> Floats:
-    """Of the tree's own answers: the sum of squares between each split's children."""
+    """The between-children sum of squares of the tree's own answers, at each split."""
     at_leaves = np.where(tree.is_leaf, rows, 0.0)
     centred = tree.value - tree.value[tree.leaves].mean(axis=0)
     sums = summed_upwards(tree, at_leaves[:, None] * centred)
     counts = summed_upwards(tree, at_leaves)
-    return _children_less_own(tree, (sums**2).sum(axis=1) / np.where(counts, counts, 1)).clip(0)
+    return _children_minus_parent(tree, (sums**2).sum(axis=1) / np.where(counts, counts, 1)).clip(0)
 
 
-def _children_less_own(tree: Tree, amounts: Floats) -> Floats:
+def _children_minus_parent(tree: Tree, amounts: Floats) -> Floats:
     below = np.bincount(tree.parent[1:], amounts[1:], tree.node_count)
     return np.where(tree.is_leaf, 0.0, below - amounts)

@@ -26,7 +26,7 @@ def labelled(data: Any, target: Any) -> Labelled:
         raise InputError("The data has no rows. Pass some, or leave data out.")
     if isinstance(target, str):
         [position] = table.positions([target])
-        return Labelled(_Without(table, position), [table.column_at(position)])
+        return Labelled(_TableWithoutColumn(table, position), [table.column_at(position)])
     outcomes = [] if target is None else _columns(target)
     if any(len(column.values) != len(table) for column in outcomes):
         raise InputError(
@@ -46,16 +46,16 @@ def _columns(target: Any) -> list[Column]:
     return [Column(c.name if table.has_names else "", c.values) for c in table.columns()]
 
 
-class _Without(Table):
-    """A table less one column, so that a model without feature names can read it by position."""
+class _TableWithoutColumn(Table):
+    """A table without its target column, so that a model can read it by position."""
 
     def __init__(self, table: Table, position: int) -> None:
-        self._table, self._gap = table, position
+        self._table, self._skipped = table, position
         self.names = table.names[:position] + table.names[position + 1 :]
         self.row_count, self.has_names = table.row_count, table.has_names
 
     def column_at(self, position: int) -> Column:
-        return self._table.column_at(position + (position >= self._gap))
+        return self._table.column_at(position + (position >= self._skipped))
 
 
 def true_values(classes: tuple[object, ...] | None, outcomes: Column) -> Floats:
@@ -97,7 +97,7 @@ def label_column(labels: Iterable[object]) -> Column:
 def with_class_names(
     outcomes: Column, classes: tuple[object, ...], *others: tuple[object, ...]
 ) -> Column:
-    """The column may hold other names for the classes, in their order. Their own names win."""
+    """Translate outcomes that use other names for the classes. The real names win."""
     for names in (classes, *others):
         if names and None not in (indices := class_indices(names, outcomes)):
             at: dict[float | None, object] = dict(enumerate(classes))

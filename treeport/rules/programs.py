@@ -1,4 +1,4 @@
-"""A program as a reader meets it: forests over named columns, and steps that define the names."""
+"""A program prepared for printing as rules: forests over named columns, and their steps."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ from treeport.ir.program_builder import substitute
 from treeport.names import UniqueNames
 from treeport.rules.rule import answers_directly
 
-# A computed column with a longer definition would make a summary harder to read, not easier.
+# A computed column with a longer definition would make a summary harder to read.
 _MOST_NODES_IN_A_SUMMARY = 16
 
 
@@ -43,7 +43,7 @@ class Outline:
         """What a reader calls each input, and each value that a step gives."""
         self.names |= {Ref(n): taken.take(n) for step in program.steps for n in step.names}
         self.aliases: dict[str, Expr] = {}
-        """Further names, for a constant that a forest reads or a value read in two ways."""
+        """Extra names, for a constant that a forest reads or a value that is read in two ways."""
         self._read_as: dict[str, object] = {f.name: f.categories for f in program.features}
         self.forests = [self._renamed(run, taken) for run in program.runs]
         """Each run's forest, with its features under those names."""
@@ -72,7 +72,7 @@ class Outline:
 
     @cached_property
     def only_forest(self) -> Forest | None:
-        """The one forest, if the program merely computes some of its columns."""
+        """The program's one forest, if its other steps only compute input columns."""
         program = self.program
         if len(self.forests) != 1:
             return None
@@ -94,7 +94,7 @@ class Outline:
 
     @cached_property
     def computed(self) -> dict[Expr, Feature]:
-        """The numbers that forests split on, if short arithmetic on the inputs gives them."""
+        """The computed columns that forests split on, if they have short formulas."""
         in_use, columns = set(self.columns_in_use()), dict[Expr, Feature]()
         for run in self.program.runs:
             for feature, value in zip(run.forest.features, run.reads, strict=True):
@@ -133,7 +133,7 @@ def decoded(feature: Feature, values: Floats) -> Array:
 
 
 def _answer_shapes(program: Program, known: dict[object, int]) -> list[int]:
-    """A number for each answer. Equal ones are the same arithmetic on the first forest's scores."""
+    """A hash-consed id per answer. Equal ids mean the same arithmetic on the scores."""
     shapes: dict[Expr, int] = {}
 
     def number(key: object) -> int:
@@ -160,6 +160,6 @@ def used_features(model: Scorer) -> list[int]:
 
 
 def is_one_tree(model: Scorer) -> bool:
-    """Or one ordered list, over the inputs or over computed columns."""
+    """Whether it is one tree or one ordered list, over inputs or computed columns."""
     forest = Outline(model).only_forest if isinstance(model, Program) else model
     return isinstance(forest, Forest) and answers_directly(forest)

@@ -1,4 +1,4 @@
-"""How often each rule's rows have the outcome that the reader is looking for."""
+"""Each rule's rate of the positive class."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from treeport.rules.evidence import judges_outcomes
 from treeport.rules.findings import SEGMENTS, Findings
 from treeport.rules.rule import node_scores
 
-# Below this share, the rarer of two classes is taken to be the one that matters.
+# If the rarer of two classes is below this share, it is taken as the positive class.
 UNBALANCED_BELOW = 1 / 3
 
 
@@ -20,12 +20,12 @@ class Risk:
     positive: int
     true_rates: Floats | None
     predicted_rates: Floats | None
-    """The model's own probability. It stands in for an unknown truth, and goes with segments."""
+    """The model's own probabilities. Used when the true outcomes are unknown, and for segments."""
     counts: Floats | None
     rows: Floats | None
     """The rows behind each rate, or their weight."""
     is_in_order: bool
-    """The rules are segments, which the model's own probability has put in order."""
+    """Whether the rules are segments, already ordered by the model's probability."""
 
     @property
     def rates(self) -> Floats:
@@ -44,14 +44,14 @@ class Risk:
 
     @property
     def order(self) -> Ints:
-        """From the highest rate down, and at a tie from the largest rule down."""
+        """The rules by descending rate, and at a tie by descending size."""
         if self.is_in_order:
             return np.arange(len(self.rates))
         rows = np.ones(len(self.rates)) if self.rows is None else self.rows
         return np.lexsort((-rows, -np.nan_to_num(self.rates), rows == 0))
 
     def columns(self) -> dict[str, Floats]:
-        """By field of `Evidence`."""
+        """Each rule's figures, keyed by the field names of `Evidence`."""
         lifts = captured = None
         if overall := self.overall:
             order, lifts = self.order, self.rates / overall
@@ -68,7 +68,7 @@ class Risk:
 
 
 def risk_of(findings: Findings) -> Risk | None:
-    """For the user's class, or else for the rarer of two unbalanced ones."""
+    """The risk of the user's positive class, or of the rarer of two unbalanced ones."""
     model, tallies = findings.model, findings.tallies
     if not (model.is_classifier and judges_outcomes(model)):
         return None
@@ -81,7 +81,8 @@ def risk_of(findings: Findings) -> Risk | None:
     scores = [node_scores(model, tree, np.arange(tree.node_count)) for tree in model.trees]
     predicted = model.linked(index.gather(scores))
     positive = findings.positive
-    if positive is None and are_segments:  # They were saved, but still fall in its probability.
+    # Saved segments lose their class, but it is the one whose probability falls.
+    if positive is None and are_segments:
         positive = int((predicted[0] - predicted[-1]).argmax())
     if positive is None and by_class is not None:
         positive = rarer_class(by_class.sum(axis=0))
@@ -101,6 +102,6 @@ def risk_of(findings: Findings) -> Risk | None:
 
 
 def rarer_class(totals: Floats) -> int | None:
-    """Of two classes with these numbers of rows, if they are unbalanced."""
+    """The rarer of two classes with these row counts, or None if they are balanced."""
     is_unbalanced = len(totals) == 2 and 0 < totals.min() < UNBALANCED_BELOW * totals.sum()
     return int(totals.argmin()) if is_unbalanced else None

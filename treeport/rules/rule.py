@@ -1,4 +1,4 @@
-"""Each leaf that a row can reach, as one rule."""
+"""Each reachable leaf as one rule, numbered in the same way in print and in SQL."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeport import progress
+from treeport import passes, progress
 from treeport.arrays import Array, Floats, Ints
 from treeport.ir import Aggregation, Forest, Tree
 from treeport.ir.regions import Region, branches, regions
@@ -28,7 +28,7 @@ def is_ordered(model: Forest) -> bool:
 
 
 def answers_directly(model: Forest) -> bool:
-    """Whether one rule gives a row's whole answer, as opposed to a score to work on."""
+    """Whether one rule gives a row's whole answer, rather than part of a score."""
     return is_ordered(model) or (len(model.trees) == 1 and model.trees[0].linear is None)
 
 
@@ -56,7 +56,7 @@ def leaf_regions(tree: Tree, model: Forest) -> Iterator[tuple[int, Region]]:
 
 
 class RuleIndex(NamedTuple):
-    """Where each rule is, in the order of their ids. Regions are too large to keep for all."""
+    """Each rule's tree and leaf, in id order. Regions would take too much memory."""
 
     trees: Ints
     leaves: Ints
@@ -91,3 +91,24 @@ def regions_at(tree: Tree, model: Forest, nodes: Ints) -> Iterator[Region]:
         for split in path[:0:-1]:
             known.update(branches(tree, split, known[split], model.columns))
         yield known[node]
+
+
+class RuleIds(NamedTuple):
+    model: Forest
+    """The simplified model, whose nodes `by_tree` numbers."""
+    by_tree: tuple[Ints, ...]
+    """For each tree, an id per node. It is 0 at a split, and at a leaf that is no rule."""
+
+
+def rule_ids(model: Forest) -> RuleIds:
+    """Number each tree's reachable leaves from 1, in preorder.
+
+    Under first match a whole tree is one rule, so its matching leaves all get its position.
+    """
+    simple, by_tree = passes.simplify(model), []
+    for position, tree in enumerate(progress.track(simple.trees, "Numbering rules"), start=1):
+        leaves = [leaf for leaf, _ in leaf_regions(tree, simple)]
+        ids = np.zeros(tree.node_count, dtype=np.int64)
+        ids[leaves] = position if is_ordered(simple) else np.arange(1, len(leaves) + 1)
+        by_tree.append(ids)
+    return RuleIds(simple, tuple(by_tree))

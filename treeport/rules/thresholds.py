@@ -1,9 +1,9 @@
-"""The shortest way to print each threshold that still sends every promised input the same way.
+"""The shortest way to print each threshold without changing any branch.
 
-A split `x <= T` parts the inputs that a reader can meet into those up to some `below` and those
-from some `above`. "At most below" and "less than above" then mean the same, and the shorter wins.
-Which inputs a reader can meet is the promise: every float64, numbers of up to six significant
-digits, or numbers with as many decimals as a column of the user's data has.
+Thresholds are exact for a stated set of inputs: every float64, numbers of up to six significant
+digits, or numbers with as many decimals as a column of the user's data has. A split `x <= T`
+divides that set into the numbers up to some `below` and those from some `above`. "At most below"
+and "less than above" then mean the same, and the shorter is printed.
 """
 
 import math
@@ -41,7 +41,7 @@ class Interval(NamedTuple):
 
 
 class _Bounds(Mapping[tuple[int, float], Bound]):
-    """Arrays in place of a dict, which would take twelve times the memory."""
+    """A mapping backed by arrays. A dict would take twelve times the memory."""
 
     def __init__(self) -> None:
         self._by_column: dict[int, tuple[array[float], array[float], bytes]] = {}
@@ -105,7 +105,7 @@ class Thresholds:
                     return rounded
         low, high = (e if e is None else self.upper.get((column, e)) or _in_full(e) for e in ends)
         if low and high and low >= high:
-            # No promised input lies between the two, so they can be as long as they need.
+            # No input of the stated precision lies between the two, so print both in full.
             low, high = _in_full(span.low), _in_full(span.high)
         return Interval(_opposite(low), high)
 
@@ -168,7 +168,7 @@ def _to_decimals(low: float | None, high: float | None, decimals: int) -> Interv
 
 
 def _plainer(inclusive: Bound, exclusive: Bound) -> Bound:
-    """A range reads best as "10 to 20", unless that makes "over 14" into "14.0001 to"."""
+    """Prefer "10 to 20", unless that would turn "over 14" into "14.0001 to"."""
     saved = len(number_text(inclusive.value)) - len(number_text(exclusive.value))
     return exclusive if saved > 2 else inclusive
 

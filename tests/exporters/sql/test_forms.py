@@ -24,7 +24,7 @@ from treeport.errors import InputError, UnsupportedError
 from treeport.exporters.sql.dialects import DIALECTS
 from treeport.ir import Aggregation, Feature, Target
 from treeport.ir.predictor import Router
-from treeport.rules.ids import rule_ids
+from treeport.rules.rule import rule_ids
 
 PENGUINS = pd.read_csv(ROOT / "examples" / "data" / "penguins.csv")
 X = PENGUINS[["bill_length_mm", "flipper_length_mm"]]

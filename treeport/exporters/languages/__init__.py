@@ -44,7 +44,7 @@ class SourceExport(Export):
 
     @property
     def package(self) -> str | None:
-        """Or its namespace."""
+        """Its package, or its namespace."""
         return self._declared("(?:package|namespace)")
 
     def _declared(self, opening: str) -> str | None:

@@ -15,7 +15,7 @@ from treeport.ir.walk import Condition, walk
 from treeport.names import UniqueNames
 from treeport.passes.simplification import live_tree
 
-# In nodes and operands. Java's compiler then still optimises the function, and people can read it.
+# In nodes and operands. Up to this size Java still optimises the function, and it is readable.
 _LARGEST_SIZE = 700
 
 
@@ -135,7 +135,7 @@ class Branches:
 
 
 def _within(condition: Condition, region: Region) -> Condition:
-    """Without the codes that the tests above it have ruled out."""
+    """The condition without the codes that the tests above it have ruled out."""
     if not isinstance(allowed := region.get(condition.feature), CodeSet):
         return condition
     return condition._replace(codes=tuple(k for k in condition.codes if allowed.bits >> k & 1))

@@ -14,7 +14,7 @@ CLASS_NAMES = """ArgumentException Array BinaryReader BitConverter Block Bucket 
     Evaluate FeatureCount Features Forest IReadOnlyDictionary IReadOnlyList Item Label Masks Math
     Median MemoryStream Node OutputCount OutputNames Outputs Predict PredictProba Reader Results
     Round32 Run Score ScoreBatch Sigmoid System Texts TypeCode"""
-"""What the model's own class cannot be called."""
+"""The names that the model's own class cannot have."""
 
 
 def _words(data: bytes) -> list[str]:

@@ -28,10 +28,10 @@ class Stage:
     """A forest, or else a function of arithmetic."""
 
     number: int
-    """Counted from 0, apart for forests and for functions."""
+    """Counted from 0, separately for forests and for functions."""
     is_forest: bool
     is_extra: bool
-    """Only the extra outputs need it."""
+    """Whether only the extra outputs need it."""
     lines: list[str] = field(default_factory=list)
     length: int = 0
 
@@ -65,7 +65,7 @@ class Frames(Printer):
 
     @property
     def plane_count(self) -> int:
-        """How many bits a leaf's number has, under masks."""
+        """The number of bits in a leaf's number, when masks are used."""
         return max(self.largest("leaf_count") - 1, 1).bit_length()
 
     def largest(self, size: str) -> int:
@@ -81,7 +81,7 @@ class Frames(Printer):
 
     def print(self, node: Expr, operands: Sequence[Printed]) -> Printed:
         if isinstance(node, Call) and node.op == "weighted_median":
-            # The helper sorts its operands where they lie, and their weights after them.
+            # The helper sorts its operands in place, with their weights in the slots after them.
             first = self._new_slots(2 * len(operands))
             for slot, operand in enumerate(operands, first):
                 self._store(slot, self._language.respace(operand.text))

@@ -53,7 +53,7 @@ GO = Language(
         **OPERATORS,
         **helpers(),
         **functions("math.{}", "abs floor ceil trunc sqrt expm1 cos atan tanh", str.title),
-        # These forbid a fused multiply-add. The compiler makes a product of a division by 2.
+        # These prevent a fused multiply-add. The compiler turns a division by 2 into a product.
         "mul": helper("product", "{0}, {1}"),
         "div": replace(OPERATORS["div"], by_constant=helper("quotient", "{0}, {1}")),
         "exp": helper("exp"),

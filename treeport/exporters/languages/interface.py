@@ -34,7 +34,7 @@ def class_labels(model: Scorer) -> Labels:
 
 
 def field_names(language: Language, features: Sequence[Feature]) -> list[str]:
-    """For a language in which a row is a structure."""
+    """The field names, for a language in which a row is a struct."""
     names = UniqueNames(language.keywords.split())
     return [names.take(language.identifier(feature.name)) for feature in features]
 

@@ -20,7 +20,7 @@ _MOST_LITERALS = 2_000
 CLASS_NAMES = """ArrayList Arrays Base64 Boolean ByteBuffer ByteOrder Collections Data Double
     Forest Function HashMap IllegalArgumentException Integer LinkedHashMap List Long Map Masks Math
     Number Object Pattern Reader SafeVarargs String System java permits record sealed var yield"""
-"""What the model's own class cannot be called."""
+"""The names that the model's own class cannot have."""
 
 
 def _escape(character: str) -> str:

@@ -1,4 +1,4 @@
-"""One binary tree in the terms of the tables, where a missing value takes every first child."""
+"""One binary tree as the tables hold it, with missing values always taking the first child."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,9 +13,9 @@ class Nodes(NamedTuple):
     """A tree with only numeric splits. Children come after their parents, side by side."""
 
     source: Ints
-    """The node of the original tree for which each stands."""
+    """The node of the original tree that each one stands for."""
     threshold: Floats
-    """Of the test `x <= threshold`."""
+    """The threshold of the test `x <= threshold`."""
     is_swapped: Bools
     """Missing values go with those above the threshold, so that child comes first."""
     child: Ints
@@ -61,7 +61,7 @@ def set_edges(tree: Tree, node: int, feature: Feature) -> list[int]:
 
 
 def _swapped_order(child: Ints, is_swapped: Bools) -> Ints:
-    """Where each node goes, and so where it comes from, when these splits swap their children."""
+    """The permutation of nodes when these splits swap their children. It is its own inverse."""
     order, first = np.arange(len(child)), child[is_swapped]
     order[first], order[first + 1] = first + 1, first
     return order

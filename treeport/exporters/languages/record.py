@@ -53,11 +53,14 @@ def utf16_escape(character: str) -> str:
 @dataclass(frozen=True, kw_only=True)
 class Language:
     name: str
-    """Of the target, and of its folder of templates."""
+    """The name of the target, and of its folder of templates."""
     title: str
     suffix: str
     keywords: str
-    """With spaces between. Names that the templates use beside a model's variables count too."""
+    """Separated by spaces.
+
+    It includes the names that the templates use beside a model's variables.
+    """
     spellings: Mapping[str, Spelling]
     """`max` and `min` get two operands at a time."""
     nan: str
@@ -68,14 +71,14 @@ class Language:
     """Whether a character may stand for itself in a string or a comment."""
     comment_backslash: str = "\\"
     label_types: Mapping[str, str]
-    """For text, boolean, int, long and float."""
+    """The language's types for "text", "boolean", "int", "long" and "float"."""
     is_snake_case: bool = False
     indent: str = "    "
     end: str = ";"
     declare_number: str
     declare_boolean: str
     declare_total: str
-    """A number that later statements add to."""
+    """Declares a number that later statements add to."""
     discard: str | None = None
     """For a variable that nothing reads, where the compiler objects to one."""
     arms: tuple[str, str, str] = ("if ({}) {{", "}} else if ({}) {{", "}} else {{")
@@ -83,7 +86,7 @@ class Language:
     position: str = "at + {}"
     """Where a slot is, in an array that holds many rows' frames."""
     table_names: tuple[str, str] = ("TABLE_{}", "TABLES[{}]")
-    """In a small model, and in a large one."""
+    """The pattern for a table's name in a small model, and in a large one."""
     mask_bits: int = 64
     """How many rows a batch sends down a tree together."""
     respace: Callable[[str], str] = str

@@ -39,7 +39,7 @@ RUST = Language(
         "is_missing": Spelling("f64::is_nan({0})"),
         "round32": helper("round32"),
         "where": helper("choose", "{all}"),
-        # Rust's own max and min pass over NaN.
+        # Rust's own max and min ignore NaN.
         "max": helper("maximum", "{all}"),
         "min": helper("minimum", "{all}"),
     },

@@ -50,7 +50,7 @@ class ForestTables:
     """The most scores to which one leaf adds."""
     scanned_trees: int
     test_count: int
-    """With `leaf_count`, of its largest tree, this is 0 if it never uses masks."""
+    """This and `leaf_count` are those of its largest tree, or 0 if it never uses masks."""
     leaf_count: int
 
 
@@ -146,7 +146,7 @@ class _Layout:
         return list(map(leaf_spans, self.trees))
 
     def _lay_out_leaves(self) -> None:
-        """A small tree's leaves lie in order. Of a large tree's, equal vectors are kept once."""
+        """Store a small tree's leaves in order. A large tree's equal vectors are stored once."""
         values, self.first_leaves, self._leaf_positions, start = [], [], [], 0
         for k, tree in enumerate(self.trees):
             kept: Array = tree.value[tree.leaves]
@@ -187,7 +187,7 @@ class _Layout:
         )
 
     def fewest_rows_for_masks(self) -> int:
-        """Most of what masks cost is the same for any number of rows."""
+        """The batch size from which masks pay. Most of their cost is fixed per batch."""
         searches = float((np.log2(np.diff(self.thresholds.starts)) + 2).sum())
         saving = (self._scan_cost if self.scans else self._walk_cost) - _MASK_SEARCH_COST * searches
         if self.most_leaves > _MOST_MASKED_LEAVES or saving <= 0:
@@ -215,7 +215,7 @@ class _Layout:
         return roots, np.column_stack([key, self._positions, distance])
 
     def scan(self) -> Ints:
-        """For each threshold: its tree, and as bits the leaves that a row loses by passing it."""
+        """For each threshold: its tree, and a bit mask of the leaves that passing it rules out."""
         tree = np.repeat(np.arange(len(self.trees)), self._sizes)
         bits = self._per_node([((1 << count) - 1) << first for first, count in self._spans])
         pairs = np.zeros((len(self.thresholds.values), 2), np.int64)

@@ -126,7 +126,7 @@ def export_onnx(
     notes = () if is_old else (_NEEDS_NEW_RUNTIME.format(opset.runtime),)
     export = OnnxExport(text=text, settings=settings, model=model, original=original, notes=notes)
     if templates is not None:
-        bytes(export)  # A template's fault should show now, and not when the export is saved.
+        bytes(export)  # Parse it now, so that a template's fault does not wait until saving.
     return export
 
 

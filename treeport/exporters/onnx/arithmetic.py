@@ -50,7 +50,7 @@ class Arithmetic:
         return self._graph.side_by_side("matrix", list(columns))
 
     def position(self, index: str, count: int) -> str:
-        """As integers, with `count` for any value that is no position in a list of that length."""
+        """Indices as integers, with `count` for any that is not valid in a list that long."""
         add = self._graph.add
         within = add(
             "within",

@@ -33,7 +33,7 @@ class ScalarLeafTree(NamedTuple):
 
 
 def scalar_leaf_trees(tree: Tree) -> Iterator[ScalarLeafTree]:
-    """The j-th of these adds the j-th number of each leaf that is not zero.
+    """Split a tree with vector leaves: the j-th tree adds each leaf's j-th nonzero value.
 
     So a forest with pure leaves is written once, and not once for each class.
     """

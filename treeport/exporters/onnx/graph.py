@@ -94,7 +94,7 @@ class Graph:
     def is_nan(self, tensor: str) -> str:
         if self.ml_opset == 5:
             return self.add("is_missing", "IsNaN", tensor)
-        # tract takes IsNaN's result for a number.
+        # tract mistakes IsNaN's result for a number.
         return self.add("is_missing", "Not", self.add("is_present", "Equal", tensor, tensor))
 
     def columns(self, name: str, matrix: str, which: ArrayLike) -> str:

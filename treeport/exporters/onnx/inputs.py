@@ -40,7 +40,7 @@ def input_ports(program: Program, input_type: str) -> list[Port]:
 
 
 def input_names(features: Sequence[str], outputs: Sequence[str] = OUTPUT_NAMES) -> list[str]:
-    """For a graph with an input per feature."""
+    """The input names of a graph that has one input per feature."""
     reserved = {"", *outputs}
     taken = {*features, *reserved}
     return [
@@ -64,7 +64,7 @@ class Inputs:
         return self._numbers, self._column_of[index], len(self._column_of)
 
     def code(self, index: int) -> str:
-        """For a feature with named categories."""
+        """The code tensor of a feature with named categories."""
         graph, feature = self._graph, self._features[index]
         codes = {category: code for code, category in enumerate(feature.categories or ())}
         if feature.is_text:

@@ -45,7 +45,8 @@ def add_leaf_numbers(graph: Graph, arithmetic: Arithmetic, run: Run, input_type:
     forest = run.forest
     trees = [_nodes(tree) for tree in track(forest.trees, "Writing")]
     nodes = _Nodes(*map(np.concatenate, zip(*trees, strict=True)))
-    used = list(forest.used_columns) or [0]  # Trees without a split still count a matrix's rows.
+    # Trees without a split still need a matrix, to count its rows.
+    used = list(forest.used_columns) or [0]
     column = np.searchsorted(used, np.maximum(nodes.feature, used[0]))
     matrix = arithmetic.matrix([run.reads[k] for k in used])
     if (is_code := np.array([forest.features[k].is_categorical for k in used])).any():

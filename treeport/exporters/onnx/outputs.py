@@ -28,7 +28,7 @@ def label_tensors(classes: Sequence[Sequence[Value]]) -> list[Array]:
 
 
 def no_label(tensor: Array) -> Value:
-    """What stands for no label beside these. A tensor has no null."""
+    """The placeholder for "no label" among these labels, since a tensor has no null."""
     if tensor.dtype == object:
         return next(text for k in count() if (text := " " * k) not in tensor)
     return math.nan if tensor.dtype.kind == "f" else int(np.iinfo(np.int64).min)

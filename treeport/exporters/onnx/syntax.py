@@ -16,7 +16,7 @@ _ITEMS_PER_LINE = {"f": 5, "O": 5, "i": 20, "u": 20}
 
 
 def string(text: str) -> str:
-    """Everything else, line breaks included, stands for itself between the quotes."""
+    """Quote a string. Line breaks and other characters need no escape."""
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 

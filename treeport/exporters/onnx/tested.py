@@ -1,4 +1,4 @@
-"""From what a forest reads to the matrix of doubles that its trees test."""
+"""Build the matrix of doubles that a forest's splits test."""
 
 import math
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ def tested_matrix(graph: Graph, arithmetic: Arithmetic, run: Run) -> Tested:
     numeric = [k for k, feature in enumerate(features) if not feature.is_categorical]
     categorical = [k for k in run.forest.used_columns if features[k].is_categorical]
     if not numeric and not categorical:
-        categorical = [0]  # Trees without a split still need a matrix to count the rows of.
+        categorical = [0]  # Trees without a split still need a matrix, to count its rows.
     position = np.zeros(len(features), np.int64)
     position[numeric + categorical] = range(len(numeric) + len(categorical))
     twin = position.copy()

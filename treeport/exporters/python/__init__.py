@@ -25,7 +25,7 @@ from treeport.ir import (
     Scorer,
     Tree,
 )
-from treeport.ir.walk import Step, walk
+from treeport.ir.walk import WalkStep, walk
 from treeport.passes import lowering
 from treeport.progress import track
 
@@ -63,7 +63,7 @@ class TreeCode:
         return _is_short(self.tree)
 
     @property
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[WalkStep]:
         return walk(self.tree)
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 
 from treeport.errors import InputError
 from treeport.exporters.rules.choices import format_of_suffix
-from treeport.exporters.rules.document import dumped
+from treeport.exporters.rules.json_format import dumped
 from treeport.exporters.rules.layout import Grid, Part, Tile
 from treeport.exporters.rules.pages import RENDERER, text_width, wrapped
 from treeport.exporters.rules.wording import Wording
@@ -26,7 +26,7 @@ class Brief(ABC):
     tone: str = ""
     """"good" or "bad" colours the verdict."""
     is_signed = False
-    """It has a place to sign in every format. Otherwise only a printed HTML page has one."""
+    """Whether every format has a place to sign. Otherwise only a printed HTML page has one."""
 
     @property
     @abstractmethod
@@ -62,7 +62,7 @@ def render_brief(brief: Brief, format: str) -> str:
 
 
 def strict(value: Any) -> Any:
-    """With infinities and NaN as text, since JSON has none."""
+    """The value with infinities and NaN as text, since JSON has neither."""
     if isinstance(value, dict):
         return {key: strict(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

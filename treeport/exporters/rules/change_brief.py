@@ -6,14 +6,14 @@ from typing import Any
 
 from treeport.arrays import Bools
 from treeport.exporters.rules import figures, trust
+from treeport.exporters.rules.base import Options
 from treeport.exporters.rules.briefs import Brief
 from treeport.exporters.rules.choices import FORMATS
-from treeport.exporters.rules.document import rule_data
 from treeport.exporters.rules.entries import Entry
+from treeport.exporters.rules.json_format import rule_data
 from treeport.exporters.rules.layout import Grid, Part, Tile
 from treeport.exporters.rules.notes import reading_notes
 from treeport.exporters.rules.phrasing import Naming
-from treeport.exporters.rules.preface import Options
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.target_change import TargetChange
@@ -27,7 +27,7 @@ from treeport.rules.summary import FEWEST_ROWS
 
 FORMAT, VERSION = "treeport-change", 1
 _MOST_VALUES_LISTED = 30
-# Rules that find less than this share of the changed rows get a remark.
+# If the rules find less than this share of the changed rows, the page says so.
 _MOSTLY_FOUND = 0.6
 
 

@@ -16,11 +16,11 @@ class Format(NamedTuple):
     """False where each rule has to stand alone."""
     is_picture: bool = False
     short_scores: bool = False
-    """Only where nobody adds them up: rounded scores can change a label at a tie."""
+    """Whether scores are rounded. Only where nobody adds them up, since that can change a label."""
     is_read: bool = True
-    """By people. Programs rely on the order of a format's rules and columns."""
+    """Whether people read it. Programs rely on the order of a format's rules and columns."""
     reads_once: bool = False
-    """It goes through the rules in order, so a large model's need not all be kept in memory."""
+    """Whether it makes one pass over the rules, so that they need not all be kept in memory."""
 
 
 FORMATS = {
@@ -32,7 +32,7 @@ FORMATS = {
     ),
     "xlsx": Format((".xlsx",), "spreadsheets", "csv_table", has_notes=False, is_read=False),
     "json": Format(
-        (".json",), "document", "json_document", has_notes=False, is_read=False, reads_once=True
+        (".json",), "json_format", "json_document", has_notes=False, is_read=False, reads_once=True
     ),
     "dot": Format((".dot", ".gv"), "diagrams", "dot_graph", is_picture=True, short_scores=True),
     "svg": Format((".svg",), "svg", "svg_picture", is_picture=True, short_scores=True),

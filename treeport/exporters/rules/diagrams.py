@@ -1,14 +1,14 @@
-"""The cards as source for Graphviz and for Mermaid."""
+"""Rule cards (see `picture.py`) as Graphviz and Mermaid source."""
 
 import re
 from collections.abc import Iterable
 
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import palette
-from treeport.exporters.rules.lettering import wrap
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.notes import reading_notes
 from treeport.exporters.rules.picture import Card, Picture
-from treeport.exporters.rules.preface import Document
+from treeport.exporters.rules.text_wrapping import wrap
 from treeport.files import PathLike
 
 _CARD_EMS, _CAPTION_EMS = 26, 60

@@ -28,7 +28,7 @@ class Entry:
 
     @property
     def is_empty(self) -> bool:
-        """The rows were counted, and none meets it."""
+        """Whether the rows were counted, and none meets the rule."""
         return self.evidence.rows == 0
 
 
@@ -37,9 +37,9 @@ class Entries:
     """Some of a model's rules, in some order."""
 
     positions: Ints
-    """Among all the rules, in the order of their ids."""
+    """Positions among all the rules, in the order of their ids."""
     word: Callable[[Ints], list[Entry]]
-    """The entries at ascending positions."""
+    """Builds the entries at some ascending positions."""
 
     @staticmethod
     def of(entries: list[Entry]) -> "Entries":
@@ -66,7 +66,7 @@ class Entries:
 
 class Section(NamedTuple):
     heading: str
-    """Empty if there is only one."""
+    """Empty if there is only one section."""
     entries: Entries
     figures: list[str]
     """The keys of the columns after "Then"."""

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from treeport.exporters.export import Export
+from treeport.exporters.rules.base import Document, Options
 from treeport.exporters.rules.choices import FORMATS
-from treeport.exporters.rules.preface import Document, Options
 from treeport.exporters.rules.program_sheet import ProgramSheet
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.wording import Wording, load_wording
@@ -72,7 +72,7 @@ def _document(findings: AnyFindings, name: str, wording: Wording, options: Optio
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A large tree makes millions of live objects, and rescanning them took a third of the time."""
+    """Pause garbage collection, which took a third of the time for a large tree."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

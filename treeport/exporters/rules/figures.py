@@ -1,4 +1,4 @@
-"""Evidence, rounded for reading."""
+"""Format counts and percentages for reading."""
 
 from treeport.exporters.rules.wording import Wording
 from treeport.rules.thresholds import number_text
@@ -27,7 +27,7 @@ def percent_if_known(share: float | None) -> str:
 
 
 def percent(share: float, decimals: int = 1) -> str:
-    """It says 0% and 100% only when they are true."""
+    """A percentage that never rounds to a false 0% or 100%."""
     text, least = f"{100 * share:.{decimals}f}", 10.0**-decimals
     if float(text) == 0 and share > 0:
         return f"<{least:g}%"

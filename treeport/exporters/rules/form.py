@@ -5,8 +5,8 @@ from itertools import islice
 from string import Formatter
 from typing import Any, NamedTuple
 
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.phrasing import RANGE_PHRASES
-from treeport.exporters.rules.preface import Document
 from treeport.exporters.rules.sheet import Sheet
 from treeport.rules.clauses import Clause
 
@@ -18,10 +18,10 @@ class Field(NamedTuple):
     name: str
     unit: str | None
     options: list[str] | None
-    """For a choice among categories, in code order."""
+    """For a categorical feature: its categories, in code order."""
     takes_others: bool
     range: tuple[float, float] | None
-    """That of the data."""
+    """The range of the data."""
     is_date: bool
 
     @property
@@ -100,7 +100,7 @@ def search_payload(document: Document, most_rules: int) -> dict[str, Any]:
 
 
 def _implied(sheet: Sheet, clause: Clause) -> Iterator[str]:
-    """What a condition on several categories says about each."""
+    """The searchable statements that a condition makes about each of its categories."""
     say, name, listed = sheet.say, sheet.phrasing.name(clause.column), set(clause.codes)
     categories = sheet.model.columns[clause.column].categories or ()
     is_short = len(categories) <= _MOST_CATEGORIES_SEARCHED

@@ -17,7 +17,7 @@ from treeport.rules.thresholds import number_text
 
 class _Formula(Printed):
     def at_least(self, binding: int) -> str:
-        """In brackets, unless it holds together as tightly as that."""
+        """The text, in brackets if its precedence is below `binding`."""
         return self.text if self.binding >= binding else f"({self.text})"
 
 
@@ -36,7 +36,7 @@ _PLAIN_WORD = re.compile(
 )
 
 
-class Steps:
+class StepSentences:
     def __init__(self, outline: Outline, naming: Naming) -> None:
         self._outline, self._program = outline, outline.program
         self._naming, self._say = naming, naming.wording
@@ -63,7 +63,7 @@ class Steps:
 
     def arithmetic(self, sums: Sequence[str]) -> list[str]:
         """The other steps, in order, and then the answers. `sums` has a sentence for each run."""
-        # A label's own step is told in the sentence about the label.
+        # A label's own step is described in the sentence about the label.
         answers = (
             output.value if output.labels is None else self._unfolded(output.value)
             for output in self._program.named_outputs.values()

@@ -1,4 +1,4 @@
-"""The parts that pages are made of, whatever they are about."""
+"""The building blocks of pages: tiles, bars, tables and sections."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -29,9 +29,9 @@ class Grid(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     word_columns: int = 1
-    """So many are aligned left. The others hold figures."""
+    """How many leading columns are text, aligned left. The others hold figures."""
     is_wordy: bool = False
-    """It is too wide for a phone, which shows each row as a card."""
+    """Whether it is too wide for a phone, which then shows each row as a card."""
     marked: Collection[int] = ()
     """The rows that stand out."""
     shades: Sequence[Sequence[str]] = ()

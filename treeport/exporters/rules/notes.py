@@ -1,4 +1,4 @@
-"""The sentences under the rules. With them, the printed page decides every input."""
+"""The notes under the rules. With them, the printed page decides every input."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -7,7 +7,7 @@ from itertools import chain, groupby
 import numpy as np
 
 from treeport.exporters.rules import figures
-from treeport.exporters.rules.preface import Document
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.wording import Wording
@@ -23,7 +23,7 @@ def notes(document: Document, *, with_steps: bool = True) -> list[str]:
 
 
 def reading_notes(document: Document) -> list[str]:
-    """Without those that explain the columns of evidence, which a picture lacks."""
+    """The notes, except those on the evidence columns, which a picture lacks."""
     return _notes(document, _basis, with_steps=True)
 
 
@@ -45,7 +45,7 @@ def _notes(
 
 
 def _by_part(document: Document, of_sheet: Callable[[Sheet], Iterable[str]]) -> Iterable[str]:
-    """What holds for every forest is said once."""
+    """Collect each forest's notes. One that holds for all of them appears once."""
     said = [list(of_sheet(sheet)) for sheet in document.sheets]
     return dict.fromkeys(
         note if all(note in others for others in said) else document.in_part(position, note)
@@ -59,7 +59,7 @@ def _inputs(sheet: Sheet) -> list[str]:
 
 
 def _basis(sheet: Sheet) -> list[str]:
-    """Which rows the figures are counted on."""
+    """A note on which rows the figures were counted on."""
     if (tallies := sheet.findings.tallies) is None:
         return []
     key = "on_data" if tallies.from_data else "on_training"

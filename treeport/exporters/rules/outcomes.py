@@ -84,7 +84,7 @@ class Outcomes:
 
     @cached_property
     def score_names(self) -> list[str]:
-        """A class's score goes by its label, as long as that tells the scores apart."""
+        """A name per score: its class's label, if the labels are distinctive enough."""
         count, (first, *others) = self._model.score_count, self._model.targets
         if self._is_member:
             return list(map(self._phrasing.target_name, range(count)))

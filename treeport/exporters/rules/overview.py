@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from treeport.exporters.rules import figures, trust
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.layout import Bar, Grid, Part, Tile
 from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.picture import Picture
-from treeport.exporters.rules.preface import Document
 from treeport.learn.performance import ClassScores
 from treeport.rules.evidence import Tallies
 from treeport.rules.importance import importance
@@ -23,7 +23,7 @@ def warnings(sheet: Document) -> list[str]:
 
 
 def headline_figures(sheet: Document) -> list[Tile]:
-    """How far to trust the rules, and then how many there are."""
+    """The tiles at the top of a report: accuracy or fidelity, then sizes."""
     say, counts = sheet.say, dict[str, float](rule_count=sheet.rule_count)
     if not sheet.are_answers:
         counts["tree_count"] = sum(len(own.model.trees) for own in sheet.sheets)
@@ -69,7 +69,7 @@ def _found_tile(sheet: Document, scores: ClassScores, key: str) -> Iterator[Tile
 
 
 def trust_parts(sheet: Document) -> Iterator[Part]:
-    """Each headline in full, with a table of what it comes to for each class."""
+    """Each headline in full, with a table that breaks it down by class."""
     say, naming = sheet.say, sheet.naming
 
     def by_class(scores: ClassScores, *shares: str) -> Grid:

@@ -11,9 +11,9 @@ from treeport import progress
 from treeport.exporters.export import settings_line
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import trust
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.entries import Entry, Section
 from treeport.exporters.rules.notes import notes
-from treeport.exporters.rules.preface import Document
 from treeport.files import PathLike
 
 _PAGE_WIDTH = 100
@@ -40,7 +40,7 @@ def _tracked(sheet: Document) -> Iterable[Section]:
 def _context(sheet: Document) -> dict[str, Any]:
     agreement = sheet.summarised and sheet.summarised.agreement
     by_class = trust.by_class(sheet.naming, agreement, against_model=True) if agreement else []
-    # Reworded rules can be read back only by someone who knows the words.
+    # A reader of the page needs any changed wording in order to parse it.
     changes = sheet.say.changes
     settings = {"target": "rules", "language": sheet.say.language, "wording": changes}
     return {
@@ -53,7 +53,7 @@ def _context(sheet: Document) -> dict[str, Any]:
 
 
 def _table(sheet: Document, section: Section) -> Iterator[str]:
-    """Runs of lines. A column widens part way down only in a table of thousands of rules."""
+    """The table's lines in batches. Columns can widen midway only in a very long table."""
     widths: list[int] = []
     for entries in section.entries.batches() if section.entries else [[]]:
         yield "\n".join(_lines(sheet, section, entries, widths))
@@ -121,7 +121,7 @@ def wrapped(text: str, width: int, indent: str) -> list[str]:
 
 
 def text_width(text: str) -> int:
-    """In a terminal, where a Chinese character takes two cells."""
+    """The width in terminal cells. A Chinese character takes two."""
     return len(text) if text.isascii() else cell_len(text)
 
 
@@ -135,11 +135,11 @@ def _markdown(text: str) -> str:
 
 
 def _bullet(text: str) -> str:
-    """A name at the start of a line could begin a list or a quotation."""
+    """Escape a name at the start of a line, where it could begin a list or a quotation."""
     return re.sub(r"^(\d*)([-+>.)])", r"\1\\\2", _markdown(text))
 
 
-def _grown(pieces: Iterable[str]) -> str:
+def _joined_in_place(pieces: Iterable[str]) -> str:
     """As `"".join`, without holding the text twice: CPython extends a local string in place."""
     text, waiting, size = "", [], 0
     for piece in pieces:
@@ -152,5 +152,6 @@ def _grown(pieces: Iterable[str]) -> str:
 
 
 RENDERER = Renderer(
-    {"paragraph": _paragraph, "width": text_width, "markdown": _markdown, "bullet": _bullet}, _grown
+    {"paragraph": _paragraph, "width": text_width, "markdown": _markdown, "bullet": _bullet},
+    _joined_in_place,
 )

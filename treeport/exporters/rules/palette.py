@@ -1,4 +1,4 @@
-"""Colours that colour-blind readers can tell apart. A colour never stands without its words."""
+"""Colours that colour-blind readers can tell apart. Each is always shown with a label."""
 
 # Okabe and Ito's set, strongest first.
 _CLASS_COLOURS = (
@@ -20,12 +20,12 @@ def value_colour(value: float, low: float, high: float) -> str:
 
 
 def tint(colour: str) -> str:
-    """Pale enough to stand behind dark text."""
+    """A version of the colour that is pale enough for dark text."""
     return _mixed(colour, "#ffffff", 0.86)
 
 
 def shade(share: float, *, is_neutral: bool) -> str:
-    """Behind a count in a table: from white for none, to a tint for the largest."""
+    """A cell's background: from white for no rows, to a tint for the largest count."""
     return _mixed("#ffffff", NEUTRAL if is_neutral else _CLASS_COLOURS[1], 0.5 * share**0.5)
 
 

@@ -23,9 +23,9 @@ RANGE_PHRASES: dict[tuple[bool | None, bool | None], str] = {
     (True, None): "at_least",
     (False, None): "more_than",
 }
-# A label such as 1 or "yes" says nothing without the name of the target.
+# A label such as 1 or "yes" is meaningless without the name of the target.
 _BARE_LABEL = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?|yes|no|true|false|[ynft是否]", re.IGNORECASE)
-_CONDITIONS_REMEMBERED = 4096
+_CACHED_CONDITIONS = 4096
 
 
 class Naming:
@@ -87,13 +87,15 @@ class Phrasing(Naming):
         gaps_in_notes: Collection[int] = (),
         unseen_in_notes: Collection[int] = (),
     ) -> None:
-        """The last two list columns whose missing or unseen values a note places, not each rule."""
+        """The last two arguments list the columns whose missing or unseen values are covered by a
+        note, rather than in each rule.
+        """
         names = [column.name for column in model.columns]
         super().__init__(model.targets, [*names, *other_names], wording, display_names, units)
         self.model, self.thresholds = model, thresholds
         self.gaps_in_notes, self.unseen_in_notes = gaps_in_notes, unseen_in_notes
         self._names = list(map(self.shown, names))
-        self._said = lru_cache(_CONDITIONS_REMEMBERED)(self._clause)
+        self._cached_clause = lru_cache(_CACHED_CONDITIONS)(self._clause)
 
     def name(self, column: int) -> str:
         return self._names[column]
@@ -103,7 +105,7 @@ class Phrasing(Naming):
 
     def clauses(self, region: Region) -> list[tuple[Clause, str]]:
         """Each condition, with its words."""
-        return list(filter(None, map(self._said, region.items())))
+        return list(filter(None, map(self._cached_clause, region.items())))
 
     def conditions(self, region: Region) -> list[str]:
         return [words for _, words in self.clauses(region)]

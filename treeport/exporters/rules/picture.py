@@ -12,8 +12,8 @@ import numpy as np
 
 from treeport import progress
 from treeport.exporters.rules import figures, palette
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.entries import Entries, Entry
-from treeport.exporters.rules.preface import Document
 from treeport.exporters.rules.sheet import Sheet
 from treeport.ir import Tree
 from treeport.ir.regions import Allowed, Span, regions
@@ -160,7 +160,7 @@ def _tally(sheet: Sheet, position: int) -> Tally | None:
 
 
 def _last_step(tree: Tree, parent: int, node: int, allowed: Allowed) -> Allowed:
-    """A range's other end is already on a card above."""
+    """Only the bound that this node adds. A range's other end is on a card above."""
     if not isinstance(allowed, Span) or allowed.low >= allowed.high:
         return allowed
     if node != tree.first_child[parent]:

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from treeport.errors import InputError
 from treeport.exporters.rules import figures
+from treeport.exporters.rules.base import Document, Options
 from treeport.exporters.rules.choices import Format
 from treeport.exporters.rules.entries import Section
 from treeport.exporters.rules.phrasing import Naming
-from treeport.exporters.rules.preface import Document, Options
 from treeport.exporters.rules.sheet import Member, Sheet
 from treeport.exporters.rules.wording import Wording
 from treeport.rules.findings import ProgramFindings

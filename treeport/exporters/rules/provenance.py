@@ -29,7 +29,7 @@ _KEYS = (
     "risk_segments",
     "nested_dict",
 )
-# A model words these for programmers, who read them in the headers of its code.
+# The English wording that models store, which the headers of their code also show.
 _STORED = {
     "folded": "Preprocessing is folded in, as it computes on float64 columns.",
     "folded_types": "Preprocessing is folded in, as it computes on {types} columns.",
@@ -37,7 +37,7 @@ _STORED = {
 
 
 def reworded(say: Wording, origin_or_note: object) -> str:
-    """On one line."""
+    """An origin or a note, translated and on one line."""
     text = " ".join(str(origin_or_note).split())
     for key in _KEYS:
         if found := _english(key).search(text):

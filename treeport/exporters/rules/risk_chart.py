@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.exporters.rules import figures, palette
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.layout import Bar
-from treeport.exporters.rules.preface import Document
 
 _MOST_BARS, _MOST_POINTS = 12, 200
 

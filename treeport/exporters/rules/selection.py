@@ -45,7 +45,7 @@ class Selection:
         return self.sort_by in (None, "id") and self.classes is None and self.min_support is None
 
     def or_by_risk(self, risk: Risk | None) -> "Selection":
-        """Sorted by this risk, unless the user chose an order."""
+        """The selection sorted by this risk, unless the user chose an order."""
         if self.sort_by is None and risk is not None:
             return replace(self, sort_by="risk")
         return self
@@ -103,7 +103,7 @@ class Selection:
 
 
 def _figures(entries: Entries, key: str, option: str) -> Floats:
-    """NaN where a rule has none, which sorts last."""
+    """One figure for each rule. NaN where a rule has none, which sorts last."""
     values = np.array([getattr(entry.evidence, key) for entry in entries], dtype=np.float64)
     if np.isnan(values).all():
         needs = (

@@ -11,16 +11,16 @@ import numpy as np
 from treeport import progress
 from treeport.arrays import Ints
 from treeport.exporters.rules import figures
+from treeport.exporters.rules.base import Document, Options
 from treeport.exporters.rules.choices import Format
 from treeport.exporters.rules.entries import BATCH, Entries, Entry, Section
 from treeport.exporters.rules.outcomes import Outcome, Outcomes
 from treeport.exporters.rules.phrasing import Phrasing
-from treeport.exporters.rules.preface import Document, Options
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.wording import Wording
 from treeport.learn.performance import ClassScores
 from treeport.rules.additive import is_additive, points_finder, term_columns
-from treeport.rules.clauses import columns_with_learned_gaps, turned_columns
+from treeport.rules.clauses import columns_misplacing_unseen, columns_with_learned_missing
 from treeport.rules.evidence import Evidence
 from treeport.rules.findings import Findings
 from treeport.rules.risk import rarer_class, risk_of
@@ -34,7 +34,7 @@ class Member(NamedTuple):
     trees_before: int
     lookups_before: int
     names: Collection[str]
-    """All those of the program."""
+    """All the names in the program."""
 
 
 class Sheet(Document):
@@ -54,12 +54,12 @@ class Sheet(Document):
         self.sheets, self.rule_count = [self], findings.rule_count
         gaps: frozenset[int] = frozenset()
         unseen: frozenset[int] = frozenset()
-        # Cases that hardly arise would clutter the conditions, so notes take them if they can.
+        # Rare cases would clutter the conditions, so they go in the notes where possible.
         if layout.has_notes and not self.exact and are_answers:
             met = findings.columns_with_gaps
-            met = columns_with_learned_gaps(self.model) if met is None else met
+            met = columns_with_learned_missing(self.model) if met is None else met
             gaps = frozenset(range(len(self.model.features))) - met
-            unseen = turned_columns(self.model)
+            unseen = columns_misplacing_unseen(self.model)
         self.naming = self.phrasing = Phrasing(
             self.model,
             wording,
@@ -84,7 +84,8 @@ class Sheet(Document):
         if len(self.entries) <= BATCH or not layout.reads_once:
             batches = progress.track(range(0, len(self.entries), BATCH), "Wording rules")
             self.entries = Entries.of([e for k in batches for e in self.entries[k : k + BATCH]])
-        # A program that reads the rules in the order of their ids must not be taken by surprise.
+        # Programs expect the rules in the order of their ids, so those formats are not sorted by
+        # default.
         can_sort = not (layout.is_picture or self.is_ordered)
         expects_risk = can_sort and (layout.is_read or findings.positive is not None)
         self.selection = options.selection.or_by_risk(self.risk if expects_risk else None)
@@ -115,7 +116,7 @@ class Sheet(Document):
         return entries
 
     def rule_id(self, place: int) -> str:
-        """Of the rule at this position among them all."""
+        """The id of the rule at this position among all the rules."""
         index = self.findings.index
         position = int(index.trees[place])
         start, stop = index.starts[position : position + 2].tolist()

@@ -11,9 +11,9 @@ from rich.cells import cell_len
 
 from treeport import extras
 from treeport.errors import UnsupportedError
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.entries import Entry
 from treeport.exporters.rules.notes import notes
-from treeport.exporters.rules.preface import Document
 from treeport.files import PathLike
 from treeport.rules.thresholds import number_text
 from treeport.tables.writing import as_text_cell

@@ -1,4 +1,4 @@
-"""Lay the cards out from left to right, so that a tree of any size is a column to scroll down."""
+"""Draw cards as SVG, from left to right, so that a tree of any size scrolls vertically."""
 
 import math
 from collections import defaultdict
@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import palette
-from treeport.exporters.rules.lettering import text_width, wrap
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.notes import reading_notes
 from treeport.exporters.rules.picture import Card, Drawing, Picture
-from treeport.exporters.rules.preface import Document
+from treeport.exporters.rules.text_wrapping import text_width, wrap
 from treeport.files import PathLike
 
 _MARGIN, _PADDING, _ROW_GAP, _COLUMN_GAP, _RUNG_GAP = 24, 10, 10, 48, 28
@@ -39,7 +39,7 @@ class Label(NamedTuple):
     text: str
     x: float
     y: float
-    """Of the baseline."""
+    """The y of the baseline."""
     style: Style
 
 
@@ -55,7 +55,7 @@ class Box:
 
     @property
     def bar(self) -> list[tuple[str, float, float]]:
-        """The colour, the start and the width of each class's stretch."""
+        """The colour, the start and the width of each class's segment."""
         widths = [share * (self.width - 2 * _PADDING) for _, share in self.card.mix]
         stretches = zip(self.card.mix, accumulate(widths, initial=_PADDING), widths, strict=False)
         return [(colour, round(x, 1), round(width, 1)) for (colour, _), x, width in stretches]
@@ -169,7 +169,7 @@ def _box(card: Card, text_room: float) -> Box:
 
 
 def _boxes(drawing: Drawing) -> list[Box]:
-    """Sized, and placed in their columns."""
+    """A box for each card, sized and placed in its column."""
     text_room = _LADDER_TEXT_WIDTH if drawing.is_ladder else _CARD_TEXT_WIDTH
     boxes = [_box(card, text_room) for card in drawing.cards]
     depths: list[int] = []

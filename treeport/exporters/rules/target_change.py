@@ -15,7 +15,7 @@ from treeport.rules.change import Comparison
 from treeport.rules.change.moves import Bands, Shift, Swap
 from treeport.rules.thresholds import number_text
 
-# With more classes, a swap's true outcomes are told only as right and wrong.
+# With more classes, the true outcomes of changed rows are shown only as right or wrong.
 _MOST_CLASSES_IN_COLUMNS = 4
 _MOST_SWAPS = 30
 # The 95% point of chi-squared with one degree of freedom, for McNemar's test.
@@ -74,7 +74,7 @@ class TargetChange:
                 yield Tile(say(f"{age}_fit"), f"{scores.r_squared:.3f}", say("fit_aside"))
 
     def typical_move(self, rows: Bools) -> str:
-        """What most of these changed rows did."""
+        """The most common change among these rows, in words."""
         moves = self._moves
         if not (rows := rows & moves.is_changed).any():
             return "-"

@@ -1,4 +1,4 @@
-"""How often some answers are right, in words, and always beside the answer that needs no model."""
+"""Describe accuracy and fidelity in words, always beside a constant baseline."""
 
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ def headline(naming: Naming, measured: Measured) -> str:
 
 
 def by_class(naming: Naming, scores: Performance, *, against_model: bool = False) -> list[str]:
-    """What one figure hides: a sentence for each class, or the size of a regression's errors."""
+    """A sentence for each class, or for a regression the size of its errors."""
     say = naming.wording
     if not isinstance(scores, ClassScores):
         return errors(naming, scores)
@@ -55,7 +55,7 @@ def errors(naming: Naming, scores: Performance) -> list[str]:
 
 
 def warning(naming: Naming, scores: Performance) -> list[str]:
-    """A sentence if one fixed answer would do about as well."""
+    """A warning if a constant prediction would do about as well."""
     if not isinstance(scores, ClassScores) or scores.baseline == 1:
         return []
     gain = (scores.accuracy - scores.baseline) / (1 - scores.baseline)
@@ -66,7 +66,7 @@ def warning(naming: Naming, scores: Performance) -> list[str]:
 
 
 def class_rows(naming: Naming, scores: ClassScores, target: int = 0) -> list[ClassRow]:
-    """Those of the classes that occur or are predicted."""
+    """A row for each class that occurs or is predicted."""
     return [
         ClassRow(
             naming.class_name(k, target),
@@ -107,7 +107,7 @@ def baseline(naming: Naming, scores: ClassScores) -> str:
 
 
 def found(scores: ClassScores, index: int) -> dict[str, str]:
-    """The slots of a sentence about how many of one class's rows are found."""
+    """The values for a sentence about how many of one class's rows are found."""
     return {
         "right": figures.count(scores.right[index]),
         "actual": figures.count(scores.actual[index]),
@@ -116,7 +116,7 @@ def found(scores: ClassScores, index: int) -> dict[str, str]:
 
 
 def as_data(scores: Performance, classes: tuple[object, ...] | None) -> dict[str, Any]:
-    """For JSON."""
+    """The scores as plain data for JSON."""
     if not isinstance(scores, ClassScores):
         return scores._asdict()
     by_class = [

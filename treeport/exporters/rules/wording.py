@@ -54,7 +54,7 @@ class Wording:
         return "“" + _ESCAPED.sub(_escape, text) + "”"
 
     def sentences(self, sentences: Iterable[str]) -> str:
-        """As a paragraph. Chinese leaves no space after a full stop."""
+        """Join sentences into a paragraph. Chinese leaves no space after a full stop."""
         return ("" if self.language == "zh" else " ").join(sentences)
 
 

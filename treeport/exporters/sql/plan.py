@@ -16,7 +16,7 @@ from treeport.exporters.sql.evaluation import Evaluation
 from treeport.exporters.sql.options import SqlOptions
 from treeport.ir import Aggregation, Forest, Output, Program, Role, Scorer, Tree
 from treeport.passes import lowering
-from treeport.rules.ids import rule_ids
+from treeport.rules.rule import rule_ids
 
 _ANSWER = StageKind("tree", "Which answer the tree gives.")
 

@@ -76,7 +76,7 @@ def _tree(ebm: Any, term: int) -> Tree:
 
 
 def _axis(levels: list[Any], feature: int, term_size: int) -> tuple[Axis, Ints]:
-    """With the EBM's own bin for each place. Its first is for missing, and its last for unseen."""
+    """An axis, and the EBM's bin for each position. Bin 0 is missing; the last is unseen."""
     bins = levels[min(len(levels), term_size) - 1]  # Pairs may have coarser bins.
     if isinstance(bins, dict):
         return Axis(feature, None), np.array([*(bins.get(text, -1) for text in levels[0]), -1, 0])

@@ -23,7 +23,7 @@ class Axis:
 
 
 def term_tree(axes: Sequence[Axis], scores: Floats, weights: Floats) -> Tree:
-    """`weights` has the rows of training at each place. `scores` ends in an axis of classes."""
+    """`weights` has the training rows in each bin. The last axis of `scores` is classes."""
     draft = TreeDraft()
     totals: dict[int, float] = {}
     pending = [(0, 0, scores, weights)]
@@ -46,7 +46,7 @@ def term_tree(axes: Sequence[Axis], scores: Floats, weights: Floats) -> Tree:
 def _by_category(
     draft: TreeDraft, node: int, axis: Axis, scores: Floats
 ) -> list[tuple[int, Array]]:
-    """Split the node, and give each new leaf with its places, all of which score the same."""
+    """Split the node. Returns each new leaf with its bins, which all score the same."""
     number_of: dict[bytes, int] = {}
     child_of = np.array([number_of.setdefault(row.tobytes(), len(number_of)) for row in scores])
     leaves: Sequence[int] = [node]

@@ -8,8 +8,7 @@ from treeport.importers.catboost.document import Above, Category, Document, Equa
 from treeport.importers.catboost.lookups import category_split, lookup_tree
 from treeport.importers.catboost.matching import Matcher, Statistic
 from treeport.importers.catboost.vocabulary import Vocabulary
-from treeport.importers.options import ImportOptions
-from treeport.importers.vocabulary import sample_columns
+from treeport.importers.options import ImportOptions, sample_columns
 from treeport.ir import CategorySplit, Derived, Feature, floats
 from treeport.progress import track
 

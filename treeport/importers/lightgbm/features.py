@@ -10,8 +10,7 @@ from treeport.errors import warn
 from treeport.importers.lightgbm.pandas_categories import TrainingColumn, pair_with_columns
 from treeport.importers.lightgbm.text import ModelText
 from treeport.importers.lightgbm.trees import ZERO, MissingType, Splits
-from treeport.importers.options import ImportOptions
-from treeport.importers.vocabulary import check_covers_codes
+from treeport.importers.options import ImportOptions, check_covers_codes
 from treeport.ir import Coding, Feature, floats
 from treeport.ir.frozen import check
 

@@ -12,8 +12,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from treeport.errors import InputError, warn
-from treeport.importers.options import ImportOptions
-from treeport.importers.vocabulary import sample_columns
+from treeport.importers.options import ImportOptions, sample_columns
 from treeport.ir.frozen import check
 from treeport.tables.table import Column
 

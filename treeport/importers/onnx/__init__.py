@@ -1,7 +1,7 @@
 """ONNX models as a source.
 
-The graph is run for one row, on expressions in place of numbers. Most graphs turn out to be a plain
-forest, with their steps folded into its splits. The rest become a program.
+The graph is executed symbolically for one row. Most graphs turn out to be a plain forest, with
+their steps folded into its splits. The rest become a program.
 """
 
 from contextlib import suppress

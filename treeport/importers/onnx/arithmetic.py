@@ -1,4 +1,4 @@
-"""The standard operators that compute, cell by cell or along an axis."""
+"""The standard arithmetic operators, elementwise or along an axis."""
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
@@ -60,7 +60,7 @@ def _rounded(operator: Operator, *operands: Operand) -> Operand:
 
 
 def approximate(cells: Any, dtype: Any, *sources: Operand) -> Operand:
-    """For what each runtime computes in its own way, so that no rounding repeats it."""
+    """Mark a result that each runtime rounds in its own way, so it cannot be reproduced."""
     return result_of(mapped(in_float32, cells) if dtype == np.float32 else cells, dtype, *sources)
 
 
@@ -227,7 +227,8 @@ def matrix_product(operator: Operator, data: Operand, weights: Operand) -> Opera
         raise operator.refuse("its second matrix is not a constant")
     cells, columns = numbers_of(data), weights.reshape(len(weights), -1).T
     limits.OPERANDS.check(cells.size * len(columns))
-    if data.dtype == np.float32:  # The error of a sum goes by its terms, and not by its result.
+    # The error of a sum is proportional to its terms, not to its result.
+    if data.dtype == np.float32:
         cells = mapped(in_float32, cells)
     cells = along(lambda run: [call("dot", *run, tables=[own]) for own in columns], cells, -1)
     return result_of(cells if weights.ndim == 2 else cells.squeeze(-1), data.dtype, data)

@@ -23,7 +23,7 @@ class Lookup(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A function of one feature. Without a lookup, it never reverses the order of two numbers."""
+    """A function of one feature. Without a lookup, it is non-decreasing."""
 
     feature: int
     input_type: np.dtype[Any] = _FLOAT64
@@ -41,7 +41,7 @@ class Column:
         """The T for which `x <= T` means that the column is at most each bound; NaN if never."""
         line = NumberLine.of(self.input_type)
         first, last = line.ends
-        first -= line.is_float  # Minus infinity too.
+        first -= line.is_float  # Include minus infinity.
 
         def holds(positions: Array) -> Array:
             return self.apply(line.values(positions)) <= bounds
@@ -73,7 +73,7 @@ class Inputs:
         codes = self.named.get(position, self.tested.get(position))
         categories = None if codes is None else tuple(codes)
         if dtype.kind == "O":
-            # A feature is text by its categories, so one that no tree reads needs one too.
+            # A feature counts as text by its categories, so even an unread one needs a category.
             return Feature(name, categories or ("",))
         feature = Feature(name, categories, input_dtype=dtype.name)
         return replace(feature, cast_to_float32=dtype == np.float32 and categories is None)
@@ -89,7 +89,7 @@ class Inputs:
         if position in self.named:
             categories = tuple(self.named[position])
             probes = [*range(len(categories)), UNSEEN]
-        elif _rises(value):
+        elif _is_increasing(value):
             return column
         elif may_name_numbers and (numbers := _numbers_tested(nodes)):
             categories, probes = tuple(map(whole_if_possible, numbers)), [*numbers, math.inf]
@@ -100,7 +100,7 @@ class Inputs:
         )
 
 
-def _rises(value: Expr) -> bool:
+def _is_increasing(value: Expr) -> bool:
     while isinstance(value, Call):
         match value.op, value.operands:
             case (("round32" | "floor" | "ceil"), [inner]):

@@ -74,7 +74,7 @@ def _classifier(operator: Operator, matrix: TreeInput) -> list[Scores | Choice]:
             return [Choice(raw, Cut(), classes), Scores(raw)]
         cut = 0.0 if has_negative else _half(nodes.weight, raw, matrix)
         return [Choice(raw, Cut(cut), classes), Scores(raw, link, is_paired=True)]
-    # With a column for each class, it gives the labels 0 and 1 whatever integers they should be.
+    # With a column per class, onnxruntime gives the labels 0 and 1 whatever the declared integers.
     keeps_labels = classes == (0, 1) or (len(classes) == 2 and isinstance(classes[0], str))
     if fed == {0, 1} and not base_count and has_negative and keeps_labels:
         raw = _raw(operator, nodes, matrix, 2)
@@ -83,7 +83,7 @@ def _classifier(operator: Operator, matrix: TreeInput) -> list[Scores | Choice]:
 
 
 def _half(weights: Floats, raw: Raw, matrix: TreeInput) -> float:
-    """Where a sum of votes passes one half.
+    """The threshold at which a sum of votes passes one half.
 
     A forest with pure leaves often ties. Then the rounding of its float32 sum picks the class, and
     that depends on the number of votes alone, so a cut between two such numbers is exact.

@@ -89,7 +89,7 @@ def _label_encoder(operator: Operator, data: Operand) -> Operand:
 
 
 def _one_hot_encoder(operator: Operator, data: Operand) -> Operand:
-    """Where it would fail on an unknown value, the import gives zeros."""
+    """One-hot encode. An unknown value gives zeros, even where the operator would fail."""
     keys = _listed(operator, "cats").tolist()
     data = cast(operator, data, np.int64) if data.dtype.kind in "bf" else data
     positions = mapped(lambda cell: position_in(cell, keys), cells_of(data))

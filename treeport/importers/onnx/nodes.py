@@ -99,7 +99,7 @@ def _join_equality_chains(nodes: Nodes) -> None:
 
 
 def read_opset5(fields: Fields) -> Nodes:
-    """Branches may share a leaf here, so each gets a node of its own, after the splits."""
+    """Read TreeEnsemble's nodes. A leaf that several branches share is copied for each."""
     mode = fields.integers("nodes_modes")
     count = len(mode)
     if unknown := set(mode.tolist()) - set(range(Mode.BRANCH_MEMBER + 1)):

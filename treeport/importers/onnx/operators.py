@@ -36,7 +36,7 @@ class Operator:
         )
 
     def choice(self, key: str, names: tuple[str, ...], default: str) -> str:
-        """TreeEnsemble numbers what the older operators name."""
+        """An enumerated attribute by name. TreeEnsemble stores it as a number."""
         given = self.attributes.content.get(key, default)
         return names[given] if isinstance(given, int) and 0 <= given < len(names) else str(given)
 

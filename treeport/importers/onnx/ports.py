@@ -45,7 +45,7 @@ class Ports:
 
 
 def _type_and_shape(port: onnx.ValueInfoProto) -> tuple[np.dtype[Any], tuple[int, ...]]:
-    """The shape is that of one row."""
+    """A port's element type, and its shape for one row."""
     tensor = port.type.tensor_type
     sizes = [axis.dim_value for axis in tensor.shape.dim]
     if tensor.elem_type and len(sizes) in (1, 2) and all(size > 0 for size in sizes[1:]):
@@ -59,7 +59,7 @@ def _type_and_shape(port: onnx.ValueInfoProto) -> tuple[np.dtype[Any], tuple[int
 
 
 def _stored_names(proto: onnx.ModelProto, inputs: list[str], count: int) -> list[str] | None:
-    """treeport's own exports list them. Other graphs may have an input for each column."""
+    """The feature names, from treeport's metadata or from one input per column."""
     for entry in proto.metadata_props:
         if entry.key == _SETTINGS:
             names = Fields(json.loads(entry.value), entry.key).texts("features")

@@ -1,4 +1,4 @@
-"""Run a graph on descriptions of its tensors, to find the Forest or the Program that it is."""
+"""Execute a graph symbolically, to recover a Forest or a Program."""
 
 import math
 from collections.abc import Sequence
@@ -110,7 +110,7 @@ def _forest(raw: Raw, features: Sequence[Feature], targets: Sequence[Target]) ->
 
 
 class ForestReader(_Reader):
-    """For a graph whose steps all fold into the splits, and whose end is a link and a label."""
+    """Reads a graph whose steps all fold into splits, and which ends in a link and a label."""
 
     def model(self) -> Forest:
         scores, targets = _answer(self._outputs())
@@ -153,7 +153,7 @@ def _answer(outputs: list[Any]) -> tuple[Scores, tuple[Target, ...]]:
 
 
 class ProgramReader(_Reader):
-    """For any other graph. Each tree operator becomes a forest, with steps before and after."""
+    """Reads any other graph. Each tree operator becomes a forest, with steps around it."""
 
     def __init__(self, proto: onnx.ModelProto, ports: Ports) -> None:
         super().__init__(proto, ports)

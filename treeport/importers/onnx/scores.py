@@ -28,7 +28,7 @@ class Scores:
     raw: Raw
     link: Link = _PLAIN
     is_paired: bool = False
-    """One score, given as the two columns `1 - p` and `p`."""
+    """Whether one score is given as the two columns `1 - p` and `p`."""
 
     @property
     def is_plain(self) -> bool:

@@ -1,4 +1,4 @@
-"""The operators that only move cells about, or choose among them."""
+"""The operators that only rearrange or select elements."""
 
 import math
 from collections.abc import Callable
@@ -58,7 +58,7 @@ def flatten(operator: Operator, data: Operand) -> Operand:
 
 
 def squeeze(operator: Operator, data: Operand, axes: Any = None) -> Operand:
-    # Without axes it would drop that of the rows, which has size 1 only here.
+    # Without axes it would also drop the row axis, which has size 1 only during import.
     chosen = setting(operator, "axes", axes) or [
         k for k, size in enumerate(_content(data).shape) if k and size == 1
     ]

@@ -28,7 +28,7 @@ class RawText:
 
 @dataclass(frozen=True, eq=False)
 class Listed:
-    """One of some constants, which may be texts, by its position."""
+    """One of a list of constants, which may be texts, selected by its position."""
 
     position: Expr
     values: tuple[Any, ...]
@@ -47,10 +47,10 @@ Cell: TypeAlias = Expr | RawText | Listed | EitherText
 @dataclass(frozen=True, eq=False)
 class Tensor:
     cells: Array
-    """Of objects. The graph's axis of rows has size 1."""
+    """An object array. The graph's row axis has size 1."""
     dtype: np.dtype[Any]
     is_scored: bool = False
-    """It comes from trees, whose float32 sums an export does not repeat bit for bit."""
+    """Whether it comes from trees, whose float32 sums an export does not repeat bit for bit."""
 
 
 Operand: TypeAlias = Tensor | Array

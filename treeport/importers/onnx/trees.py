@@ -31,7 +31,7 @@ class TreeInput:
     width: int
     dtype: np.dtype[Any]
     column: Callable[[int, bool], Column]
-    """Given a position, and whether the tests on it are of order and not of equality."""
+    """Takes a position, and whether its tests are ordered comparisons rather than equality."""
     inputs: Inputs
 
 
@@ -108,7 +108,7 @@ class _Splits:
 
 
 def _keeps(column: Column, lookup: Lookup) -> bool:
-    """Whether the values that are tested for reach the trees as they are."""
+    """Whether the values that are tested for reach the trees unchanged."""
     return np.array_equal(column.apply(lookup.numbers[:-1]), lookup.numbers[:-1])
 
 
@@ -159,7 +159,7 @@ def _reached(nodes: Nodes) -> tuple[Ints, list[int]]:
     starts, seen = [0], set()
     for root in nodes.roots.tolist():
         own = [root]
-        for node in own:  # It grows as it is read.
+        for node in own:  # The list grows during the loop.
             check(node >= 0, "a split points to a node that does not exist")
             check(node not in seen, "a node has two parents, or is its own ancestor")
             seen.add(node)
@@ -171,7 +171,7 @@ def _reached(nodes: Nodes) -> tuple[Ints, list[int]]:
 
 
 def _weights(nodes: Nodes, place: Ints, score_count: int) -> tuple[Ints, Ints, Floats]:
-    """Those of reached leaves, in the leaves' order. Old converters gave splits weights too."""
+    """The weights of reachable leaves, in order. Old converters gave splits weights too."""
     score, owner = nodes.weight_score, nodes.weight_node
     check(((score >= 0) & (score < score_count)).all(), "a leaf feeds a score that does not exist")
     kept = np.flatnonzero((place[owner] >= 0) & (nodes.mode[owner] == Mode.LEAF))

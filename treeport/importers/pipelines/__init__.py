@@ -51,7 +51,7 @@ def _folded_or_traced(
 ) -> Scorer:
     try:
         return _folded_into_each(pipeline, chain, options)
-    except NotAForestError:  # What follows the steps computes with their outputs.
+    except NotAForestError:  # The final estimator computes with the steps' outputs.
         return convert_traced(chain, len(chain) - 1, options)
     except RefusedStepError:
         if options.data is not None:  # Its formula may be exact where folding is not.
@@ -69,7 +69,7 @@ def _folded_into_each(
     except NotAForestError:
         if wrapped(chain[-1][1]) is None:
             raise
-    # The last step hands its input on, so the steps before it are folded into each of its members.
+    # The last step passes its input to its members, so the earlier steps are folded into each.
     *before, (name, last) = chain
     return import_source(last, replace(options, steps_before=tuple(before), step_name=name))
 

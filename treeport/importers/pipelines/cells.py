@@ -1,4 +1,4 @@
-"""The last step's view of each of its inputs: cells, within which no split tells values apart."""
+"""Cells: the groups of an input's values that every split of the last step treats alike."""
 
 from dataclasses import dataclass
 

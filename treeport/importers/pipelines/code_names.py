@@ -1,4 +1,4 @@
-"""`categories=` for an estimator that was trained on codes: an encoder that the user describes."""
+"""Apply `categories=` to an estimator that was trained on codes, as if it were an encoder."""
 
 from dataclasses import replace
 

@@ -13,7 +13,7 @@ from treeport.importers.pipelines.flow import Flow
 from treeport.importers.pipelines.lookup import Lookup
 from treeport.importers.pipelines.rewrite import Rewriter
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal
-from treeport.importers.pipelines.steps import Label, Step, Wanted
+from treeport.importers.pipelines.steps import FoldableStep, Label, Wanted
 from treeport.ir import Forest, floats
 
 Function: TypeAlias = Callable[[Floats], Floats]
@@ -21,8 +21,8 @@ _FLOAT64 = np.dtype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
-class _NumberStep(Step):
-    """A function that jumps at `cuts`. Between them it is level, or else it follows `rising`."""
+class _NumberStep(FoldableStep):
+    """A function that jumps at `cuts`. Between them it is constant, or follows `rising`."""
 
     cuts: Floats
     rising: Function | None
@@ -46,7 +46,7 @@ class _NumberStep(Step):
 
 
 @dataclass(frozen=True, eq=False)
-class _TableStep(Step):
+class _TableStep(FoldableStep):
     table: Mapping[Any, Any] = field(default_factory=dict)
     unseen: Any = np.nan
     missing: Any = np.nan
@@ -73,16 +73,16 @@ def computed(
     cuts: ArrayLike = (),
     rising: Function | None = None,
 ) -> Signal:
-    """A function of a number, NaN included, that may jump just above each of `cuts`.
+    """Apply a function of a number, NaN included, that may jump just above each cut.
 
-    Between those it is level, unless it is `rising` there: a function that never decreases.
+    Between the cuts it is constant, or follows `rising`, a non-decreasing function.
     """
     step = _NumberStep(label, function, np.zeros(1), np.zeros(1, int), np.array(cuts), rising)
     return signal.after(step, 0, _FLOAT64)
 
 
 def filled(signal: Signal, label: Label, fill: float, marker: float = np.nan) -> Signal:
-    """With `fill` in place of NaN, and of `marker`."""
+    """The signal with NaN and `marker` replaced by `fill`."""
     return computed(
         signal,
         label,
@@ -95,7 +95,7 @@ def filled(signal: Signal, label: Label, fill: float, marker: float = np.nan) ->
 def looked_up(
     signal: Signal, label: Label, table: Mapping[Any, Any], *, unseen: Any, missing: Any
 ) -> Signal:
-    """Each listed value's entry. The entries are numbers, or categories of the model's."""
+    """Apply a lookup table. Its entries are numbers, or the model's categories."""
 
     def transform(values: Array) -> Array:
         found = [missing if v is None or v != v else table.get(v, unseen) for v in values.tolist()]
@@ -108,7 +108,7 @@ def looked_up(
 def with_nan_kept(signal: Signal) -> Signal:
     """The signal, but NaN wherever its raw column is. Its steps must all be `computed`."""
 
-    def keeping_nan(step: Step) -> Step:
+    def keeping_nan(step: FoldableStep) -> FoldableStep:
         return replace(step, transform=lambda x: np.where(np.isnan(x), x, step.transform(x)))
 
     return replace(signal, path=tuple((keeping_nan(step), k) for step, k in signal.path))

@@ -16,10 +16,10 @@ from treeport.importers.pipelines.functions import Operation, operations_of
 from treeport.importers.pipelines.numeric_step import NumericStep
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal, working_dtype
 from treeport.importers.pipelines.steps import (
+    FoldableStep,
     ImputerStep,
     Label,
     RefusedStepError,
-    Step,
     dense,
 )
 from treeport.importers.pipelines.transformers import step_of, transform_of, unfoldable
@@ -33,7 +33,7 @@ _TRIAL_VALUES = (-70.5, -1, 0, 0.25, 1, 3, 100, np.nan)
 
 @contextmanager
 def probing() -> Iterator[None]:
-    """Let steps compute on infinities and NaN, quietly. Only treeport's own warnings get out."""
+    """Let steps compute on infinities and NaN, suppressing all warnings but treeport's."""
     with (
         sklearn().config_context(assume_finite=True),
         np.errstate(all="ignore"),
@@ -47,7 +47,7 @@ def probing() -> Iterator[None]:
 
 
 def chain_of(pipeline: Any, prefix: str = "") -> list[tuple[str, Any]]:
-    """Its steps that act at prediction, by name, with any Pipeline among them laid flat."""
+    """The named steps that act at prediction, with nested Pipelines flattened."""
     chain = []
     for name, step in pipeline.steps:
         if is_a(step, "Pipeline") and not overridden_method(step):
@@ -64,8 +64,8 @@ class Flow:
     is_frame: bool
     output: Block = field(init=False)
     """What the last step is given."""
-    steps: list[tuple[Step, Block]] = field(default_factory=list)
-    """In the order that they run, each with its input."""
+    steps: list[tuple[FoldableStep, Block]] = field(default_factory=list)
+    """The steps in the order that they run, each with its input."""
 
     def follow(self, transformers: list[tuple[str, Any]]) -> "Flow":
         block = Block(tuple(Signal(c, working_dtype(c.dtype)) for c in self.raw), self.is_frame)
@@ -99,12 +99,12 @@ class Flow:
             return replace(stored, is_frame=is_frame).take(transformer.get_support(indices=True))
         return self._apply(step_of(label, transformer, block), block)
 
-    def _apply(self, step: Step, block: Block, *, stays_sparse: bool = False) -> Block:
+    def _apply(self, step: FoldableStep, block: Block, *, stays_sparse: bool = False) -> Block:
         self.steps.append((step, block))
         for signal in block.signals:
             signal.raw.is_read = True
             signal.raw.is_number |= signal.is_raw and isinstance(step, NumericStep)
-        sample = step.transform(step.usual_row[None, :].copy())
+        sample = step.transform(step.valid_row[None, :].copy())
         if sample.shape[1] != len(step.sources):
             raise RefusedStepError(
                 step.label, "treeport cannot tell which column each output comes from"
@@ -134,7 +134,7 @@ class Flow:
             part = self._through(f"{name}__{branch}", transformer, taken)
             if (weight := (union.transformer_weights or {}).get(branch)) is not None:
                 if part.is_frame and isinstance(weight, np.generic):
-                    weight = weight.item()  # As pandas does, so it widens no float32.
+                    weight = weight.item()  # As in pandas, this keeps float32 from widening.
                 times = Operation("weighted", lambda x, weight=weight: x * weight)  # type: ignore[misc]
                 part = self._operate(Label.of(name, union), times, part)
             parts.append(part)
@@ -174,8 +174,8 @@ class Flow:
         signals = list(block.signals)
         for dtype in dict.fromkeys(signal.dtype for signal in block.signals):
             positions = [k for k, signal in enumerate(block.signals) if signal.dtype == dtype]
-            usual_row = np.ones(len(positions), dtype)
-            if dtype.kind in "iu" and operation.apply(usual_row).dtype.kind in "iu":
+            valid_row = np.ones(len(positions), dtype)
+            if dtype.kind in "iu" and operation.apply(valid_row).dtype.kind in "iu":
                 raise RefusedStepError(
                     label,
                     f"it computes in {dtype}, which can overflow",
@@ -184,7 +184,7 @@ class Flow:
             step = NumericStep(
                 label,
                 operation.apply,
-                usual_row,
+                valid_row,
                 np.arange(len(positions)),
                 lambda _: operation.edges,
                 is_comparison=operation.is_comparison,
@@ -215,8 +215,8 @@ def _refuse_ambiguous_power(label: Label, operations: tuple[Operation, ...]) -> 
         )
 
 
-def _dtype_of(step: Step, given: np.dtype[Any]) -> np.dtype[Any]:
-    return working_dtype(dense(step.transform(step.usual_row[None, :].astype(given))).dtype)
+def _dtype_of(step: FoldableStep, given: np.dtype[Any]) -> np.dtype[Any]:
+    return working_dtype(dense(step.transform(step.valid_row[None, :].astype(given))).dtype)
 
 
 def _gives_frames(transformer: Any) -> bool:
@@ -225,7 +225,7 @@ def _gives_frames(transformer: Any) -> bool:
 
 
 def _agreed_sample(transformer: Any, operations: tuple[Operation, ...], block: Block) -> Any:
-    """The real function's output for a few rows, unless the operations give something else."""
+    """The real function's output for a few rows, or None if the operations disagree."""
     rows: Array = np.repeat([_TRIAL_VALUES], len(block.signals), axis=0).T
     rows = rows.astype(np.result_type(block.common_dtype, np.float32))
     sample = transform_of(transformer, block)(rows.copy())

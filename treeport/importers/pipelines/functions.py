@@ -1,6 +1,6 @@
-"""What a FunctionTransformer's function does, found by calling it on a stand-in for the data.
+"""Find what a FunctionTransformer's function does, by calling it on a proxy object.
 
-The stand-in allows only operations on each number alone that rise or fall between known edges.
+The proxy allows only elementwise operations that are monotone between known edges.
 """
 
 import math
@@ -36,25 +36,25 @@ class Operation(NamedTuple):
 
     @property
     def keeps_frame(self) -> bool:
-        """Otherwise it first joins a frame's columns into one array, of one type."""
+        """If False, it first converts a frame's columns into one array of a single type."""
         return self.name != "nan_to_num"
 
 
 def operations_of(transformer: Any) -> tuple[Operation, ...] | None:
-    """None if the function does anything else."""
+    """The function's operations, or None if it does something that the proxy forbids."""
     try:
-        result = transformer.func(_StandIn(), **transformer.kw_args or {})
+        result = transformer.func(_Proxy(), **transformer.kw_args or {})
     except Exception:  # The function is the user's, and may fail on the stand-in in any way.
         return None
-    return result.operations if isinstance(result, _StandIn) else None
+    return result.operations if isinstance(result, _Proxy) else None
 
 
 @dataclass(frozen=True, eq=False)
-class _StandIn(NDArrayOperatorsMixin):
+class _Proxy(NDArrayOperatorsMixin):
     operations: tuple[Operation, ...] = ()
 
-    def _then(self, *operation: Any) -> "_StandIn":
-        return _StandIn((*self.operations, Operation(*operation)))
+    def _then(self, *operation: Any) -> "_Proxy":
+        return _Proxy((*self.operations, Operation(*operation)))
 
     def __pow__(self, exponent: Any) -> Any:
         return self._compute("power", operator.pow, self, exponent)
@@ -104,22 +104,22 @@ class _StandIn(NDArrayOperatorsMixin):
         raised = self if low is None else np.maximum(self, low)
         return raised if high is None else np.minimum(raised, high)
 
-    def round(self, decimals: int = 0) -> "_StandIn":
+    def round(self, decimals: int = 0) -> "_Proxy":
         places = operator.index(decimals)
         return self._then("round", lambda x: np.round(x, places))
 
-    def astype(self, dtype: Any) -> "_StandIn":
+    def astype(self, dtype: Any) -> "_Proxy":
         if np.dtype(dtype).kind != "f":
             raise TypeError("only a cast to a float keeps NaN")
         return self._then("astype", lambda x: x.astype(dtype))
 
-    def fillna(self, value: object) -> "_StandIn":
+    def fillna(self, value: object) -> "_Proxy":
         if not isinstance(value, Real):
             raise TypeError("only a number keeps the column numeric")
         fill = float(value)
         return self._then("fillna", lambda x: np.where(np.isnan(x), fill, x).astype(x.dtype))
 
-    def toarray(self) -> "_StandIn":
+    def toarray(self) -> "_Proxy":
         return self
 
     copy = toarray

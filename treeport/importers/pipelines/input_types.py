@@ -27,7 +27,7 @@ _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def with_observed_types(pipeline: Any, flow: Flow, sample: dict[int, Column], given: Any) -> Flow:
-    """The flow for plain types in which the steps give just what they give for `given` itself."""
+    """The flow for numpy types in which the steps give the same results as for `given`."""
     if hasattr(given, "tocsr"):
         warn(
             "The export matches this Pipeline fed dense rows. On a sparse matrix, scalers round "
@@ -52,8 +52,8 @@ def with_observed_types(pipeline: Any, flow: Flow, sample: dict[int, Column], gi
     narrow = [_FLOAT32 if column in numbers else column.dtype for column in flow.raw]
     # Changing one column's type can change its neighbours', so each choice is tried as a whole.
     for other in (wide, narrow):
-        mended = [other[c.position] if c in wrong else c.dtype for c in flow.raw]
-        for choice in (mended, other):
+        corrected = [other[c.position] if c in wrong else c.dtype for c in flow.raw]
+        for choice in (corrected, other):
             if trial.wrong_columns(choice) == []:
                 return follow(pipeline, [column.name for column in flow.raw], choice)
     raise UnsupportedError(
@@ -83,14 +83,14 @@ def warn_of_assumed_types(flow: Flow, last_step: Forest) -> None:
 
 
 def _holds_numbers(column: Column) -> bool:
-    """Integers with gaps are held as objects."""
+    """Integers with missing values are held as objects."""
     if column.values.dtype != object:
         return True
     return all(value is None or isinstance(value, int | float) for value in column.values)
 
 
 class _Trial:
-    """The sample in plain types, against what the steps gave for the user's own table."""
+    """Runs the sample in candidate types, and compares with the user's own table."""
 
     def __init__(
         self,

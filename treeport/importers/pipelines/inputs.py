@@ -56,7 +56,7 @@ def follow_sample(pipeline: Any, options: ImportOptions) -> tuple[Flow, dict[int
 
 
 def needed_columns(flow: Flow) -> list[RawColumn]:
-    """Those that the pipeline does not simply drop."""
+    """The raw columns that the pipeline does not simply drop."""
     passed = {signal.raw for signal in flow.output.signals}
     return [column for column in flow.raw if column.is_read or column in passed]
 

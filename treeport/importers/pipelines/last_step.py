@@ -29,16 +29,18 @@ def last_estimator(pipeline: Any) -> Any:
 def import_last_step(
     pipeline: Any, flow: Flow, sample: dict[int, Column], options: ImportOptions
 ) -> Forest:
-    """Its Forest, with one feature for each signal that the flow ends in."""
+    """Import the final estimator, with one feature for each of the flow's output signals."""
     name, last = chain_of(pipeline)[-1]
     refuse_overrides(last)
-    # scikit-learn's estimators store all that they know. Others may need to be told categories.
-    is_told = library_of(last_estimator(pipeline)) != "sklearn" and not flow.output.is_sparse
+    # scikit-learn's estimators store their categories. Others may need to be given them.
+    needs_categories = (
+        library_of(last_estimator(pipeline)) != "sklearn" and not flow.output.is_sparse
+    )
     inner = ImportOptions(
-        feature_names=_raw_names(flow) if is_told else None,
-        categories=_categories(pipeline, flow, options, is_told),
-        data=_transformed(pipeline, flow, sample) if sample and is_told else None,
-        # With a sample, `with_integers_rounded` has settled it.
+        feature_names=_raw_names(flow) if needs_categories else None,
+        categories=_categories(pipeline, flow, options, needs_categories),
+        data=_transformed(pipeline, flow, sample) if sample and needs_categories else None,
+        # With a sample, `with_integers_rounded` has already handled this.
         may_be_integer_array=not sample and all(s.is_raw for s in flow.output.signals),
         missing=options.missing,
     )
@@ -62,14 +64,14 @@ def import_last_step(
 
 
 def _sends_sparse_nan_right(estimator: Any) -> bool:
-    """An IsolationForest accepts NaN in a sparse matrix, but before 1.10 only compares it."""
+    """An IsolationForest accepts NaN in a sparse matrix, but before 1.10 sends it right."""
     return is_a(estimator, "IsolationForest") and not hasattr(
         estimator.estimators_[0].tree_, "split_kind"
     )
 
 
 def inputs_with_none(pipeline: Any) -> list[int]:
-    """Those in which the last step itself knows None as a category."""
+    """The inputs in which the last step itself treats None as a category."""
     return [
         k for k, seen in missing_in_training(last_estimator(pipeline)).items() if "None" in seen
     ]
@@ -81,7 +83,7 @@ def reads_absent_as_missing(pipeline: Any, flow: Flow) -> bool:
 
 
 def with_integers_rounded(pipeline: Any, flow: Flow, sample: dict[int, Column]) -> Flow:
-    """LightGBM casts a matrix of integers to float32, so columns that reach it in one are that."""
+    """Retype as float32 the columns that LightGBM gets in an integer matrix, as it does."""
     passed = {signal.raw for signal in flow.output.signals if signal.is_raw}
     if (
         library_of(last_estimator(pipeline)) != "lightgbm"
@@ -112,14 +114,14 @@ def as_last_step_reads(pipeline: Any, table: Any) -> list[Column]:
 
 
 def _raw_names(flow: Flow) -> list[str]:
-    """For the last step's inputs, so that its messages and statistics name the user's columns."""
+    """Names for the last step's inputs, so that its messages name the user's columns."""
     names = [signal.raw.name for signal in flow.output.signals]
     uses = Counter(names)
     return [name if uses[name] == 1 else f"{name} (input {k})" for k, name in enumerate(names)]
 
 
 def _categories(
-    pipeline: Any, flow: Flow, options: ImportOptions, is_told: bool
+    pipeline: Any, flow: Flow, options: ImportOptions, needs_categories: bool
 ) -> dict[int, list[Any]]:
     """By input of the last step: the user's values for raw columns, and what encoders can give."""
     given = {c: options.given_categories(c.position, c.name) for c in flow.raw}
@@ -128,7 +130,7 @@ def _categories(
     categories, unused = {}, [column for column, values in given.items() if values is not None]
     for k, signal in enumerate(flow.output.signals):
         step, output = signal.path[-1] if signal.path else (None, 0)
-        if is_told and signal.is_raw and (values := given[signal.raw]) is not None:
+        if needs_categories and signal.is_raw and (values := given[signal.raw]) is not None:
             fills = [value for value in signal.raw.fallbacks if isinstance(value, str)]
             categories[k] = list(dict.fromkeys([*values, *fills]))
             unused = [column for column in unused if column is not signal.raw]

@@ -1,4 +1,4 @@
-"""A function from one column's values to a few cells, which is all that the trees can tell."""
+"""Maps a column's value to its cell: its bin between the trees' thresholds."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,10 +15,10 @@ class Lookup:
     cuts: Floats
     """Ascending. They divide the numbers into intervals, each of which ends at its cut."""
     cells: Ints
-    """One per interval. Text that `points` does not list has the first."""
+    """The cell of each interval. Text that `points` does not list takes the first."""
     missing: int
     points: Mapping[object, int] = field(default_factory=dict)
-    """Single values, with cells of their own."""
+    """Single values that have cells of their own."""
 
     @staticmethod
     def flat(present: int, missing: int, points: Mapping[object, int] | None = None) -> "Lookup":
@@ -36,7 +36,7 @@ class Lookup:
         return not len(self.cuts) and {self.missing, *self.points.values()} == {self.cells[0]}
 
     def cell_of(self, value: object) -> int:
-        """For a value of any type."""
+        """The cell of a value of any type."""
         if value in self.points:
             return self.points[value]
         if value is None or value != value:
@@ -51,7 +51,7 @@ class Lookup:
         )
 
     def without_points(self) -> "Lookup":
-        """For a column of numbers: each single value as an interval."""
+        """The same lookup on numbers, with each single value turned into an interval."""
         if not self.points:
             return self
         listed = {k: cell for k, cell in self.points.items() if isinstance(k, int | float)}
@@ -62,12 +62,12 @@ class Lookup:
         return Lookup(cuts, cells, self.missing).merged()
 
     def merged(self) -> "Lookup":
-        """With no cut between equal cells."""
+        """The same lookup without any cut between equal cells."""
         differs = self.cells[:-1] != self.cells[1:]
         return replace(self, cuts=self.cuts[differs], cells=self.cells[np.append(differs, True)])
 
     def relabelled(self, cell_of_cell: Ints) -> "Lookup":
-        """For a lookup without points."""
+        """Renumber the cells. Only for a lookup without points."""
         return Lookup(self.cuts, cell_of_cell[self.cells], int(cell_of_cell[self.missing])).merged()
 
     def intervals(self, which: Bools) -> list[tuple[float, float]]:
@@ -76,7 +76,7 @@ class Lookup:
         return [(ends[k], ends[k + 1]) for k in np.flatnonzero(which).tolist()]
 
     def closed_over(self, low: float, high: float) -> "Lookup":
-        """With the values in `low < x <= high` given the cell of their neighbours on one side."""
+        """The lookup with `low < x <= high` merged into a neighbouring cell."""
         neighbour = floats.next64(high) if low == -np.inf else low
         return Lookup.sampled(
             np.append(self.cuts, [high]),

@@ -1,4 +1,4 @@
-"""Splits on what was computed from a categorical column, as splits on its categories."""
+"""Rewrite splits on a transformed categorical column as splits on its categories."""
 
 from collections.abc import Mapping
 from typing import Any

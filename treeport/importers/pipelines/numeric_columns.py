@@ -1,4 +1,4 @@
-"""Splits on what was computed from a numeric column, as splits on the column itself.
+"""Rewrite splits on a transformed numeric column as splits on the column itself.
 
 Nearly all become one threshold. A step can also single out an interval, such as the numbers
 below -1 under log1p. If that always goes where NaN goes, it becomes the feature's missing range.
@@ -30,16 +30,16 @@ class Ladder:
     thresholds: Floats
     """Each test's threshold on the last step's input."""
     name: str
-    """Of that input."""
+    """The name of that input."""
     holes: tuple[tuple[float, float], ...] = ()
-    """Where a number becomes missing on its way there."""
+    """The intervals of raw values that the steps turn into NaN."""
 
     def closed_over(self, low: float, high: float) -> "Ladder":
         holes = tuple(hole for hole in self.holes if hole != (low, high))
         return replace(self, ranks=self.ranks.closed_over(low, high), holes=holes)
 
     def only(self, kept: Bools) -> "Ladder":
-        """With just the tests that are marked."""
+        """The ladder with only the tests that are marked."""
         kept_below = np.append(0, np.cumsum(kept))
         uses = kept[self.tests]
         return replace(
@@ -64,12 +64,12 @@ class Ladder:
 
 
 class _Crossings(NamedTuple):
-    """For each test of a ladder."""
+    """How each test of a ladder behaves along the raw column."""
 
     count: Ints  # type: ignore[assignment]
-    """How often its answer changes along the numbers."""
+    """How many times its outcome changes."""
     threshold: Floats
-    """Where, if that happens once. Otherwise +inf."""
+    """Where it changes, if that happens once. Otherwise +inf."""
     starts_high: Bools
 
 
@@ -106,12 +106,12 @@ def ladders_of(
 
 
 def with_missing_range(ladders: list[Ladder]) -> tuple[list[Ladder], tuple[float, float] | None]:
-    """The interval, if any, that goes where NaN goes and leaves the fewest tests to derive."""
+    """Choose the missing range, if any, that leaves the fewest tests to derive."""
 
-    def awkward(some: list[Ladder]) -> int:
+    def derived_count(some: list[Ladder]) -> int:
         return sum(int((ladder.crossings().count > 1).sum()) for ladder in some)
 
-    best, best_range, fewest = ladders, None, awkward(ladders)
+    best, best_range, fewest = ladders, None, derived_count(ladders)
     if not fewest:
         return best, None
     candidates = dict.fromkeys(
@@ -122,14 +122,14 @@ def with_missing_range(ladders: list[Ladder]) -> tuple[list[Ladder], tuple[float
     )
     for low, high in list(candidates)[:_MOST_RANGES_TRIED]:
         closed = [ladder.closed_over(low, high) for ladder in ladders]
-        if (count := awkward(closed)) < fewest and _is_hole(ladders, low, high):
+        if (count := derived_count(closed)) < fewest and _is_hole(ladders, low, high):
             first = low if low == -np.inf else float(floats.next64(low))
             best, best_range, fewest = closed, (first, high), count
     return best, best_range
 
 
 def _is_hole(ladders: list[Ladder], low: float, high: float) -> bool:
-    """Rules would mislead if they called an ordinary band of values missing."""
+    """Whether an interval may be called missing. An ordinary band would mislead in rules."""
     is_one_value = floats.round32(floats.next64(low)) == floats.round32(high)
     is_edge = low == -np.inf
     return is_edge or bool(is_one_value) or any((low, high) in ladder.holes for ladder in ladders)
@@ -152,7 +152,7 @@ def rewrite_simple(splits: Splits, ladder: Ladder) -> Ladder | None:
 
 
 def derive(splits: Splits, ladder: Ladder, feature: int, feature_name: str) -> Derived:
-    """A number for which each test is one threshold. The nodes get those thresholds."""
+    """Make a derived number on which each test is one threshold, and update the nodes."""
     name, thresholds = _in_plain_terms(ladder, feature_name)
     # The value for each rank: the threshold that it does not exceed.
     values = np.array([*np.clip(thresholds, -1e300, 1e300), np.inf])

@@ -9,9 +9,9 @@ import numpy as np
 from treeport.arrays import Array, Bools, Floats, Ints
 from treeport.importers.bisection import NumberLine, last_true
 from treeport.importers.pipelines.lookup import Lookup
-from treeport.importers.pipelines.steps import Step, Wanted, dense
+from treeport.importers.pipelines.steps import FoldableStep, Wanted, dense
 
-# Rounding can make a function waver by an ulp, so this many values around each cut are tried too.
+# Rounding can break monotonicity by an ulp, so this many values around each cut are tried too.
 _NEIGHBOURS = np.arange(-4, 5)
 
 
@@ -26,8 +26,8 @@ class _Search(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class NumericStep(Step):
-    """Between its edges, each output only rises, only falls, or is NaN."""
+class NumericStep(FoldableStep):
+    """A step whose outputs are each increasing, decreasing or NaN between its edges."""
 
     edges: Callable[[int], Sequence[float] | Floats] = lambda _: ()
     """For an input column: numbers after which a new piece may start."""
@@ -39,7 +39,7 @@ class NumericStep(Step):
 
     @property
     def _line(self) -> NumberLine:
-        return NumberLine.of(self.usual_row.dtype)
+        return NumberLine.of(self.valid_row.dtype)
 
     def refused(self, column: int) -> Lookup:
         general = super().refused(column)
@@ -101,12 +101,12 @@ class NumericStep(Step):
         return np.split(results, np.cumsum(sizes)[:-1])
 
     def _evaluate(self, outputs: Ints, values: Array, rows: Ints | None = None) -> Floats:
-        """Each output when its source holds the value beside it, all in one call."""
+        """Evaluate each output at its own input value, all in one call to `transform`."""
         columns = self.sources[outputs]
         rows = _rows_of(columns) if rows is None else rows
-        matrix = np.tile(self.usual_row, (rows.max() + 1, 1))
+        matrix = np.tile(self.valid_row, (rows.max() + 1, 1))
         is_refused = values <= 0 if self.needs_positive else np.zeros(len(values), dtype=bool)
-        matrix[rows, columns] = np.where(is_refused, self.usual_row[columns], values)
+        matrix[rows, columns] = np.where(is_refused, self.valid_row[columns], values)
         results = dense(self.transform(matrix))[rows, outputs].astype(np.float64)
         return np.where(is_refused, -np.inf, results)
 

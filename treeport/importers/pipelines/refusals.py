@@ -1,4 +1,4 @@
-"""The raw values on which a pipeline raises an error, so that `verify` does not offer them."""
+"""Find the raw values on which a pipeline raises an error, so that `verify` avoids them."""
 
 from typing import Any
 

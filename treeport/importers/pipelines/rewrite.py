@@ -38,7 +38,7 @@ class Rewriter:
             inner = passes.make_binary(inner)  # A number has only two-way splits.
         self._inner, self._splits = inner, Splits(inner.all_trees)
         self._derived: dict[tuple[object, ...], tuple[int, Derived]] = {}
-        """By content, with the column of each."""
+        """The derived numbers by content, each with its column."""
         self._taken_names = {column.name for column in inner.derived} | {c.name for c in columns}
         self._cells = [
             Cells(feature, np.unique(self._splits.threshold[self._splits.on(k)]))
@@ -73,7 +73,7 @@ class Rewriter:
         return next(k for k, raw in enumerate(self._columns) if feature in self._inputs_from[raw])
 
     def _is_untouched(self, column: RawColumn) -> bool:
-        """The last step reads it once, just as it is."""
+        """Whether the last step reads the column once, and unchanged."""
         inputs = self._inputs_from[column]
         if len(inputs) != 1 or self._signals[inputs[0]].path or self._absent_is_missing:
             return False
@@ -157,7 +157,7 @@ class Rewriter:
 
 
 def _with_one_missing(column: RawColumn, lookup: Lookup) -> Lookup:
-    """To an export, None and NaN are one thing: whichever of them training saw."""
+    """Merge None and NaN, as an export does, keeping whichever training saw."""
     if not column.missing_is_none:
         return lookup
     if "nan" in column.markers and lookup.cell_of(None) != lookup.missing:

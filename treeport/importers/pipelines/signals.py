@@ -7,30 +7,30 @@ from typing import Any
 import numpy as np
 
 from treeport.importers.pipelines.lookup import Lookup
-from treeport.importers.pipelines.steps import ImputerStep, Step
+from treeport.importers.pipelines.steps import FoldableStep, ImputerStep
 from treeport.progress import track
 
 
 @dataclass(eq=False)
 class RawColumn:
-    """An input of the pipeline, and what its steps show about it."""
+    """An input of the pipeline, and what its steps reveal about it."""
 
     position: int
     name: str
     dtype: np.dtype[Any]
     is_read: bool = False
-    """Something other than "drop" or "passthrough" takes it."""
+    """Whether something other than "drop" or "passthrough" takes it."""
     is_number: bool = False
-    """Something computes with it, or compares it by size."""
+    """Whether something computes with it, or compares it by size."""
     categories: dict[Any, None] = field(default_factory=dict)
     """The values that something compares it with, in order."""
     fallbacks: dict[Any, None] = field(default_factory=dict)
     """An imputer's markers and its fills of text, which are categories if the column has any."""
     markers: set[str] = field(default_factory=set)
-    """How it was missing in training, as far as that is known: "None", "nan"."""
+    """The missing-value markers that training is known to have seen: "None", "nan"."""
     was_float32: bool = False
     shows_its_type: bool = False
-    """Some fitted step kept the type that the column had in training."""
+    """Whether some fitted step recorded the type that the column had in training."""
 
     def add_categories(self, values: Iterable[Any]) -> None:
         for value in values:
@@ -63,12 +63,12 @@ class RawColumn:
 class Signal:
     raw: RawColumn
     dtype: np.dtype[Any]
-    path: tuple[tuple[Step, int], ...] = ()
+    path: tuple[tuple[FoldableStep, int], ...] = ()
     """The steps that made it, in order, each with the output taken."""
     sparse_from: int | None = None
     """If it is in a sparse matrix: how many of those steps came before its zeros were dropped."""
 
-    def after(self, step: Step, output: int, dtype: np.dtype[Any]) -> "Signal":
+    def after(self, step: FoldableStep, output: int, dtype: np.dtype[Any]) -> "Signal":
         """The step's output that depends on it."""
         path = (*self.path, (step, output))
         is_dropped_anew = self.sparse_from is not None and step.drops_zeros(output)
@@ -76,7 +76,7 @@ class Signal:
 
     @property
     def is_raw(self) -> bool:
-        """It holds the raw column's own values, but for those that were missing."""
+        """Whether it holds the raw column's own values, apart from imputed ones."""
         return all(isinstance(s, ImputerStep) and k < s.copy_count for s, k in self.path)
 
 
@@ -101,7 +101,7 @@ class Block:
         return replace(self, signals=tuple(self.signals[k] for k in positions))
 
     def stored(self, *, is_frame: bool, is_sparse: bool) -> "Block":
-        """In another kind of container. Only a frame lets its columns differ in type."""
+        """The block in another kind of container. Only a frame has a type per column."""
         common = self.common_dtype
         signals = []
         for signal in self.signals:
@@ -118,14 +118,17 @@ def working_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 
 def pull_back(
-    steps: Sequence[Step], wanted: Sequence[tuple[Signal, Lookup]], *, absent_is_missing: bool
+    steps: Sequence[FoldableStep],
+    wanted: Sequence[tuple[Signal, Lookup]],
+    *,
+    absent_is_missing: bool,
 ) -> list[Lookup]:
-    """Each lookup on a signal, as one on its raw column. `steps` are in the order that they run.
+    """Pull each lookup on a signal back to its raw column. `steps` are in running order.
 
     With `absent_is_missing`, a zero that a sparse matrix leaves out has the cell of NaN.
     """
     lookups = [lookup for _, lookup in wanted]
-    users: dict[Step, list[tuple[int, int, int]]] = {step: [] for step in steps}
+    users: dict[FoldableStep, list[tuple[int, int, int]]] = {step: [] for step in steps}
     for index, (signal, _) in enumerate(wanted):
         for depth, (step, output) in enumerate(signal.path):
             users[step].append((index, depth, output))

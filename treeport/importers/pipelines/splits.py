@@ -30,7 +30,7 @@ class Splits:
         self._sorted_columns = self.feature[self._by_column]
 
     def on(self, column: int) -> Ints:
-        """The nodes that tested this column to begin with."""
+        """The nodes that originally tested this column."""
         start, stop = np.searchsorted(self._sorted_columns, [column, column + 1])
         return self._by_column[start:stop]
 

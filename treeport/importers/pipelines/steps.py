@@ -1,4 +1,4 @@
-"""A step that folds turns lookups on its outputs into lookups on its inputs.
+"""Steps that can be folded: each turns lookups on its outputs into lookups on its inputs.
 
 Imputers and encoders do that value by value. For the rest, see `numeric_step`.
 """
@@ -31,7 +31,7 @@ class Label(NamedTuple):
 
 
 class RefusedStepError(UnsupportedError):
-    """Its message ends with the way round once the Pipeline is known: see `for_pipeline`."""
+    """A step cannot be exported. `for_pipeline` adds a workaround to the message."""
 
     def __init__(self, label: Label, reason: str, alternative: str = "") -> None:
         super().__init__(f'Cannot export step "{label.name}" ({label.kind}): {reason}.')
@@ -52,11 +52,11 @@ class RefusedStepError(UnsupportedError):
 
 
 @dataclass(frozen=True, eq=False)
-class Step(ABC):
+class FoldableStep(ABC):
     label: Label
     transform: Callable[[Array], Any]
     """The real, fitted transformation of a matrix."""
-    usual_row: Array
+    valid_row: Array
     """A row that it accepts, in the type in which it computes."""
     sources: Ints
     """For each output, the one input that it depends on."""
@@ -78,9 +78,9 @@ class Step(ABC):
 
     @cached_property
     def _refuses_missing_and_infinite(self) -> tuple[int, int]:
-        if self.usual_row.dtype.kind != "f":
+        if self.valid_row.dtype.kind != "f":
             return 0, 0
-        missing, infinite = (np.full_like(self.usual_row, odd) for odd in (np.nan, np.inf))
+        missing, infinite = (np.full_like(self.valid_row, odd) for odd in (np.nan, np.inf))
         return int(not self.accepts(missing)), int(not self.accepts(infinite))
 
     def accepts(self, row: Array) -> bool:
@@ -97,15 +97,15 @@ def dense(output: Any) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class ImputerStep(Step):
-    """Its first outputs copy their source unless that is missing. The rest say whether it is."""
+class ImputerStep(FoldableStep):
+    """An imputer. Its first outputs are filled copies; the rest are missing indicators."""
 
     marker: object
     """The value that it takes for missing."""
     copy_count: int
 
     def pull_back(self, wanted: Wanted) -> list[Lookup]:
-        gaps = self.usual_row[None, :].copy()
+        gaps = self.valid_row[None, :].copy()
         gaps[0, self.sources] = self.marker
         [fills] = dense(self.transform(gaps)).tolist()
         pulled = []
@@ -113,7 +113,7 @@ class ImputerStep(Step):
             present = lookup if output < self.copy_count else Lookup.flat(lookup.cell_of(0), 0)
             filled = lookup.cell_of(fills[output])
             points = {**present.points, **dict.fromkeys(self.markers, filled)}
-            # With any other marker the library refuses NaN, which is then free to mean the same.
+            # With any other marker the library refuses NaN, so NaN may safely count as missing too.
             pulled.append(Lookup(present.cuts, present.cells, filled, points))
         return pulled
 
@@ -123,7 +123,7 @@ class ImputerStep(Step):
     @property
     def markers(self) -> list[object]:
         """The marker as the step compares it, unless it is NaN."""
-        [marker] = np.full_like(self.usual_row[:1], self.marker).tolist()
+        [marker] = np.full_like(self.valid_row[:1], self.marker).tolist()
         return [] if isinstance(marker, float) and np.isnan(marker) else [marker]
 
     def refused(self, column: int) -> Lookup:
@@ -132,13 +132,13 @@ class ImputerStep(Step):
 
 
 @dataclass(frozen=True, eq=False)
-class EncoderStep(Step):
-    """Each output is a number for each known value, and one more for all others."""
+class EncoderStep(FoldableStep):
+    """An encoder. Each output has a number per known value, and one for all others."""
 
     categories: Sequence[Sequence[Any]]
     """For each input, with None or NaN if training saw it."""
     when_refused: float
-    """Stands in for the outputs for an unknown value, if the library gives none."""
+    """The output to use for an unknown value, if the library raises an error on one."""
 
     def pull_back(self, wanted: Wanted) -> list[Lookup]:
         pulled = []
@@ -159,7 +159,7 @@ class EncoderStep(Step):
 
     @cached_property
     def _table(self) -> Any:
-        matrix = np.tile(self.usual_row, (max(map(len, self.categories)), 1))
+        matrix = np.tile(self.valid_row, (max(map(len, self.categories)), 1))
         for column, values in enumerate(self.categories):
             matrix[: len(values), column] = values
         table = self.transform(matrix)

@@ -23,7 +23,7 @@ from treeport.ir.renaming import with_fields
 from treeport.tables.frames import as_table
 
 Chain = Sequence[tuple[str, Any]]
-_MADE_UP_ROWS = 100
+_SYNTHETIC_ROWS = 100
 
 
 def _leaves(name: str, step: Any) -> list[tuple[str, Any]]:
@@ -57,7 +57,7 @@ def convert_traced(chain: Chain, count: int, options: ImportOptions) -> Scorer:
     """The first `count` steps are traced."""
     pipeline = extras.require("sklearn.pipeline", "A Pipeline").Pipeline
     if options.data is None:
-        options = _with_made_up_rows(chain[:count], options)
+        options = _with_synthetic_rows(chain[:count], options)
 
     def import_rest(inner: ImportOptions) -> Scorer:
         if inner.is_sparse and len(chain) > count + 1:
@@ -114,7 +114,7 @@ class _Survey(Flow):
             return Block((Signal(RawColumn(-1, name, np.dtype(float)), np.dtype(float)),))
 
 
-def _with_made_up_rows(steps: Chain, options: ImportOptions) -> ImportOptions:
+def _with_synthetic_rows(steps: Chain, options: ImportOptions) -> ImportOptions:
     """scikit-learn's own steps show which columns they take, and which of them hold categories."""
     extras.require("pandas", "Tracing a step")
     from treeport.importers.tracing.steps import formula_of  # Late: it needs pandas.
@@ -135,9 +135,9 @@ def _with_made_up_rows(steps: Chain, options: ImportOptions) -> ImportOptions:
     generator, columns = np.random.default_rng(0), []
     for column in raw:
         if column.is_named:
-            columns.append(np.resize(np.array(column.known_values, dtype=object), _MADE_UP_ROWS))
+            columns.append(np.resize(np.array(column.known_values, dtype=object), _SYNTHETIC_ROWS))
         else:
             dtype = np.float32 if column.was_float32 else np.float64
-            columns.append(generator.uniform(0.5, 2, _MADE_UP_ROWS).astype(dtype))
+            columns.append(generator.uniform(0.5, 2, _SYNTHETIC_ROWS).astype(dtype))
     rows = np.column_stack(columns) if stored is None else dict(zip(stored, columns, strict=True))
     return replace(options, data=as_table(rows), data_as_given=rows, has_made_up_rows=True)

@@ -1,4 +1,4 @@
-"""What each of scikit-learn's transformers is, in terms of the steps that fold."""
+"""Describe each of scikit-learn's transformers as a step that can be folded."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,10 +11,10 @@ from treeport.importers.pipelines.numeric_step import NumericStep
 from treeport.importers.pipelines.signals import Block
 from treeport.importers.pipelines.steps import (
     EncoderStep,
+    FoldableStep,
     ImputerStep,
     Label,
     RefusedStepError,
-    Step,
 )
 from treeport.importers.sklearn.estimators import class_names_of, is_a, require_fitted, stored_names
 from treeport.ir import floats
@@ -23,8 +23,8 @@ from treeport.ir import floats
 _TYPED_ATTRIBUTES = ("_fit_dtype", "data_min_", "center_", "max_abs_", "lambdas_")
 
 
-def step_of(label: Label, transformer: Any, block: Block) -> Step:
-    """The transformer as it acts on `block`. What it shows about the raw columns is noted there."""
+def step_of(label: Label, transformer: Any, block: Block) -> FoldableStep:
+    """The step for a transformer applied to `block`. Also updates the raw columns' facts."""
     kind = next((name for name in class_names_of(transformer) if name in READERS), None)
     if kind is None:
         raise unfoldable(label)
@@ -65,7 +65,7 @@ def transform_of(transformer: Any, block: Block) -> Callable[[Array], Any]:
 
 def _numeric(
     label: Label, transformer: Any, block: Block, sources: Any = None, **shape: Any
-) -> Step:
+) -> FoldableStep:
     width = len(block.signals)
     return NumericStep(
         label,
@@ -76,16 +76,16 @@ def _numeric(
     )
 
 
-def _binarizer(label: Label, transformer: Any, block: Block) -> Step:
+def _binarizer(label: Label, transformer: Any, block: Block) -> FoldableStep:
     return _numeric(label, transformer, block, is_comparison=True)
 
 
-def _power(label: Label, transformer: Any, block: Block) -> Step:
+def _power(label: Label, transformer: Any, block: Block) -> FoldableStep:
     is_box_cox = transformer.method == "box-cox"
     return _numeric(label, transformer, block, edges=lambda _: [0.0], needs_positive=is_box_cox)
 
 
-def _quantiles(label: Label, transformer: Any, block: Block) -> Step:
+def _quantiles(label: Label, transformer: Any, block: Block) -> FoldableStep:
     if transformer.output_distribution != "uniform":
         raise RefusedStepError(
             label,
@@ -101,7 +101,7 @@ def _quantiles(label: Label, transformer: Any, block: Block) -> Step:
     return _numeric(label, transformer, block)
 
 
-def _bins(label: Label, transformer: Any, block: Block) -> Step:
+def _bins(label: Label, transformer: Any, block: Block) -> FoldableStep:
     def edges(column: int) -> Floats:
         # A value on an edge is in the upper bin, and the step may round it to float32 first.
         below = floats.previous64(transformer.bin_edges_[column][1:-1])
@@ -112,7 +112,7 @@ def _bins(label: Label, transformer: Any, block: Block) -> Step:
     return _numeric(label, transformer, block, sources, edges=edges)
 
 
-def _imputer(label: Label, transformer: Any, block: Block) -> Step:
+def _imputer(label: Label, transformer: Any, block: Block) -> FoldableStep:
     marker = transformer.missing_values
     marker = np.nan if type(marker).__name__ == "NAType" else marker
     if is_a(transformer, "MissingIndicator"):
@@ -142,7 +142,7 @@ def _imputer(label: Label, transformer: Any, block: Block) -> Step:
     return step
 
 
-def _encoder(label: Label, transformer: Any, block: Block) -> Step:
+def _encoder(label: Label, transformer: Any, block: Block) -> FoldableStep:
     # As plain objects, dates in nanoseconds would pass for integers.
     categories = [
         list(values) if values.dtype.kind in "mM" else values.tolist()
@@ -179,7 +179,7 @@ def _is_plain(value: object) -> bool:
     return value is None or isinstance(value, str | int) or np.asarray(value).dtype.kind in "biuf"
 
 
-READERS: dict[str, Callable[[Label, Any, Block], Step]] = {
+READERS: dict[str, Callable[[Label, Any, Block], FoldableStep]] = {
     "Binarizer": _binarizer,
     "KBinsDiscretizer": _bins,
     "MaxAbsScaler": _numeric,

@@ -58,7 +58,7 @@ def _model(stages: Sequence[Stage], options: ImportOptions) -> Scorer:
 
 
 def _is_one_vector(reading: Reading) -> bool:
-    """Then the model is given a vector, whose places have no names."""
+    """Whether the model's only input is one vector, whose elements have no names."""
     return list(reading.frame.raw_vectors.values()) == [reading.columns]
 
 
@@ -79,7 +79,7 @@ def _type_in(data: Table | None, name: str) -> ColumnType:
     values = data.column(name).values
     if values.dtype != object:
         return values.dtype
-    kinds = set(map(type, values)) - {type(None)}  # Whole numbers with gaps are held as objects.
+    kinds = set(map(type, values)) - {type(None)}  # Integers with nulls are held as objects.
     return np.dtype(object if str in kinds else int if kinds == {int} else float) if kinds else None
 
 
@@ -101,7 +101,7 @@ def _folded(inner: Forest, reading: Reading) -> Forest:
 
 
 def _warn_of_unknown_types(forest: Forest, reading: Reading) -> None:
-    """Only where the type changes a branch, and the splits do not rule out whole numbers."""
+    """Warn only if the type could change a branch, and the splits suggest integers."""
     doubtful = []
     for raw, fill in reading.frame.untyped_fills.items():
         if raw not in reading.columns or raw.is_named:

@@ -19,11 +19,11 @@ ColumnType: TypeAlias = np.dtype[Any] | None
 
 @dataclass(frozen=True)
 class Slot:
-    """A scalar column, or one place in a vector."""
+    """A scalar column, or one element of a vector."""
 
     signal: Signal
     is_nullable: bool = False
-    """It is still null where the raw column is. Otherwise a stage has put a number there."""
+    """Whether it is still null where the raw column is, or a stage has filled that in."""
     fault: str | None = None
     """Why the trees must not read it."""
 
@@ -33,7 +33,7 @@ class Slot:
 
 @dataclass
 class Frame:
-    """A name that no stage has written is a raw column."""
+    """The DataFrame's columns. A name that no stage has written is a raw column."""
 
     type_of: Callable[[str], ColumnType]
     raw: dict[str, RawColumn] = field(default_factory=dict)
@@ -43,11 +43,14 @@ class Frame:
     types: dict[RawColumn, np.dtype[Any]] = field(default_factory=dict)
     """As given, or as a stage has shown."""
     as_nan: set[RawColumn] = field(default_factory=set)
-    """A missing value is NaN in these, since a stage has no use for null. Elsewhere it is null."""
+    """The columns whose missing value is NaN, because a stage cannot take null.
+
+    Elsewhere it is null.
+    """
     refusals: list[tuple[Signal, Callable[[Array], Bools]]] = field(default_factory=list)
     """Tests for the values at which a stage fails, or drops the row."""
     untyped_fills: dict[RawColumn, float] = field(default_factory=dict)
-    """An Imputer's fills that Spark would cut to whole numbers, if the column's type were so."""
+    """An Imputer's fill values that Spark would truncate if the column were an integer."""
     indexed: list[Signal] = field(default_factory=list)
     """The outputs of every StringIndexer."""
     notes: list[str] = field(default_factory=list)
@@ -59,7 +62,7 @@ class Frame:
         return self.scalars[name]
 
     def vector(self, name: str, width: int) -> list[Slot]:
-        """A raw vector has an input for each of its places."""
+        """A vector column's slots. A raw vector gets one input per element."""
         check(name not in self.scalars, f'a stage takes the number "{name}" for a vector')
         if name not in self.vectors:
             limits.FEATURES.check(width)
@@ -103,7 +106,7 @@ class Frame:
             self.as_nan.add(slot.signal.raw)
 
     def any_value(self, raw: RawColumn) -> Any:
-        """One that the stages accept in this column."""
+        """Any value that the stages accept in this column."""
         for signal in self.indexed:
             if signal.raw is raw:
                 record_use(signal)

@@ -1,4 +1,4 @@
-"""Between pyspark's objects and their saved form. Only this module needs a JVM."""
+"""Save and load pyspark's objects. Only this module needs a JVM."""
 
 import atexit
 import importlib
@@ -20,7 +20,7 @@ _STAGES_OF: weakref.WeakKeyDictionary[Any, Sequence[Stage]] = weakref.WeakKeyDic
 
 
 def save(model: Any) -> Sequence[Stage]:
-    """The model's stages, from a temporary folder that lasts as long as it does."""
+    """The model's stages, saved to a temporary folder that lives as long as the model."""
     name, ml = type(model).__name__, extras.require("pyspark.ml", "A Spark model")
     if isinstance(model, ml.Estimator):
         raise InputError(
@@ -49,12 +49,12 @@ def save(model: Any) -> Sequence[Stage]:
 
 
 def stages_of(model: Any) -> Sequence[Stage]:
-    """As they were last read, since saving takes Spark several seconds."""
+    """The model's stages, cached because saving takes Spark several seconds."""
     return _STAGES_OF.get(model) or save(model)
 
 
 def load(stages: Sequence[Stage]) -> Any:
-    """A PipelineModel, stage by stage, so that Spark loads no class that treeport has not seen."""
+    """Load a PipelineModel stage by stage, so Spark loads only classes that we checked."""
     session()
     modules = [importlib.import_module(f"pyspark.ml.{name}") for name in _MODULES]
     loaded = []

@@ -1,4 +1,4 @@
-"""Run a model's stages on descriptions of columns, to find what its trees read."""
+"""Run a model's stages symbolically, to find what its trees read."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class Reading:
     model: Stage
     frame: Frame
     slots: list[Slot]
-    """What the model finds in its vector."""
+    """The contents of the model's feature vector, traced to raw columns."""
     columns: list[RawColumn]
     """The raw columns that a prediction needs."""
     label_column: RawColumn | None

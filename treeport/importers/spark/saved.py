@@ -15,7 +15,7 @@ from treeport.ir.frozen import check
 
 _NEWEST_MAJOR = 4
 _DEEPEST_NESTING = 20
-# These hand every row to the model in a folder of their own.
+# These stages delegate to the model in a subfolder.
 _INNER_FOLDER = {
     "CrossValidatorModel": "bestModel",
     "TrainValidationSplitModel": "bestModel",
@@ -31,7 +31,7 @@ class Stage:
     class_name: str
     metadata: Fields
     params: Fields
-    """Those that were set, over the defaults."""
+    """The settings, with defaults for those that were not set."""
     owner: "Stage | None" = None
     """The RFormulaModel that it is a part of."""
 

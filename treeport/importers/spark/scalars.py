@@ -33,7 +33,7 @@ def label_of(stage: Stage) -> Label:
 
 
 def keeps_invalid(stage: Stage) -> bool:
-    """Otherwise the stage fails on such a row, or drops it. The export answers as under "keep"."""
+    """Whether handleInvalid is "keep". The export always behaves as if it were."""
     if (choice := stage.params.text("handleInvalid", "error")) not in ("error", "skip", "keep"):
         raise not_understood("handleInvalid", choice)
     return choice == "keep"
@@ -79,7 +79,7 @@ def string_indexer(stage: Stage, frame: Frame) -> None:
 
 
 def _type_of_labels(slot: Slot, frame: Frame, labels: list[str]) -> np.dtype[Any]:
-    """Spark turns any column into text before it indexes it, so only the spelling shows."""
+    """Infer a column's type from its labels. Spark indexes every type as text."""
     raw = slot.signal.raw
     known = frame.types.get(raw)
     spelt = (name for name, form in _SPELLINGS.items() if all(map(form.fullmatch, labels)))
@@ -87,7 +87,7 @@ def _type_of_labels(slot: Slot, frame: Frame, labels: list[str]) -> np.dtype[Any
     if slot.signal.path:
         check(dtype.kind != "O", "a StringIndexer has text for a column of numbers")
         return dtype
-    # A table file may hold digits as text or as numbers, so its numbers settle nothing.
+    # A table file may hold digits as text or as numbers, so a numeric type there proves nothing.
     if known is not None and (known.kind == "O" or known.kind == dtype.kind == "f"):
         dtype = known
     frame.types[raw] = dtype

@@ -1,4 +1,4 @@
-"""Spark's decision trees, random forests and boosted trees, on the places of their vector."""
+"""Spark's decision trees, random forests and boosted trees, over their feature vector."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -56,7 +56,7 @@ class _Nodes:
 
 
 def read_forest(stage: Stage) -> Forest:
-    """Its features are the vector's places. Any thresholds are left to `with_thresholds`."""
+    """A forest over the vector's elements. `with_thresholds` applies class thresholds."""
     kind, width = stage.kind, stage.metadata.integer("numFeatures")
     limits.FEATURES.check(width)
     is_boosted, is_classifier = kind.startswith("GBT"), "Classification" in kind
@@ -73,7 +73,7 @@ def read_forest(stage: Stage) -> Forest:
             for nodes, weight in zip(progress.track(groups, "Reading trees"), weights, strict=True)
         ]
     if has_votes:
-        # Spark takes the label from the summed votes, and a division could make a tie of those.
+        # Spark takes the label from the summed votes, and dividing them could create a tie.
         target = Target(tuple(range(class_count)), class_count, Link(factor=1 / len(trees)))
         return Forest(features, tuple(trees), (target,))
     if is_classifier:
@@ -175,7 +175,7 @@ def _built(nodes: _Nodes, value: Floats, statistics: Statistics) -> Tree:
 
 
 def with_thresholds(forest: Forest, stage: Stage) -> Scorer:
-    """With `thresholds`, Spark picks the class whose probability is the most times its own."""
+    """Apply `thresholds`: Spark picks the class with the highest probability / threshold."""
     if not forest.is_classifier or "thresholds" not in stage.params:
         return forest
     [target] = forest.targets
@@ -211,7 +211,7 @@ def with_thresholds(forest: Forest, stage: Stage) -> Scorer:
 
 
 def _cut_between_leaves(forest: Forest, picks_second: Any) -> Cut | None:
-    """One tree of two classes needs no arithmetic, if a cut parts its leaves as Spark does."""
+    """A cut that labels a single two-class tree's leaves as Spark does, if one exists."""
     if len(forest.trees) > 1 or forest.output_count != 2:
         return None
     leaves = forest.trees[0].value[forest.trees[0].leaves]

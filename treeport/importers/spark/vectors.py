@@ -29,7 +29,7 @@ def assembler(stage: Stage, frame: Frame) -> None:
     for slot in () if keeps else slots:
         frame.take_as_nan(slot)
         frame.refuse(slot, np.isnan)
-    # A null has passed by the stages before, and becomes NaN here.
+    # A null has skipped the earlier stages, and becomes NaN here.
     assembled = [
         slot.then(with_nan_kept(slot.signal) if keeps and slot.is_nullable else slot.signal)
         for slot in slots
@@ -42,7 +42,7 @@ def size_hint(stage: Stage, frame: Frame) -> None:
 
 
 def relabelling(stage: Stage, frame: Frame) -> None:
-    """For RFormula's own stages, which drop its working columns and rename its attributes."""
+    """A no-op for RFormula's stages that drop temporary columns or rename attributes."""
 
 
 def _made_vector(stage: Stage, frame: Frame, key: str) -> list[Slot]:

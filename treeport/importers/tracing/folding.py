@@ -15,7 +15,7 @@ from treeport.importers.pipelines.lookup import Lookup
 from treeport.importers.pipelines.rewrite import Rewriter
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal
 from treeport.importers.pipelines.splits import Splits
-from treeport.importers.pipelines.steps import Label, Step, Wanted
+from treeport.importers.pipelines.steps import FoldableStep, Label, Wanted
 from treeport.importers.tracing.piecewise import pulled_back
 from treeport.importers.tracing.symbolic.nodes import Computed, evaluate, is_inexact, is_test
 from treeport.importers.tracing.symbolic.trace import current
@@ -31,7 +31,7 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Known(Step):
+class _Known(FoldableStep):
     """A step whose one lookup has been pulled back already."""
 
     lookup: Lookup

@@ -9,8 +9,7 @@ import numpy as np
 
 from treeport.errors import InputError, warn
 from treeport.importers.documents import Fields
-from treeport.importers.options import ImportOptions
-from treeport.importers.vocabulary import check_covers_codes, sample_columns
+from treeport.importers.options import ImportOptions, check_covers_codes, sample_columns
 from treeport.importers.xgboost.learner import Learner
 from treeport.importers.xgboost.trees import Nodes
 from treeport.ir import Coding, Feature, floats

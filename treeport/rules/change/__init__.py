@@ -15,7 +15,7 @@ from treeport.passes.outputs import without_outputs
 from treeport.rules.answers import Answered
 from treeport.rules.change.inputs import InputChanges
 from treeport.rules.change.joint import CHANGED, ORIGIN, change_program, joint_inputs
-from treeport.rules.change.moves import Bands, Moves, Shift, usual_tolerance
+from treeport.rules.change.moves import Bands, Moves, Shift, default_tolerance
 from treeport.rules.findings import Findings, findings_of
 from treeport.rules.labelled import class_indices, label_column, true_values
 from treeport.rules.programs import Outline
@@ -27,7 +27,7 @@ from treeport.tables.table import Column
 def joint_classes(
     old: Sequence[Value], new: Sequence[Value]
 ) -> tuple[tuple[Value, ...], list[int]]:
-    """The classes of both, and where each of the new model's is among them."""
+    """The union of both models' classes, and the position of each new class in it."""
     matches = class_indices(tuple(old), label_column(new))
     if all(match is None for match in matches):
         raise InputError(
@@ -60,7 +60,7 @@ class Comparison:
         self.row_count, self.inputs = len(self._rows), InputChanges.between(self.old, self.new)
         self._answers = list(map(Answered.by, (self.old, self.new), rows))
         self.moves = [self._moves(k, outcomes, tolerance) for k in range(len(self.old.targets))]
-        """For each target."""
+        """One entry per target."""
         self.is_changed: Bools = np.logical_or.reduce([moves.is_changed for moves in self.moves])
         self.target_names = [
             old.name or new.name or (outcomes.name if outcomes else None)
@@ -76,7 +76,7 @@ class Comparison:
         )
         if (own := self.old.targets[position].classes) is None:
             truth = true_values(None, outcomes) if outcomes else None
-            tolerance = usual_tolerance(old) if tolerance is None else tolerance
+            tolerance = default_tolerance(old) if tolerance is None else tolerance
             return Moves(None, (), old, new, before, after, truth, tolerance)
         classes, places = joint_classes(own, self.new.targets[position].classes or ())
         old_scores, new_scores = np.zeros((2, self.row_count, len(classes)))
@@ -90,7 +90,7 @@ class Comparison:
         return bool(self.is_changed.any()) or any(moves.has_other_scores for moves in self.moves)
 
     def watched(self, position: int) -> int | None:
-        """The column of a target's scores that the bands follow, if one stands out."""
+        """The column of a target's scores by which rows are put in bands, if there is one."""
         moves = self.moves[position]
         if moves.classes is None:
             return 0
@@ -102,7 +102,7 @@ class Comparison:
         return rarer if rarer is not None else 1 if len(moves.classes) == 2 else None
 
     def bands(self, position: int) -> Bands | None:
-        """The models' own, if both have the same names for them."""
+        """Movement between bands. The models' own bands are used if their names agree."""
         if (places := self._extra(BAND)) is not None:
             before, after = (m.output_options.bands for m in self._scored)  # type: ignore[attr-defined]
             labels = [label for label, _ in before]
@@ -115,7 +115,7 @@ class Comparison:
 
     @property
     def points(self) -> Shift | None:
-        """If both models give them."""
+        """The shift in scorecard points, if both models give points."""
         scores = self._extra(SCORE)
         return None if scores is None else Shift.of(*scores)
 

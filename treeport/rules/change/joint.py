@@ -1,4 +1,4 @@
-"""Two models as one program that tells whether their answers differ, for a summary to imitate."""
+"""Join two models into one program that predicts whether their answers differ."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ ORIGIN = Origin(estimator="change between two models")
 
 
 def joint_inputs(models: Sequence[Scorer], rows: Sequence[Rows]) -> tuple[list[Feature], Rows]:
-    """Each column that either model takes, and its values. `rows` are as each model reads them."""
+    """The union of the models' inputs, with their values. `rows` has each model's own."""
     found: dict[str, tuple[Feature, Array]] = {}
     for model, own in zip(models, rows, strict=True):
         for feature, column in zip(map(as_input, model.features), own.columns, strict=True):
@@ -75,7 +75,7 @@ def change_program(
 def _number(text: object) -> float:
     try:
         return float(label_column([text]).numbers()[0])
-    except InputError:  # The model's own category, which no row of the data holds.
+    except InputError:  # One of the model's categories that does not occur in the data.
         return math.nan
 
 

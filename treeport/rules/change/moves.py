@@ -14,9 +14,9 @@ from treeport.ir import Value
 from treeport.learn.performance import Performance
 from treeport.rules.evidence import judged
 
-# The same model from two kinds of file may differ by this share of a score.
+# The same model, loaded from two file formats, may differ by this share of a score.
 _ROUNDING = 1e-9
-# Retraining moves every row's value a little. This share of their spread counts as a change.
+# Retraining moves every value a little. A move above this share of their spread is a change.
 _NOTICEABLE = 0.25
 _BAND_COUNT = 5
 
@@ -28,7 +28,7 @@ class Swap(NamedTuple):
     new: int | None
     rows: int
     truth: Ints | None
-    """How many of them truly are of each class."""
+    """How many of them have each true class."""
 
 
 class Shift(NamedTuple):
@@ -50,7 +50,7 @@ class Shift(NamedTuple):
 
 class Bands(NamedTuple):
     counts: Ints
-    """The rows in each old band (down) and each new one (across), from the lowest band."""
+    """Row counts by old band (rows) and new band (columns), lowest band first."""
     bounds: Sequence[float]
     """The upper end of each band but the last."""
     labels: Sequence[str] = ()
@@ -60,7 +60,7 @@ class Bands(NamedTuple):
     def of(
         old: Floats, new: Floats, bounds: Sequence[float], labels: Sequence[str] = ()
     ) -> "Bands":
-        """From each row's positions. One without a band is left out."""
+        """Count rows from their band positions. A row without a band is left out."""
         size = len(labels) or len(bounds) + 1
         is_known = (old < size) & (new < size)
         cells = (old * size + new)[is_known].astype(np.intp)
@@ -68,26 +68,26 @@ class Bands(NamedTuple):
 
     @staticmethod
     def by_quantiles(old: Floats, new: Floats) -> "Bands | None":
-        """About equal parts of the old scores, between round numbers."""
+        """Bands at about equal quantiles of the old scores, with rounded bounds."""
         if not len(known := old[np.isfinite(old)]):
             return None
         cuts = np.unique(np.quantile(known, np.linspace(0, 1, _BAND_COUNT + 1)[1:-1])).tolist()
         gaps = [b - a for a, b in pairwise(np.unique([known.min(), *cuts, known.max()]).tolist())]
         if not gaps:
             return None
-        bounds = sorted({_near(cut, min(gaps)) for cut in cuts if cut < known.max()})
+        bounds = sorted({_rounded(cut, min(gaps)) for cut in cuts if cut < known.max()})
         old, new = (np.where(np.isnan(x), np.nan, np.searchsorted(bounds, x)) for x in (old, new))
         return Bands.of(old, new, bounds) if bounds else None
 
 
-def _near(number: float, step: float) -> float:
-    """Two digits, or as many more as tell it from a neighbour `step` away, up to six."""
+def _rounded(number: float, step: float) -> float:
+    """Round to two digits, or up to six if needed to differ from a value `step` away."""
     size = math.floor(math.log10(abs(number))) if number else 0
     return round(number, min(max(1 - size, -math.floor(math.log10(step))), 5 - size))
 
 
-def usual_tolerance(values: Floats) -> float:
-    """A round number for a move that a reader would notice among these values."""
+def default_tolerance(values: Floats) -> float:
+    """A default tolerance: a round number for a noticeable move among these values."""
     known = values[np.isfinite(values)]
     return float(f"{_NOTICEABLE * known.std():.1g}") if len(known) else 0.0
 
@@ -108,7 +108,7 @@ class Moves:
     """A column for each class's probability, or the values again."""
     truth: Floats | None
     tolerance: float = 0.0
-    """A value changes when it moves by more."""
+    """A value counts as changed when it moves by more than this."""
 
     @cached_property
     def is_changed(self) -> Bools:
@@ -120,7 +120,7 @@ class Moves:
         return bool(_differ(self.old_scores, self.new_scores, _ROUNDING * size).any())
 
     def swaps(self, rows: Bools | slice = slice(None)) -> list[Swap]:
-        """Those that some row makes, with the changes first and the commonest first among them."""
+        """The (old, new) label pairs that occur: changes first, then by frequency."""
         count = len(self.classes or ())
         old, new = (
             np.nan_to_num(x[rows], nan=count).astype(np.int64) for x in (self.old, self.new)
@@ -142,7 +142,7 @@ class Moves:
 
     @cached_property
     def performances(self) -> tuple[Performance, Performance] | None:
-        """The old model's and the new one's, on the rows that both answer."""
+        """The old and the new model's performance, on the rows that both answer."""
         if self.truth is None:
             return None
         truth = np.where(np.isfinite(self.old) & np.isfinite(self.new), self.truth, np.nan)
@@ -151,7 +151,7 @@ class Moves:
 
     @property
     def wins(self) -> tuple[int, int]:
-        """Among the rows whose label changes: those that the old model gets right, and the new."""
+        """Of the rows whose label changes, how many the old and the new model get right."""
         old, new = (int((self.is_changed & (x == self.truth)).sum()) for x in (self.old, self.new))
         return old, new
 

@@ -73,7 +73,7 @@ def summarise(
 
 
 def risk_class(teacher: Teacher, rows: Rows, positive: int | None, *, is_asked: bool) -> int | None:
-    """The class to make risk segments for. Unasked, that is one that no row is labelled with."""
+    """The class to make risk segments for. By default, one that no row is predicted as."""
     target = teacher.targets[0]
     if target.classes is None or teacher.targets[1:]:
         raise InputError(
@@ -109,7 +109,7 @@ def _usual_goal(
 
 
 def _rarity(teacher: Teacher, answered: Answered) -> Floats | None:
-    """None unless the teacher gives some class rarely."""
+    """Each class's `goals.rarity`, or None if the teacher predicts no class rarely."""
     if not teacher.is_classifier or teacher.targets[1:]:
         return None
     rarity = goals.rarity(teacher.targets[0], answered.classes[:, 0])
@@ -122,7 +122,7 @@ def _split(answered: Answered, rng: np.random.Generator, *, by_class: bool) -> t
     if not by_class:
         count = round(len(order) * _HELD_OUT_SHARE)
         return order[:count], order[count:]
-    # By chance alone, either part could get too few rows of a rare class.
+    # Stratified, or either part could get too few rows of a rare class.
     is_held, step = np.zeros(len(order), bool), round(1 / _HELD_OUT_SHARE)
     is_held[answered.classes[order, 0].argsort(kind="stable")[step // 2 :: step]] = True
     return order[is_held], order[~is_held]
@@ -168,7 +168,7 @@ def _measure(
 
 
 def _explained(wanted: Floats, given: Floats) -> float:
-    """R². A constant counts 1 if it is matched, and otherwise 0."""
+    """R². A constant target scores 1 if it is matched, and otherwise 0."""
     if np.ptp(wanted) > 0:
         return r_squared(wanted, given)
     return float(np.allclose(wanted, given, rtol=1e-12, atol=0))

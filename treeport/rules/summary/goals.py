@@ -11,30 +11,30 @@ from treeport.ir import Cut, Target
 from treeport.ir.target import Outcome
 from treeport.rules.answers import Answered
 
-# A class is rare below this part of an even share: 15% of the rows, with two classes.
+# A class is rare below this fraction of an even share: 15% of the rows, with two classes.
 _RARE = 0.3
-# The F1 score is highest when a row is called rare from about this chance up.
+# The F1 score is highest when the rare class is predicted from about this probability up.
 _RARE_FROM = 1 / 3
-# Rows that were made up can be unlike real ones, so all of them count as this many.
+# Synthetic rows can be unlike real ones, so together they count as only this many rows.
 _WEIGHT_OF_COPIES = 20
 _LEAST_PROBABILITY = 1e-6
 
 
 class Goal(ABC):
-    """The model's answer to each row, and what it costs to give another."""
+    """An objective: the model's answer to each row, and the loss for giving another."""
 
     wanted: Array
     """A row per input row, and a column per target."""
     targets: tuple[Target, ...]
     """The targets of a Forest whose leaves are `leaf`."""
     is_falling = False
-    """Each rule's answer must be lower than that of the rule above it."""
+    """Whether the rules' answers must decrease down the list."""
     rounds = 40
     """How many times the search may drop some rules and grow others."""
 
     @abstractmethod
     def losses(self, rows: Ints, answers: Array) -> Floats:
-        """For one answer, or one per row. A plain mistake costs about 1."""
+        """Each row's loss, given one answer or one per row. A plain mistake costs about 1."""
 
     @abstractmethod
     def best_answer(self, rows: Ints) -> Array: ...
@@ -44,7 +44,7 @@ class Goal(ABC):
         """The raw scores of the rule that decides these rows."""
 
     def strength(self, rows: Ints) -> float:
-        """Where the order of some rules makes no difference, the strongest comes first."""
+        """A tie-breaker: where order makes no difference, the strongest rule comes first."""
         return 0.0
 
 
@@ -73,7 +73,7 @@ class Labels(Goal):
 
 
 def rarity(target: Outcome, classes: Ints) -> Floats:
-    """For each class, how many times too seldom it occurs to count as common. 1 if it is common."""
+    """For each class, the factor by which it falls short of being common. 1 if common."""
     counts = np.bincount(classes, minlength=target.output_count)
     enough = _RARE * len(classes) / np.count_nonzero(counts)
     return np.where(counts > 0, np.maximum(enough / np.maximum(counts, 1), 1), 1.0)
@@ -130,7 +130,7 @@ class Values(Goal):
         return np.asarray(self.wanted.take(rows, axis=0).mean(axis=0))
 
     def leaf(self, rows: Ints) -> Floats:
-        """Rounded to a hundredth of the model's spread or finer, which costs no fidelity."""
+        """The mean, rounded to a hundredth of the model's spread, which costs no fidelity."""
         pairs = zip(self._outputs[rows].T, self._spread.tolist(), strict=True)
         return np.array(
             [

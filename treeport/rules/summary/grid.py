@@ -1,4 +1,4 @@
-"""Rows as bin numbers, and the best single condition on them."""
+"""Bin the rows, and find the best single condition on them."""
 
 import math
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ _MISSING = _BINS - 1
 _OTHER = 0
 """For a categorical column: the bin of rare and unseen categories."""
 _MOST_COLUMNS = 40
-# What each further bound, listed category or "or missing" costs, as a share of a condition.
+# The cost of each extra bound, listed category or "or missing", relative to a condition.
 _DETAIL = 0.35
 
 
@@ -27,7 +27,7 @@ class Test(NamedTuple):
     axis: int
     bins: Bools
     size: float
-    """How much there is to read: 1 for the plainest condition."""
+    """Its reading cost: 1 for the simplest condition."""
     passes: Bools
     """One per row."""
 
@@ -61,7 +61,7 @@ class _Axis:
 
 
 class Grid:
-    """The columns that matter to a model, cut where the model itself cuts them."""
+    """The columns that matter to a model, binned at the model's own thresholds."""
 
     def __init__(self, teacher: Teacher, matrix: Floats) -> None:
         self.axes = _axes(teacher, matrix)
@@ -124,7 +124,7 @@ def _range_bins(running: Floats, between: Floats, form: int) -> Bools:
 
 
 class _Splits(NamedTuple):
-    """Those of every tree, on the teacher's columns."""
+    """The splits of every tree, on the teacher's columns."""
 
     column: Ints
     """-1 at a leaf, and at a split on anything else."""
@@ -169,7 +169,7 @@ def _node_weights(tree: Tree) -> Floats:
 
 
 def _cuts(values: Floats, thresholds: Floats, weights: Floats, is_smooth: bool) -> Floats:
-    """The model's weightiest thresholds, and others spread evenly through the rows."""
+    """The model's most important thresholds, and others spread evenly over the rows."""
     values = np.sort(values)
     shares = np.linspace(0, 1, _MISSING // 2, endpoint=False)[1:]
     if is_smooth and len(values):

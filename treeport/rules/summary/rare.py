@@ -1,8 +1,8 @@
-"""Make up many rows near a rare answer, for the model to label.
+"""Synthesise many rows near a rare answer, for the model to label.
 
-Copies of real rows would only repeat the few that have that answer, and the rules would memorise
-them. So a new row takes each group of related columns from a different real row. Far more rows
-are drafted than the model could label, and a rough additive score picks the promising ones.
+Copies of real rows would only repeat the few with that answer, and the rules would memorise them.
+So a new row takes each group of related columns from a different real row. Far more candidates are
+made than the model could label, and a rough additive score picks the promising ones.
 """
 
 import numpy as np
@@ -16,12 +16,12 @@ from treeport.rules.summary.teacher import Teacher
 MOST_REAL_ROWS = 200_000
 
 _BINS = 12
-# Columns belong together from this much association, as Cramér's V less its chance level.
+# Columns are grouped from this association up, measured as Cramér's V minus its chance level.
 _RELATED = 0.1
 _MOST_COLUMNS_COMPARED = 60
 _ROWS_COMPARED = 10_000
-# A column leaves its group this often, which shows what it does by itself.
-_STRAY_SHARE = 0.15
+# A column is drawn apart from its group this often, which shows its own effect.
+_INDEPENDENT_SHARE = 0.15
 _DRAFTS_PER_ROW = 20
 _MOST_DRAFTED_CELLS = 30_000_000
 # The drafts in this top share are all about as likely to be kept.
@@ -37,7 +37,7 @@ def examples(
     rows, weights = _promising(teacher, real, answered.outputs @ (rarity - 1), rng)
     taught, answered = teacher.teach(rows)
     rows, weights = rows.take(taught), weights[taught]
-    # Rows that are far from the rare answer mostly slow the search down, so few of them stay.
+    # Rows far from the rare answer mostly slow the search down, so few of them are kept.
     whole_share = max(_KEPT_PER_RARE_ROW * (rarity[answered.classes] > 1).mean(), _LEAST_KEPT)
     chances = (whole_share / _share_above(answered.outputs @ (rarity - 1))) ** 2
     chances = chances.clip(min(max(_FEWEST_ROWS / len(rows), _LEAST_KEPT), 1), 1)
@@ -57,8 +57,8 @@ def _promising(
     promise = np.zeros(count)
     for effect, donor in zip(effects, donors, strict=True):
         promise += effect[donor]
-    kept, kept_weights = _favouring(nearness, size // 8, rng)
-    chosen, weights = _favouring(promise, size - len(kept), rng)
+    kept, kept_weights = _sample_favouring_high(nearness, size // 8, rng)
+    chosen, weights = _sample_favouring_high(promise, size - len(kept), rng)
     made = real.take(donors[0][chosen])
     for index, donor in zip(teacher.used, donors, strict=True):
         made.columns[index][:] = real.columns[index][donor[chosen]]
@@ -97,7 +97,7 @@ def _effects(bins: list[Ints], nearness: Floats) -> list[Floats]:
 
 
 def _groups(bins: list[Ints], effects: list[Floats]) -> Ints:
-    """A number for each column, shared by those that are related, directly or through others."""
+    """A group number per column. Related columns share one, directly or transitively."""
     compared = np.argsort([-effect.std() for effect in effects])[:_MOST_COLUMNS_COMPARED].tolist()
     groups = np.full(len(bins), -1)
     groups[compared] = compared
@@ -127,13 +127,15 @@ def _donors(groups: Ints, row_count: int, count: int, rng: np.random.Generator) 
     for group in groups:
         donor = shared[group]
         if np.count_nonzero(groups == group) > 1:
-            donor, strays = donor.copy(), np.flatnonzero(rng.random(count) < _STRAY_SHARE)
+            donor, strays = donor.copy(), np.flatnonzero(rng.random(count) < _INDEPENDENT_SHARE)
             donor[strays] = rng.integers(row_count, size=len(strays))
         donors.append(donor)
     return donors
 
 
-def _favouring(scores: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+def _sample_favouring_high(
+    scores: Floats, count: int, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
     """About `count` positions, most of them with high scores, and weights that add up to 1."""
     interest = 1 / (_share_above(scores) + _NEAREST_SHARE)
     chances = np.minimum(interest * count / interest.sum(), 1)

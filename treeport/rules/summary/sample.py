@@ -1,4 +1,4 @@
-"""More rows like the user's, for the model to label."""
+"""Augment the user's rows with similar ones, for the model to label."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _FEWEST_VALUES_TO_BLEND = 20
 
 
 def most_rows(teacher: Teacher) -> int:
-    """Fewer for a wide table or a large model, so that labelling them takes seconds."""
+    """How many rows to label: fewer for a wide table or a large model, to take seconds."""
     trees = [tree for forest in teacher.forests for tree in forest.all_trees]
     steps = sum(tree.node_count.bit_length() for tree in trees)
     width = max([len(teacher.features), *(len(forest.columns) for forest in teacher.forests)])
@@ -32,7 +32,7 @@ def sample_size(teacher: Teacher, real: Rows) -> int:
 def enlarge(teacher: Teacher, real: Rows, rng: np.random.Generator) -> Rows:
     """The rows, then copies in which some values come from other rows.
 
-    A few thousand rows seldom show where the model changes its mind. The copies do, and they stay
+    A few thousand rows seldom show the model's decision boundaries. The copies do, and they stay
     near real rows, so that no rule is spent on inputs that never occur.
     """
     count = sample_size(teacher, real) - len(real)

@@ -1,4 +1,4 @@
-"""Search for the short ordered list of rules that loses least.
+"""Search for the short ordered list of rules with the lowest loss.
 
 Each rule is tuned against all the others: one condition at a time is replaced by the best there
 is, then the rule takes its best answer and its best place in the list. Rules are added in that
@@ -18,7 +18,7 @@ from treeport.rules.summary.grid import Grid, Test
 
 MOST_CONDITIONS = 4
 
-# A condition must put this share of the rows right to be worth reading.
+# A condition must correct this share of the rows to be worth adding.
 _PRICE_SHARE = 1e-4
 _SEEDS = 4
 _SKETCH_ROWS = 1200
@@ -77,7 +77,7 @@ class Search:
             if len(best.rules) == 1 or not best.loss or turn - last_gain > _PATIENCE * rounds:
                 break
             trial = self._filled(self._thinned(current), max_rules)
-            # Taking a slightly worse list now and then leads out of dead ends.
+            # Sometimes accepting a slightly worse list escapes local minima.
             slack = 0.03 * (1 - turn / rounds) * self._rng.random()
             if self._cost(trial) < self._cost(current) * (1 + slack):
                 current = trial
@@ -92,7 +92,7 @@ class Search:
         everywhere = np.ones(len(self._rows), bool)
         return Rule(tests, answer, reduce(np.logical_and, (t.passes for t in tests), everywhere))
 
-    # Whole lists.
+    # Operations on whole lists.
 
     def _filled(self, ordered: RuleList, max_rules: int) -> RuleList:
         while len(ordered.rules) < max_rules and ordered.loss > 0:
@@ -104,7 +104,7 @@ class Search:
         return self._retuned(ordered, self._rng.permutation(len(ordered.rules) - 1)[:_MOST_RETUNED])
 
     def _thinned(self, ordered: RuleList) -> RuleList:
-        """Drop up to three rules, most likely those that the list misses least."""
+        """Drop up to three rules at random, favouring those whose removal costs least."""
         for _ in range(self._rng.integers(1, 4)):
             if (count := len(ordered.rules) - 1) > 0:
                 harms = [self._without(ordered, k).loss - ordered.loss for k in range(count)]
@@ -151,7 +151,7 @@ class Search:
         owner[rows], losses[rows] = position, self._goal.losses(rows, rule.answer)
         return RuleList((*ordered.rules[:position], rule, *ordered.rules[position:]), owner, losses)
 
-    # One rule against the rest.
+    # Tuning one rule against the rest.
 
     def _gains(self, ordered: RuleList, answer: Array, position: int) -> tuple[Ints, Floats]:
         """The rows to which a rule at `position` would make a difference, and how much."""
@@ -161,7 +161,7 @@ class Search:
         return rows.take(matters), gains.take(matters)
 
     def _sketch(self, ordered: RuleList) -> tuple[Rule, int]:
-        """A first draft of a rule for the rows that are like one that is now answered badly."""
+        """A first draft of a rule, for rows similar to one that now has a high loss."""
         running = np.cumsum(ordered.losses)
         seed = np.searchsorted(running, self._rng.random() * running[-1])
         answer, position = self._goal.wanted[seed], int(ordered.owner[seed])
@@ -174,8 +174,8 @@ class Search:
             won, lost = np.flatnonzero(gains > 0), np.flatnonzero(gains < 0)
             if not len(won) or not len(lost):
                 break
-            # At first losses swamp gains, and the best condition would be one that no row meets.
-            # So a sample of each is weighed as equal, or nearly.
+            # At first losses swamp gains, and the best condition would be one that no row meets. So
+            # the two are sampled, and given about equal total weight.
             drawn = [self._rng.choice(side, min(len(side), _SKETCH_ROWS)) for side in (won, lost)]
             worth = gains[won].sum()
             totals = worth, min(-gains[lost].sum(), worth * self._rng.uniform(1, 3))

@@ -1,4 +1,4 @@
-"""What a summary imitates: anything that answers rows, such as a model or a change between two."""
+"""The teacher that a summary imitates: a model, or the change between two models."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""From the rules that the search found to trees with thresholds that are easy to read."""
+"""Turn the rules that the search found into trees with readable thresholds."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -39,7 +39,7 @@ class Tidier:
             self._covered[position] = self._cover(region)
 
     def order(self, goal: Goal, answers: Array, strength: Callable[[Ints], float]) -> None:
-        """Put the strongest first among neighbours with one answer, which changes no row's."""
+        """Sort adjacent rules that share an answer by strength. No prediction changes."""
         runs = groupby(range(len(answers) - 1), lambda k: goal.is_falling or answers[k].tolist())
         is_waiting, order = np.ones(len(self._matrix), bool), []
         for _, run in runs:
@@ -138,7 +138,7 @@ def _shortened(span: Span, values: Floats, gains: Floats, allowance: float) -> S
 
 def _roundings(number: float) -> Iterator[list[float]]:
     """The numbers on both sides, nearest first, in ever finer steps: 1000, 500, 100, 50, ..."""
-    if abs(number) < 1e-30:  # How the libraries write "above zero".
+    if abs(number) < 1e-30:  # Libraries write "above zero" with a tiny threshold.
         yield [0.0]
     exact = Fraction(number)
     for digits in range(16):

@@ -29,7 +29,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 @cache
 def machine() -> str:
-    """Equal on machines that can run each other's builds, even if they share a home folder."""
+    """An identifier that is equal on machines that can run each other's builds."""
     processor = platform.node()
     with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as lines:
         processor = next((x for x in lines if x.startswith(("flags", "Features"))), processor)
@@ -53,7 +53,7 @@ def build(export: CExport, *flags: str) -> bytes:
         export.save(folder / "model.c")
         run_tool([*command, "model.c", "-o", _LIBRARY, "-lm"], "Compiling the model", folder=folder)
         library = (folder / _LIBRARY).read_bytes()
-    # Without a cache that can be written, each process compiles for itself.
+    # Without a writable cache, each process compiles for itself.
     with contextlib.suppress(OSError, InputError):
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_files({entry: library + hashlib.sha256(library).digest()})
@@ -66,7 +66,7 @@ def _cache_folder() -> Path:
         return Path(chosen)
     try:
         return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "treeport"
-    except RuntimeError:  # A container's user may have no home. Nothing can be kept under this.
+    except RuntimeError:  # A container's user may have no home folder. This path is never writable.
         return Path(os.devnull)
 
 

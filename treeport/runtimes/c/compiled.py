@@ -20,8 +20,8 @@ from treeport.runtimes.c.row_packer import RowPacker
 from treeport.runtimes.c.shap import Explainer
 from treeport.runtimes.c.threads import share
 
-# About a millisecond. That is long beside the cost of a call, yet threads finish together,
-# Ctrl-C is prompt, and converted rows stay in cache.
+# About a millisecond: long enough to amortise a call, and short enough that threads finish
+# together, Ctrl-C is prompt, and converted rows stay in cache.
 _CYCLES_PER_CALL = 2**21
 # Several times as quick as asking numpy for an array's address.
 _address_of: Callable[[Any], Any] = (ctypes.c_char * 0).from_buffer
@@ -144,7 +144,7 @@ class CompiledModel:
 
 
 def _outline(model: Scorer) -> Forest | Program:
-    """A model that reads tables as this one does, and is small enough to keep and to pickle."""
+    """The model without its trees: it still reads tables, and is small enough to pickle."""
     if isinstance(model, Program):
         steps = (
             replace(step, forest=_without_trees(step.forest)) if isinstance(step, Run) else step

@@ -17,7 +17,7 @@ _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 
 
 def factorize(series: Any, name: str, library: ctypes.CDLL) -> tuple[Column, Array]:
-    """Of a narwhals series. A value may be listed twice, and a missing one may be at -1."""
+    """Factorize a narwhals series. Values may repeat, and a missing one may be at -1."""
     native = series.to_native()
     if series.implementation.is_pandas_like():
         if found := _number_values(_pandas_keys(native.array), len(native), library):
@@ -36,14 +36,14 @@ def factorize(series: Any, name: str, library: ctypes.CDLL) -> tuple[Column, Arr
 
 
 def _pandas_keys(array: Any) -> Any:
-    """Without a copy, a column whose bytes are equal only where the values are. Or else None."""
-    import pandas as pd  # Late: it is optional.
+    """A zero-copy view whose bytes are equal only where the values are, or None."""
+    import pandas as pd  # Imported late because it is optional.
 
     if isinstance(array, pd.Categorical):
         return array.codes
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return array.__arrow_array__()
-    # An array of objects holds their addresses, and most readers reuse a text that they have met.
+    # An object array holds addresses, and most readers reuse one object for equal texts.
     return np.asarray(array) if isinstance(array, pd.arrays.NumpyExtensionArray) else None
 
 

@@ -34,7 +34,7 @@ class _Source(NamedTuple):
 
 
 class Feed:
-    """An array that is already in the right form is never copied."""
+    """Supplies a table's rows. An array already in the right form is never copied."""
 
     def __init__(self, source: Any, model: Scorer, input_type: str, library: ctypes.CDLL) -> None:
         features = model.features
@@ -77,7 +77,8 @@ class Feed:
         try:
             values = read_column(feature, distinct)
         except InputError:
-            as_column(series, feature.name).numbers()  # Fails too, and names the right row.
+            # This fails too, with an error that names the right row.
+            as_column(series, feature.name).numbers()
             raise
         codes = np.append(self._codes(feature, values), np.nan)
         is_narrow = positions.dtype == np.uint16
@@ -153,10 +154,10 @@ def _frame(source: Any) -> Any:
     """None unless the source is a frame in memory, with columns."""
     if isinstance(source, Rows | Table | np.ndarray | Mapping | list | tuple):
         return None
-    import narwhals.stable.v2 as nw  # Late: slow to import.
+    import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
 
     try:
         frame = nw.from_native(source, pass_through=True)
-    except nw.exceptions.DuplicateError:  # `Scorer.read` explains it.
+    except nw.exceptions.DuplicateError:  # `Scorer.read` will report it.
         return None
     return frame if isinstance(frame, nw.DataFrame) and frame.columns else None

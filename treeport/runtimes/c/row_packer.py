@@ -1,7 +1,7 @@
-"""Rows of Python values as the bytes that compiled code reads, without making a table of them.
+"""Pack rows of Python values into the bytes that compiled code reads, without a table.
 
 A service scores one row at a time, and building its columns takes a hundred times as long as the
-trees do. Whatever is unusual here, or wrong, is left to `Feed`, which warns and explains.
+trees do. Anything unusual or wrong is left to `Feed`, which warns and explains.
 """
 
 import math
@@ -83,7 +83,7 @@ class RowPacker:
         return None
 
     def _chooser(self, labels: tuple[Any, ...]) -> Callable[[Any], Any]:
-        """A function from values under these labels to the model's own. The last one is kept."""
+        """A function that picks the model's values from these labels. The last is cached."""
         last_labels, choose = self._last_choice
         if labels != last_labels:
             if len(set(labels)) < len(labels):

@@ -20,7 +20,8 @@ from treeport.runtimes.c.toolchain import find_compiler
 
 # Up to this many rows are quicker one at a time than in the lanes of one vector.
 _FEW_ROWS = 3
-# Each call prepares every tree and teaches the processor its shape, but rows must stay in cache.
+# Larger calls amortise preparing each tree and warming up branch prediction, but the rows must stay
+# in cache.
 _MOST_ROWS_PER_CALL, _NUMBERS_PER_CALL = 512, 2**18
 
 
@@ -41,7 +42,7 @@ class Explainer:
     def _kernel(self) -> Kernel:
         try:
             library = _library(find_compiler())
-        except EngineError:  # Without a compiler, the values only come more slowly.
+        except EngineError:  # Without a compiler, it is only slower.
             return Contribute.values
         forests = {part.step: _Forest(part.step, library) for part in self.attribution.parts}
         return lambda step, matrix: forests[step].values(matrix)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 
 def share(work: Callable[[int], None], jobs: range, threads: int | None) -> None:
-    """Do each job, on this thread and on others that last only as long, so a fork is safe."""
+    """Run the jobs on this thread and on temporary ones, so that a later fork is safe."""
     waiting = iter(jobs)
 
     def take_jobs() -> None:
@@ -14,7 +14,8 @@ def share(work: Callable[[int], None], jobs: range, threads: int | None) -> None
             for job in waiting:
                 work(job)
         finally:
-            for _ in waiting:  # After an error or Ctrl-C, the other threads find nothing to do.
+            # Drain the queue, so that an error or Ctrl-C stops the other threads.
+            for _ in waiting:
                 pass
 
     helpers = min(threads or _processors(), len(jobs)) - 1 if len(jobs) > 1 else 0

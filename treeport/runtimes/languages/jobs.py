@@ -1,4 +1,4 @@
-"""What passes between `verify` and the driver of an export, which is alike in every language.
+"""The protocol between `verify` and an export's driver, the same in every language.
 
 The driver reads two files. `numbers` is doubles: the counts of rows, features, named outputs and
 words; each word's length; whether each feature is text; the rows as `score` takes them; and the
@@ -32,7 +32,7 @@ class Kind(IntEnum):
 
 
 class Job:
-    """It goes by the export's settings, since the export may be of an older model than `model`."""
+    """One export to run. It follows the export's settings, which may predate `model`."""
 
     def __init__(self, export: SourceExport, model: Scorer) -> None:
         self.export, self._model, settings = export, model, export.settings
@@ -83,7 +83,7 @@ class Job:
         return np.append(head, matrices).astype("<f8").tobytes(), b"".join(encoded)
 
     def answers(self, row_count: int, values: bytes, texts: bytes) -> Answers:
-        """From the files of those names. What else is wrong goes into `faults`."""
+        """Parse the driver's two output files. Faults in the interface go into `faults`."""
         features, classes, *sections = _sections(values, texts)
         batch, scores, predicted, by_name, named = (s.reshape(row_count, -1) for s in sections)
         scores = _numbers(scores)

@@ -1,4 +1,4 @@
-"""Work out a page's formulas, and apply its rules to the inputs and the computed columns."""
+"""Evaluate a page's formulas, and apply its rules to the inputs and computed columns."""
 
 import numpy as np
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from treeport.errors import InputError, UnsupportedError
-from treeport.exporters.rules.document import FORMAT, VERSION
+from treeport.exporters.rules.json_format import FORMAT, VERSION
 from treeport.ir import Aggregation, Coding, Const, Cut, Expr, Link, Output, Ref, Target
 from treeport.ir.expressions import call
 from treeport.rules.thresholds import Bound

@@ -20,7 +20,7 @@ _CALL = re.compile(r"(\w*)\(\0*\)")
 
 
 class FormulaParser:
-    """Each method takes the loosest operator off first, and passes its operands on."""
+    """Each method splits at the lowest-precedence operator, then parses the operands."""
 
     def __init__(
         self,

@@ -27,7 +27,7 @@ class Grammar:
         self._patterns: dict[str, re.Pattern[str]] = {}
 
     def match(self, key: str, text: str) -> dict[str, str] | None:
-        """The slots, if `text` is that phrase."""
+        """The phrase's slot values, if `text` matches it."""
         if key not in self._patterns:
             self._patterns[key] = _pattern(self.wording.phrases[key], _SLOTS, _TEXT)
         found = self._patterns[key].fullmatch(text)
@@ -56,7 +56,7 @@ class Grammar:
 
 
 def split(text: str, separator: str) -> list[str]:
-    """At each separator that is not inside quotation marks."""
+    """Split at each separator that is not inside quotation marks."""
     if "“" not in text:
         return text.split(separator)
     parts, start = [], 0
@@ -68,7 +68,7 @@ def split(text: str, separator: str) -> list[str]:
 
 
 def unquoted(text: str) -> str:
-    """With NUL for each character of a quotation."""
+    """The text with NUL for each character of a quotation."""
     return re.sub(QUOTED, lambda quoted: "\0" * len(quoted[0]), text)
 
 
@@ -77,7 +77,7 @@ def category(text: str, is_text: bool) -> Value:
 
 
 def leading_number(quantity: str) -> float:
-    """A number, less the unit after it."""
+    """The number at the start of a quantity, without its unit."""
     found = re.match(NUMBER, quantity)
     if found is None:
         raise ValueError(f"{quantity!r} is not a number")

@@ -14,7 +14,7 @@ class Test(NamedTuple):
     missing: bool = False
     """Whether a missing value passes."""
     present: bool = True
-    """False if no other value does."""
+    """False if only a missing value passes."""
     low: Bound | None = None
     high: Bound | None = None
     values: frozenset[Value] | None = None
@@ -45,7 +45,7 @@ class Scoring:
     targets: list[Target] = field(default_factory=list)
     sorts: bool = False
     names: list[str] = field(default_factory=list)
-    """Of the scores, where formulas go on to use them."""
+    """The scores' names, if formulas go on to use them."""
 
 
 @dataclass

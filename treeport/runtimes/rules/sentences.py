@@ -57,7 +57,7 @@ class Dictionary:
         return self.model.targets[min(position, len(self.model.targets) - 1)].classes or ()
 
     def label(self, position: int, text: str) -> Value:
-        """As the model spells it. One that the model lacks stays text, and is a mismatch."""
+        """The label as the model spells it. An unknown one stays text, and is a mismatch."""
         printed = self.grammar.wording.text
         return next(
             (c for c in self.classes(position) if unquote(printed(c)) == unquote(text)), text
@@ -66,7 +66,7 @@ class Dictionary:
 
 class ForestParser:
     def __init__(self, page: Page, dictionary: Dictionary, *, is_member: bool = False) -> None:
-        """A member's scores go into formulas, so no note makes an answer of them."""
+        """A member's scores go into formulas, so no note turns them into an answer."""
         self._page, self._grammar, self._is_member = page, dictionary.grammar, is_member
         self._dictionary, self._column, self._label = (
             dictionary,

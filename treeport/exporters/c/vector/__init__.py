@@ -1,4 +1,4 @@
-"""The `vector` layout: the model is data, and small kernels score it without branching on it."""
+"""The `vector` layout: the model is data, which small branch-free kernels score."""
 
 from treeport.exporters.c.frame import Frame, Plan
 from treeport.exporters.c.vector.kernels import Candidates, Choice, Kernel
@@ -21,7 +21,7 @@ def plan(frame: Frame) -> Plan:
     # One kernel runs at a time, so they share their part of the stack.
     batch = _frame_stack(frame, rows) + max((k.block_stack for k in kernels), default=0)
     single = _frame_stack(frame, 1) + max((k.row_stack for k in kernels), default=0)
-    # The lookups of a forest's derived numbers are too small a part to name.
+    # The lookups of a forest's derived numbers are too minor to name.
     named = kernels[-1:] if isinstance(frame.model, Forest) else kernels
     name = "+".join(dict.fromkeys(kernel.name for kernel in named))
     how = f"the {name} kernel on blocks of {rows} rows" if name else "no trees"
@@ -49,8 +49,8 @@ def _fastest_that_fits(frame: Frame, stages: list[Candidates]) -> tuple[int, lis
     for rows in _BLOCK_ROWS:
         room = STACK_BUDGET - _frame_stack(frame, rows)
         choices = [stage.fastest(rows, room) for stage in stages]
-        demerit = max((choice.demerit for choice in choices), default=0)
-        plans.append((demerit, sum(choice.cycles for choice in choices), rows, choices))
+        penalty = max((choice.penalty for choice in choices), default=0)
+        plans.append((penalty, sum(choice.cycles for choice in choices), rows, choices))
     # If nothing fits, the smallest block comes nearest.
     _, _, rows, choices = min(plans)
     return rows, choices

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from treeport.arrays import Array
 from treeport.exporters.c.vector.nodes import MISSING, CategorySet, NodeArrays
-from treeport.exporters.c.vector.tables import Table, doubles, unsigned
+from treeport.exporters.c.vector.tables import CArray, doubles, unsigned
 from treeport.ir import floats
 from treeport.ir.input_types import round_down
 
@@ -23,7 +23,7 @@ class Categorical(NamedTuple):
 
     column: int
     group_of: dict[int, int]
-    table: Table
+    table: CArray
     """The group of each result of the column's code function; if sparse, the listed codes."""
     is_sparse: bool
 
@@ -46,7 +46,7 @@ class Inputs:
         # Adding zero turns -0 into 0, whose key is the higher of the two.
         self.thresholds = round_down(forest.threshold, self.float_type) + 0.0
         self.keys = self.key(self.thresholds)
-        """Of each node's threshold."""
+        """The key of each node's threshold."""
         self.infinity = int(self.key([math.inf])[0])
         """Only missing values have higher keys."""
         self.numeric = np.unique(forest.column[forest.is_numeric])

@@ -13,7 +13,7 @@ from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.ranking import RankingTables
 from treeport.exporters.c.vector.sliced import Sliced
 from treeport.exporters.c.vector.symmetric import Symmetric, is_symmetric
-from treeport.exporters.c.vector.tables import Table
+from treeport.exporters.c.vector.tables import CArray
 
 _TREES_PER_SWEEP = 8
 _FEWEST_MASK_ROWS = 64
@@ -24,9 +24,9 @@ _FEWEST_SHUFFLED_TREES = 8
 
 
 class Choice(NamedTuple):
-    """Lower is better."""
+    """A candidate kernel and its costs. Lower is better."""
 
-    demerit: int
+    penalty: int
     """0 for the kernel that was asked for, 1 for another, and 2 if none fits the stack."""
     cycles: float
     """An estimate, for each row."""
@@ -113,13 +113,13 @@ class Kernel:
             self.walk = walk.Walk(candidates.forest, self.inputs, self.lanes, self.leaves)
         if self.masked:
             self.fewest_rows = math.ceil(self.masked.cycles_per_block * rows / 256 / cycles_alone)
-            """A shorter block is quicker row by row."""
+            """A block with fewer rows is quicker row by row."""
             self.fewest_rows = min(max(self.fewest_rows, 2), rows // 2)
             # Offsets count eight-byte words, which an x86 address scales for free.
-            self.splits = Table(self.masked.splits * (rows // 64), "uint16")
+            self.splits = CArray(self.masked.splits * (rows // 64), "uint16")
             if self.masks.rankings:
                 self.ranking = RankingTables(self.masks.rankings, self.inputs.float_type)
-            self.unions = Table(self.masks.unions * (rows // 64), "uint16")
+            self.unions = CArray(self.masks.unions * (rows // 64), "uint16")
 
     def _shuffled_leaves(self, most: int) -> int:
         leaves = self.leaves

@@ -1,11 +1,11 @@
-"""Splits as they are put to one row: a lane of the row's keys, and an operand."""
+"""Splits as evaluated on one row: a lane (an index into the row's keys) and an operand."""
 
 import numpy as np
 
 from treeport.arrays import Array, Ints
 from treeport.exporters.c.vector.inputs import Inputs
 from treeport.exporters.c.vector.nodes import NodeArrays
-from treeport.exporters.c.vector.tables import Table
+from treeport.exporters.c.vector.tables import CArray
 
 
 class Lanes:
@@ -30,7 +30,7 @@ class Lanes:
         )
 
 
-def _lay_out_sets(forest: NodeArrays, inputs: Inputs) -> tuple[Ints, Table]:
+def _lay_out_sets(forest: NodeArrays, inputs: Inputs) -> tuple[Ints, CArray]:
     """Where each set's bits start, and the bits.
 
     Sets that differ only by a shift share one pattern, with enough zeros on each side for all.
@@ -53,4 +53,4 @@ def _lay_out_sets(forest: NodeArrays, inputs: Inputs) -> tuple[Ints, Table]:
     set_bits = np.zeros(end // 32 + 1, dtype=np.uint32)
     words, bits = np.divmod(np.concatenate(ones), 32)
     np.bitwise_or.at(set_bits, words, (1 << bits).astype(np.uint32))
-    return first_bits, Table(set_bits, "uint32")
+    return first_bits, CArray(set_bits, "uint32")

@@ -6,7 +6,7 @@ import numpy as np
 
 from treeport.arrays import Floats, Ints
 from treeport.exporters.c.vector.nodes import NodeArrays
-from treeport.exporters.c.vector.tables import Table, doubles, starts, unsigned
+from treeport.exporters.c.vector.tables import CArray, doubles, starts, unsigned
 
 LONGEST_RUN = 256
 
@@ -60,7 +60,7 @@ def _runs(first_scores: list[int]) -> list[tuple[int, int, int]]:
     return runs
 
 
-def _linear(forest: NodeArrays, nodes: Ints) -> dict[str, Table]:
+def _linear(forest: NodeArrays, nodes: Ints) -> dict[str, CArray]:
     intercepts, offsets, terms = [], [], []
     for node in nodes.tolist():
         position = int(forest.tree[node])

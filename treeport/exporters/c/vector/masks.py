@@ -1,4 +1,4 @@
-"""Splits as they are put to a block of rows: a few masks, each with one bit per row.
+"""Splits as evaluated on a block of rows: a few masks, each with one bit per row.
 
 A value's rank is the number of its column's thresholds below it, and is read as two digits.
 A ladder has a mask for each value of a digit: the rows whose digit is at least that. So the rows
@@ -12,7 +12,7 @@ from treeport.arrays import Ints
 from treeport.exporters.c.vector.inputs import Inputs
 from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.ranking import Ranking, ranking
-from treeport.exporters.c.vector.tables import Table, starts, unsigned
+from treeport.exporters.c.vector.tables import CArray, starts, unsigned
 
 ALL, NONE = 0, 1
 """The first two masks. As a high ladder, they pass the low mask through."""
@@ -61,8 +61,8 @@ class Masks:
         self.low[nodes] = low + (ranks[:-1] & ((1 << low_bits) - 1)) + 1
         return bits, len(cuts) - 1, low, high, present
 
-    def _unite(self, forest: NodeArrays, inputs: Inputs) -> tuple[Ints, Table]:
-        """Rows of a mask to write and the masks to join; and where each tree's rows start."""
+    def _unite(self, forest: NodeArrays, inputs: Inputs) -> tuple[Ints, CArray]:
+        """The unions to compute, as a target mask and its sources; and each tree's first."""
         unions: list[list[int]] = []
         counts = np.zeros(len(forest.trees), dtype=np.int64)
         first_free, tree = self.count, -1

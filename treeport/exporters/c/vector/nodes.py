@@ -90,7 +90,7 @@ class NodeArrays:
 
     @property
     def usual_depth(self) -> float:
-        """How many splits a row can expect to meet in a tree."""
+        """The expected number of splits on a row's path through a tree."""
         if all(tree.statistics.samples is not None for tree in self.trees):
             samples = np.concatenate([np.asarray(tree.statistics.samples) for tree in self.trees])
             weights = np.nan_to_num(samples[self.order][self.is_leaf], posinf=0).clip(min=1e-9)
@@ -99,7 +99,7 @@ class NodeArrays:
 
 
 def _by_score(trees: Sequence[Tree]) -> list[Tree]:
-    """Bring together the trees of each score, if that leaves each sum in its order."""
+    """Group the trees by score, if that leaves each sum in its order."""
     if all(tree.width == 1 for tree in trees):
         return sorted(trees, key=lambda tree: tree.first_score)
     return list(trees)

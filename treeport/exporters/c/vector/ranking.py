@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treeport.arrays import Floats, Ints
-from treeport.exporters.c.vector.tables import Table, starts, unsigned
+from treeport.exporters.c.vector.tables import CArray, starts, unsigned
 
 _MOST_COUNTED = 15
 _BUCKETS_PER_CUT = 8
@@ -35,7 +35,7 @@ class Ranking(NamedTuple):
 
     @property
     def is_counted(self) -> bool:
-        """With so few cuts, trying them all is quicker than any search."""
+        """Whether there are so few cuts that a linear scan beats a search."""
         return len(self.cuts) <= _MOST_COUNTED
 
     @property
@@ -86,9 +86,9 @@ class RankingTables:
     """The rankings of every numeric column, laid end to end."""
 
     def __init__(self, rankings: Sequence[Ranking], float_type: str) -> None:
-        self.cuts = Table(np.concatenate([r.cuts for r in rankings]), float_type)
+        self.cuts = CArray(np.concatenate([r.cuts for r in rankings]), float_type)
         self.first_ranks = unsigned(np.concatenate([r.first_ranks for r in rankings]))
-        self.scales = Table(
+        self.scales = CArray(
             np.array([(r.lowest, r.highest, r.scale) for r in rankings]), float_type
         )
         searches: list[ArrayLike] = [
@@ -97,6 +97,6 @@ class RankingTables:
             - [r.first_bucket for r in rankings],
             [-len(r.cuts) if r.is_counted else r.steps for r in rankings],
         ]
-        self.searches = Table(np.column_stack(searches), "int32")
+        self.searches = CArray(np.column_stack(searches), "int32")
         self.steps = sorted({r.steps for r in rankings if not r.is_counted})
         self.counts = sorted({len(r.cuts) for r in rankings if r.is_counted})

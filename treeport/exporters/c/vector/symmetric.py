@@ -1,4 +1,4 @@
-"""The kernel for trees that ask one question per level: each answer is a bit of the leaf."""
+"""The kernel for symmetric trees: one test per level, each giving a bit of the leaf."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from treeport.arrays import Ints
 from treeport.exporters.c.vector.lanes import Lanes
 from treeport.exporters.c.vector.masks import ALL, NONE, Masks
 from treeport.exporters.c.vector.nodes import NodeArrays
-from treeport.exporters.c.vector.tables import Table
+from treeport.exporters.c.vector.tables import CArray
 
 
 def is_symmetric(forest: NodeArrays, lanes: Lanes) -> bool:
@@ -34,7 +34,7 @@ class Symmetric:
                 np.where(is_real, masks.low[nodes], NONE).ravel(),
             ]
         )
-        self.lanes = Table(np.where(is_real, lanes.lane[nodes], 0), "uint32")
+        self.lanes = CArray(np.where(is_real, lanes.lane[nodes], 0), "uint32")
         self.operands = lanes.operand[nodes]
         self.mask_count = masks.count
         self.cycles_per_block = masks.cycles_per_block + 3 * level.size + 40 * len(forest.trees)

@@ -9,20 +9,20 @@ from treeport.arrays import Array
 from treeport.exporters.c.syntax import smallest_unsigned
 
 
-class Table(NamedTuple):
+class CArray(NamedTuple):
     values: Array
     type: str
     """The numpy name of its elements' type."""
 
 
-def unsigned(values: ArrayLike) -> Table:
-    """In the narrowest type that holds them."""
+def unsigned(values: ArrayLike) -> CArray:
+    """The values in the narrowest unsigned type that holds them."""
     array = np.asarray(values, dtype=np.int64)
-    return Table(array, smallest_unsigned(array.max(initial=0)))
+    return CArray(array, smallest_unsigned(array.max(initial=0)))
 
 
-def doubles(values: ArrayLike) -> Table:
-    return Table(np.asarray(values, dtype=np.float64), "float64")
+def doubles(values: ArrayLike) -> CArray:
+    return CArray(np.asarray(values, dtype=np.float64), "float64")
 
 
 def starts(counts: ArrayLike) -> Array:

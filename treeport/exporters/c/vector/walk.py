@@ -8,12 +8,12 @@ from treeport.exporters.c.vector.inputs import Inputs
 from treeport.exporters.c.vector.lanes import Lanes
 from treeport.exporters.c.vector.leaves import Leaves
 from treeport.exporters.c.vector.nodes import NodeArrays
-from treeport.exporters.c.vector.tables import Table, unsigned
+from treeport.exporters.c.vector.tables import CArray, unsigned
 
-# Sorting out who has arrived costs about as much as this many wasted steps.
+# Checking which rows have reached a leaf costs about as much as this many wasted steps.
 _STEPS_WORTH_WASTING = 3
 _CACHE_BYTES = 2**18
-# Of a larger tree only the top is fetched, which lies first and is the part that rows share.
+# Only the top of a larger tree is prefetched. It comes first, and most rows pass through it.
 _MOST_LINES_AHEAD = 8
 
 
@@ -26,7 +26,7 @@ class Walk:
     def __init__(self, forest: NodeArrays, inputs: Inputs, lanes: Lanes, leaves: Leaves) -> None:
         jump = np.where(forest.is_leaf, 0, forest.left - np.arange(len(forest.left)))
         operand = np.where(forest.is_leaf, leaves.index.astype(inputs.key_type), lanes.operand)
-        self.nodes = Table(
+        self.nodes = CArray(
             np.column_stack([a.astype(np.uint64) for a in (operand, lanes.lane, jump)]), "uint64"
         )
         self.field_type = "uint16" if max(lanes.count, jump.max()) < 2**16 else "uint32"
@@ -34,7 +34,7 @@ class Walk:
         """Each tree's first node, and then the end of the last tree."""
         deepest, usual = int(forest.depths.max()), math.ceil(forest.usual_depth)
         self.is_uneven = deepest > usual + _STEPS_WORTH_WASTING
-        """Whether, after `first_steps`, those who have not arrived go on by themselves."""
+        """Whether rows that have not reached a leaf after `first_steps` continue separately."""
         self.first_steps = usual if self.is_uneven else deepest
         field_bytes = np.dtype(self.field_type).itemsize
         self._tree_bytes = (inputs.bits // 8 + 2 * field_bytes) * len(jump) / len(forest.trees)

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from typing import Any
 
 from treeport.exporters.rules import trust
+from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.entries import Entry
 from treeport.exporters.rules.notes import notes
-from treeport.exporters.rules.preface import Document
 from treeport.exporters.rules.program_data import json_number, program_data
 from treeport.exporters.rules.program_sheet import ProgramSheet
 from treeport.exporters.rules.sheet import Sheet

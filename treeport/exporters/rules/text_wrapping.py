@@ -1,4 +1,4 @@
-"""Wrap text to a width in pixels, with no font at hand."""
+"""Wrap text to a width in pixels, using estimated character widths."""
 
 import re
 from functools import lru_cache

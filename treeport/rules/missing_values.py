@@ -1,4 +1,4 @@
-"""What a model does with a missing value, and with a category that it has never seen."""
+"""How a model treats missing values and unseen categories."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -19,16 +19,16 @@ from treeport.rules.answers import Answered
 class Treatment(NamedTuple):
     kind: Literal["like_category", "like_range", "like_missing", "own_way", "computed", "no_answer"]
     category: Value | None = None
-    """One that always gets the same answer."""
+    """A category that always gets the same answer."""
     low: float | None = None
     high: float | None = None
-    """The numbers that do, both ends included. None is an open end."""
+    """The numbers that always get the same answer, both ends included. None is an open end."""
 
 
-def followers(
+def values_routed_like_missing(
     forest: Forest, columns: Iterable[int], *, unseen: bool = False
 ) -> dict[int, Allowed]:
-    """By column: the values that go the way of a missing one, or an unseen one, at every split."""
+    """By column: the values routed like a missing (or an unseen) one at every split."""
     alike = {column: anything(forest.columns[column]) for column in columns}
     for tree in forest.all_trees:
         child = tree.other_child if unseen else tree.missing_child
@@ -39,7 +39,7 @@ def followers(
 
 
 def treatment(model: Scorer, index: int, sample: Rows, *, unseen: bool = False) -> Treatment:
-    """Of the feature at `index`. The sample's rows show whether formulas still give an answer."""
+    """How the feature at `index` is treated. `sample` shows if formulas still answer."""
     readers = [(model.forests[0], index)] if isinstance(model, Forest) else []
     if isinstance(model, Program):
         lets = (step.value for step in model.steps if isinstance(step, Let))
@@ -51,7 +51,10 @@ def treatment(model: Scorer, index: int, sample: Rows, *, unseen: bool = False) 
             for column, value in enumerate(run.reads)
             if value == Input(index)
         ]
-    found = [followers(forest, [column], unseen=unseen)[column] for forest, column in readers]
+    found = [
+        values_routed_like_missing(forest, [column], unseen=unseen)[column]
+        for forest, column in readers
+    ]
     features = [forest.features[column] for forest, column in readers]
     is_linear = any(t.linear and c in t.linear.feature for f, c in readers for t in f.trees)
     if is_linear or len({(f.coding, f.missing_range) for f in features}) != 1:
@@ -94,5 +97,6 @@ def _round_ends(span: Span) -> tuple[float | None, float | None]:
         low, high = (float(Context(digits, way).plus(Decimal(repr(end)))) for end, way in ends)
         if low <= high:
             break
-    high = 0.0 if low <= 0 < high < 1e-30 else high  # How the libraries write "above zero".
+    # Libraries write "above zero" with a tiny threshold.
+    high = 0.0 if low <= 0 < high < 1e-30 else high
     return None if math.isinf(span.low) else low, None if math.isinf(span.high) else high

@@ -1,4 +1,4 @@
-"""What every document of rules has: what it is about, how far to trust it, and its figures."""
+"""The base class of rule documents: their subject, their reliability and their figures."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from treeport.exporters.rules import figures, trust
 from treeport.exporters.rules.entries import Entry, Section
-from treeport.exporters.rules.formulas import Steps
+from treeport.exporters.rules.formulas import StepSentences
 from treeport.exporters.rules.phrasing import Naming
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.selection import Selection
@@ -42,7 +42,7 @@ class Options:
 class Document(ABC):
     naming: Naming
     positive: int | None
-    """The class to which the figures pay most attention."""
+    """The class that the figures focus on."""
     sheets: Sequence["Sheet"]
     """One for each forest. A forest's own document is its only sheet."""
     rule_count: int
@@ -93,7 +93,7 @@ class Document(ABC):
         return self.naming.class_name(classes[0]) if len(classes) == 1 else entry.outcome.words
 
     def in_part(self, position: int, text: str) -> str:
-        """A heading or a note of the sheet at this position."""
+        """A heading or a note, labelled with the sheet at this position if there are several."""
         return text
 
     @property
@@ -102,12 +102,12 @@ class Document(ABC):
 
     @property
     def arithmetic(self) -> list[str]:
-        """The steps after the tables, where the notes cannot say it all."""
+        """The steps printed after the tables, where the notes are not enough."""
         return []
 
     @cached_property
-    def steps(self) -> Steps | None:
-        return None if self.outline is None else Steps(self.outline, self.naming)
+    def steps(self) -> StepSentences | None:
+        return None if self.outline is None else StepSentences(self.outline, self.naming)
 
     @property
     def used_features(self) -> list[int]:
@@ -125,7 +125,7 @@ class Document(ABC):
 
     @property
     def is_summary(self) -> bool:
-        """True also if it was saved as a model, and so has lost `summarised`."""
+        """True also for a summary that was saved as a model, and so has lost `summarised`."""
         return self.scorer.origin.estimator in (SUMMARY, SEGMENTS)
 
     @property
@@ -187,11 +187,11 @@ class Document(ABC):
 
     @property
     def class_lines(self) -> list[str]:
-        """What the first headline comes to for each class."""
+        """The first headline, broken down by class."""
         return trust.by_class(self.naming, self.measured[0].scores) if self.measured else []
 
     def heading(self, key: str) -> str:
-        """Of a column in a table of rules."""
+        """The heading of a column in a table of rules."""
         outcome = "" if self.positive is None else self.naming.class_name(self.positive)
         return self.say(key, outcome=outcome)
 
