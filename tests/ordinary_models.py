@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from tests.support import shared_file
+from tests.table_files import table_file
 
 TEXTS = [
     "workclass", "education", "marital-status", "occupation", "relationship", "race", "sex",
@@ -31,7 +31,7 @@ _TRAINING_ROWS = {"catboost": 300, "forest": 600}
 @cache
 def adult(class_count=2):
     """The features, with gaps in text and in numbers, and the classes."""
-    X = pd.read_csv(shared_file("data/adult_5000.csv"), na_values="?")
+    X = pd.read_csv(table_file("adult_5000.csv"), na_values="?")
     X["hours-per-week"] = X["hours-per-week"].where(X.workclass.notna())
     y = X.pop("income")
     if class_count == 3:

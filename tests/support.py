@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
 IN_CI = os.environ.get("CI", "").lower() in ("1", "true")
 
 
@@ -18,7 +19,7 @@ def unavailable(reason):
 
 def shared_file(relative_path):
     """A model or table from the reference folder beside the checkout."""
-    path = ROOT.parent / "shared" / relative_path
+    path = SHARED / relative_path
     if not path.exists():
         if os.environ.get("TREEPORT_NO_REFERENCE_FILES"):
             pytest.skip("this machine has no reference files")

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from tests.support import ROOT, shared_file, unavailable
+from tests.support import ROOT, unavailable
 
 pytestmark = pytest.mark.xdist_group("packaging")
 
@@ -85,10 +85,15 @@ def test_importing_treeport_loads_no_other_package():
     assert packages - sys.stdlib_module_names == {"treeport"}
 
 
-@pytest.mark.parametrize("name", ["lgb_v2_toy_categorical.txt", "xgb_1.6_softmax_2class.json"])
+@pytest.mark.parametrize("name", ["lightgbm_2.2.3_dart.txt", "xgboost_1.6.2_two_classes.json"])
 @pytest.mark.parametrize("output", ["m.py", "m.sql --dialect postgres", "m.c", "m.onnx", "m.md"])
 def test_booster_files_export_with_no_extra(name, output, tmp_path):
-    command = ["export", shared_file(f"models/{name}"), "-o", *output.split()]
+    command = [
+        "export",
+        ROOT / "tests/importers/boosters/old_releases" / name,
+        "-o",
+        *output.split(),
+    ]
     run(sys.executable, "-c", WITHOUT_EXTRAS, *command, cwd=tmp_path)
     assert (tmp_path / output.split()[0]).stat().st_size > 0
 

@@ -8,12 +8,12 @@ import pytest
 from click.testing import CliRunner
 
 import treeport
-from tests.support import shared_file
+from tests.table_files import table_file
 from treeport.cli.main import main
 
 
 def train(path, *arguments, status=0):
-    path = shared_file(f"data/{path}") if isinstance(path, str) else path
+    path = table_file(path) if isinstance(path, str) else path
     result = CliRunner().invoke(main, ["train", str(path), *map(str, arguments)])
     assert result.exit_code == status, result.output
     return result
@@ -81,7 +81,7 @@ def resaved(rows, separator=",", decimal=".", line_end="\n"):
 def test_the_tree_is_the_same_however_the_table_was_saved(name, target, dropped, tmp_path):
     arguments = ["--target", target, *(f"--drop={column}" for column in dropped)]
     expected = saved_tree(name, tmp_path, *arguments)
-    rows = list(csv.reader(io.StringIO(shared_file(f"data/{name}").read_text())))
+    rows = list(csv.reader(io.StringIO(table_file(name).read_text())))
     blank = [""] * len(rows[0])
     gapped = [*rows[:1], [], *rows[1:5], blank, *rows[5:], blank, []]
     for text in (
@@ -124,7 +124,7 @@ def test_the_suffix_picks_what_is_written(output, tmp_path):
 def test_the_sql_scores_a_named_table(tmp_path):
     flags = ["--dialect", "sqlite", "--table", "days", "-o", tmp_path / "m.sql"]
     train("weather_nominal.csv", "--target", "play", *flags)
-    days, database = pd.read_csv(shared_file("data/weather_nominal.csv")), sqlite3.connect("")
+    days, database = pd.read_csv(table_file("weather_nominal.csv")), sqlite3.connect("")
     days.to_sql("days", database)
     scored = pd.read_sql((tmp_path / "m.sql").read_text(), database)
     assert scored["prediction"].tolist() == days["play"].tolist()
@@ -172,7 +172,8 @@ def test_bad_input_names_the_fix(name, arguments, message):
 
 def test_another_encoding_is_an_option_that_the_error_names(tmp_path):
     path = tmp_path / "melons.csv"
-    path.write_bytes(shared_file("data/watermelon_2.0.csv").read_text("utf-8").encode("gbk"))
+    rows = [f"{k},{['清晰,是', '模糊,否'][k % 2]}\n" for k in range(12)]
+    path.write_bytes("".join(["编号,纹理,好瓜\n", *rows]).encode("gbk"))
     assert "--encoding gbk" in train(path, "--target", "好瓜", status=2).stderr
     assert "纹理" in train(path, "--target", "好瓜", "--drop", "编号", "--encoding", "gbk").stdout
 

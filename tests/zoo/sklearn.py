@@ -5,7 +5,7 @@ import importlib
 import numpy as np
 
 from tests.sklearn_data import customers, labels, numbers
-from tests.support import shared_file
+from tests.table_files import table_file
 from tests.zoo import Case, add, case
 
 TWO, THREE = ("no", "yes"), ("low", "mid", "top")
@@ -192,7 +192,7 @@ def sk_digits_forest():
 def sk_titanic_missing_ages():
     import pandas as pd
 
-    table = pd.read_csv(shared_file("data/titanic.csv"))
+    table = pd.read_csv(table_file("titanic.csv"))
     X = table[["Pclass", "Age", "SibSp", "Fare"]]
     forest = make("ensemble.RandomForestClassifier", n_estimators=10, max_depth=5)
     return Case(forest.fit(X, table.Survived), X)

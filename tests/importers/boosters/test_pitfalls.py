@@ -14,7 +14,8 @@ from xgboost import XGBClassifier, XGBRegressor
 import treeport
 from tests import booster_data as data
 from tests.booster_checks import check, on_every_target
-from tests.support import converted, shared_file
+from tests.support import converted
+from tests.table_files import table_file
 from tests.zoo import catboost as catboost_zoo
 from tests.zoo import lightgbm as lightgbm_zoo
 from tests.zoo import xgboost as xgboost_zoo
@@ -98,7 +99,7 @@ def pruned_nodes():
 
 @pitfall
 def zero_is_missing_on_titanic():
-    table = pd.read_csv(shared_file("data/titanic.csv"))
+    table = pd.read_csv(table_file("titanic.csv"))
     X = table[["Pclass", "Age", "SibSp", "Parch", "Fare"]]
     return xgboost_case(XGBClassifier(**FEW, missing=0), X, table["Survived"])
 

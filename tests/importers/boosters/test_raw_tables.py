@@ -11,12 +11,13 @@ from lightgbm import LGBMClassifier
 from xgboost import XGBClassifier
 
 import treeport
-from tests.support import converted, shared_file
+from tests.support import converted
+from tests.table_files import table_file
 
 
 @pytest.fixture(scope="module")
 def census():
-    table = pd.read_csv(shared_file("data/adult_5000.csv"))
+    table = pd.read_csv(table_file("adult_5000.csv"))
     labels = (table.pop("income") == ">50K").astype(int)
     return table, labels, [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
 

@@ -1,9 +1,6 @@
 """Model files that other people saved, against their authors' own predictions."""
 
-import codecs
 import json
-import subprocess
-import sys
 
 import lightgbm
 import numpy as np
@@ -13,7 +10,8 @@ from click.testing import CliRunner
 from sklearn.datasets import load_svmlight_file
 
 import treeport
-from tests.booster_checks import assert_same_model, check, on_every_target, opened
+from tests.booster_checks import check, on_every_target, opened
+from tests.importers.boosters.test_old_releases import assert_loads_alike_when_edited
 from tests.support import loaded, shared_file
 from treeport.cli.main import main
 
@@ -147,38 +145,6 @@ def test_half_a_file_is_bad_input(name, tmp_path):
     assert "categories=" not in result.output
 
 
-def reversed_keys(value):
-    if isinstance(value, dict):
-        return {key: reversed_keys(value[key]) for key in reversed(value)}
-    return list(map(reversed_keys, value)) if isinstance(value, list) else value
-
-
-def reordered(name, content):
-    if name.endswith(".json"):
-        return json.dumps(reversed_keys(json.loads(content)), indent=2).encode()
-    *blocks, tail = content.partition(b"end of trees")
-    paragraphs = [block.strip().split(b"\n") for block in blocks[0].split(b"\n\n")]
-    turned = [b"\n".join([first, *reversed(rest)]) for first, *rest in paragraphs]
-    return b"\n\n".join([*turned, blocks[1]]) + tail
-
-
 @pytest.mark.parametrize("name", [LIGHTGBM[1], LIGHTGBM[-1], JSON[2], JSON[3], JSON[4]])
 def test_an_edited_but_equal_file_loads_as_the_clean_one(name, tmp_path):
-    content = reordered(name, path_of(name).read_bytes()).replace(b"\n", b"\r\n")
-    (tmp_path / "MODEL.DAT").write_bytes(codecs.BOM_UTF8 + content)
-    edited = opened(tmp_path / "MODEL.DAT")
-    assert_same_model(edited.model, treeport.load(path_of(name)), tmp_path)
-    assert edited.load_original() is not None
-
-
-def test_files_are_read_without_their_libraries():
-    blocked = ("lightgbm", "xgboost", "catboost", "sklearn", "pandas")
-    script = (
-        f"import sys; sys.modules.update(dict.fromkeys({blocked})); import treeport\n"
-        "for path in sys.argv[1:]: print(treeport.load(path).origin.library)"
-    )
-    paths = [path_of(name) for name in (LIGHTGBM[-1], JSON[3], "cb_ranker.cbm")]
-    result = subprocess.run(
-        [sys.executable, "-c", script, *paths], capture_output=True, text=True, check=False
-    )
-    assert result.stdout.split() == ["LightGBM", "XGBoost", "CatBoost"], result.stderr
+    assert_loads_alike_when_edited(path_of(name), tmp_path)

@@ -12,7 +12,8 @@ from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier
 
 import treeport
-from tests.support import assert_verifies, shared_file
+from tests.support import assert_verifies
+from tests.table_files import table_file
 from tests.zoo.pipelines import chain, usual_preprocessing
 
 QUIET = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
@@ -29,7 +30,7 @@ QUIET = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
     ids=["forest", "lightgbm", "xgboost", "catboost"],
 )
 def test_sql_scores_the_raw_table_with_no_sample_given(estimator, tolerance):
-    X = pd.read_csv(shared_file("data/adult_5000.csv"), na_values="?")
+    X = pd.read_csv(table_file("adult_5000.csv"), na_values="?")
     y = (X.pop("income") == ">50K").astype(int)
     X.loc[::17, "age"] = np.nan
     numbers = list(X.select_dtypes("number"))

@@ -15,7 +15,8 @@ from sklearn.preprocessing import MinMaxScaler, OrdinalEncoder
 import treeport
 from tests.booster_checks import check
 from tests.sklearn_data import customers, labels
-from tests.support import assert_verifies, shared_file
+from tests.support import assert_verifies
+from tests.table_files import table_file
 from treeport.importers.sklearn import categories, trees
 
 pytestmark = pytest.mark.skipif(
@@ -115,7 +116,7 @@ def test_from_a_skops_file(tmp_path):
 
 
 def test_a_default_forest_on_the_adult_table():
-    X = pd.read_csv(shared_file("data/adult_5000.csv"), na_values="?")
+    X = pd.read_csv(table_file("adult_5000.csv"), na_values="?")
     y, texts = X.pop("income"), list(X.select_dtypes(exclude="number"))
     forest = ensemble.RandomForestClassifier(categorical_features=texts, random_state=0)
     forest.fit(X[:1500], y[:1500])

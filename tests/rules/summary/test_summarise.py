@@ -12,7 +12,8 @@ from sklearn.metrics import r2_score
 
 import treeport
 from tests.random_models import NUMERIC, random_model
-from tests.support import assert_verifies, converted, shared_file
+from tests.support import assert_verifies, converted
+from tests.table_files import table_file
 from treeport.errors import InputError
 from treeport.ir import Aggregation, CategorySplit, Feature, Forest, Rows, Target, TreeDraft
 from treeport.roundtrip.probes import probe_rows
@@ -55,7 +56,7 @@ def assert_is_short(found, max_rules):
 
 
 def test_twelve_rules_follow_lightgbm_on_the_adult_table():
-    table = pd.read_csv(shared_file("data/adult_5000.csv"))
+    table = pd.read_csv(table_file("adult_5000.csv"))
     y = table.pop("income")
     table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     booster = lightgbm.LGBMClassifier(

@@ -70,13 +70,22 @@ def foreign_constants(model: Scorer, domains: Sequence[Domain], literals: Litera
         is_number = not domain.feature.is_named
         loose = texts if domain.feature.is_text else numbers if is_number else []
         few = domain.around(compared if len(compared) <= _MOST_SUSPECTS else [])
-        is_suspect = is_number and len(any_column) <= _MOST_SUSPECTS
         constants.compared.append(few)
-        constants.suspects.append(few + domain.around(any_column if is_suspect else []))
+        constants.suspects.append(few + domain.around(_possible_thresholds(domain, any_column)))
         constants.every.append(
             domain.around([*compared[:_MOST_COMPARED], *loose[:_MAX_UNATTRIBUTED]])
         )
     return constants
+
+
+def _possible_thresholds(domain: Domain, numbers: list[float]) -> list[float]:
+    """All of a few numbers. If a kernel's constants make them many, those in the column's range."""
+    if domain.feature.is_named:
+        return []
+    if len(numbers) > _MOST_SUSPECTS and isinstance(domain, NumberDomain):
+        known = domain.thresholds[np.isfinite(domain.thresholds)]
+        numbers = [n for n in numbers if known.min(initial=np.inf) < n < known.max(initial=-np.inf)]
+    return numbers if len(numbers) <= _MOST_SUSPECTS else []
 
 
 def _known_numbers(model: Scorer, domains: Sequence[Domain]) -> Floats:
