@@ -58,8 +58,10 @@ def _passengers():
     """Synthetic rows in the shape of the Titanic table: ids, free text, zeros and empty cells."""
     rng, count = np.random.default_rng(0), 891
     deck, is_male = rng.choice([1, 2, 3], count, p=[0.25, 0.2, 0.55]), rng.random(count) < 0.65
-    age = np.where(rng.random(count) < 0.2, np.nan, rng.integers(1, 60, count))
-    chance = np.where(is_male, np.where(age <= 6, 0.9, 0.12), np.where(deck <= 2, 0.95, 0.5))
+    age = np.where(rng.random(count) < 0.2, np.nan, rng.integers(0, 60, count).clip(0.42))
+    chance = np.where(
+        is_male, np.where(age <= 6, 1, 0.3 * (deck == 1)), np.where(deck <= 2, 0.95, 0.5)
+    )
     return pd.DataFrame(
         {
             "PassengerId": range(1, count + 1),

@@ -47,9 +47,9 @@ def test_the_legacy_format_is_refused_with_the_way_to_convert_it(name):
 
 
 @pytest.mark.parametrize("name", MODELS + LEGACY)
-def test_half_a_file_is_bad_input(name, tmp_path):
+def test_a_part_of_a_file_is_bad_input(name, tmp_path):
     content = (FOLDER / name).read_bytes()
-    (tmp_path / name).write_bytes(content[: len(content) // 2])
+    (tmp_path / name).write_bytes(content[: len(content) // 4])
     result = CliRunner().invoke(main, ["export", str(tmp_path / name), "--to", "python"])
     assert result.exit_code == 2
     assert "Traceback" not in result.output
@@ -89,7 +89,7 @@ def test_files_are_read_without_their_libraries(tmp_path):
     blocked = ("lightgbm", "xgboost", "catboost", "sklearn", "pandas")
     script = (
         f"import sys; sys.modules.update(dict.fromkeys({blocked})); import treeport\n"
-        "for path in sys.argv[1:]: print(treeport.load(path).origin.library)"
+        "for path in sys.argv[1:]: print(repr(treeport.load(path)).split()[3])"
     )
     paths = [FOLDER / LIGHTGBM, FOLDER / XGBOOST, tmp_path / "model.cbm"]
     result = subprocess.run(

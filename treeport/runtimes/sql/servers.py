@@ -137,6 +137,11 @@ def _find(program: str, folders: Sequence[Path]) -> Path | None:
     if os.name != "posix":
         return None
     path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)])
+    if os.name != "posix":
+        raise EngineError(
+            "treeport cannot start a throw-away database server on Windows. "
+            "Name a server of your own with connection= (--connect)."
+        )
     found = shutil.which(program, path=path)
     return None if found is None else Path(found).resolve()
 
