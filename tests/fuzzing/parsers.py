@@ -107,6 +107,26 @@ def _programs():
     return [json.dumps(to_document(model)).encode() for model in models]
 
 
+def _onnx_steps():
+    """Graphs with text inputs, encoders and arithmetic after the trees."""
+    from skl2onnx import to_onnx
+    from sklearn.compose import make_column_transformer
+    from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+    from sklearn.tree import DecisionTreeRegressor
+
+    X, y = _table()
+    X = X.assign(x=X["x"].fillna(0).astype(np.float32))
+    encoders = (OneHotEncoder(), ["colour"]), (OrdinalEncoder(), ["size"])
+    models = AdaBoostClassifier(n_estimators=2), AdaBoostRegressor(n_estimators=2, random_state=0)
+    fitted = [
+        make_pipeline(make_column_transformer(*encoders, remainder="passthrough"), model).fit(X, y)
+        for model in (*models, DecisionTreeRegressor(max_depth=2))
+    ]
+    return [to_onnx(model, X[:1]).SerializeToString() for model in fitted]
+
+
 SEEDS = {
     "lightgbm": _lightgbm,
     "xgboost-json": lambda: _xgboost("json"),
@@ -114,6 +134,7 @@ SEEDS = {
     "catboost-json": lambda: _catboost("json"),
     "catboost-cbm": lambda: _catboost("cbm"),
     "onnx": _onnx,
+    "onnx-steps": _onnx_steps,
     "dict-json": lambda: [json.dumps(_NESTED).encode()],
     "dict-pickle": lambda: [pickle.dumps(_NESTED, protocol) for protocol in (0, 2, 4)],
     "treeport-program": _programs,
