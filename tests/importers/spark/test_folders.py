@@ -96,6 +96,13 @@ def test_digits_can_be_text(saved):
         assert (model.predict_proba(texts) == loaded(path).predict_proba(X)).all()
 
 
+def test_a_sample_of_whole_numbers_does_not_move_the_thresholds(saved):
+    path = saved / "tree_with_thresholds"
+    [plain], [sampled] = (loaded(path, data=d).trees for d in (None, X[["term"]]))
+    assert (plain.feature == 1).any()
+    assert plain.threshold.tolist() == sampled.threshold.tolist()
+
+
 def test_a_bare_model_takes_the_places_of_its_vector(saved):
     [stage] = (saved / "tree_with_thresholds").glob("stages/1_*")
     model, columns = treeport.load(stage), ["rate", "term", "grade", "insured"]

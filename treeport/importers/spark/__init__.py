@@ -92,7 +92,8 @@ def _folded(inner: Forest, reading: Reading) -> Forest:
             )
     types = reading.frame.types
     for raw in reading.columns:
-        if raw in types and types[raw].kind in "if":
+        # A sample of whole numbers is no reason to round a column whose type changes nothing.
+        if raw in types and types[raw].kind in ("if" if raw in reading.frame.type_matters else "f"):
             raw.dtype = types[raw]
     # A stage needs a column's text even where its output is then dropped.
     for signal in reading.frame.indexed:

@@ -42,6 +42,8 @@ class Frame:
     raw_vectors: dict[str, list[RawColumn]] = field(default_factory=dict)
     types: dict[RawColumn, np.dtype[Any]] = field(default_factory=dict)
     """As given, or as a stage has shown."""
+    type_matters: set[RawColumn] = field(default_factory=set)
+    """A stage treats these differently if they hold integers."""
     as_nan: set[RawColumn] = field(default_factory=set)
     """The columns whose missing value is NaN, because a stage cannot take null.
 

@@ -91,6 +91,7 @@ def _type_of_labels(slot: Slot, frame: Frame, labels: list[str]) -> np.dtype[Any
     if known is not None and (known.kind == "O" or known.kind == dtype.kind == "f"):
         dtype = known
     frame.types[raw] = dtype
+    frame.type_matters.add(raw)
     return dtype
 
 
@@ -140,6 +141,7 @@ def imputer(stage: Stage, frame: Frame) -> None:
         fill, raw = fills.number(name), slot.signal.raw
         # Spark casts the result back to the column's type.
         dtype = np.dtype(np.float64) if slot.signal.path else frame.types.get(raw)
+        frame.type_matters.add(raw)
         if dtype is None and not fill.is_integer():
             frame.untyped_fills[raw] = fill
         elif dtype is not None and dtype.kind in "if" and math.isfinite(fill):

@@ -29,11 +29,10 @@ def oracle(original: Any, model: Scorer) -> Oracle:
     has_points = is_scorecard and isinstance(model, Program) and model.output_options is None
 
     def answer(frame: Any) -> Answers:
-        frame = (
-            frame.set_axis(labels, axis=1).assign(**dict.fromkeys(spare, 0))
-            if labels
-            else frame.to_numpy()
-        )
+        if labels:
+            frame = frame.set_axis(labels, axis=1).assign(**dict.fromkeys(spare, 0))
+        else:
+            frame = frame.to_numpy()
         predictions = np.asarray(original.predict(frame))
         points = {SCORE: np.asarray(original.score(frame))} if has_points else {}
         if not model.is_classifier:
