@@ -192,6 +192,19 @@ def summaries_in_numpy(df):
 
 
 @case
+def neighbours_in_a_row(df):
+    paid = df[PAID]
+    return df.assign(
+        latest=paid.ffill(axis=1).iloc[:, -1],
+        trend=paid.diff(axis=1).mean(axis=1),
+        so_far=paid.cumsum(axis=1)["paid_2"],
+        peak=paid.cummax(axis=1)["paid_3"],
+        ratio=np.apply_along_axis(lambda row: row[0] / row[1], 1, df[["debt", "age"]].values),
+        curve=np.polyval([0.5, -2, 3], df.lat),
+    )
+
+
+@case
 def a_sum_of_many_columns(df):
     numbers = df.drop(columns="id").select_dtypes("number")
     return df.assign(total=numbers.sum(axis=1), both=numbers.agg(["min", "max"], axis=1)["min"])
@@ -228,7 +241,13 @@ def checks_and_logging(df):
         raise ValueError(f"{df['debt'].isna().sum()} rows lack debt")
     logger.warning("mean age %.1f", df["age"].mean())
     print(df.head(), df["plan"].value_counts(), f"{df.debt.mean():.2f}")
+    if unknown := set(df["plan"].unique()) - set(PLAN_PRICES):
+        raise ValueError(f"unknown plans: {unknown}")
+    print("mean debt:", int(df["debt"].mean()))
     df = df.copy()
+    if not pd.api.types.is_numeric_dtype(df["charges"]) and isinstance(df.charges.iloc[0], str):
+        df["charges"] = pd.to_numeric(df["charges"], errors="coerce")
+    df.update(df[["paid_1"]].fillna(7))
     for name in df.columns[df.isnull().any()]:
         if df[name].dtype == "float64":
             df[name] = df[name].fillna(-1)
@@ -375,6 +394,7 @@ def calendar_parts(df):
     when = df["seen"].dt
     return df.assign(
         quarter=when.quarter,
+        year=pd.DatetimeIndex(df["joined"]).year,
         week=when.isocalendar().week.astype(float),
         day_of_year=when.dayofyear,
         month_end=when.is_month_end.astype(int),

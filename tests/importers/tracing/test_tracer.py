@@ -67,6 +67,13 @@ REFUSED = [
     (lambda df: (df.joined - df.joined.min()).dt.days, "df.joined.min()", OTHER_ROWS),
     (lambda df: df.age.apply(lambda age: age > df.age.median()), "df.age.median()", OTHER_ROWS),
     (lambda df: np.arange(len(df)), "", OTHER_ROWS),
+    (lambda df: df.debt.clip(upper=float(df.debt.max())), "df.debt.max()", OTHER_ROWS),
+    (
+        lambda df: df.plan.map(dict(zip(df.plan.unique(), range(9), strict=False))),
+        "unique()",
+        OTHER_ROWS,
+    ),
+    (lambda df: df[["age", "lat"]].rank(axis=1)["lat"], "rank(axis=1)", NOT_FOLLOWED),
     (logs_if_skewed, "df.debt.skew()", OTHER_ROWS),
     (running_total, "", OTHER_ROWS),
     (first_category_dropped, "pd.get_dummies(df.plan, drop_first=True)", OTHER_ROWS),
@@ -190,6 +197,26 @@ def test_text_that_was_not_in_the_data_gets_no_answer(prepared):
         estimator, prepare=features, data=customers(), categories={"plan": ["Pro"]}
     )
     np.testing.assert_allclose(told.predict(rows), estimator.predict(features(rows)))
+
+
+def test_text_that_is_only_compared_or_looked_up_has_an_answer_for_every_value():
+    encoder = LabelEncoder().fit(["basic", "plus", "other"])
+
+    def codes(df):
+        known = df.plan.apply(lambda plan: plan if plan in encoder.classes_ else "other")
+        return df.assign(plan=encoder.transform(known) * df.age, has_cabin=df.cabin.notna())
+
+    X, rows = customers(), customers(seed=1).assign(plan="gold")
+    model = converted(pipeline := fitted(codes, X), data=X)
+    np.testing.assert_allclose(model.predict(rows), pipeline.predict(rows))
+    assert model.features[-1].categories == ("",)  # No cabin's name is in the export.
+
+
+def test_text_that_seldom_repeats_draws_a_warning():
+    X = customers().dropna(subset="cabin")
+    pipeline = fitted(lambda df: df.assign(deck=df.cabin.str[0]), X)
+    with pytest.warns(treeport.TreeportWarning, match=r'text of "cabin".*most new rows will get'):
+        treeport.convert(pipeline, data=X)
 
 
 def test_verify_finds_a_small_change_in_a_computed_column(prepared, tmp_path):

@@ -71,6 +71,9 @@ class FittedArray(np.ndarray[Any, Any]):
             return plain[key]
         return _looked_up(plain.__getitem__, key, range(-len(plain), len(plain)))
 
+    def __contains__(self, item: Any) -> bool:
+        return item in self.ravel().tolist()
+
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array.view(np.ndarray)[()]
 

@@ -210,6 +210,8 @@ class Function(Proxy):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         function, given = self._real, list(leaves((args, kwargs)))
+        if _is_about_types(function):
+            return function(*real_of(args), **real_of(kwargs))
         if _reads_clock(function, args):
             return Statistic(function(*args, **kwargs), current().refusal("the time", CLOCK))
         if function is pd.Series and any(isinstance(part, Scalar | Unseen) for part in given):
@@ -271,6 +273,11 @@ def _is_collected(args: Any) -> bool:
     if not trace.loops or trace.explorer is not None:
         return False
     return any(isinstance(part, Columns) for part in leaves(inward(args)))
+
+
+def _is_about_types(function: Any) -> bool:
+    name = getattr(function, "__name__", "")
+    return name in ("issparse", "ndim", "result_type", "is_list_like") or name.endswith("_dtype")
 
 
 def _reads_clock(function: Any, args: Any) -> bool:

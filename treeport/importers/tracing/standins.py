@@ -35,7 +35,7 @@ from treeport.importers.tracing.symbolic.refusals import (
     Refusal,
     not_followed,
 )
-from treeport.importers.tracing.symbolic.trace import current
+from treeport.importers.tracing.symbolic.trace import Decision, Use, current
 from treeport.ir import Expr
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -152,7 +152,8 @@ def invoke(key: object, function: Callable[..., Any], args: Any, kwargs: Any = N
         if causes := [p._refusal for p in leaves((args, kwargs)) if isinstance(p, Statistic)]:
             return refused_like(real, causes[0], given)
         if handler is None:
-            raise CannotTraceError(REASONS.get(key, not_followed()))
+            is_along_a_row = kwargs.get("axis") in (1, "columns") and key in REASONS
+            raise CannotTraceError("along a row" if is_along_a_row else REASONS.get(key, ""))
         for ignored in ("inplace", "copy"):
             kwargs.pop(ignored, None)
         result = handler.function(Result(name, function, real), *args, **kwargs)
@@ -478,13 +479,24 @@ class Statistic(Operators):
 
     def __bool__(self) -> bool:
         """The other way is taken too, in another run, if this one ends in an error."""
+        return bool(self._real) != self._is_varied(
+            Use.TEST if self._about is None else Use.QUESTION
+        )
+
+    def _is_varied(self, use: Use) -> bool:
+        """Record a use, and say whether this run must give it another value than the real one."""
         trace, place = current(), Place.here()
         site = place and (place.code, place.instruction)
-        trace.decisions.append((site, self._refusal, self._about is not None))
-        is_guard = site in trace.knowledge.guards
-        if not is_guard:
+        trace.decisions.append(Decision(site, self._refusal, use))
+        if not (is_varied := site in trace.knowledge.guards):
             trace.suspects.append((self._refusal, self._about))
-        return bool(self._real) != is_guard
+        return is_varied
+
+    def _released(self, other: Any) -> Any:
+        """The real object, or `other` in the run that shows whether any column depends on it."""
+        if self._about is not None:
+            return self._escaping()
+        return other if self._is_varied(Use.VALUE) else self._real
 
     def _escaping(self) -> Any:
         """The real object, if comparing with the real code can show whether that is safe."""
@@ -494,7 +506,7 @@ class Statistic(Operators):
         return self._real
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._escaping())
+        return iter(self._released(()))
 
     def __len__(self) -> int:
         return len(self._escaping())
@@ -503,10 +515,10 @@ class Statistic(Operators):
         return np.asarray(self._escaping(), dtype)
 
     def __float__(self) -> float:
-        return float(self._escaping())
+        return float(self._released(abs(self._real) * 2 + 3))
 
     def __int__(self) -> int:
-        return int(self._escaping())
+        return int(self._released(abs(self._real) * 2 + 3))
 
     def __hash__(self) -> int:
         return hash(self._escaping())

@@ -26,7 +26,7 @@ from treeport.importers.tracing.symbolic.refusals import (
     TracingError,
     not_followed,
 )
-from treeport.importers.tracing.symbolic.trace import Knowledge, Trace, current, expr_of
+from treeport.importers.tracing.symbolic.trace import Knowledge, Trace, Use, current, expr_of
 from treeport.importers.tracing.symbolic.values import (
     Category,
     Doubt,
@@ -212,25 +212,25 @@ class Tracer:
                 else encoded(features[position], column)
             )
         numbers = np.unique(evaluate([vocabulary.source], known)[0])
+        name = features[min(trace.inputs_of([vocabulary.source]))].name
+        _warn_if_open_ended(name, len(numbers), len(column))
         trace.learn(vocabulary, (numbers[np.isfinite(numbers)] + 0.0).tolist())
 
     def _check_decisions(self, output: Columns) -> None:
-        """An `if` on a statistic of the batch is harmless only if its other way raises an error,
-        or gives the same columns.
+        """Code may print a statistic of the batch, or check it. So with another value in its
+        place, the code must give the same columns, or fail that check.
         """
-        decisions = {
-            site: why for site, why, is_about_a_row in current().decisions if not is_about_a_row
-        }
-        for count, (site, refusal) in enumerate(decisions.items()):
+        decisions = {own.site: own for own in current().decisions if own.use is not Use.QUESTION}
+        for count, (site, refusal, use) in enumerate(decisions.values()):
             if count == _MAX_DECISIONS:
                 raise refusal.error()
             knowledge = replace(self._knowledge, guards=self._knowledge.guards | {site})
             with self._new_trace(knowledge).active():
                 try:
-                    other = _outline(self._traced()[0])
+                    is_harmless = _outline(self._traced()[0]) == _outline(output)
                 except StepError:
-                    continue
-            if other != _outline(output):
+                    is_harmless = use is Use.TEST
+            if not is_harmless:
                 raise refusal.error()
 
     def _features(

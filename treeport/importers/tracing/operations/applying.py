@@ -159,6 +159,19 @@ def _apply_to_rows(
     return _as_columns(result.real, explore(run))
 
 
+@handles(np.apply_along_axis)
+def _apply_along_rows(result: Result, function: Any, axis: int, own: Columns, *args: Any) -> Any:
+    if own.real.ndim != 2 or axis % 2 == own.row_axis:
+        raise CannotTraceError(OTHER_ROWS)
+
+    def run() -> Any:
+        row = objects([scalar_of(value, is_python=False) for value in own.values])
+        return as_parts(function(row, *args), from_any=True)
+
+    found = explore(run)
+    return [found] * len(dtypes_of(result.real)) if isinstance(found, Value) else [*found.values()]
+
+
 @handles("vectorized", direct=True)
 def _vectorized(function: Any, types: Any, *args: Any) -> Any:
     def run() -> Any:

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -406,3 +406,21 @@ def _power_transform(result: Result, x: Columns, lmbda: Any = None) -> list[Valu
         return arithmetic.power_transformed(value, result.name == "boxcox", lmbda, real, dtype)
 
     return each(result, make, x)
+
+
+@handles(np.polyval, direct=True)
+def _polynomial(coefficients: Any, x: Columns) -> Any:
+    own = StandIn(x).to_numpy() if x.is_pandas else StandIn(x)
+    return reduce(
+        lambda value, term: value * own + term, np.asarray(coefficients), np.zeros_like(own)
+    )
+
+
+@handles("update", direct=True)
+def _update(own: Columns, other: Any) -> None:
+    table, new = outward((own, other))
+    if not own.is_frame:
+        own.become(inward(new.fillna(table)))
+        return
+    for label in table.columns.intersection(new.columns):
+        table[label] = new[label].fillna(table[label])

@@ -22,9 +22,9 @@ from treeport.importers.tracing.symbolic.refusals import MOVES_ROWS, OTHER_ROWS
 from treeport.importers.tracing.symbolic.values import Category, Value
 
 _OF_OTHER_ROWS = (
-    *("rank", "shift", "diff", "pct_change", "cumsum", "cumprod", "cummax", "cummin", "rolling"),
+    *("rank", "shift", "pct_change", "cumprod", "rolling"),
     *("expanding", "ewm", "groupby", "resample", "value_counts", "unique", "quantile", "mode"),
-    *("factorize", "ffill", "bfill", "interpolate", "duplicated", "describe", "corr", "cov"),
+    *("factorize", "interpolate", "duplicated", "describe", "corr", "cov"),
     *("skew", "kurt", "kurtosis", "sem", "nlargest", "nsmallest", "argsort", "pivot_table", "item"),
     *("hasnans", "is_unique", "memory_usage", "info", "cat.remove_unused_categories"),
     *(pd.qcut, pd.factorize, pd.unique, pd.crosstab, np.unique, np.percentile, np.nanpercentile),

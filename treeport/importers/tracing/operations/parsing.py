@@ -91,7 +91,7 @@ def _to_numeric(
     return each(result, make, arg, keeps_doubts=False)
 
 
-@handles(pd.to_datetime)
+@handles(pd.to_datetime, pd.DatetimeIndex)
 def _to_datetime(result: Result, arg: Any, errors: str = "raise", **options: Any) -> list[Value]:
     dates.require_plain_zone(result.real.dtype)
     if isinstance(arg, dict) or arg.is_frame:

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 
 from treeport.importers.tracing.cells.scalars import REDUCTIONS
 from treeport.importers.tracing.columns import Columns, dtypes_of, real_columns
-from treeport.importers.tracing.standins import Result, Statistic, handles
+from treeport.importers.tracing.standins import Result, StandIn, Statistic, handles, inward
 from treeport.importers.tracing.symbolic import arithmetic, tables
 from treeport.importers.tracing.symbolic.comparison import exact_or_rounded
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
@@ -246,3 +247,27 @@ def _product(result: Result, own: Any, weights: Any) -> list[Value]:
     return arithmetic.linear(
         own.values, matrix, np.zeros(matrix.shape[1]), dtypes_of(result.real)[0]
     )
+
+
+@handles("diff", "cumsum", "cummax", "cummin", "ffill", "bfill")
+def _running(result: Result, own: Columns, axis: Any = 0) -> list[Value]:
+    """Each column from itself and from its neighbour in the row."""
+    if not own.is_frame or _across(own, axis) is None:
+        raise CannotTraceError(OTHER_ROWS)
+    order = -1 if result.name == "bfill" else 1
+    columns = [column for _, column in StandIn(own).items()][::order]
+    if result.name == "diff":
+        found = [columns[0] * math.nan, *(b - a for a, b in pairwise(columns))]
+    elif result.name.endswith("fill"):
+        found = list(accumulate(columns, lambda last, column: column.fillna(last)))
+    elif result.name == "cumsum":
+        totals = accumulate(column.fillna(0) for column in columns)
+        found = [
+            so_far.where(column.notna()) for so_far, column in zip(totals, columns, strict=True)
+        ]
+    else:
+        extremes = accumulate(columns, np.fmax if result.name == "cummax" else np.fmin)
+        found = [
+            so_far.where(column.notna()) for so_far, column in zip(extremes, columns, strict=True)
+        ]
+    return [inward(column).value for column in found[::order]]

@@ -1,4 +1,4 @@
-"""The `.dt` accessor."""
+"""The `.dt` accessor, and the same parts of a `DatetimeIndex`."""
 
 import re
 from dataclasses import replace
@@ -33,7 +33,7 @@ def _time(value: Value) -> Number:
     )
 
 
-@handles(*(f"dt.{name}" for name in dates.DATE_PARTS | dates.DURATION_PARTS))
+@handles(*(f"dt.{name}" for name in dates.DATE_PARTS | dates.DURATION_PARTS), *dates.DATE_PARTS)
 def _part(result: Result, own: Columns) -> list[Value]:
     name = result.name.removeprefix("dt.")
     dtype = own.real.dtype if name == "date" else result.real.dtype

@@ -30,7 +30,7 @@ from treeport.importers.tracing.symbolic.refusals import (
     Refusal,
     not_followed,
 )
-from treeport.importers.tracing.symbolic.trace import current, node
+from treeport.importers.tracing.symbolic.trace import Use, current, node
 from treeport.importers.tracing.symbolic.values import Number, Value
 from treeport.importers.wrappers import Prepare
 
@@ -101,7 +101,7 @@ def _described(error: Exception, label: Label) -> TreeportError:
 
 def _guard_since(marks: tuple[int, int, int]) -> object | None:
     trace = current()
-    sites = [site for site, _, is_about_a_row in trace.decisions[marks[0] :] if is_about_a_row]
+    sites = [site for site, _, use in trace.decisions[marks[0] :] if use is Use.QUESTION]
     sites += [loop.site for loop in trace.loops[marks[2] :] if loop.failed_on_odd_text]
     return next((site for site in sites[-1:] if site not in trace.knowledge.guards), None)
 

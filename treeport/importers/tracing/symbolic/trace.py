@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class Knowledge:
     values: dict[object, dict[Any, None]] = field(default_factory=dict)
     """By vocabulary: the values that the code names, or that the data holds."""
     guards: set[object] = field(default_factory=set)
-    """Places at which the first way taken ended in an error."""
+    """Places at which a statistic is not what it first was, as when that ended in an error."""
     covered: set[int] = field(default_factory=set)
     """Inputs of which the sample must hold every value, as each may make a column."""
     complete: set[object] = field(default_factory=set)
@@ -44,6 +45,20 @@ class Knowledge:
     """Inputs that the code parses, but that the model needs as text too."""
     models: dict[int, Any] = field(default_factory=dict)
     """By identity: the estimators that the code asks for predictions, imported."""
+
+
+class Use(Enum):
+    """What code does with a statistic of the batch."""
+
+    QUESTION = "asks whether some row is odd"
+    TEST = "chooses a way by it"
+    VALUE = "takes its value"
+
+
+class Decision(NamedTuple):
+    site: object
+    refusal: Refusal
+    use: Use
 
 
 class Parse(NamedTuple):
@@ -90,8 +105,7 @@ class Trace:
         """By the prefix of their names: the columns that `get_dummies` has spread."""
         self.suspects: list[tuple[Refusal, Expr | None]] = []
         """Code that may read other rows, with any test whose truth in some row it asked about."""
-        self.decisions: list[tuple[object, Refusal, bool]] = []
-        """Each `if` on the whole batch: its place, its refusal, and if it asks about some row."""
+        self.decisions: list[Decision] = []
         self.fatal: UnsupportedError | None = None
         """Kept here too, as the user's code may catch it."""
         self.explorer: Any = None
