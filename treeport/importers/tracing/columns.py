@@ -12,7 +12,7 @@ import pandas as pd
 
 from treeport.arrays import Array
 from treeport.importers.tracing.symbolic import tables
-from treeport.importers.tracing.symbolic.arithmetic import stored_as
+from treeport.importers.tracing.symbolic.casts import stored_as
 from treeport.importers.tracing.symbolic.comparison import wrong_rows
 from treeport.importers.tracing.symbolic.refusals import (
     MOVES_ROWS,

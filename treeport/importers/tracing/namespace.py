@@ -10,29 +10,30 @@ import datetime
 import enum
 import inspect
 import logging
-import math
-import operator
 import sys
 import sysconfig
 import time
-from collections.abc import Callable
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from treeport.importers.tracing.cells import scalars
-from treeport.importers.tracing.cells.loops import RowNumbers
-from treeport.importers.tracing.cells.paths import Unseen, catches_errors
+from treeport.importers.tracing.cells.builtins import (
+    CONVERSIONS,
+    TypeProxy,
+    on_cells,
+    over_rows,
+    range_of,
+)
+from treeport.importers.tracing.cells.paths import Unseen
 from treeport.importers.tracing.cells.scalars import Row, Scalar
 from treeport.importers.tracing.columns import Columns, leaves, of_constants
 from treeport.importers.tracing.fitted import as_fitted
 from treeport.importers.tracing.standins import (
     HANDLERS,
     Proxy,
-    RowCount,
     StandIn,
     Statistic,
     invoke,
@@ -40,16 +41,12 @@ from treeport.importers.tracing.standins import (
     outward,
     real_of,
 )
-from treeport.importers.tracing.symbolic import arithmetic, tables
 from treeport.importers.tracing.symbolic.refusals import (
     CLOCK,
-    OTHER_ROWS,
     TRACED_MARK,
     CannotTraceError,
 )
-from treeport.importers.tracing.symbolic.trace import current, number
-from treeport.importers.tracing.symbolic.values import BOOL, FLOAT64
-from treeport.ir.expressions import call
+from treeport.importers.tracing.symbolic.trace import current
 
 # Their functions are called as they are. Any other package's are traced, like the user's own.
 _LIBRARIES = {
@@ -172,8 +169,8 @@ class _Globals(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         if name in self._names:
             return self._translate(self._names[name])
-        if name in _CONVERSIONS and current().explorer is not None:
-            return _CONVERSIONS[name]
+        if name in CONVERSIONS and current().explorer is not None:
+            return CONVERSIONS[name]
         return _BUILTINS[name]
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -223,7 +220,7 @@ class Function(Proxy):
         if any(isinstance(part, Scalar | Unseen | Row) for part in given) and not _is_collected(
             args
         ):
-            return _on_cells(function, args, kwargs)
+            return on_cells(function, args, kwargs)
         if isinstance(function, np.vectorize) and any(isinstance(part, StandIn) for part in given):
             return invoke(
                 "vectorized", function, (self._translate(function.pyfunc), function.otypes, *args)
@@ -290,18 +287,12 @@ def _reads_clock(function: Any, args: Any) -> bool:
     )
 
 
-class Class(Function):
+class Class(Function, TypeProxy):
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._real, name)
         if isinstance(found, MethodType) and not is_library(self._real):
             return partial(self._translate(found.__func__), self)
         return self._translate(found)
-
-    def __or__(self, other: Any) -> Any:
-        return self._real | real_of(other)
-
-    def __ror__(self, other: Any) -> Any:
-        return real_of(other) | self._real
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if is_library(self._real):
@@ -366,94 +357,11 @@ def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any
     return result
 
 
-_MATH = {
-    "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2", "pow": "power",
-    "asinh": "arcsinh", "atanh": "arctanh",
-}  # fmt: skip
-_GAP_TESTS = {pd.isna: True, pd.notna: False}
-
-
-def _on_cells(function: Any, args: Any, kwargs: Any) -> Any:
-    """A library's function of one row's values."""
-    first = args[0] if args else None
-    if function in _GAP_TESTS and isinstance(first, Unseen | Scalar):
-        gaps = False if isinstance(first, Unseen) else tables.gaps_of(first._value)
-        is_gap: Any = Scalar(number(gaps, BOOL), is_python=True)
-        return is_gap if _GAP_TESTS[function] else Scalar(number(~is_gap._value.expr, BOOL), True)
-    is_method = (
-        isinstance(first, Scalar)
-        and getattr(type(first._real), function.__name__, None) is function
-    )
-    if isinstance(first, Row) or is_method:
-        return getattr(first, function.__name__)(*args[1:], **kwargs)
-    if not any(isinstance(part, Scalar) for part in leaves((args, kwargs))):
-        return function(*real_of(inward(args)), **real_of(inward(kwargs)))
-    if getattr(function, "__module__", None) != "math":
-        is_python = getattr(function, "__module__", None) in (
-            "functools",
-            "_functools",
-            "_operator",
-            "_bisect",
-        )
-        return (
-            function(*args, **kwargs) if is_python else scalars.on_scalars(function, args, kwargs)
-        )
-    if function in (math.floor, math.ceil, math.trunc):
-        return function(*args)
-    if function is math.log and len(args) == 2:
-        return _on_cells(math.log, args[:1], {}) / (math.log(args[1]))
-    if (ufunc := getattr(np, _MATH.get(function.__name__, function.__name__), None)) is None:
-        raise CannotTraceError()
-    if function.__name__.startswith(("log", "sqrt")) and catches_errors():
-        least = {"log1p": -1, "sqrt": -math.ulp(0)}.get(function.__name__, 0)
-        if args[0] <= least:
-            raise ValueError("math domain error")
-    values = [part._value if isinstance(part, Scalar) else part for part in args]
-    dtype = BOOL if function.__name__.startswith("is") else FLOAT64
-    real = scalars.on_python_floats(function, ufunc)
-    return scalars.scalar_of(arithmetic.ufunc(ufunc.__name__, ufunc, values, dtype, on_arrays=real))
-
-
-class _Conversion(Proxy):
-    """`int`, `float`, `str` or `bool`, for code that gets one row at a time."""
-
-    def __init__(self, kind: type) -> None:
-        self._real, self.dtype = kind, np.dtype(kind)
-
-    def __eq__(self, other: object) -> bool:
-        return self._real is real_of(other)
-
-    def __hash__(self) -> int:
-        return hash(self._real)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-    __or__, __ror__ = Class.__or__, Class.__ror__
-
-    def __call__(self, *args: Any) -> Any:
-        cell, kind = args[0] if args else None, self._real
-        if isinstance(cell, Unseen):
-            is_same = kind is str and isinstance(cell._real, str)
-            return cell if is_same else bool(cell) if kind is bool else kind(cell._read())
-        if not isinstance(cell, Scalar) or kind is str:
-            return kind(*args)
-        value = cell._value
-        if kind is int and value.dtype.kind == "f":
-            if catches_errors() and operator.ne(cell, cell):
-                raise ValueError("cannot convert float NaN to integer")
-            return Scalar(number(call("trunc", value.expr), np.dtype(int)), is_python=True)
-        return Scalar(arithmetic.cast(value, np.dtype(kind)), is_python=True)
-
-
-_CONVERSIONS = {kind.__name__: _Conversion(kind) for kind in (int, float, str, bool)}
-
-
 def for_cells(function: Any) -> Any:
     """A function that is about to be called on one row's values."""
     name = getattr(function, "__name__", "")
     return (
-        (_CONVERSIONS | _BUILTINS).get(name, function)
+        (CONVERSIONS | _BUILTINS).get(name, function)
         if getattr(builtins, name, None) is function
         else function
     )
@@ -489,50 +397,12 @@ def _len(item: Any) -> Any:
     return len(item._real) if isinstance(item, Instance) else len(item)
 
 
-def _range(*args: Any) -> Any:
-    is_over_rows = isinstance(args[-1], RowCount) and args[:-1] in ((), (0,))
-    return RowNumbers() if is_over_rows else range(*args)
-
-
-def _over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A builtin such as `max`, which makes a statistic of a whole column."""
-
-    def shim(*args: Any, **kwargs: Any) -> Any:
-        first = args[0] if args else None
-        if isinstance(first, StandIn) and first.ndim == 1 and len(args) == 1:
-            if function in (any, all, sum):
-                return getattr(first, function.__name__)()
-            return Statistic(
-                function(first._real), current().refusal(function.__name__, OTHER_ROWS)
-            )
-        if statistics := [part for part in args if isinstance(part, Statistic)]:
-            return statistics[0]._then(function, *args, **kwargs)
-        if (
-            function in (min, max)
-            and len(args) > 1
-            and not kwargs
-            and any(isinstance(a, Scalar) for a in args)
-        ):
-            return reduce(partial(_extreme, operator.lt if function is min else operator.gt), args)
-        return function(*args, **kwargs)
-
-    return shim
-
-
-def _extreme(beats: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
-    """One step of Python's `min` or `max`, without a choice of path."""
-    if not isinstance(test := beats(other, best), Scalar):
-        return other if test else best
-    sides = (side._value if isinstance(side, Scalar) else side for side in (other, best))
-    return scalars.scalar_of(tables.choose(test._value.truth, *sides))
-
-
 _BUILTINS: dict[str, Any] = {
     "isinstance": _isinstance,
     "type": _type,
     "super": _super,
     "len": _len,
-    "range": _range,
+    "range": range_of,
     "print": lambda *_, **__: None,
-    **{function.__name__: _over_rows(function) for function in (min, max, sum, any, all, sorted)},
+    **{function.__name__: over_rows(function) for function in (min, max, sum, any, all, sorted)},
 }

@@ -24,7 +24,7 @@ from treeport.importers.tracing.standins import (
     real_of,
 )
 from treeport.importers.tracing.symbolic import tables
-from treeport.importers.tracing.symbolic.arithmetic import chosen, stored_as
+from treeport.importers.tracing.symbolic.casts import chosen, stored_as
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
 from treeport.importers.tracing.symbolic.trace import current
 from treeport.importers.tracing.symbolic.values import OBJECT, Category, Refused, Value, objects

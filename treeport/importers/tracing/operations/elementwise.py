@@ -21,8 +21,8 @@ from treeport.importers.tracing.standins import (
     inward,
     outward,
 )
-from treeport.importers.tracing.symbolic import arithmetic, tables
-from treeport.importers.tracing.symbolic.arithmetic import chosen
+from treeport.importers.tracing.symbolic import arithmetic, casts, tables
+from treeport.importers.tracing.symbolic.casts import chosen
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
 from treeport.importers.tracing.symbolic.trace import current, number
 from treeport.importers.tracing.symbolic.values import (
@@ -134,7 +134,7 @@ def _clip(
         for bound, name, beyond in ((low, "max", operator.lt), (high, "min", operator.gt)):
             if bound is None or bound is ABSENT or (own.is_pandas and is_gap(bound)):
                 continue
-            x, end = (arithmetic.in_column(side, dtype).number for side in (value, bound))
+            x, end = (casts.in_column(side, dtype).number for side in (value, bound))
             # pandas ignores a missing bound, and keeps the sign of a zero.
             if own.is_pandas and (isinstance(bound, Value) or bound == 0):
                 value = chosen(beyond(x, end), bound, value, dtype)
@@ -333,9 +333,9 @@ def converted(value: Value, wanted: Any, dtype: Any, *, in_numpy: bool = False) 
     if holds_numbers(dtype):
         if isinstance(value, Category) and (parsed := parsed_number(value, dtype)) is not None:
             value = parsed
-        return arithmetic.cast(value, dtype, in_numpy=in_numpy)
+        return casts.cast(value, dtype, in_numpy=in_numpy)
     if pd.api.types.pandas_dtype(wanted) == OBJECT:
-        return arithmetic.stored_as(value, OBJECT)
+        return casts.stored_as(value, OBJECT)
     run: Callable[[Any], Any] = operator.methodcaller("astype", wanted)
     if in_numpy:
         run = lambda column: column.to_numpy().astype(wanted)  # noqa: E731

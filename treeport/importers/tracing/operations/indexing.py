@@ -37,7 +37,7 @@ from treeport.importers.tracing.standins import (
     unmasked,
 )
 from treeport.importers.tracing.symbolic import tables
-from treeport.importers.tracing.symbolic.arithmetic import chosen
+from treeport.importers.tracing.symbolic.casts import chosen
 from treeport.importers.tracing.symbolic.refusals import (
     MOVES_ROWS,
     OTHER_ROWS,

@@ -20,7 +20,7 @@ from treeport.importers.tracing.columns import (
     typed,
 )
 from treeport.importers.tracing.standins import Result, Statistic, handles, real_of
-from treeport.importers.tracing.symbolic import arithmetic, tables
+from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.refusals import MOVES_ROWS, OTHER_ROWS, CannotTraceError
 from treeport.importers.tracing.symbolic.trace import current, expr_of, number
 from treeport.importers.tracing.symbolic.values import (
@@ -174,7 +174,7 @@ def _indicator(value: Value, category: Any, dtype: Any) -> Value:
         test = tables.derived([value], lambda: number(tables.gaps_of(value), BOOL))
     else:
         test = arithmetic.ufunc("equal", operator.eq, [value, category], BOOL)
-    return arithmetic.stored_as(test, dtype)
+    return casts.stored_as(test, dtype)
 
 
 @handles(pd.get_dummies)

@@ -9,7 +9,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from treeport.importers.tracing.columns import Columns, each
 from treeport.importers.tracing.standins import Result, handles
-from treeport.importers.tracing.symbolic import arithmetic, dates, tables
+from treeport.importers.tracing.symbolic import casts, dates, tables
 from treeport.importers.tracing.symbolic.refusals import CannotTraceError
 from treeport.importers.tracing.symbolic.trace import Parse, current, number
 from treeport.importers.tracing.symbolic.values import (
@@ -82,7 +82,7 @@ def _to_numeric(
 
     def make(dtype: Any, value: Value) -> Value:
         if isinstance(value, Number):
-            return arithmetic.cast(value, dtype) if value.dtype.kind in "mM" else value
+            return casts.cast(value, dtype) if value.dtype.kind in "mM" else value
         assert isinstance(value, Category)
         if (parsed := parsed_number(value, FLOAT64)) is not None:
             return parsed

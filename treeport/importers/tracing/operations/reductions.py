@@ -13,7 +13,7 @@ import pandas as pd
 from treeport.importers.tracing.cells.scalars import REDUCTIONS
 from treeport.importers.tracing.columns import Columns, dtypes_of, real_columns
 from treeport.importers.tracing.standins import Result, StandIn, Statistic, handles, inward
-from treeport.importers.tracing.symbolic import arithmetic, tables
+from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.comparison import exact_or_rounded
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
 from treeport.importers.tracing.symbolic.trace import current, node, number
@@ -48,7 +48,7 @@ class _Row:
 
     def __init__(self, values: Sequence[Value], dtype: Any, *, skips_gaps: bool) -> None:
         self.dtype, self.skips_gaps = dtype, skips_gaps
-        self.xs = [arithmetic.in_type(tables.as_number(value), dtype) for value in values]
+        self.xs = [casts.in_type(tables.as_number(value), dtype) for value in values]
         pairs = zip(values, self.xs, strict=True)
         self.gaps = [
             node(is_missing(x) if skips_gaps and not _is_boolean(value) else False)
@@ -160,7 +160,7 @@ def _reduced(name: str, values: list[Value], dtype: Any, skips_gaps: bool, optio
     if name == "count":
         return number(total(call("number", ~tables.gaps_of(value)) for value in values), dtype)
     if not all(holds_numbers(value.dtype) or isinstance(value, Number) for value in values):
-        values = [arithmetic.as_numeric(value) for value in values]
+        values = [casts.as_numeric(value) for value in values]
     if name in ("any", "all", "count_nonzero"):
         return number(_truths(name, values, skips_gaps), dtype)
     row = _Row(values, FLOAT32 if dtype == FLOAT32 else FLOAT64, skips_gaps=skips_gaps)

@@ -15,7 +15,7 @@ from treeport.importers.sklearn.composites import decision_values
 from treeport.importers.sklearn.estimators import is_a
 from treeport.importers.tracing.columns import Columns, attempt, dtypes_of
 from treeport.importers.tracing.operations.parsing import parsed_date, parsed_number
-from treeport.importers.tracing.symbolic import arithmetic, tables
+from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.nodes import Predicted
 from treeport.importers.tracing.symbolic.refusals import CannotTraceError
 from treeport.importers.tracing.symbolic.trace import current, node, number
@@ -82,7 +82,7 @@ def _as_read_by(feature: Feature, value: Value) -> Value:
         codes = feature.encode(Column("", present).texts())
         read: Value = number(tables.looked_up(column.key, codes), FLOAT64)
         return replace(read, doubts=column.doubts)
-    if isinstance(value, Category) and not isinstance(arithmetic.as_numeric(value), Number):
+    if isinstance(value, Category) and not isinstance(casts.as_numeric(value), Number):
         value = _parsed(feature, value) or value
     own = tables.as_number(value)
     expr = code_of(own.number, feature) if feature.is_named else own.number

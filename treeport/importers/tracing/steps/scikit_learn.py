@@ -20,7 +20,7 @@ from treeport.importers.tracing.operations.reductions import norm
 from treeport.importers.tracing.steps.columnwise import tabulated
 from treeport.importers.tracing.steps.running import Call, formula
 from treeport.importers.tracing.symbolic import arithmetic, tables
-from treeport.importers.tracing.symbolic.arithmetic import chosen, narrowed
+from treeport.importers.tracing.symbolic.casts import chosen, narrowed
 from treeport.importers.tracing.symbolic.comparison import exact_or_rounded, wrong_rows
 from treeport.importers.tracing.symbolic.refusals import CannotTraceError
 from treeport.importers.tracing.symbolic.trace import current, number
