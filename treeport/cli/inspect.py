@@ -88,7 +88,7 @@ def _steps(program: Program) -> list[str]:
 
 
 def _kind(feature: Feature) -> str:
-    kind = "numeric"
+    kind = "date" if feature.is_date else "numeric"
     if feature.is_categorical:
         kind = "categorical codes" if feature.is_coded else "categorical"
     return kind if feature.input_dtype == "float64" else f"{kind}, fed as {feature.input_dtype}"

@@ -520,11 +520,12 @@ def comprehensions(df):
 @case
 def loops_that_collect(df):
     loads = []
-    for _, row in df.iterrows():
-        if row["kids"] > 0:
-            loads.append(row["debt"] / row["kids"])
-        else:
-            loads.append(0)
+    with np.errstate(all="ignore"):
+        for _, row in df.iterrows():
+            if row["kids"] > 0:
+                loads.append(row["debt"] / row["kids"])
+            else:
+                loads.append(0)
     return df.assign(load=loads, old=[row.age > 60 for row in df.itertuples()])
 
 

@@ -39,6 +39,10 @@ def logs_if_skewed(df):
     return df.debt
 
 
+def shifts_if_any_is_negative(df):
+    return df.debt + 1000 if (df.debt < 0).any() else df.debt * 2
+
+
 def running_total(df):
     totals, total = [], 0
     for debt in df.debt:
@@ -75,6 +79,7 @@ REFUSED = [
     ),
     (lambda df: df[["age", "lat"]].rank(axis=1)["lat"], "rank(axis=1)", NOT_FOLLOWED),
     (logs_if_skewed, "df.debt.skew()", OTHER_ROWS),
+    (shifts_if_any_is_negative, "(df.debt < 0).any()", OTHER_ROWS),
     (running_total, "", OTHER_ROWS),
     (first_category_dropped, "pd.get_dummies(df.plan, drop_first=True)", OTHER_ROWS),
     (lambda df: df.debt - df.debt.iloc[0], "df.debt.iloc[0]", "picks a row by its number"),
@@ -165,7 +170,7 @@ def test_the_export_reads_raw_columns_and_keeps_the_users_names(prepared):
     assert "dti = _divide(debt, income)" in code
     assert "log_load_before_log = _divide(debt, age)" in code
     assert "_log(" not in code
-    assert "Dates: joined, seen." in code
+    assert "Give joined, seen as dates" in code
 
 
 def test_rules_define_a_computed_column_once():

@@ -177,8 +177,8 @@ class Assembler(ProgramBuilder):
         ]
         sentences = [
             _sentence(
-                "Dates: {}. Give them as dates, or as seconds since 1970 where there is no such "
-                "type. A time without a zone counts as UTC.",
+                "Give {} as dates, or as seconds since 1970 where there is no such type. A time "
+                "without a zone counts as UTC.",
                 [f.name for f in features if f.is_date],
             ),
             _sentence(

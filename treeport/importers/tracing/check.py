@@ -243,8 +243,10 @@ class Checker:
         trace = self._trace
         if found.position < 0:
             return Refusal(trace.step, None, "its code", MOVES_ROWS).error()
-        if trace.suspects:
-            return trace.suspects[0][0].error()
+        if is_alone and trace.suspects:
+            return trace.suspects[-1][0].error()
+        if trace.decisions:
+            return trace.decisions[-1].refusal.error()
         label = self._output.labels[found.position]
         step, place = trace.places.get(label, (trace.step, None))
         read = sorted(trace.inputs_of([expr_of(self._output.values[found.position])]))

@@ -106,7 +106,7 @@ class Tracer:
                 return None
             if isinstance(error, TracingError):
                 raise
-            raise (trace.suspects[0][0] if trace.suspects else error.refusal).error() from None
+            raise error.refusal.error() from None
         if self._has_learnt():
             return None
         if output.values and all(isinstance(value, Refused) for value in output.values):

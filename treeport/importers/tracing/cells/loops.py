@@ -28,7 +28,7 @@ class Loop:
 
     def __init__(self, site: object) -> None:
         trace = current()
-        self._explorer = Explorer(skips_odd_text=site in trace.knowledge.guards)
+        self._explorer = Explorer(skips_odd_rows=site in trace.knowledge.guards)
         self._path_of_row: list[int] = []
         self._is_complete = False
         # Spare rows repeat the paths in an order that shows which loop a list came from.
@@ -108,8 +108,9 @@ class Loop:
             self._store()
 
     @property
-    def failed_on_odd_text(self) -> bool:
-        is_odd = self._explorer.met_gap or bool(self._explorer.met_unseen)
+    def failed_on_odd_row(self) -> bool:
+        own = self._explorer
+        is_odd = own.met_gap or own.may_raise or bool(own.met_unseen)
         return is_odd and len(self._path_of_row) < self._trace.row_count
 
     def collected(self, items: Sequence[Any]) -> Columns | None:

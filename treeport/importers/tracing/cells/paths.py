@@ -43,6 +43,7 @@ from treeport.ir import Const, Expr
 
 MAX_PATHS = 20_000
 _MAX_CHOICES = 250
+_HANDLER = dis.opmap["PUSH_EXC_INFO"]
 _FAILED: Any = object()
 """The result of a path on which the source raises an error, so that any answer will do."""
 
@@ -73,14 +74,14 @@ class _Choice(NamedTuple):
 class Explorer:
     """Takes each path in turn, depth first, and merges their results."""
 
-    def __init__(self, *, skips_odd_text: bool = False) -> None:
+    def __init__(self, *, skips_odd_rows: bool = False) -> None:
         self.paths: list[list[_Choice]] = []
         self.doubts: set[Doubt] = set()
         self._script: list[int] = []
         self._path: list[_Choice] = []
         self._chosen: dict[Expr, int] = {}
-        self._skips_odd_text = skips_odd_text
-        self.met_gap = False
+        self.skips_odd_rows = skips_odd_rows
+        self.met_gap = self.may_raise = False
         self.met_unseen: list[Unseen] = []
 
     def start(self, repeat: int | None = None) -> None:
@@ -121,7 +122,7 @@ class Explorer:
             return value.table[0]
 
         def options() -> Sequence[int]:
-            if self._skips_odd_text and key.vocabulary:
+            if self.skips_odd_rows and key.vocabulary:
                 self.doubts.add(Doubt(node(~(key.code >= 0)), key.vocabulary))
                 return range(key.size)
             return range(key.size + 2) if key.vocabulary else [*range(key.size), key.size + 1]
@@ -213,10 +214,14 @@ def explorer() -> Explorer:
 
 
 def catches_errors() -> bool:
-    """Whether some traced code that is running has a `try`."""
-    frame = inspect.currentframe()
-    while frame is not None:
-        if TRACED_MARK in frame.f_globals and frame.f_code.co_exceptiontable:
+    """Whether some traced code that is running has a `try`, so that an error is a way through it.
+
+    If a loop turns out to let such an error pass, it is run again without them.
+    """
+    own, frame = explorer(), inspect.currentframe()
+    while frame is not None and not own.skips_odd_rows:
+        if TRACED_MARK in frame.f_globals and _HANDLER in frame.f_code.co_code[::2]:
+            own.may_raise = True
             return True
         frame = frame.f_back
     return False

@@ -102,7 +102,7 @@ def _described(error: Exception, label: Label) -> TreeportError:
 def _guard_since(marks: tuple[int, int, int]) -> object | None:
     trace = current()
     sites = [site for site, _, use in trace.decisions[marks[0] :] if use is Use.QUESTION]
-    sites += [loop.site for loop in trace.loops[marks[2] :] if loop.failed_on_odd_text]
+    sites += [loop.site for loop in trace.loops[marks[2] :] if loop.failed_on_odd_row]
     return next((site for site in sites[-1:] if site not in trace.knowledge.guards), None)
 
 
