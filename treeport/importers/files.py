@@ -38,7 +38,7 @@ def read_model_file(path: PathLike, options: ImportOptions, *, trust_pickle: boo
 def _read_folder(folder: Path, options: ImportOptions, trust_pickle: bool) -> Opened:
     with blaming(folder):
         for source in SOURCES:
-            if any((folder / name).exists() for name in source.folder_entries):
+            if any(next(folder.glob(pattern), None) for pattern in source.folder_entries):
                 read = source.importer.read_folder
                 opened: Opened = read(folder, options, trust_pickle=trust_pickle)
                 return opened

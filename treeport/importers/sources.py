@@ -27,7 +27,7 @@ class Source:
     json_keys: tuple[str, ...] = ()
     """Top-level keys that mark its JSON, for `read_json(document, content, options) -> Opened`."""
     folder_entries: tuple[str, ...] = ()
-    """Names that mark its folders, for `read_folder(path, options, *, trust_pickle) -> Opened`."""
+    """Globs that mark its folders, for `read_folder(path, options, *, trust_pickle) -> Opened`."""
 
     @property
     def importer(self) -> Any:
@@ -82,7 +82,7 @@ SOURCES = (
         ("pyspark",),
         oracle="spark",
         program_oracle="spark",
-        folder_entries=("metadata", "stages", "treesMetadata", "bestModel"),
+        folder_entries=("metadata/part-*", "data/part-*.parquet", "stages/*/metadata", "bestModel"),
     ),
 )
 

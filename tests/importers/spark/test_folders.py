@@ -198,6 +198,12 @@ def test_each_file_that_is_missing_or_cut_short_is_named(folder):
         treeport.load(folder)
 
 
+def test_a_bare_model_without_its_metadata_is_still_known(folder):
+    shutil.rmtree(metadata := metadata_of(folder, "GBTClassifier").parent)
+    with pytest.raises(treeport.TreeportError, match=rf"^{metadata}/part-\* is missing"):
+        treeport.load(metadata.parent)
+
+
 @pytest.mark.parametrize("dropped", [1, 40])
 def test_trees_may_be_in_several_parts_but_need_them_all(dropped, folder):
     clean = treeport.load(folder).predict_proba(X)

@@ -22,7 +22,8 @@ def spark():
     return session
 
 
-def test_a_live_model_on_a_vector_column(spark):
+def test_a_live_model_on_a_vector_column(spark, tmp_path):
+    import mlflow.spark
     from pyspark.ml.classification import DecisionTreeClassifier
     from pyspark.ml.feature import VectorAssembler
 
@@ -31,14 +32,17 @@ def test_a_live_model_on_a_vector_column(spark):
     with pytest.raises(treeport.TreeportError, match="not fitted"):
         treeport.convert(estimator)
     fitted = estimator.fit(assembler.transform(training.frame(spark)))
-    report = assert_verifies(treeport.to_python(fitted))
+    report = assert_verifies(export := treeport.to_python(fitted))
     assert report.compared_with == f"Spark {spark.version}"
+    mlflow.spark.save_model(fitted, str(tmp_path / "m"), pip_requirements=[])
+    assert str(treeport.to_python(treeport.load(tmp_path / "m"))) == str(export)
 
 
 def test_an_mlflow_folder_with_text_and_nulls_verifies(spark, saved, tmp_path):
-    shutil.copytree(saved / "boosted_text_and_nulls", tmp_path / "sparkml")
-    (tmp_path / "MLmodel").write_text("flavors:\n  spark:\n    model_data: sparkml\n")
-    arguments = ["export", str(tmp_path), "-o", str(tmp_path / "m.sql"), "--dialect", "sqlite"]
+    folder = tmp_path / "my model"
+    shutil.copytree(saved / "boosted_text_and_nulls", folder / "sparkml")
+    (folder / "MLmodel").write_text("flavors:\n  spark:\n    model_data: sparkml\n")
+    arguments = ["export", str(folder), "-o", str(tmp_path / "m.sql"), "--dialect", "sqlite"]
     result = CliRunner().invoke(main, [*arguments, "--verify"], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     assert f"matches Spark {spark.version}" in result.output
