@@ -37,6 +37,7 @@ def fitted(learner, target, rows=X, **options):
         task="regression" if target == "amount" else "classification",
         estimator_list=learner.split(),
         max_iter=2 * len(learner.split()),
+        custom_hp={"catboost": {"n_estimators": {"domain": 5}}},
         eval_method="holdout",
         n_jobs=1,
         verbose=0,
