@@ -30,14 +30,14 @@ _NAMES_SHOWN = 12
 
 
 class Assembler(ProgramBuilder):
-    """Takes the trace's own expressions. Each is folded, or else spelt in the program's ops."""
+    """Builds a program from a trace's expressions, folding each into the splits where it can."""
 
     def __init__(self, inputs: dict[Expr, Feature], *, is_sparse: bool) -> None:
         super().__init__(list(inputs.values()))
         self._trace, self._inputs, self._is_sparse = current(), inputs, is_sparse
         self._lowered: dict[Expr, Expr] = {own: Input(k) for k, own in enumerate(inputs)}
         self._traced: dict[Expr, Expr] = {}
-        """By the placeholder that stands for it while a model is included."""
+        """The traced expression behind each placeholder, while a model is being included."""
         self._included: dict[tuple[object, ...], Result] = {}
         self._labels: dict[Expr, str] = {}
         self._taken = UniqueNames(feature.name for feature in self.features)
@@ -45,7 +45,7 @@ class Assembler(ProgramBuilder):
         self._inexact: dict[str, None] = {}
 
     def model(self, inner: Scorer, reads: Sequence[Expr], doubts: Iterable[Expr]) -> Scorer:
-        """`doubts` are tests for the rows that get no answer."""
+        """Build the whole model. `doubts` are tests for the rows that get no answer."""
         unknown = list(doubts)
         if isinstance(inner, Forest):
             folder = self._folder(inner, reads)
@@ -94,7 +94,8 @@ class Assembler(ProgramBuilder):
         return self._run_folded(self._folder(forest, traced), names)
 
     def _folder(self, forest: Forest, reads: Sequence[Expr]) -> Folder:
-        if self._is_sparse and forest.origin.library == "XGBoost":  # An absent zero is missing.
+        # XGBoost reads a sparse matrix's zeros as missing.
+        if self._is_sparse and forest.origin.library == "XGBoost":
             reads = [node(where(equal(x, 0), math.nan, x)) for x in reads]
         folder = Folder(forest, reads, self._inputs)
         for k, (base, _) in folder.folds.items():
@@ -111,7 +112,7 @@ class Assembler(ProgramBuilder):
         return super().run(forest, list(map(self._lower, bases)), names)
 
     def _label(self, read: Expr, base: Expr, feature: Feature) -> str:
-        """A name for what a forest reads, in case the user gave it none."""
+        """A name for the value that a forest reads, in case the user gave it none."""
         names, hints = self._trace.names, self._trace.hints
         above = self._trace.graph.funnel(read)
         above = above[: above.index(base) + 1]
@@ -125,7 +126,7 @@ class Assembler(ProgramBuilder):
         )
 
     def _described(self, value: Expr) -> str | None:
-        """Such as "debt_per_income"."""
+        """A name made from the operation, such as "debt_per_income"."""
         if type(value) is not Call or value.op not in _WORDS:
             return None
         ends = [self._trace.graph.funnel(operand)[-1] for operand in value.operands]
@@ -141,7 +142,7 @@ class Assembler(ProgramBuilder):
         return lowered.name if isinstance(lowered, Ref) else self._taken.take(feature.name)
 
     def _lower(self, root: Expr) -> Expr:
-        """The trace's expression in the program's terms, with a step for each name."""
+        """Translate a traced expression into the program's ops, with a `Let` for each name."""
         for own in post_order([root], skip=self._lowered):
             if own not in self._lowered:
                 value = own if isinstance(own, Const) else self._spelt(own)

@@ -1,4 +1,4 @@
-"""Compare a trace with the real steps: on the sample, on odd rows, and on rows one at a time."""
+"""Compare a trace with the real steps: on the sample, on edge cases, and row by row."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -39,7 +39,7 @@ _ODD_DATES = pd.to_datetime(["2024-02-29", "2021-01-03", "1999-12-31", "1969-12-
 @dataclass
 class _Difference:
     position: int
-    """Of the output column, or -1 if the real steps gave other rows."""
+    """The output column's position, or -1 if the real steps changed the number of rows."""
     rows: Ints
 
 
@@ -51,18 +51,18 @@ class Checker:
         needed: Sequence[int],
         features: dict[int, Feature],
     ) -> None:
-        """`run` is the real steps, and `needed` are columns of their traced `output`.
+        """`run` calls the real steps, and `needed` are positions in their traced `output`.
 
-        `features` is by the index of the `Input` that reads each.
+        `features` is keyed by the index of the `Input` that reads each.
         """
         self._run, self._output, self._needed = run, output, needed
         self._trace, self._generator = current(), np.random.default_rng(0)
         self.features = features
         self.doubts: set[Doubt] = set()
-        """Gaps for which the trace is wrong, in columns that have none in the data."""
+        """Missing values for which the trace is wrong, in columns that are complete in the data."""
 
     def check(self) -> None:
-        """Raise the refusal if they differ."""
+        """Raise a `TracingError` if the trace and the real steps differ."""
         trace, sample = self._trace, self._trace.sample
         if found := self._difference(sample, self._run(sample)):
             raise self._refusal(found, sample, is_alone=False)
@@ -100,7 +100,10 @@ class Checker:
             raise self._refusal(found, frame, is_alone=True)
 
     def _only_with_integers(self) -> bool:
-        """The code may compute otherwise on floats. Then its integers must stay integers."""
+        """Require integer inputs to stay integers, as floats may compute differently.
+
+        Returns whether that changed any feature.
+        """
         wide = {
             index: replace(feature, input_dtype=self._like(index).dtype.name)
             for index, feature in self.features.items()
@@ -121,7 +124,7 @@ class Checker:
         return known  # type: ignore[return-value]
 
     def _difference(self, frame: Any, real: Any, skipped: int = 0) -> _Difference | None:
-        """`real` is what the steps gave for `skipped` other rows and then those of the frame."""
+        """Compare with `real`, the steps' output for `skipped` padding rows and then the frame."""
         real = real if hasattr(real, "shape") else np.asarray(real)
         if real.shape[:1] != (skipped + len(frame),):
             return _Difference(-1, np.zeros(1, dtype=int))
@@ -140,12 +143,12 @@ class Checker:
         return None
 
     def _check_odd_rows(self) -> Any:
-        """Gives those that the steps accepted."""
+        """Check the edge cases, and return the rows that the steps accepted."""
         trace, count = self._trace, len(self._trace.input_names)
         rows, flags = self._odd_rows()
         feed = Feed(trace.sample, list(self.features.values()), [k % count for k in self.features])
         frame, _ = feed.frame(rows)
-        # Dummies need every category in the batch.
+        # `get_dummies` needs every category in the batch.
         padding = feed.frame(self._sample_rows())[0] if trace.dummies else frame[:0]
 
         def run(some: Ints) -> Any:
@@ -164,7 +167,7 @@ class Checker:
         return frame.iloc[np.concatenate([np.empty(0, int), *(some for some, _ in results)])]
 
     def _doubt_gaps(self, frame: Any, found: _Difference) -> bool:
-        """A gap can change a column's type, and with it what the code does."""
+        """Try to blame a difference on a missing value, which can change a column's type."""
         if found.position < 0 or self._trace.suspects:
             return False
         read = post_order([expr_of(self._output.values[found.position])])
@@ -184,7 +187,7 @@ class Checker:
         return Rows(tuple(columns))
 
     def _odd_rows(self) -> tuple[Rows, Bools]:
-        """Rows with one odd value, then some with several. Flags say which kind, and where."""
+        """Rows with one edge case, then some with several. Flags give its kind and column."""
         usual, generator = self._sample_rows(), self._generator
         cells = [
             (kind, column, value)
@@ -205,7 +208,7 @@ class Checker:
         return rows, flags
 
     def _odd_values(self, index: int) -> list[tuple[int, Any]]:
-        """Each with its kind. The kinds that code is likelier to accept come first."""
+        """Pairs of a kind and a value. Lower kinds are the ones that code more often accepts."""
         feature, generator = self.features[index], self._generator
         if feature.is_named:
             known = generator.permutation(objects(feature.categories))[:_MAX_PER_COLUMN].tolist()

@@ -30,11 +30,11 @@ _ONE_COLUMN = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
 
 class Mask(NamedTuple):
-    """The rows that some code has picked. The others hold copies of a picked one."""
+    """The rows that a boolean mask selects. The others hold copies of a selected row."""
 
     test: Number
     refusal: Refusal
-    """For if the others never come back."""
+    """Raised if the code goes on without the other rows."""
 
     @property
     def rows(self) -> Array:
@@ -101,7 +101,7 @@ class Columns:
 
     @property
     def tags(self) -> Any:
-        """In the same kind of container."""
+        """The tags, in the same kind of container as the real object."""
         if self._tags is not None:
             return self._tags
         if self.is_frame:
@@ -111,7 +111,7 @@ class Columns:
         return self._new_tags()
 
     def become(self, other: "Columns") -> None:
-        """Take on the result of an operation in place."""
+        """Replace the contents with the result of an in-place operation."""
         if self._tags is not None:
             self.real[...] = other.real
             self._tags[...] = typed(self.real, other.values, self.row_axis).tags
@@ -143,7 +143,7 @@ def row_shape(real: Any, row_axis: int = 0) -> tuple[int, ...]:
 
 
 def row_axis_of(real: Any) -> int | None:
-    """None unless it is a container with an entry for each row of the sample, in order."""
+    """The axis that runs over the sample's rows, or None if they are not all there in order."""
     count = current().row_count
     if isinstance(real, pd.DataFrame | pd.Series):
         return 0 if real.index.equals(pd.RangeIndex(count)) else None
@@ -173,7 +173,7 @@ def refused(subject: str, reason: Reason | Refusal) -> Refused:
 
 
 def attempt(subject: str, make: Callable[..., Value], *arguments: Any, **options: Any) -> Value:
-    """A column that cannot be traced is refused only if the model turns out to need it."""
+    """Call `make`, or return a `Refused`, which is an error only if the model needs it."""
     try:
         return make(*arguments, **options)
     except CannotTraceError as error:
@@ -181,7 +181,7 @@ def attempt(subject: str, make: Callable[..., Value], *arguments: Any, **options
 
 
 def typed(real: Any, values: Sequence[Value], row_axis: int = 0) -> Columns:
-    """The values in the types in which `real` holds them."""
+    """Pair `real` with the values, converted to its columns' types."""
     dtypes = dtypes_of(real, row_axis)
     if len(values) != len(dtypes):
         raise CannotTraceError("it gives other columns than treeport expects")
@@ -192,7 +192,7 @@ def typed(real: Any, values: Sequence[Value], row_axis: int = 0) -> Columns:
 
 
 def checked(subject: str, columns: Columns, before: Sequence[Value] = ()) -> Columns:
-    """With any value refused that does not give its real column. Those `before` are trusted."""
+    """Refuse any value that differs from its real column. Those in `before` are trusted."""
     trusted, values = set(before), list(columns.values)
     if all(value in trusted for value in values):
         return columns
@@ -210,7 +210,7 @@ def checked(subject: str, columns: Columns, before: Sequence[Value] = ()) -> Col
 
 
 def constant_column(real: Any) -> Value:
-    """A real column that no stand-in went into. If its rows differ, it depends on their order."""
+    """The value of a column made without any input. It is refused unless it is constant."""
     entries = objects(real)
     first = entries[0]
     if all(
@@ -221,14 +221,14 @@ def constant_column(real: Any) -> Value:
 
 
 def of_constants(real: Any) -> Columns | None:
-    """For an object such as `np.zeros(len(X))`. None if it does not have the sample's rows."""
+    """Wrap an object such as `np.zeros(len(X))`. None if it lacks the sample's rows."""
     if (row_axis := row_axis_of(real)) is None or isinstance(real, pd.Index):
         return None
     return Columns(real, [constant_column(c) for c in real_columns(real, row_axis)], row_axis)
 
 
 def moved(real: Any, tags: Any) -> Columns:
-    """The result of an operation that only moves cells, given what it made of their tags."""
+    """The result of an operation that only moves cells, read from where it put their tags."""
     trace = current()
     rows = np.arange(trace.row_count)
     if (row_axis := row_axis_of(tags)) is None:
@@ -253,7 +253,7 @@ def moved(real: Any, tags: Any) -> Columns:
 
 
 def nested(item: Any, change: Callable[[Any], Any]) -> Any:
-    """The item with `change` applied to it, and then inside any lists, tuples and dicts."""
+    """Apply `change` to the item, and then inside any lists, tuples and dicts."""
     changed = change(item)
     if type(changed) in (list, tuple):
         return type(changed)([nested(part, change) for part in changed])
@@ -274,9 +274,9 @@ ABSENT: Any = object()
 
 
 def spread(operand: Any, real: Any, row_axis: int = 0, *, by_rows: bool = False) -> list[Any]:
-    """The operand's value or constant for each column of `real`, as pandas and numpy align it.
+    """Broadcast the operand to the columns of `real`, as pandas and numpy align it.
 
-    With `by_rows`, one column goes beside each column of a frame. A label that is not in a
+    With `by_rows`, one column is paired with each column of a frame. A label that is not in a
     mapping gives ABSENT.
     """
     shape = row_shape(real, row_axis)
@@ -310,7 +310,7 @@ def each(
     by_rows: bool = False,
     keeps_doubts: bool = True,
 ) -> list[Value]:
-    """For each column of a call's result: `make`, given its type and its part of each operand."""
+    """Call `make` for each result column, with its dtype and its part of each operand."""
     if (row_axis := row_axis_of(result.real)) is None:
         raise CannotTraceError(OTHER_ROWS)
 

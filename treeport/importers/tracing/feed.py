@@ -1,4 +1,4 @@
-"""Rows as the user's code takes them, and a search for those on which it raises no error."""
+"""Build frames for the user's code, and find the rows on which it raises no error."""
 
 import datetime
 from collections import deque
@@ -30,7 +30,7 @@ class Feed:
         self.sample, self._features, self.positions = sample, features, positions
 
     def frame(self, rows: Rows) -> tuple[Any, Rows]:
-        """Also the rows that it then holds. No integer is missing, and no date is infinite."""
+        """The frame, and the rows as it holds them: no integer is missing, and no date infinite."""
         frame = self.sample.iloc[np.arange(len(rows)) % len(self.sample)].reset_index(drop=True)
         columns, held = dict(enumerate(column for _, column in frame.items())), []
         for position, feature, values in zip(
@@ -113,17 +113,17 @@ def _as_numbers(column: Any, feature: Feature, like: Any) -> Any:
     if np.dtype(feature.input_dtype).kind in "biu":
         whole = nearest_whole(feature, column.fillna(0).to_numpy())
         return pd.Series(whole.astype(feature.input_dtype))
-    # pandas would hold integers with a gap or a fraction among them as floats.
+    # pandas holds an integer column as floats once it has a missing value or a fraction.
     return column if like.dtype.kind in "iu" else column.astype(like.dtype)
 
 
 def run_where_accepted(
     run: Callable[[Ints], T], flags: Bools, max_calls: int
 ) -> tuple[list[tuple[Ints, T]], Exception | None]:
-    """What `run` gives for groups of the rows, and the first error that it raised.
+    """Run groups of rows, and return the results and the first error.
 
-    One odd value makes code refuse a whole batch. `flags` has a column for each way in which a row
-    can be odd, and those that are harmless are found by halving.
+    One bad value makes code reject a whole batch. `flags` has a column for each kind of edge case,
+    and bisection finds the kinds that are accepted.
     """
     results: list[tuple[Ints, T]] = []
     errors: list[Exception] = []
@@ -134,7 +134,7 @@ def run_where_accepted(
             results.extend([(rows, run(rows))] if len(rows) else ())
         except TreeportError:
             raise
-        except Exception as error:  # The code is the user's.
+        except Exception as error:  # The user's code may raise anything.
             errors.append(error)
             return False
         is_done[rows] = True

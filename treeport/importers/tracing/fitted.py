@@ -11,7 +11,7 @@ from treeport.importers.tracing.standins import StandIn, invoke
 
 
 def _looked_up(find: Callable[[Any], Any], key: Any, known: Any) -> Any:
-    """`known` has the keys that the table holds."""
+    """Trace a lookup in a table whose keys are `known`."""
     column = key[0] if isinstance(key, tuple) and key else key
     if not isinstance(column, StandIn):
         return find(key)

@@ -27,7 +27,7 @@ from treeport.ir.expressions import post_order
 class Fold(NamedTuple):
     base: Expr
     lookup: Lookup | None = None
-    """From the base to the feature's cells. None if the feature reads the base as it is."""
+    """Maps the base to the feature's cells. None if the feature reads the base unchanged."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Folder:
         in_leaves = {k for t in forest.trees if t.linear for k in t.linear.feature.tolist()}
         in_derived = {k for derived in forest.derived for k in derived.tree.feature.tolist()}
         self.folds: dict[int, Fold] = {}
-        """By feature. Those that nothing tests are left out."""
+        """By feature. Features that no split tests are left out."""
         for k in sorted(set(forest.used_columns) & set(range(len(features)))):
             own = features[k]
             if own.is_named:  # What it reads is a code.
@@ -78,7 +78,7 @@ class Folder:
             is_taken = found is not None and (must or _is_plain(found, is_categorical))
             return Fold(base, found) if is_taken else None
 
-        # It stops at the user's own column, unless only a raw one is left, or inexact steps are.
+        # Stop at a column that the user named, unless only a raw column or inexact steps remain.
         stop = next(
             (k for k, node in enumerate(chain) if self._is_stop(node, chain[-1])), len(chain) - 1
         )
@@ -145,13 +145,13 @@ def _by_category(feature: Feature, own: Expr, read: Expr, lookup: Lookup) -> Loo
 
 
 def _has_inexact(top: Expr, base: Expr) -> bool:
-    """Or an operation whose formula does not hold for every number."""
+    """Whether any operation is inexact, or has a formula that fails for some numbers."""
     nodes = post_order([top], skip={base})
     return any(is_inexact(n) or (isinstance(n, Computed) and n.beyond_formula) for n in nodes)
 
 
 def _is_plain(lookup: Lookup, is_categorical: bool) -> bool:
-    """Whether each split is still one threshold, once one interval counts as missing."""
+    """Whether each split is still one threshold, if one interval may count as missing."""
     cells, tops = lookup.cells, np.append(lookup.cuts, np.inf)
     is_one_value = np.append(
         False, floats.round32(floats.next64(tops[:-1])) == floats.round32(tops[1:])

@@ -1,4 +1,4 @@
-"""Copies of the user's functions that can take stand-ins. Nothing of theirs is patched.
+"""Copies of the user's functions that can take stand-ins. The originals are not patched.
 
 A copy has the same code, but sees its globals, its closure and `self` through `translated`. So
 `pd.cut`, `isinstance` or `self.scaler_.transform` reach a handler when they are given a stand-in.
@@ -48,7 +48,7 @@ from treeport.importers.tracing.symbolic.refusals import (
 )
 from treeport.importers.tracing.symbolic.trace import current
 
-# Their functions are called as they are. Any other package's are traced, like the user's own.
+# These packages' functions are called as they are. Any others are traced, like the user's own.
 _LIBRARIES = {
     *sys.stdlib_module_names,
     *("numpy", "pandas", "scipy", "sklearn", "polars", "pyarrow", "treeport", "joblib"),
@@ -64,7 +64,7 @@ ESTIMATOR_METHODS = (
 
 
 def is_library(owner: Any) -> bool:
-    """Of a function or a class."""
+    """Whether a function or class belongs to one of `_LIBRARIES`."""
     module = (
         owner.__globals__.get("__name__") if isinstance(owner, FunctionType) else owner.__module__
     )
@@ -77,7 +77,7 @@ def is_library(owner: Any) -> bool:
 
 
 class Translator:
-    """One for each run of a step, so that what the code changes in its copies is forgotten."""
+    """Wraps objects for traced code. Each run of a step gets a new one, with fresh copies."""
 
     def __init__(self) -> None:
         self._done: dict[int, tuple[Any, Any]] = {}
@@ -86,7 +86,7 @@ class Translator:
         if item is None or isinstance(item, str | int | float | Proxy | np.generic):
             return item
         if id(item) not in self._done:
-            self._done[id(item)] = item, item  # In case it holds itself.
+            self._done[id(item)] = item, item  # In case it contains itself.
             self._done[id(item)] = item, self._translated(item)
         return self._done[id(item)][1]
 
@@ -241,7 +241,7 @@ class Function(Proxy):
         return self._made(function(*real_of(args), **real_of(kwargs)))
 
     def _made(self, result: Any) -> Any:
-        """A frame or array of the batch's size is a stand-in, as columns may be put in it."""
+        """Wrap a new frame or array of the batch's size, as code may put columns in it."""
         if isinstance(result, pd.DataFrame) and not len(result):
             result = result.reindex(range(current().row_count))
         if isinstance(result, np.ndarray) and self._real in (np.empty, np.empty_like):
@@ -301,7 +301,7 @@ class Class(Function, TypeProxy):
 
 
 class Instance(Proxy):
-    """An estimator, or an object of the user's. What code sets on it stays here."""
+    """Wraps an estimator or a user's object. Assignments do not reach the original."""
 
     def __init__(self, real: Any, translate: Translator, after: type | None = None) -> None:
         vars(self).update(_real=real, _translate=translate, _after=after, _self=self)
@@ -358,7 +358,7 @@ def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any
 
 
 def for_cells(function: Any) -> Any:
-    """A function that is about to be called on one row's values."""
+    """Swap a builtin for the version that takes one row's stand-ins."""
     name = getattr(function, "__name__", "")
     return (
         (CONVERSIONS | _BUILTINS).get(name, function)

@@ -1,4 +1,4 @@
-"""Pull a lookup on one value back to a deeper value on which alone it depends."""
+"""Rewrite a lookup on a value as a lookup on the one deeper value that it depends on."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from treeport.ir import Call, Const, Expr, floats
 from treeport.ir.expressions import post_order
 
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
-# Each only rises or only falls with one operand, while the others stay level.
+# Each is monotone in one operand while the others are constant.
 _MONOTONE = {
     *("add", "sub", "mul", "div", "sum", "neg", "abs", "sqrt", "max", "min"),
     *("floor", "ceil", "trunc", "rint", "round32"),
@@ -21,7 +21,7 @@ _MONOTONE = {
 
 
 def pulled_back(lookup: Lookup, top: Expr, base: Expr) -> Lookup | None:
-    """None unless the numbers fall into known pieces, in each of which `top` is monotone."""
+    """The lookup on `base`, or None unless `top` is piecewise monotone with known pieces."""
     ends: dict[Expr, Floats] = {base: np.array([floats.FLOAT64_MAX])}
     for node in post_order([top], skip={base}):
         if isinstance(node, Call):
@@ -50,7 +50,7 @@ def _bisected(lookup: Lookup, top: Expr, base: Expr, cuts: Floats) -> Lookup:
 
 
 def _edges(node: Call) -> Sequence[float] | Floats:
-    """Values of its one varying operand, after which it may turn or jump."""
+    """The values of the one varying operand at which the node may turn or jump."""
     if isinstance(node, Computed):
         return node.edges or ()
     points: Sequence[float] = ()
@@ -72,7 +72,7 @@ def _is_monotone(node: Call, varying: list[Expr], base: Expr, cuts: Floats) -> b
         return False
     if isinstance(node, Computed):
         return node.edges is not None and len(varying) == 1
-    if node.op in ("where", "is_missing"):  # A test is level in each piece.
+    if node.op in ("where", "is_missing"):  # A test is constant in each piece.
         return True
     if node.op in (*_COMPARISONS, "find", "bucket", "interpolate") and len(varying) == 1:
         return not (node.op in _COMPARISONS and len(set(node.operands)) == 1)

@@ -48,11 +48,11 @@ _NO_TYPE = Reason(
 class Sample:
     options: ImportOptions
     chosen: Ints
-    """The rows of `data` that it holds."""
+    """The positions of the sampled rows in `data`."""
     positions: list[int]
-    """And the columns."""
+    """The positions of the sampled columns."""
     labels: list[Any] | None
-    """As the first step knows them. None if that takes an array."""
+    """The column labels that the first step expects. None if it takes an array."""
     parses_dates: bool = False
 
     @staticmethod
@@ -71,7 +71,8 @@ class Sample:
                 getattr(data.frame, "columns", ()) if _is_pandas(data.frame) else data.names
             )
         elif labels is not None:
-            data.select([str(label) for label in labels])  # It says so if their number is wrong.
+            # This raises an error if the number of columns is wrong.
+            data.select([str(label) for label in labels])
         count = next(count for count in _ROW_COUNTS if count != len(positions))
         chosen = np.resize(np.linspace(0, len(data) - 1, min(count, len(data))).astype(int), count)
         return Sample(options, chosen, positions, labels)._with_gaps()
@@ -85,7 +86,7 @@ class Sample:
         if _is_pandas(data.frame):
             frame = data.frame.iloc[which].iloc[:, positions].copy()
         elif data.frame is not None:
-            import narwhals.stable.v2 as nw  # Late: slow to import.
+            import narwhals.stable.v2 as nw  # Imported late because it is slow.
 
             rows = which if isinstance(which, slice) else which.tolist()
             frame = nw.from_native(data.frame, eager_only=True)[rows, positions].to_pandas()
@@ -100,7 +101,7 @@ class Sample:
         return frame.apply(_as_dates) if self.parses_dates else frame
 
     def _with_gaps(self) -> "Sample":
-        """With any rare gap, since code tells None from NaN, and types change with a gap."""
+        """Add rows with rare missing values, which can change a column's type or be None."""
         assert self.options.data is not None
         searched = self.rows(slice(_ROWS_SEARCHED_FOR_GAPS)).isna().to_numpy()
         is_absent = searched.any(axis=0) & ~self.rows(self.chosen).isna().to_numpy().any(axis=0)
@@ -108,7 +109,7 @@ class Sample:
         return replace(self, chosen=np.append(self.chosen[: len(self.chosen) - len(rows)], rows))
 
     def covering(self, columns: set[int]) -> "Sample":
-        """With a row for each value that these columns hold anywhere in `data`."""
+        """Add a row for each value that these columns hold anywhere in `data`."""
         chosen = self.chosen
         for column in sorted(columns):
             codes, values = pd.factorize(self.rows(slice(None), [column]).iloc[:, 0])
@@ -118,7 +119,7 @@ class Sample:
         return self if len(chosen) == len(self.chosen) else replace(self, chosen=chosen)
 
     def other_readings(self) -> Iterator["Sample"]:
-        """For steps that fail on the rows as they are. A table file has no type for dates."""
+        """Other ways to read the rows if the steps fail: with dates parsed, or as an array."""
         if self.options.data is not None and self.options.data.frame is None:
             yield replace(self, parses_dates=True)
         if self.labels is not None:
@@ -134,7 +135,7 @@ def _is_pandas(frame: Any) -> bool:
 
 
 def _filled(values: Any) -> Any:
-    """As pandas would read the column from a file."""
+    """Replace None with NaN, as pandas would on reading a file."""
     if values.dtype != object:
         return values
     return pd.Series([math.nan if value is None else value for value in values])
@@ -148,12 +149,12 @@ def _as_dates(column: Any) -> Any:
 
 
 def gap_of(column: Any) -> Any:
-    """What stands for a missing value in a column of text."""
+    """The object that stands for a missing value in a text column."""
     return next(iter(column[column.isna()]), getattr(column.dtype, "na_value", math.nan))
 
 
 def inputs_of(sample: Sample) -> tuple[Columns, list[Feature]]:
-    """What the first step is given, and the feature that each of its columns would be."""
+    """The first step's input, and a feature for each of its columns."""
     trace, values, features = current(), [], []
     for position, name in enumerate(trace.input_names):
         column = trace.sample.iloc[:, position]

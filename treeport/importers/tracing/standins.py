@@ -42,7 +42,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Result(NamedTuple):
-    """What a handler gets first: the real call, and what it gave for the sample."""
+    """A handler's first argument: the real call, and its result for the sample."""
 
     name: str
     function: Callable[..., Any]
@@ -55,15 +55,16 @@ class Handler(NamedTuple):
 
 
 HANDLERS: dict[object, Handler] = {}
-"""By a method's name, such as "fillna" or "dt.year", or by a library's function."""
+"""Keyed by a method's name, such as "fillna" or "dt.year", or by a library's function."""
 REASONS: dict[object, Reason] = {}
-"""By the same keys: why some calls have no handler."""
+"""Why some calls have no handler. It has the same keys as `HANDLERS`."""
 
 
 def handles(*keys: object, direct: bool = False) -> Callable[[F], F]:
-    """A handler gets a `Result` and the arguments, and gives `Columns` or a value for each column.
+    """Register a handler for these calls.
 
-    A `direct` one gets only the arguments, does all the work itself, and may give anything.
+    It gets a `Result` and the arguments, and returns `Columns` or a value for each column. A
+    `direct` handler gets only the arguments, makes the real call itself, and may return anything.
     """
 
     def register(function: F) -> F:
@@ -74,7 +75,7 @@ def handles(*keys: object, direct: bool = False) -> Callable[[F], F]:
 
 
 class Proxy:
-    """Stands for a real object, which code outside the trace gets in its place."""
+    """Wraps a real object, which is what code outside the trace receives."""
 
     _real: Any
 
@@ -89,7 +90,7 @@ def real_of(item: Any) -> Any:
 
 
 def inward(item: Any) -> Any:
-    """An argument from traced code, with `Columns` for whatever has an entry for each row."""
+    """Unwrap an argument from traced code. Anything with an entry per row becomes `Columns`."""
 
     def change(part: Any) -> Any:
         if isinstance(part, StandIn):
@@ -111,7 +112,7 @@ def outward(item: Any) -> Any:
 
 
 def unmasked(columns: Columns) -> Columns:
-    """With missing values in the rows that were not picked, as pandas aligns it."""
+    """Fill the rows outside the mask with missing values, as pandas' alignment does."""
     if (mask := columns.mask) is None:
         return columns
     if not columns.is_pandas:
@@ -170,7 +171,7 @@ def invoke(key: object, function: Callable[..., Any], args: Any, kwargs: Any = N
 
 
 def _name_of(function: Any) -> str:
-    """Such as "scipy.boxcox". It is the key of a function whose package is slow to import."""
+    """A key such as "scipy.boxcox", for a function whose package is slow to import."""
     package = str(getattr(function, "__module__", "")).partition(".")[0]
     return f"{package}.{getattr(function, '__name__', 'function')}"
 
@@ -304,7 +305,7 @@ class StandIn(Operators):
     def _measure(self, name: str) -> Any:
         columns = self._columns
         if (mask := columns.mask) is not None:
-            # As for `any`, the code is followed as if some row were picked.
+            # As for `any`, assume that the mask selects some row.
             some = columns.real[np.append(True, mask.rows[1:])]
             return Statistic(
                 getattr(some, name), current().refusal(name, OTHER_ROWS), mask.test.truth
@@ -394,7 +395,7 @@ for _name in _OPERATORS:
 
 
 class Held:
-    """A value that is assigned while a loop runs. It may be one row's, so `inward` leaves it."""
+    """Wraps a value assigned inside a loop. It may be one row's, so `inward` must skip it."""
 
     def __init__(self, cell: Any) -> None:
         self._cell = cell
@@ -425,10 +426,10 @@ class Accessor:
 
 
 class Statistic(Operators):
-    """Something that has no meaning for one row. Code may print it, or check it and raise."""
+    """A value computed over the batch. Code may print it, or check it and raise an error."""
 
     def __init__(self, real: Any, refusal: Refusal, about: Expr | None = None) -> None:
-        """`about` is a test, if all that this says is whether some row passes it."""
+        """`about` is a row test, if the statistic only says whether some row passes it."""
         self._real, self._refusal, self._about = real, refusal, about
 
     def _then(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -499,7 +500,7 @@ class Statistic(Operators):
         return other if self._is_varied(Use.VALUE) else self._real
 
     def _escaping(self) -> Any:
-        """The real object, if comparing with the real code can show whether that is safe."""
+        """Hand out the real object, if the later check can show whether that was safe."""
         if self._about is None:
             raise current().stop(self._refusal)
         current().suspects.append((self._refusal, self._about))

@@ -1,4 +1,4 @@
-"""Trace the steps until that shows nothing new about the inputs, and check the last trace."""
+"""Trace the steps until a pass learns nothing new about the inputs, then check that trace."""
 
 import io
 import warnings
@@ -48,7 +48,7 @@ _FEWEST_TO_WARN = 200
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Feature code prints and warns, and standard output may be the export's."""
+    """Silence the user's prints and warnings, as the export may be going to standard output."""
     with warnings.catch_warnings(), np.errstate(all="ignore"), redirect_stdout(io.StringIO()):
         warnings.simplefilter("ignore")
         # An infinity cast to an integer has no defined value, so such rows count as refused.
@@ -97,7 +97,7 @@ class Tracer:
         return table
 
     def _one_pass(self) -> Scorer | None:
-        """None if it has learnt something, and so another is needed."""
+        """The model, or None if this pass learnt something and another is needed."""
         trace = current()
         try:
             output, features = self._traced()
@@ -140,12 +140,15 @@ class Tracer:
         return current().has_learnt or self._sample is not before
 
     def _reads_otherwise(self) -> bool:
-        """After an error on stand-ins. If the real rows raise one too, the data is at fault."""
+        """Switch to a reading of the data on which the real steps run, and say whether it is new.
+
+        If they fail on every reading, the data is at fault.
+        """
         first: Exception | None = None
         for sample in (self._sample, *self._sample.other_readings()):
             try:
                 self._really(sample.rows(sample.chosen), sample)
-            except Exception as error:  # The code is the user's.
+            except Exception as error:  # The user's code may raise anything.
                 first = first or error
                 continue
             self._sample = sample
@@ -161,7 +164,7 @@ class Tracer:
         ) from first
 
     def _imported(self, output: Columns) -> Scorer:
-        """The model after the steps. Only one that must know every category gets all the rows."""
+        """Import the model after the steps, with all the rows only if it needs every category."""
         if self._inner is None:
             options = replace(options_for(_widened(output)), missing=self._options.missing)
             try:
@@ -189,7 +192,7 @@ class Tracer:
         return {node.index for node in nodes if isinstance(node, Input)}
 
     def _learn_all_values(self, vocabulary: Vocabulary, features: list[Feature]) -> None:
-        """Code looks inside the values, so the export knows only those that the data holds."""
+        """List every value in the data, since code that inspects values cannot take new ones."""
         trace, self._reads_text = current(), True
         if vocabulary.identity is None or vocabulary.identity in self._knowledge.complete:
             return
@@ -236,7 +239,10 @@ class Tracer:
     def _features(
         self, features: list[Feature], reads: list[Value], read: set[int]
     ) -> dict[int, Feature]:
-        """By the index of its `Input`. Named columns that the steps drop are left out."""
+        """The features, by the index of their `Input`.
+
+        Named columns that are dropped are left out.
+        """
         trace, count, found = current(), len(features), {}
         reaching = self._inputs_read(reads, set()) | read
         keeps_all = self._sample.labels is None or self._options.feature_names is not None
@@ -292,7 +298,7 @@ class Tracer:
 
 
 def _widened(output: Columns) -> Any:
-    """pandas keeps a column's integer type only for as long as no row gets a fraction."""
+    """Widen small integer columns that pandas would make floats once a row gets a fraction."""
     graph = current().graph
     loose = [
         label
@@ -307,7 +313,7 @@ def _widened(output: Columns) -> Any:
 
 
 def _raise_refused(values: Sequence[Value]) -> None:
-    """A bug in the model is reported before a gap in treeport."""
+    """Report a bug in the model ahead of a limit of treeport."""
     refusals = [value.refusal for value in values if isinstance(value, Refused)]
     if refusals:
         raise min(refusals, key=lambda refusal: refusal.reason is not OTHER_ROWS).error() from None
@@ -323,7 +329,7 @@ def _warn_if_open_ended(name: str, value_count: int, row_count: int) -> None:
 
 
 def _spelling(root: Expr) -> int:
-    """The same for equal expressions, in any trace and in any process."""
+    """A hash that is the same for equal expressions, in any trace and in any process."""
 
     def visit(own: Expr, operands: list[int]) -> int:
         text = repr((own.op, own.tables, operands) if isinstance(own, Call) else own)
@@ -343,7 +349,7 @@ def _outline(columns: Columns) -> list[object]:
 def _name_numeric_categories(
     inner: Scorer, reads: list[Expr], others: list[Expr], inputs: dict[Expr, Feature]
 ) -> None:
-    """A column of numbers that only an encoder reads is an input with named categories."""
+    """Give named categories to numeric inputs that only an encoder reads."""
     for k, feature in enumerate(inner.features):
         if not (feature.is_named and isinstance(code := reads[k], Call) and code.op == "find"):
             continue

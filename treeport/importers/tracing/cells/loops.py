@@ -24,25 +24,25 @@ from treeport.importers.tracing.symbolic.values import (
 
 
 class Loop:
-    """A `for` over the rows. Each row takes another path through its body, until none is left."""
+    """A `for` over the rows. Each iteration explores another path through the body."""
 
     def __init__(self, site: object) -> None:
         trace = current()
         self._explorer = Explorer(skips_odd_rows=site in trace.knowledge.guards)
         self._path_of_row: list[int] = []
         self._is_complete = False
-        # Spare rows repeat the paths in an order that shows which loop a list came from.
+        # Leftover rows repeat the paths in a random order, which identifies this loop's lists.
         self._order = np.random.default_rng(len(trace.loops))
         self.site, self.is_running, self._trace = site, True, trace
         self._written: dict[tuple[Columns, Any], dict[int, Any]] = {}
-        """By container and column: what the body has put in each row."""
+        """What the body has written to each row, by container and column."""
         self._left_early = trace.refusal("a loop that stops at some row", OTHER_ROWS)
         self._outer, trace.explorer = trace.explorer, self._explorer
         trace.loops.append(self)
 
     @staticmethod
     def over(make: Callable[[], Any]) -> Iterator[Any]:
-        """`make` gives a row's item. Loops that `zip` starts together are one loop."""
+        """Iterate over the rows, with an item from `make` for each. Zipped loops count as one."""
         trace, place = current(), Place.here()
         loop = trace.loops[-1] if trace.loops else None
         if loop is None or not (loop.is_running and len(loop._path_of_row) == 1):
@@ -61,13 +61,13 @@ class Loop:
 
     @staticmethod
     def at(row: Any) -> "Loop | None":
-        """The running loop, if this is the number of its row."""
+        """The running loop, if `row` is the index of its current row."""
         loops = current().loops
         is_number = isinstance(row, int | np.integer) and bool(loops) and loops[-1].is_running
         return loops[-1] if is_number and row == len(loops[-1]._path_of_row) - 1 else None
 
     def read(self, own: Columns, label: Any, value: Value | None) -> Any:
-        """One cell of this row. `value` is what its column held before the loop."""
+        """Read a cell of the current row. `value` is what its column held before the loop."""
         written = self._written.get((own, label), {})
         if (row := len(self._path_of_row) - 1) in written:
             return written[row]
@@ -134,7 +134,7 @@ class Loop:
 
 
 class RowNumbers(Proxy):
-    """`range(len(X))`."""
+    """The stand-in for `range(len(X))`."""
 
     def __init__(self) -> None:
         self._real = range(current().row_count)

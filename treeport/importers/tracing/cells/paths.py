@@ -1,6 +1,7 @@
-"""Code that gets one row at a time, as in `apply`, is run once for each way through it.
+"""Symbolic execution of code that gets one row at a time, as in `apply`.
 
-Each `if` on a number is a choice of way. Text is real, so choosing its value is a choice too.
+The code runs once for each path. An `if` on a number forks the path. Text is passed as real
+strings, so reading a text value forks it too, once for each value.
 """
 
 import dis
@@ -54,13 +55,13 @@ class NeedsRefusedError(BaseException):
 
 
 class Cell(Proxy):
-    """One row's number."""
+    """Base class of the stand-ins for one number in one row."""
 
     _value: Number
 
 
 class Cells(Proxy):
-    """One row, by label."""
+    """Base class of the stand-ins for one row."""
 
     _cells: dict[Any, Any]
 
@@ -85,7 +86,7 @@ class Explorer:
         self.met_unseen: list[Unseen] = []
 
     def start(self, repeat: int | None = None) -> None:
-        """Begin the next path, or one that has been taken before."""
+        """Begin the next path, or repeat an earlier one."""
         if repeat is not None:
             self._script = [choice.position for choice in self.paths[repeat]]
         self._path, self._chosen, self.met_gap, self.met_unseen = [], {}, False, []
@@ -136,7 +137,7 @@ class Explorer:
         return entry
 
     def merged(self, results: Sequence[Any]) -> Value:
-        """One value, from what each path gave."""
+        """Merge the results of all paths into one value."""
         unseen = frozenset().union(*(r._column.unseen for r in results if isinstance(r, Unseen)))
         plains = [plain(result) for result in results]
         value = tables.constant(self._merged(list(zip(self.paths, plains, strict=True)), 0))
@@ -228,7 +229,7 @@ def catches_errors() -> bool:
 
 
 def explore(run: Callable[[], Any]) -> dict[Any, Value] | Value:
-    """What `run` gives for any row: one value, or one for each label if it gives a row."""
+    """Trace every path through `run`. The result has a value per label if `run` returns a row."""
     trace = current()
     outer, trace.explorer = trace.explorer, (own := Explorer())
     try:
@@ -263,7 +264,7 @@ class Parts(dict[Any, Any]):
 
 
 def as_parts(result: Any, *, from_any: bool) -> Any:
-    """A Series is spread over columns. With `from_any`, so is a list, a tuple or a dict."""
+    """Spread a Series over columns. With `from_any`, spread a list, a tuple or a dict too."""
     if isinstance(result, Cells):
         return Parts(result._cells)
     if isinstance(result, pd.Series) or (from_any and isinstance(result, Mapping)):
@@ -283,7 +284,7 @@ def _one_path(own: Explorer, run: Callable[[], Any]) -> Any:
     except (TreeportError, CannotTraceError):
         raise
     except (TypeError, AttributeError) as error:
-        # Real values raise these for a gap. Otherwise the code has rejected a stand-in.
+        # Missing and unseen values raise these for real. Otherwise the code rejected a stand-in.
         if not (own.met_gap or own.met_unseen):
             raise CannotTraceError(str(error)).with_traceback(error.__traceback__) from None
         for unseen in own.met_unseen * (not own.met_gap):
@@ -337,13 +338,13 @@ _TABLE_BUILDERS = ("BUILD_MAP", "BUILD_CONST_KEY_MAP", "BUILD_SET", "MAP_ADD")
 
 
 class Unseen(Proxy):
-    """A value that is none of the known ones. Code may test it for equality, and pass it on."""
+    """Stands for any unseen value. Code may test it for equality, and pass it on."""
 
     def __init__(self, column: Category, marker: Any) -> None:
         self._column, self._real = column, marker
 
     def _read(self) -> Any:
-        """Code that does more has no known result for it."""
+        """Return the placeholder, and record that the result is unknown for unseen values."""
         explorer().doubts |= tables.doubts_on_reading(self._column)
         return self._real
 

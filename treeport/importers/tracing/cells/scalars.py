@@ -1,4 +1,4 @@
-"""What code gets in place of one row, or of one number in it."""
+"""The stand-ins for one row, and for one number in it."""
 
 import datetime
 import inspect
@@ -44,7 +44,7 @@ from treeport.ir.expressions import call, equal
 
 
 def scalar_of(value: Value, *, is_python: bool = True) -> Any:
-    """What code gets for one cell of a column."""
+    """The object that traced code gets for one cell of a column."""
     if isinstance(value, Refused):
         if current().loops and current().loops[-1].is_running:
             raise current().stop(value.refusal)
@@ -68,7 +68,7 @@ def frame_of(parts: Mapping[Any, Value]) -> Columns:
 
 
 def on_python_floats(function: Callable[..., Any], fallback: Callable[..., Any]) -> Any:
-    """A function of floats as one of arrays. Where it raises, `fallback` has the answer."""
+    """Vectorise a function of floats, using `fallback` where it raises an error."""
 
     def one(*numbers: float) -> float:
         try:
@@ -96,7 +96,7 @@ class Scalar(Operators, Cell):
 
     @property
     def _real(self) -> Any:
-        """Some value of its type."""
+        """An example value of the same type."""
         kind = self._value.dtype.kind
         if kind in "mM":
             return (
@@ -178,7 +178,7 @@ class Scalar(Operators, Cell):
         return operator.floordiv(self, other), operator.mod(self, other)
 
     def _known(self) -> Any:
-        """The number itself, by choosing among those that it can be."""
+        """The concrete number, found by forking the path on each possible value."""
         return explorer().entry_of(tables.as_category(self._value))
 
     def __index__(self) -> int:
@@ -252,7 +252,7 @@ def _as_scalar(result: Any) -> Any:
 
 
 def on_scalars(function: Any, args: Any, kwargs: Any) -> Any:
-    """A library's function of one row's numbers, traced as that function of whole columns."""
+    """Trace a library call on one row's numbers as the same call on whole columns."""
     if args and isinstance(args[0], list | tuple | np.ndarray):  # Such as np.mean([a, b]).
         cells = [plain(part) for part in args[0]]
         matrix = StandIn(frame_of(dict(enumerate(map(tables.constant, cells))))).to_numpy()
@@ -262,7 +262,7 @@ def on_scalars(function: Any, args: Any, kwargs: Any) -> Any:
 
 
 class Row(Cells):
-    """One row of a frame. Its cells are chosen only as the code reads them."""
+    """One row of a frame. A cell forks the path only when the code reads it."""
 
     def __init__(self, cells: Mapping[Any, Any], *, is_python: bool) -> None:
         vars(self).update(_cells=dict(cells), _is_python=is_python)
@@ -317,7 +317,7 @@ class Row(Cells):
         return lambda *args, **kwargs: self._across(name, args, kwargs)
 
     def _across(self, name: str, args: Any, kwargs: Any) -> Any:
-        """A method of the row, as that method of the frame along its rows."""
+        """Trace a method of the row as the frame's method with `axis=1`."""
         cells = {label: tables.constant(plain(cell)) for label, cell in self._cells.items()}
         is_reduction = name in REDUCTIONS
         frame = StandIn(frame_of(cells))

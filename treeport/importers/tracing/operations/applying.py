@@ -30,11 +30,11 @@ from treeport.importers.tracing.symbolic.trace import current
 from treeport.importers.tracing.symbolic.values import OBJECT, Category, Refused, Value, objects
 
 _MAX_VALUES_EXPLORED = 3000
-"""With more, a function is run on the real values, and so has no result for an unseen one."""
+"""Above this, a function runs on the real values only, so it has no result for an unseen one."""
 
 
 def _on_cells(function: Any, value: Value, dtype: Any) -> dict[Any, Value] | Value:
-    """A function of one cell."""
+    """Trace a function that takes one cell."""
     owner = getattr(function, "__self__", None)
     if isinstance(owner, Mapping | set | frozenset):  # As in `.map(rates.get)`.
         value = tables.derived([value], lambda: tables.as_category(value, among=owner))
@@ -115,7 +115,7 @@ def _statistic(real: Any) -> Statistic:
 
 
 def _named(own: Columns, func: Any, axis: Any) -> Any:
-    """As in `agg("sum", axis=1)` or `agg(["min", "max"], axis=1)`."""
+    """Trace named functions, as in `agg("sum", axis=1)` or `agg(["min", "max"], axis=1)`."""
     if axis not in (1, "columns") or isinstance(func, dict):
         return _statistic(own.real.agg(real_of(func)))
     if isinstance(func, str):
@@ -131,7 +131,7 @@ def _apply_to_cells(result: Result, own: Columns, func: Any, args: Any = (), **k
 
 
 def _row_of(own: Columns) -> Callable[[], Row]:
-    """pandas gives a row one type. If that is `object`, its numbers are Python's."""
+    """A factory of row stand-ins. pandas gives a row one dtype, and `object` has Python numbers."""
     dtype = own.real.iloc[:1].to_numpy().dtype
     cells = {
         label: value if isinstance(value, Refused) else stored_as(value, dtype)

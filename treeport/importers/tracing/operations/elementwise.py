@@ -1,4 +1,4 @@
-"""Operations on each cell alone: arithmetic, comparisons, masks, gaps and casts."""
+"""Elementwise operations: arithmetic, comparisons, masks, missing values and casts."""
 
 import math
 import operator
@@ -57,7 +57,7 @@ def _ufunc(
     if any(isinstance(operand, RowCount) for operand in operands):
         raise CannotTraceError(OTHER_ROWS)
     if isinstance(result.real, pd.Series | pd.DataFrame):
-        # pandas takes numpy's scalars as Python's, so they widen no float32.
+        # pandas treats numpy scalars as Python floats, so they do not widen float32.
         operands = tuple(o.item() if isinstance(o, np.floating) else o for o in operands)
 
     def make(dtype: Any, *own: Any) -> Value:
@@ -327,7 +327,7 @@ def _replace_numbers(column: Number, pairs: list[tuple[Any, Any]], dtype: Any) -
 
 
 def converted(value: Value, wanted: Any, dtype: Any, *, in_numpy: bool = False) -> Value:
-    """`astype(wanted)`, which gave the type `dtype` for the sample."""
+    """Trace `astype(wanted)`, which gave the type `dtype` for the sample."""
     if isinstance(dtype, pd.CategoricalDtype):
         return _as_categorical(value, wanted, dtype)
     if holds_numbers(dtype):

@@ -57,7 +57,7 @@ def _is_all(key: Any) -> bool:
 
 
 def _split(own: Columns, accessor: str | None, key: Any) -> tuple[Any, Any]:
-    """A pandas key as one for the rows and one for the columns."""
+    """Split a pandas key into a row key and a column key."""
     if callable(key):
         key = inward(key(StandIn(own)))
     if accessor is not None:
@@ -67,7 +67,7 @@ def _split(own: Columns, accessor: str | None, key: Any) -> tuple[Any, Any]:
 
 
 def _test_of(rows: Any) -> Value | None:
-    """What a key asks of each row, if it is a mask."""
+    """The key's condition on each row, if the key is a mask."""
     if isinstance(rows, PickedRows):
         return rows._test
     if not (isinstance(rows, Columns) and rows.real.ndim == 1):
@@ -99,7 +99,7 @@ def _picked(own: Columns, test: Value) -> Columns:
 
 
 def _positions(own: Columns, accessor: str | None, key: Any) -> Any:
-    """A position, or an array of them."""
+    """The position of the key's column, or an array of positions."""
     if accessor in ("iloc", "iat"):
         return np.arange(len(own.labels))[key]
     if accessor is None and isinstance(key, str) and own.real.columns.is_unique:
@@ -109,14 +109,17 @@ def _positions(own: Columns, accessor: str | None, key: Any) -> Any:
 
 
 def _usable(key: Any) -> Any:
-    """A key for columns. One that only asks which columns have some odd row can be checked."""
+    """Unwrap a column key.
+
+    One that only asks which columns have a matching row is checked later.
+    """
     if isinstance(key, Statistic):
         return key._escaping()
     return list(key) if isinstance(key, Iterator) else key
 
 
 def _cell_in_loop(own: Columns, accessor: str | None, key: Any) -> tuple[Loop, Columns, Any] | None:
-    """For a key that names the row that a loop is at: the loop, the container and the column."""
+    """The loop, container and column, if the key names a running loop's current row."""
     row, label = key if isinstance(key, tuple) and len(key) == 2 else (key, _ALL)
     if (own.is_frame and accessor is None) or own.row_axis or not (loop := Loop.at(row)):
         return None
@@ -165,7 +168,7 @@ def _of_some_rows(real: Any, rows: Any, own: Columns) -> Any:
 
 
 def _array_key(own: Columns, key: Any) -> tuple[Any, tuple[Any, ...]]:
-    """What an array's key says about the rows, and the key with all rows in place of that."""
+    """The row part of an array's key, and the key with `:` in its place."""
     parts = list(key) if isinstance(key, tuple) else [key]
     axes = [k for k, part in enumerate(parts) if part is not None]
     if any(part is Ellipsis for part in parts) or len(axes) <= own.row_axis:
@@ -236,7 +239,7 @@ def _real_value(value: Any, rows: Any) -> Any:
 
 
 def _assigned(test: Value | None, new: Any, old: Any, dtype: Any) -> Value:
-    """One column, once the rows that pass the test have got their new value."""
+    """A column's value after `new` is assigned to the rows that pass the test."""
     if isinstance(new, Statistic):
         return refused("", new._refusal)
     if isinstance(new, RowCount):
@@ -287,7 +290,7 @@ def _set_columns(
 
 
 def _in_order(value: Columns, target: Any) -> Columns:
-    """With the target's labels and shape, as an assignment that goes by position sees it."""
+    """Give the value the target's labels and shape, for an assignment by position."""
     is_same_width = len(value.values) == (target.shape[1] if target.ndim == 2 else 1)
     return Columns(target, value.values) if is_same_width else value
 

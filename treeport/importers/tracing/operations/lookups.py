@@ -48,7 +48,7 @@ def _by_label(real: Any) -> dict[Any, Any]:
 def looked_up_in(
     result: Result, own: Columns, table: Any, *args: Any, **kwargs: Any
 ) -> list[Value]:
-    """`map` with a dict or a Series."""
+    """Trace `map` with a dict or a Series."""
 
     def run(column: Any) -> Any:
         return column.map(copy.copy(table), *args, **kwargs)  # A defaultdict grows as it is read.
@@ -64,7 +64,7 @@ def looked_up_in(
 
 @handles("look up")
 def _look_up(result: Result, own: Columns, known: Any) -> list[Value]:
-    """One of the user's tables, indexed by a column."""
+    """Trace indexing one of the user's tables by a column."""
     value, dtypes = (
         own.value,
         _by_label(result.real if result.real.ndim == 1 else pd.DataFrame(result.real)),
@@ -82,7 +82,7 @@ def _look_up(result: Result, own: Columns, known: Any) -> list[Value]:
 
 
 def binned(value: Value, edges: Iterable[Any], run: Any, dtype: Any) -> Value:
-    """`run` is level between the edges."""
+    """Tabulate `run`, which is constant between the edges."""
     if value.dtype.kind in "mM":
         raise CannotTraceError("it bins a date, where a number of days would do")
     if isinstance(value, Category):
@@ -214,7 +214,7 @@ def _get_dummies(
 
 
 def with_dummies(columns: Columns, old_labels: Sequence[Any]) -> Columns:
-    """Code adds a column of zeros for each category that `get_dummies` did not meet."""
+    """Recognise the zero columns that code adds for categories that `get_dummies` did not see."""
     dummies = current().dummies
     if not (dummies and columns.is_frame):
         return columns

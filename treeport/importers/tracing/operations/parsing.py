@@ -38,7 +38,7 @@ def parsed_date(value: Category, dtype: Any, options: dict[str, Any]) -> Value |
 
 
 def _present_texts(value: Category) -> list[str]:
-    """Those of the sample, if the value is a raw column."""
+    """The sample's non-blank texts, if the value is a raw column."""
     code = value.key.code
     column = current().sample.iloc[:, code.index] if isinstance(code, Input) else ()
     return [text for text in column if isinstance(text, str) and text.strip()]
@@ -60,7 +60,7 @@ def _parsed(value: Category, parse: Parse, dtype: Any) -> Value | None:
         return None
     before, after = parse.numbers(key.vocabulary.values), parse.numbers(value.table)
     is_blank, known = np.isnan(before), after[: key.size]
-    # A typed column has one gap. It stands for the blanks, if the text has no gaps of its own.
+    # A typed column has one missing value. Blanks use it if the text has none of its own.
     has_gaps = trace.sample.iloc[:, position].isna().any() or not is_blank.any()
     fills = np.unique([*known[is_blank], *after[-1:][:has_gaps]])
     if len(fills) > 1 or (before != known)[~is_blank].any():

@@ -39,7 +39,7 @@ _NUMPY = {
 }
 _OF_UFUNC = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _MAX_TERMS_IN_ORDER = 7
-"""With more, numpy's order of addition depends on how the array lies in memory."""
+"""Above this, numpy's order of addition depends on the array's memory layout."""
 _MAX_RANKED = 40
 
 
@@ -97,7 +97,7 @@ class _Row:
     def argmax(self, sign: float = 1) -> Expr:
         xs = self.filled(-math.inf, [x if sign > 0 else -x for x in self.xs])
         position: Expr = call("argmax", *xs)
-        for k in reversed(range(len(xs) * (not self.skips_gaps))):  # numpy gives the first gap.
+        for k in reversed(range(len(xs) * (not self.skips_gaps))):  # numpy gives the first NaN.
             position = where(is_missing(xs[k]), k, position)
         return where(equal(self.count, 0), math.nan, position)
 
@@ -123,7 +123,7 @@ def _is_boolean(value: Value) -> bool:
 
 
 def _across(own: Any, axis: Any) -> list[Value] | None:
-    """The values of a row, unless the axis goes down the rows."""
+    """The values in one row, or None if the axis runs down the rows."""
     if isinstance(own, list | tuple):
         return [part.value for part in own] if axis == 0 else None
     if axis in (None, "index", "rows") or own.real.ndim != 2:
@@ -184,7 +184,7 @@ def _truths(name: str, values: list[Value], skips_gaps: bool) -> Expr:
 
 
 def _of_some_row(result: Result, name: str, own: Any) -> Statistic:
-    """Code that asks whether any row is odd is followed as if one were."""
+    """Trace a test such as `mask.any()`, and assume that some row passes it."""
     is_question = name in ("any", "all", "sum", "count_nonzero") and isinstance(own, Columns)
     if not (is_question and all(dtype.kind == "b" for dtype in dtypes_of(own.real, own.row_axis))):
         raise CannotTraceError(OTHER_ROWS)

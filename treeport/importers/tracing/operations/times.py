@@ -13,7 +13,7 @@ from treeport.importers.tracing.symbolic.refusals import CannotTraceError
 from treeport.importers.tracing.symbolic.trace import number
 from treeport.importers.tracing.symbolic.values import INT64, Number, Value, objects
 
-# For each part that text can be made from: its directives in strftime, and a time for each value.
+# For each date part that can become text: its strftime directives, and a date for each value.
 _TEXT_PARTS = {
     "weekday": ("aAuw", pd.date_range("2024-01-01", periods=7, freq="D"), 0),
     "month": ("bBm", pd.date_range("2024-01-01", periods=12, freq="MS"), 1),

@@ -21,7 +21,7 @@ def tabulated(
     passed: Mapping[int, Value] | None = None,
     reads_values: bool = False,
 ) -> list[Value]:
-    """Each output depends on one of the inputs in `as_category`, unless it is `passed` on."""
+    """The outputs of a step in which each depends on one input in `as_category`, or is `passed`."""
     found = dict(passed or {})
     for position, listed in as_category.items():
         if isinstance(value := call.given.values[position], Refused):

@@ -27,7 +27,7 @@ from treeport.importers.tracing.symbolic.values import (
 )
 
 _BLANKS = (" ", "  ", "   ", "\t")
-"""skrub takes any run of white space as missing. An export lists these."""
+"""skrub treats any run of white space as missing. An export lists only these."""
 
 
 @formula(

@@ -36,7 +36,7 @@ from treeport.tables.table import Column
 
 
 def options_for(real: Any) -> ImportOptions:
-    """For importing the model that is given these rows."""
+    """The options for importing the model that receives these rows."""
     rows = real.toarray() if hasattr(real, "toarray") else real
     rows = rows if rows.ndim == 2 else np.asarray(rows)[:, None]
     return ImportOptions(
@@ -48,7 +48,7 @@ def options_for(real: Any) -> ImportOptions:
 
 
 def positions_read(model: Scorer, given: Columns) -> list[int]:
-    """For each of the model's features, its column."""
+    """The column position of each of the model's features."""
     position_of = {str(label): k for k, label in enumerate(given.labels)} if given.is_frame else {}
     if all(name in position_of for name in model.feature_names):
         return [position_of[name] for name in model.feature_names]
@@ -67,7 +67,7 @@ def reads_of(model: Scorer, given: Columns) -> list[Value]:
     """What each feature reads: a number, or the code of a named category."""
     trace, pairs = current(), list(zip(model.features, positions_read(model, given), strict=True))
     if any(forest.origin.library == "CatBoost" for forest in model.forests):
-        # It takes no float as a category.
+        # CatBoost rejects floats as categories.
         named = [given.values[k] for feature, k in pairs if feature.is_named]
         trace.integer_inputs |= trace.inputs_of(v.expr for v in named if isinstance(v, Number))
     return [attempt(f'"{f.name}"', _as_read_by, f, given.values[k]) for f, k in pairs]

@@ -38,17 +38,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Call(NamedTuple):
-    """A library's step at work on the sample."""
+    """A call of a library's step on the sample."""
 
     step: Any
     method: Callable[..., Any]
     given: Columns
     real: Any
-    """What the method gave."""
+    """The method's result."""
 
 
 STEPS: dict[str, dict[str, Callable[[Call], list[Value]]]] = {}
-"""By package, and by the name of a class or of a base: the value of each output column."""
+"""Each formula gives a step's output values. They are keyed by package, then by class name."""
 
 
 def formula(package: str, *class_names: str) -> Callable[[F], F]:
@@ -67,8 +67,10 @@ class StepError(TreeportError):
 
 
 def run_step(name: str, step: Any, given: Columns, *, is_outermost: bool = False) -> Columns:
-    """Code that checks whether any row is odd is first run as if one were. If that ends in an
-    error, the check was a guard, and the step is run again past it.
+    """Run one step on stand-ins.
+
+    A check such as `if mask.any()` is first assumed true. If that ends in an error, the check was a
+    guard, and the step runs again with it false.
     """
     trace, outer = current(), current().step
     label = Label(name, "prepare") if isinstance(step, Prepare) else Label.of(name, step)
@@ -77,7 +79,7 @@ def run_step(name: str, step: Any, given: Columns, *, is_outermost: bool = False
         trace.step = label
         try:
             result = _as_columns(_transformed(step, given.copy()), step)
-        except Exception as error:  # The code is the user's.
+        except Exception as error:  # The user's code may raise anything.
             own = _described(error, label)
             first = first or own
             if (site := _guard_since(marks)) is None:
@@ -118,7 +120,7 @@ def _transformed(step: Any, given: Columns) -> Any:
 
 def _as_columns(result: Any, step: Any) -> Columns:
     trace = current()
-    if trace.fatal is not None:  # The code has caught it.
+    if trace.fatal is not None:  # The user's code caught the error.
         raise trace.fatal
     if isinstance(result, Statistic):
         raise result._refusal.error()
@@ -149,7 +151,7 @@ def _name_outputs(step: Any, given: Columns, result: Columns) -> None:
     is_own = isinstance(step, Prepare) or not is_library(type(step)) or hasattr(step, "func")
     labels = result.labels
     if not result.is_frame:
-        with suppress(Exception):  # Few steps of users have it.
+        with suppress(Exception):  # Few custom steps have this method.
             labels = [str(name) for name in step.get_feature_names_out()]
     for label, value in zip(labels, result.values, strict=False):
         if isinstance(value, Number) and isinstance(label, str) and value.expr not in old:
@@ -165,7 +167,7 @@ def formula_of(step: Any) -> Callable[[Call], list[Value]] | None:
 
 @handles("estimator", direct=True)
 def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any) -> Any:
-    """A method of a library's estimator, given stand-ins."""
+    """Trace a method of a library's estimator."""
     trace, (given, *rest) = current(), inward(args or [kwargs.pop("X")])
     if name == "transform" and type(estimator).__name__ == "FunctionTransformer":
         return _function(estimator, given)
@@ -206,7 +208,7 @@ def _outputs(name: str, call: Call) -> list[Value]:
 
 
 def _function(transformer: Any, given: Any) -> Any:
-    """A FunctionTransformer."""
+    """Trace a FunctionTransformer."""
     translate, own = Translator(), StandIn(given) if isinstance(given, Columns) else given
     if transformer.validate:
         check = extras.require("sklearn.utils", "A FunctionTransformer").check_array

@@ -1,4 +1,4 @@
-"""scikit-learn's transformers as formulas, for when their outputs are computed with.
+"""Formulas for scikit-learn's transformers, for when later code computes with their outputs.
 
 Those that come last before the trees are folded by `pipelines`, which needs no formulas.
 """
@@ -58,7 +58,10 @@ def _each(values: Sequence[Value], make: Callable[[int, Expr], Expr], dtype: Any
 
 
 def _scaled(step: Call, values: Sequence[Value], *ways: _Arithmetic) -> list[Value]:
-    """Releases differ in whether they round the constants to float32, so the sample decides."""
+    """Apply a scaler.
+
+    Releases differ in the arithmetic, so use the variant that fits the sample.
+    """
     dtype = _float_type(step)
 
     def scaled(way: _Arithmetic, held_as: Any, position: int, x: Expr) -> Expr:
@@ -160,7 +163,7 @@ def _quantile_transformer(step: Call) -> list[Value]:
 
 
 def _rank(knots: Floats, ranks: Floats, x: Expr) -> Expr:
-    """Straight between the knots. On one that repeats, it is midway between its ranks."""
+    """Interpolate between the knots. A repeated knot gets the midpoint of its ranks."""
     values, first, counts = np.unique(knots, return_index=True, return_counts=True)
     low, high = ranks[first], ranks[first + counts - 1]
     slopes = np.append((low[1:] - high[:-1]) / np.diff(values), 0)
@@ -201,7 +204,7 @@ def _imputer(step: Call) -> list[Value]:
 
 
 def _is_marker(value: Value, marker: Any) -> Expr:
-    """An imputer of NaN lets None pass."""
+    """A test for the imputer's marker. An imputer of NaN leaves None alone."""
     if not isinstance(value, Category):
         return arithmetic.equals_any(value, [marker])
     tables.mention(value, [marker])
@@ -258,7 +261,7 @@ def _polynomial(step: Call) -> list[Value]:
     *("LinearDiscriminantAnalysis", "NeighborhoodComponentsAnalysis", "PLSRegression"),
 )
 def _projection(step: Call) -> list[Value]:
-    """Each is a matrix and an offset, which its results for a few rows show."""
+    """Recover a linear projection's matrix and offset by running it on a few rows."""
     values = _numbers(step)
     far = 2.0**100  # So large that the offset is lost in rounding.
     rows: Any = np.vstack([np.zeros(len(values)), np.eye(len(values)) * far])
@@ -289,7 +292,7 @@ def _centres(step: Call) -> list[Value]:
     dtype = _float_type(step)
 
     def distance(centre: Floats) -> Value:
-        # The library expands the square, so its error is a share of these terms.
+        # The library expands the square, so its error is relative to these terms.
         xs = [tables.as_number(value).number for value in step.given.values]
         terms = [*(x * x for x in xs), *xs, as_expr(1)]
         square = arithmetic.dot(terms, [*[1] * len(xs), *(-2 * centre), centre @ centre], dtype)

@@ -160,7 +160,7 @@ def _logic(name: str, numbers: list[Number], dtype: Any) -> Number:
         raise CannotTraceError("it works on the bits of integers")
     expr = _LOGIC[name](*(value.truth for value in numbers))
     if is_nullable(dtype):
-        # The result is known if it is the same whichever way the gaps are filled.
+        # The result is known if it is the same with the missing values true or false.
         gaps = [tables.gaps_of(value) for value in numbers]
         filled = _LOGIC[name](*(v.truth | gap for v, gap in zip(numbers, gaps, strict=True)))
         is_unknown = reduce(operator.or_, gaps) if name == "xor" else _LOGIC["xor"](expr, filled)
@@ -267,7 +267,7 @@ def inexact(
     edges: tuple[float, ...] | None,
     working: Any = FLOAT64,
 ) -> Expr:
-    """A function whose last bits depend on the machine. Of few values, it is an exact table."""
+    """A function whose last bits depend on the machine. With few inputs, it is an exact table."""
 
     def marked(*given: Expr) -> Expr:
         value = formula(*given)
@@ -284,8 +284,10 @@ def inexact(
 
 
 def _with_whole_numbers_listed(wave: Expr) -> Expr:
-    """The sines of hours or months come in pairs that differ in the last bit, and trees split
-    between them. So they are listed for the whole numbers that the sample holds.
+    """Tabulate a sine or cosine for the whole numbers in the sample's range.
+
+    The sines of hours or months come in pairs that differ in the last bit, and trees split between
+    them.
     """
     trace = current()
     base = trace.graph.funnel(wave)[-1]
@@ -318,7 +320,7 @@ def rounded(value: Value, decimals: int, dtype: Any) -> Value:
 
 
 def rounded_by_python(value: Number, decimals: int) -> Expr:
-    """Python's `round`, which settles a seeming tie by the exact product."""
+    """Python's `round`, which decides an apparent tie by the exact product."""
     if not 0 <= decimals <= 15:
         raise CannotTraceError("round() to that many places")
     scale = as_expr(10.0**decimals)
@@ -341,7 +343,7 @@ def rounded_by_python(value: Number, decimals: int) -> Expr:
 
 
 def equals_any(value: Value, constants: Sequence[Any]) -> Expr:
-    """A number's test for being one of these. A gap among them matches a missing value."""
+    """Test whether a number is one of the constants. A NaN among them matches a missing value."""
     own = tables.as_number(value)
     is_date = own.dtype.kind == "M"
     listed = [

@@ -22,12 +22,12 @@ from treeport.importers.tracing.symbolic.values import (
 from treeport.ir import Expr
 from treeport.ir.expressions import post_order
 
-# Far above rounding and far below a mistake, as shares of a column's usual size.
+# Tolerances relative to a column's typical size: far above rounding, far below a mistake.
 _FLOAT64_SHARE, _FLOAT32_SHARE = 1e-9, 1e-4
 
 
 def wrong_rows(value: Value, column: Any, known: dict[Expr, Array]) -> Bools:
-    """Where they differ. `known` has the inputs' values on the column's rows."""
+    """The rows on which the value and the column differ. `known` has the inputs' values."""
     if isinstance(value, Number):
         wrong = _wrong_numbers(value.expr, as_floats(column), known)
     elif isinstance(value, Category):

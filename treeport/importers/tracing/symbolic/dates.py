@@ -58,7 +58,7 @@ def _in_microseconds(value: Expr) -> Expr:
 
 
 def duration(length: Expr) -> Expr:
-    """Some seconds, which pandas rounds to a tick of its own."""
+    """A duration in seconds. It is approximate, as pandas rounds it to its own unit."""
     return call("approximately", call("whole_microseconds", length), tables=[[0, 2e-6]])
 
 
@@ -68,7 +68,7 @@ def _is_in_months(offset: Any) -> bool:
 
 
 def _months_later(x: Expr, offset: Any) -> Expr:
-    """A day that the new month lacks becomes its last. The time of day stays."""
+    """Add an offset in months. The day is clipped to the month's end, and the time is kept."""
     count, day, time = int(offset.n), call("day", x), x - rounded(x, "D")
     if type(offset) is pd.offsets.MonthEnd:
         later = where(_is_last(x), count + 1, count + (count <= 0))
@@ -82,7 +82,7 @@ def _months_later(x: Expr, offset: Any) -> Expr:
 
 
 def compute(name: str, operands: Sequence[Any]) -> Expr:
-    """A ufunc, of which some operand is a date or a duration."""
+    """Apply a ufunc that has a date or a duration among its operands."""
     if steps := [o for o in operands if isinstance(o, pd.DateOffset) and _is_in_months(o)]:
         [time] = [seconds(operand) for operand in operands if operand is not steps[0]]
         return _months_later(time, steps[0] if name == "add" else -steps[0])
@@ -144,7 +144,7 @@ def _days_in_month(x: Expr) -> Expr:
 
 
 def _thursday(x: Expr) -> Expr:
-    """A week belongs to the year that holds its Thursday."""
+    """The Thursday of the date's ISO week, which decides that week's year."""
     return x + (3 - call("weekday", x)) * DAY
 
 
@@ -203,7 +203,7 @@ def part(value: Number, name: str) -> Expr:
 
 
 def truncated(x: Expr, unit: str) -> Expr:
-    """A date as numpy holds it in a coarse unit."""
+    """Truncate a date to a coarse numpy unit."""
     if unit in ("Y", "M"):
         return days_of(call("year", x), 1 if unit == "Y" else call("month", x), 1) * DAY
     length = np.timedelta64(1, unit) / np.timedelta64(1, "s")  # type: ignore[call-overload]

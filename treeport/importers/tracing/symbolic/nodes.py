@@ -22,11 +22,11 @@ class Computed(Call):
     function: Callable[..., Floats]
     formula: Callable[..., Expr]
     edges: tuple[float, ...] | None = None
-    """For one operand: between these it only rises, only falls or is NaN. None if it waves."""
+    """The function of one operand is monotone or NaN between these. None if it is periodic."""
     is_exact: bool = False
-    """The formula has the function's bits."""
+    """Whether the formula matches the function bit for bit."""
     beyond_formula: Callable[..., Expr] | None = None
-    """The operands for which the formula does not hold."""
+    """A test for the operands on which the formula does not hold."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,12 +97,12 @@ _FIXED_SPANS = {
     "second": (0, 59),
 }  # fmt: skip
 _ROUNDINGS = ("floor", "ceil", "trunc", "rint")
-# Their extremes are at the corners of their operands' spans.
+# Ops whose extremes lie at the ends of their operands' ranges.
 _BY_CORNERS = (*_ROUNDINGS, "add", "sub", "mul", "neg", "round32", "max", "min")
 
 
 class Graph:
-    """The nodes of one trace. Equal expressions are one object, so they compare by identity."""
+    """The nodes of one trace. Equal expressions are interned, so they compare by identity."""
 
     def __init__(self) -> None:
         self._nodes: dict[object, Expr] = {}
@@ -135,7 +135,7 @@ class Graph:
         return self._nodes.setdefault(repr(node.value) if isinstance(node, Const) else node, node)
 
     def funnel(self, root: Expr) -> list[Expr]:
-        """The root, and then each deeper node on which alone it depends."""
+        """The root, and then its dominators: each deeper node that all its inputs pass through."""
         for node in post_order([root], skip=self._parents):
             operands = node.operands if isinstance(node, Call) else ()
             chains = [self._chain(o) for o in dict.fromkeys(operands) if not isinstance(o, Const)]

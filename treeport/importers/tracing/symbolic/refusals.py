@@ -117,7 +117,7 @@ class Refusal:
     step: Label
     place: Place | None
     subject: str
-    """What to call the code if it cannot be quoted."""
+    """How to name the code if it cannot be quoted."""
     reason: Reason
 
     def error(self) -> UnsupportedError:
@@ -132,4 +132,4 @@ class Refusal:
 
 
 class TracingError(UnsupportedError):
-    """A refusal, as the user gets it."""
+    """The error that a `Refusal` raises."""

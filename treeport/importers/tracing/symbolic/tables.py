@@ -47,7 +47,7 @@ _MAX_EQUALITIES = 4
 
 
 def derived(sources: Iterable[Any], make: Callable[[], Value]) -> Value:
-    """What `make` gives, with the doubts of its sources. If one is refused, so is the result."""
+    """Call `make`, and add the sources' doubts. If a source is refused, so is the result."""
     values = [source for source in sources if isinstance(source, Value)]
     if refused := [value for value in values if isinstance(value, Refused)]:
         return refused[0]
@@ -76,7 +76,7 @@ def new_key(code: Expr, size: int, vocabulary: Vocabulary | None = None) -> Key:
 
 
 def looked_up(key: Key, numbers: Floats) -> Expr:
-    """An expression for a number in each slot."""
+    """An expression that looks up one number per slot."""
     known, (unseen, missing) = numbers[: key.size], numbers[key.size :]
     live = numbers if key.vocabulary else np.append(known, missing)
     if np.isin(live, (0, 1)).all():
@@ -119,7 +119,7 @@ def holds_unseen(table: Array, vocabulary: Vocabulary) -> Array:
 
 
 def as_number(value: Value) -> Number:
-    """Objects that are not numbers become NaN, as code that computes with them would fail."""
+    """Convert to a number. Other objects become NaN, as code that computed with them would fail."""
     if isinstance(value, Number):
         return value
     assert isinstance(value, Category)
@@ -137,7 +137,7 @@ def as_number(value: Value) -> Number:
 
 
 def as_finite_category(value: Value) -> Category | None:
-    """The value as a table, if it follows from something that takes few values."""
+    """The value as a table, if it is a function of something that takes few values."""
     if isinstance(value, Category):
         return value
     assert isinstance(value, Number)
@@ -168,7 +168,7 @@ def _typed(numbers: Array, dtype: Any) -> Array:
 
 
 def as_category(value: Value, among: Iterable[Any] | None = None) -> Category:
-    """The value as a table. `among` has all that it will be compared with, if that is known."""
+    """The value as a table. `among` lists all that it will be compared with, if that is known."""
     if category := as_finite_category(value):
         mention(category, () if among is None else among)
         return category
@@ -213,7 +213,7 @@ def _open_key(source: Expr, identity: object, values: list[float]) -> Key:
 
 
 def by_intervals(value: Value, edges: Iterable[float]) -> Category:
-    """A number as one value from each edge and each gap, for code that is level in between."""
+    """A table with a slot for each edge and each interval, for code that is constant in between."""
     if category := as_finite_category(value):
         return category
     assert isinstance(value, Number)
@@ -229,7 +229,7 @@ def by_intervals(value: Value, edges: Iterable[float]) -> Category:
 
 
 def coarsened(key: Key, tables: Sequence[Array]) -> tuple[Key, list[Array]]:
-    """For a key from `by_intervals`: one with no cut between slots that are equal in each table."""
+    """Merge neighbouring slots of a key from `by_intervals` that are equal in every table."""
     code = key.code
     if not (tables and getattr(code, "op", "") == "bucket" and code not in current().keys):
         return key, list(tables)
@@ -257,7 +257,7 @@ def mention(value: Value, constants: Iterable[Any]) -> None:
 
 
 def doubts_on_reading(value: Category, *, only_trims: bool = False) -> frozenset[Doubt]:
-    """For code that looks inside the values, and so may do anything with an unseen one."""
+    """The doubts for code that inspects the values, as its result is unknown for unseen ones."""
     return frozenset(
         Doubt(node(in_slots(value.key, holds_unseen(value.table, own))), own, only_trims)
         for own in value.unseen
@@ -304,7 +304,7 @@ def series_of(entries: Array, dtype: Any) -> Any:
 
 
 def run_on_slots(run: Callable[[Array], Any], groups: Iterable[Array]) -> list[tuple[Array, Any]]:
-    """What `run` gives for each group of slots, less the slots on which it raises an error."""
+    """Run each group of slots, leaving out the slots on which `run` raises an error."""
     results, pending, failures = [], [group for group in groups if len(group)], 0
     while pending:
         slots = pending.pop()
@@ -330,15 +330,16 @@ def tabulate(
     reads_values: bool = True,
     only_trims: bool = False,
 ) -> list[Value]:
-    """The columns that `function` makes from a Series for each operand, given their labels' types.
+    """Run `function` on every value of the operands. `dtypes` has each result's label and type.
 
-    Unless it `reads_values`, it only moves them or tests them for equality with what is mentioned.
+    Without `reads_values`, the function may only move the values, or compare them for equality with
+    those passed to `mention`.
     """
     if refused := [value for value in operands if isinstance(value, Refused)]:
         return [refused[0]] * len(dtypes)
     values = [as_category(value) for value in operands]
     key, entries = joined(values)
-    # A gap changes the type of a column of integers, and code may refuse it or an unseen value.
+    # A missing value changes an integer column's type, and code may reject it or an unseen one.
     kinds = np.zeros(key.size + 2, dtype=np.int64)
     for value, column in zip(values, entries, strict=True):
         is_unseen = np.any([holds_unseen(column, own) for own in value.unseen], axis=0)
@@ -369,7 +370,7 @@ def tabulate(
 
 
 def distinct(entries: Iterable[Any]) -> tuple[list[Any], Floats]:
-    """The different objects that are not gaps, and each entry's position among them."""
+    """The distinct objects that are not missing, and each entry's position among them."""
     listed, positions = list(entries), {}  # type: ignore[var-annotated]
     for entry in listed:
         if not is_gap(entry):
@@ -379,7 +380,7 @@ def distinct(entries: Iterable[Any]) -> tuple[list[Any], Floats]:
 
 
 def recoded(value: Category) -> Category:
-    """With one code for each different object, which is how readers would number them."""
+    """Renumber the slots so that each distinct object has one code."""
     labels, codes = distinct(value.table)
     gap = next((entry for entry in value.table if is_gap(entry)), math.nan)
     key = new_key(looked_up(value.key, codes), len(labels))

@@ -31,20 +31,20 @@ _CURRENT: ContextVar["Trace"] = ContextVar("trace")
 
 @dataclass
 class Knowledge:
-    """What passes over the steps have learnt. The last pass learns nothing new."""
+    """What earlier passes over the steps have learnt. The last pass learns nothing new."""
 
     values: dict[object, dict[Any, None]] = field(default_factory=dict)
     """By vocabulary: the values that the code names, or that the data holds."""
     guards: set[object] = field(default_factory=set)
     """Places at which a statistic is not what it first was, as when that ended in an error."""
     covered: set[int] = field(default_factory=set)
-    """Inputs of which the sample must hold every value, as each may make a column."""
+    """Inputs whose every value must be in the sample, as each may become a column."""
     complete: set[object] = field(default_factory=set)
     """The vocabularies that have been given every value in the data."""
     kept_as_text: set[int] = field(default_factory=set)
     """Inputs that the code parses, but that the model needs as text too."""
     models: dict[int, Any] = field(default_factory=dict)
-    """By identity: the estimators that the code asks for predictions, imported."""
+    """The imported models that the code calls, by the `id` of their estimators."""
 
 
 class Use(Enum):
@@ -66,7 +66,7 @@ class Parse(NamedTuple):
 
     is_date: bool
     layout: str
-    """As `Feature.text_format`."""
+    """The same as `Feature.text_format`."""
 
     def numbers(self, texts: Iterable[Any]) -> Array:
         column = pd.Series(list(texts), dtype=object)
@@ -86,28 +86,31 @@ class Trace:
         self.step = Label("", "")
         self.has_learnt = False
         self.keys: dict[Expr, Key] = {}
-        """By code."""
+        """Keyed by the code's expression."""
         self.open_keys: dict[Expr, Key] = {}
-        """By the number that they look up."""
+        """Keys that allow unseen values, by the number that they look up."""
         self.names: dict[Expr, str] = {}
-        """The user's own, for the numbers that their code computes."""
+        """The user's names for the numbers that their code computes."""
         self.hints: dict[Expr, str] = {}
         """A library's names for the numbers that its steps compute."""
         self.places: dict[Any, tuple[Label, Place | None]] = {}
-        """By a column's label: where it was last assigned."""
+        """Where each column was last assigned, by its label."""
         self.parsed: dict[int, Parse] = {}
-        """By text input. The typed column is the input whose position is later by their count."""
+        """How each text input is parsed.
+
+        Its typed column is input `position + len(input_names)`.
+        """
         self.integer_inputs: set[int] = set()
-        """Those on which the code would compute otherwise if they were floats."""
+        """Inputs on which the code would compute differently if they were floats."""
         self.cells: list[Value] = []
-        """By tag: see `columns`."""
+        """The value for each tag (see `columns`)."""
         self.dummies: dict[str, Value] = {}
-        """By the prefix of their names: the columns that `get_dummies` has spread."""
+        """The columns that `get_dummies` has expanded, by the prefix of the new names."""
         self.suspects: list[tuple[Refusal, Expr | None]] = []
         """Code that may read other rows, with any test whose truth in some row it asked about."""
         self.decisions: list[Decision] = []
         self.fatal: UnsupportedError | None = None
-        """Kept here too, as the user's code may catch it."""
+        """Recorded as well as raised, as the user's code may catch it."""
         self.explorer: Any = None
         self.loops: list[Any] = []
 
@@ -126,7 +129,7 @@ class Trace:
         return Refusal(self.step, Place.here(), subject, reason)
 
     def stop(self, refusal: Refusal) -> UnsupportedError:
-        """The error for a refusal that tracing cannot go on past."""
+        """The error for a refusal that ends the trace."""
         self.fatal = self.fatal or refusal.error()
         return self.fatal
 
@@ -157,7 +160,7 @@ def current() -> Trace:
 
 
 def node(expr: Operand) -> Expr:
-    """The current trace's own object for an expression."""
+    """Intern an expression in the current trace's graph."""
     return current().graph.add(as_expr(expr))
 
 

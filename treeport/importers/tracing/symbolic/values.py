@@ -43,7 +43,7 @@ class Key:
 
     @property
     def codes(self) -> Array:
-        """Of each slot."""
+        """The code of each slot."""
         return np.array([*range(self.size), -1 if self.vocabulary else math.nan, math.nan])
 
     def slots(self, codes: Array) -> Array:
@@ -57,7 +57,7 @@ class Doubt(NamedTuple):
     condition: Expr
     vocabulary: Vocabulary | None = None
     only_trims: bool = False
-    """The code that raised it does no more than strip spaces and blank cells."""
+    """Whether the code only strips spaces and blank cells."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -92,9 +92,9 @@ class Category(Value):
     table: Array
     """An object for each slot."""
     unseen: frozenset[Vocabulary] = field(default=frozenset())
-    """Those whose unseen values it still holds unchanged."""
+    """The vocabularies whose unseen values it still holds unchanged."""
     has_batch_categories: bool = False
-    """Its categorical type lists the values that happen to be in the batch."""
+    """Whether its categorical type lists just the values that happen to be in the batch."""
 
 
 @dataclass(frozen=True, eq=False)
