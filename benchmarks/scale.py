@@ -20,12 +20,13 @@ from sklearn.ensemble import RandomForestRegressor
 
 import treeport
 from treeport.api.sources import import_model
+from treeport.ir.file import save_model
 
 TREES = (20, 200)  # Each has about 5,000 nodes.
 
 STEPS = {
     "convert": lambda forest, model, folder: treeport.convert(forest),
-    "save": lambda forest, model, folder: model.save(folder / "copy.treeport.json"),
+    "save": lambda forest, model, folder: save_model(model, folder / "copy.treeport.json"),
     "load": lambda forest, model, folder: treeport.load(folder / "model.treeport.json"),
     "python": lambda forest, model, folder: treeport.to_python(model),
     "sql": lambda forest, model, folder: treeport.to_sql(model, dialect="duckdb", table="t"),
@@ -53,7 +54,7 @@ def cpu_seconds():
 def measure(step, folder):
     forest, model, tiny = pickle.loads((folder / "models.pickle").read_bytes())
     if step != "load":
-        STEPS[step](tiny, treeport.convert(tiny), folder)  # Imports are not the step's cost.
+        STEPS[step](tiny, import_model(tiny), folder)  # Imports are not the step's cost.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     held, start = megabytes("VmRSS"), cpu_seconds()
     STEPS[step](forest, model, folder)
@@ -64,7 +65,7 @@ def prepare(trees, folder):
     X, y = make_friedman1(4000, 20, random_state=0)
     forest = RandomForestRegressor(trees, max_features=0.3, random_state=0).fit(X, y)
     model, tiny = import_model(forest), RandomForestRegressor(2, max_depth=2).fit(X, y)
-    model.save(folder / "model.treeport.json")
+    save_model(model, folder / "model.treeport.json")
     (folder / "models.pickle").write_bytes(pickle.dumps((forest, model, tiny)))
     return model.node_count
 

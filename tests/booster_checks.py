@@ -7,8 +7,9 @@ import pytest
 
 import treeport
 from tests.support import assert_verifies, converted
-from treeport.api.sources import open_file
+from treeport.api.sources import import_model, open_file
 from treeport.importers.options import ImportOptions
+from treeport.ir.file import save_model
 
 EXPORTERS = {
     "python": treeport.to_python,
@@ -36,7 +37,7 @@ def opened(path, **options):
 
 def assert_same_model(first, second, tmp_path):
     for name, model in (("first", first), ("second", second)):
-        model.save(tmp_path / f"{name}.treeport.json")
+        save_model(import_model(model), tmp_path / f"{name}.treeport.json")
     saved = [(tmp_path / f"{name}.treeport.json").read_text() for name in ("first", "second")]
     assert saved[0] == saved[1]
 

@@ -14,6 +14,7 @@ from sklearn.base import clone
 import treeport
 from tests.databases import open_database
 from tests.support import ROOT, assert_verifies
+from treeport.ir.file import save_model
 
 FROZEN = ROOT / "tests" / "frozen"
 RELEASES = sorted(path.parent for path in FROZEN.glob("*/pickles"))
@@ -69,7 +70,7 @@ def test_a_model_file_answers_as_it_did_and_saves_as_the_same_document(path, tmp
 
 def test_a_plain_model_still_saves_as_version_1(core_case, tmp_path):
     """With the keys that the first release wrote, so that it can read the file."""
-    core_case.model.save(path := tmp_path / "m.treeport.json")
+    save_model(core_case.model, path := tmp_path / "m.treeport.json")
     new = json.loads(path.read_bytes())
     old = json.loads((FROZEN / "0.1.0" / "models" / "tree.treeport.json").read_bytes())
     assert (new["version"], new.keys()) == (1, old.keys())

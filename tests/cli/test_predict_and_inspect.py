@@ -11,6 +11,7 @@ import pytest
 
 from tests import zoo
 from treeport.cli import predict
+from treeport.ir.file import save_model
 
 READERS = {
     "csv": pd.read_csv,
@@ -49,7 +50,7 @@ def test_each_row_can_carry_its_reasons(run, forest):
 
 
 def test_kept_text_stays_text(run, tmp_path):
-    zoo.get("ir_one_feature").model.save("m.treeport.json")
+    save_model(zoo.get("ir_one_feature").model, "m.treeport.json")
     (tmp_path / "rows.csv").write_text("id,age\n007,1\n=1+1,2\n")
     lines = run("predict m.treeport.json rows.csv --keep id").stdout.splitlines()
     assert [line.split(",")[0] for line in lines] == ["id", "007", "'=1+1"]
@@ -57,7 +58,7 @@ def test_kept_text_stays_text(run, tmp_path):
 
 @pytest.mark.parametrize("length", [0, 3])
 def test_kept_columns_keep_their_types_from_parquet_to_parquet(run, monkeypatch, length):
-    zoo.get("ir_one_feature").model.save("m.treeport.json")
+    save_model(zoo.get("ir_one_feature").model, "m.treeport.json")
     rows = pa.table(
         {
             "id": [None, 2**53 + 1, 7],
@@ -95,7 +96,7 @@ def test_inspect_tells_what_was_found(run, forest):
 
 def test_inspect_lists_kinds_and_unused_features(run):
     model = zoo.get("ir_one_leaf").model
-    model.save("m.treeport.json")
+    save_model(model, "m.treeport.json")
     text = run("inspect m.treeport.json").stdout
     assert ", ".join(model.feature_names) in text
     assert "categorical codes" in text

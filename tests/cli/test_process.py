@@ -12,13 +12,14 @@ import time
 import pytest
 
 from tests.random_models import NUMERIC, random_model
+from treeport.ir.file import save_model
 
 TREEPORT = [sys.executable, "-m", "treeport"]
 
 
 @pytest.fixture
 def folder(tmp_path):
-    random_model(0, trees=200, splits=40, features=NUMERIC).save(tmp_path / "m.json")
+    save_model(random_model(0, trees=200, splits=40, features=NUMERIC), tmp_path / "m.json")
     (tmp_path / "old.py").write_text("old")
     return tmp_path
 

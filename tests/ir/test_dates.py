@@ -10,6 +10,7 @@ import treeport
 from treeport.errors import InputError
 from treeport.ir import Feature, ProgramBuilder, Result, Rows, ops
 from treeport.ir.expressions import call
+from treeport.ir.file import save_model
 from treeport.passes.lowering import lower
 
 PARTS = ("year", "month", "day", "weekday", "day_of_year", "hour", "minute", "second")
@@ -56,7 +57,7 @@ def test_every_kind_of_date_means_the_same_to_the_model_and_to_python(value):
 
 
 def test_text_is_parsed_as_the_source_parses_it(tmp_path):
-    parts_program(text_format="%d/%m/%Y").save(tmp_path / "model.treeport.json")
+    save_model(parts_program(text_format="%d/%m/%Y"), tmp_path / "model.treeport.json")
     found = treeport.load(tmp_path / "model.treeport.json").predict([["01/02/2024"], ["soon"]])
     np.testing.assert_array_equal(found[:, 1], [2, np.nan])
     with pytest.raises(InputError, match="must hold dates, but row 2 holds 'soon'"):

@@ -8,7 +8,7 @@ from hypothesis import given
 import treeport
 from tests.random_models import models, random_model
 from tests.support import ROOT, loaded
-from treeport.ir.file import from_document, to_document
+from treeport.ir.file import from_document, save_model, to_document
 from treeport.roundtrip.probes import probe_rows
 
 FROZEN = ROOT / "tests" / "frozen"
@@ -20,7 +20,7 @@ def refuse_constant(name):
 
 def test_a_saved_model_loads_whole(zoo_case, tmp_path):
     model, path = zoo_case.model, tmp_path / "m.treeport.json"
-    model.save(path)
+    save_model(model, path)
     copy = loaded(path)
     json.loads(path.read_text(), parse_constant=refuse_constant)
     assert to_document(copy) == to_document(model)
@@ -38,7 +38,7 @@ def test_random_models_predict_the_same_after_a_round_trip(model):
 
 def test_a_gz_suffix_compresses_and_the_content_tells_the_format(tmp_path):
     model, path = random_model(0), tmp_path / "m.treeport.json.gz"
-    model.save(path)
+    save_model(model, path)
     assert json.loads(gzip.decompress(path.read_bytes()))["version"] == 1
     assert to_document(loaded(path.rename(tmp_path / "m"))) == to_document(model)
 

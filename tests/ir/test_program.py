@@ -24,7 +24,7 @@ from treeport.ir import (
     Role,
 )
 from treeport.ir.expressions import call
-from treeport.ir.file import to_document
+from treeport.ir.file import save_model, to_document
 from treeport.ir.program import MAX_DEPTH
 
 
@@ -84,18 +84,18 @@ def test_a_faulty_program_is_refused(steps, fault):
 @given(programs())
 def test_a_program_survives_its_file_and_a_pickle(tmp_path_factory, program):
     path = tmp_path_factory.mktemp("saved") / "model.treeport.json"
-    program.save(path)
+    save_model(program, path)
     for copy in (loaded(path), pickle.loads(pickle.dumps(program))):
         assert to_document(copy) == to_document(program)
         assert_same_answers(copy, program, random_rows(program, 50))
 
 
 def test_infinities_and_booleans_survive_the_file(tmp_path):
-    (program := op_program()).save(tmp_path / "ops.treeport.json")
+    save_model(program := op_program(), tmp_path / "ops.treeport.json")
     assert_same_answers(loaded(tmp_path / "ops.treeport.json"), program, op_rows())
 
 
 def test_only_a_program_needs_version_2(tmp_path):
     for model, version in ((random_model(0), 1), (random_program(0), 2)):
-        model.save(tmp_path / "model.treeport.json")
+        save_model(model, tmp_path / "model.treeport.json")
         assert json.loads((tmp_path / "model.treeport.json").read_text())["version"] == version

@@ -6,6 +6,7 @@ from typing import Any
 from treeport.arrays import Array, Floats
 from treeport.files import PathLike
 from treeport.ir import Forest, Scorer, Value
+from treeport.ir.file import save_model
 from treeport.passes.attribution import Attribution
 from treeport.passes.outputs import warn_without_counts
 
@@ -73,7 +74,7 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write a `*.treeport.json` file, compressed if the name ends in `.gz`."""
-        self._core.save(path)
+        save_model(self._core, path)
 
     def __repr__(self) -> str:
         return repr(self._core)

@@ -24,6 +24,7 @@ from treeport.cli.outcomes import rules_keywords
 from treeport.cli.sections import SectionedCommand
 from treeport.cli.verify import check, engine_flags
 from treeport.errors import InputError
+from treeport.ir.file import save_model
 from treeport.ir.input_types import INPUT_TYPES
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.registry import TARGETS, target_of_suffix
@@ -95,7 +96,7 @@ def command(
     if to is None and output is not None and names_a_model_file(output):
         if given or verify:
             raise InputError("A *.treeport.json file is the model itself. Leave out export flags.")
-        outputs.with_flagged_outputs(model_file, model_file.open().model, asked).save(output)
+        save_model(outputs.with_flagged_outputs(model_file, model_file.open().model, asked), output)
         tell(f"Wrote {output}")
         return
     target = _target(to, output, given)

@@ -21,6 +21,7 @@ from treeport.cli.flags.rules import FLAGS
 from treeport.cli.outcomes import rules_keywords
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import InputError
+from treeport.ir.file import save_model
 
 
 @click.command(cls=SectionedCommand, sections={"What is printed": FLAGS})
@@ -93,5 +94,5 @@ def _save_summary(
         segments=segments,
     )
     summary = import_model(rules)
-    summary.save(output)
+    save_model(summary, output)
     tell(f"Wrote {output}\n{summary.origin.note}".strip())

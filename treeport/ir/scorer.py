@@ -11,7 +11,6 @@ import numpy as np
 
 from treeport.arrays import Array, Floats
 from treeport.errors import InputError, warn
-from treeport.files import PathLike
 from treeport.ir.feature import Feature, Value
 from treeport.ir.frozen import Frozen, check
 from treeport.ir.rows import Answers, Rows, read_rows
@@ -150,11 +149,6 @@ class Scorer(Frozen, ABC):
     def predict_raw(self, X: Any) -> Floats:
         scores = self.raw_scores(self.read(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def save(self, path: PathLike) -> None:
-        from treeport.ir.file import save_model  # Late: that module builds models.
-
-        save_model(self, path)
 
 
 def slices(sizes: list[int]) -> tuple[slice, ...]:

@@ -18,6 +18,7 @@ import treeport
 from tests.random_models import NUMERIC, random_model
 from treeport.errors import InputError, TreeportWarning
 from treeport.ir import Feature, Origin, Target
+from treeport.ir.file import save_model
 from treeport.roundtrip.probes import probe_rows
 from treeport.runtimes.c import builds
 
@@ -197,7 +198,7 @@ def test_a_pickle_is_built_again_on_another_kind_of_machine(plain, cache, monkey
 
 
 def test_processes_that_share_a_cache_build_at_once(cache, tmp_path):
-    PLAIN.save(tmp_path / "m.treeport.json")
+    save_model(PLAIN, tmp_path / "m.treeport.json")
     code = "import sys, treeport as t; print(*t.compile(t.load(sys.argv[1])).predict([[0, 1]]))"
     command = [sys.executable, "-c", code, tmp_path / "m.treeport.json"]
     workers = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(3)]

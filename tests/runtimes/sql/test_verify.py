@@ -23,6 +23,7 @@ from tests.random_models import NUMERIC, random_model
 from tests.support import assert_verifies
 from treeport.cli.main import main
 from treeport.errors import EngineError, InputError
+from treeport.ir.file import save_model
 from treeport.ir.floats import next64
 from treeport.runtimes.sql import drivers, servers
 from treeport.runtimes.sql.urls import parse_url
@@ -124,7 +125,7 @@ def test_a_deployment_scripts_other_statements_are_not_run(database, tmp_path):
 
 def test_the_command_line_exports_and_verifies_with_every_flag(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    MODEL.save("m.treeport.json")
+    save_model(MODEL, "m.treeport.json")
 
     def run(line, status=0):
         result = CliRunner().invoke(main, line.split(), catch_exceptions=False)

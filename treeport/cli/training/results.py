@@ -14,6 +14,7 @@ from treeport.exporters.rules import trust
 from treeport.exporters.rules.phrasing import Naming
 from treeport.exporters.rules.wording import Wording
 from treeport.ir import Forest, Value
+from treeport.ir.file import save_model
 from treeport.rules.findings import Findings, Measured
 from treeport.runtimes.registry import target_of_suffix
 from treeport.tables.table import Table
@@ -89,7 +90,7 @@ class Destination:
 
     def _write(self, model: Forest, files: list[Path | None]) -> None:
         if self._target == "model" and self.output is not None:
-            model.save(self.output)
+            save_model(model, self.output)
             tell(f"Wrote {self.output}")
         else:
             deliver(getattr(treeport, f"to_{self._target}")(model, **self.sql), self.output, files)
