@@ -145,14 +145,14 @@ class Assembler(ProgramBuilder):
         """Translate a traced expression into the program's ops, with a `Let` for each name."""
         for own in post_order([root], skip=self._lowered):
             if own not in self._lowered:
-                value = own if isinstance(own, Const) else self._spelt(own)
+                value = own if isinstance(own, Const) else self._lower_node(own)
                 if (name := self._trace.names.get(own)) is not None and isinstance(value, Call):
                     is_taken = any(feature.name == name for feature in self.features)
                     value = super().let(self._taken.take(name + "_prepared" * is_taken), value)
                 self._lowered[own] = value
         return self._lowered[root]
 
-    def _spelt(self, own: Expr) -> Expr:
+    def _lower_node(self, own: Expr) -> Expr:
         assert isinstance(own, Call)
         if isinstance(own, Predicted):
             if (key := (own.model, own.operands)) not in self._included:

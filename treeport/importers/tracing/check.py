@@ -33,7 +33,7 @@ _SINGLE_ROWS = 2
 _MAX_CALLS = 24
 _MAX_PER_COLUMN = 24
 _COMPARING_OPS = ("lt", "le", "gt", "ge", "eq", "ne", "min", "max", "find", "bucket")
-_ODD_DATES = pd.to_datetime(["2024-02-29", "2021-01-03", "1999-12-31", "1969-12-31"])
+_EDGE_DATES = pd.to_datetime(["2024-02-29", "2021-01-03", "1999-12-31", "1969-12-31"])
 
 
 @dataclass
@@ -67,15 +67,16 @@ class Checker:
         if found := self._difference(sample, self._run(sample)):
             raise self._refusal(found, sample, is_alone=False)
         try:
-            odd = self._check_odd_rows()
+            edge_cases = self._check_edge_cases()
         except TracingError:
             if not self._only_with_integers():
                 raise
-            odd = self._check_odd_rows()
-        frame = pd.concat([sample, odd], ignore_index=True)
+            edge_cases = self._check_edge_cases()
+        frame = pd.concat([sample, edge_cases], ignore_index=True)
         batches: list[Any] = [[row] for row in self._generator.choice(len(sample), _SINGLE_ROWS)]
         batches += [
-            [len(sample) + row] for row in self._generator.permutation(len(odd))[:_SINGLE_ROWS]
+            [len(sample) + row]
+            for row in self._generator.permutation(len(edge_cases))[:_SINGLE_ROWS]
         ]
         batches += [[row] for row in np.flatnonzero(sample.isna().any(axis=1))[:1]]
         for about in dict.fromkeys(about for _, about in trace.suspects if about is not None):
@@ -142,10 +143,10 @@ class Checker:
                     return _Difference(position, np.flatnonzero(wrong))
         return None
 
-    def _check_odd_rows(self) -> Any:
+    def _check_edge_cases(self) -> Any:
         """Check the edge cases, and return the rows that the steps accepted."""
         trace, count = self._trace, len(self._trace.input_names)
-        rows, flags = self._odd_rows()
+        rows, flags = self._edge_case_rows()
         feed = Feed(trace.sample, list(self.features.values()), [k % count for k in self.features])
         frame, _ = feed.frame(rows)
         # `get_dummies` needs every category in the batch.
@@ -162,11 +163,11 @@ class Checker:
         for some, real in results:
             own = frame.iloc[some].reset_index(drop=True)
             while found := self._difference(own, real, len(padding)):
-                if not self._doubt_gaps(own, found):
+                if not self._blame_missing_values(own, found):
                     raise self._refusal(found, own, is_alone=False)
         return frame.iloc[np.concatenate([np.empty(0, int), *(some for some, _ in results)])]
 
-    def _doubt_gaps(self, frame: Any, found: _Difference) -> bool:
+    def _blame_missing_values(self, frame: Any, found: _Difference) -> bool:
         """Try to blame a difference on a missing value, which can change a column's type."""
         if found.position < 0 or self._trace.suspects:
             return False
@@ -186,13 +187,13 @@ class Checker:
             columns.append(texts if feature.is_text else self._trace.on_sample[Input(index)])
         return Rows(tuple(columns))
 
-    def _odd_rows(self) -> tuple[Rows, Bools]:
+    def _edge_case_rows(self) -> tuple[Rows, Bools]:
         """Rows with one edge case, then some with several. Flags give its kind and column."""
         usual, generator = self._sample_rows(), self._generator
         cells = [
             (kind, column, value)
             for column, index in enumerate(self.features)
-            for kind, value in self._odd_values(index)
+            for kind, value in self._edge_values(index)
         ]
         if not cells:
             return usual, np.zeros((len(usual), 0), dtype=bool)
@@ -207,7 +208,7 @@ class Checker:
             rows.columns[column][row], flags[row, flag_of[kind, column]] = value, True
         return rows, flags
 
-    def _odd_values(self, index: int) -> list[tuple[int, Any]]:
+    def _edge_values(self, index: int) -> list[tuple[int, Any]]:
         """Pairs of a kind and a value. Lower kinds are the ones that code more often accepts."""
         feature, generator = self.features[index], self._generator
         if feature.is_named:
@@ -219,7 +220,7 @@ class Checker:
         typical = float(np.nan_to_num(usual[np.isfinite(usual)][:1]).sum())
         compared = generator.permutation(self._compared(Input(index)))[:_MAX_PER_COLUMN].tolist()
         if feature.is_date:
-            dates = as_floats(pd.Series(_ODD_DATES)).tolist()
+            dates = as_floats(pd.Series(_EDGE_DATES)).tolist()
             return [*((0, x) for x in (*dates, *compared, dates[0] + DAY - 1)), (2, math.nan)]
         near = [typical + 0.5, typical * 1.7, typical * 40 + 3, 1.0]
         near += [x + step for x in compared for step in (0, 1)]

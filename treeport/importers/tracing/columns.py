@@ -23,7 +23,7 @@ from treeport.importers.tracing.symbolic.refusals import (
     not_followed,
 )
 from treeport.importers.tracing.symbolic.trace import current
-from treeport.importers.tracing.symbolic.values import Number, Refused, Value, is_gap, objects
+from treeport.importers.tracing.symbolic.values import Number, Refused, Value, is_na, objects
 
 _FIRST_TAG = 2.0**40
 _ONE_COLUMN = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
@@ -214,7 +214,7 @@ def constant_column(real: Any) -> Value:
     entries = objects(real)
     first = entries[0]
     if all(
-        entry is first or (is_gap(entry) if is_gap(first) else entry == first) for entry in entries
+        entry is first or (is_na(entry) if is_na(first) else entry == first) for entry in entries
     ):
         return tables.constant(first, real.dtype)
     return refused("a column made from row numbers or random numbers", OTHER_ROWS)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from treeport.arrays import Array, Bools, Floats, Ints
 from treeport.errors import InputError, TreeportError
-from treeport.importers.tracing.sample import gap_of
+from treeport.importers.tracing.sample import missing_marker
 from treeport.importers.tracing.symbolic.tables import series_of
 from treeport.importers.tracing.symbolic.trace import Parse
 from treeport.importers.tracing.symbolic.values import as_floats, is_nullable, objects
@@ -38,9 +38,9 @@ class Feed:
         ):
             like = self.sample.iloc[:, position]
             if feature.is_text:
-                gap = gap_of(like)
+                marker = missing_marker(like)
                 columns[position] = series_of(
-                    objects([gap if v is None else v for v in values]), like.dtype
+                    objects([marker if v is None else v for v in values]), like.dtype
                 )
                 held.append(values)
                 continue
@@ -84,11 +84,11 @@ def _as_text(column: Any, feature: Feature, like: Any) -> Any:
         texts = column.dt.strftime(feature.text_format or "%Y-%m-%d %H:%M:%S").tolist()
     else:
         texts = [repr(number).removesuffix(".0") for number in column.tolist()]
-    gap = gap_of(like)
+    marker = missing_marker(like)
     if not like.isna().any():
-        gap = next((text for text in like if not text.strip()), gap)
+        marker = next((text for text in like if not text.strip()), marker)
     return series_of(
-        objects([gap if g else t for g, t in zip(column.isna(), texts, strict=True)]), like.dtype
+        objects([marker if g else t for g, t in zip(column.isna(), texts, strict=True)]), like.dtype
     )
 
 
@@ -102,7 +102,9 @@ def _as_dates(column: Any, like: Any) -> Any:
 def _as_numbers(column: Any, feature: Feature, like: Any) -> Any:
     is_whole = (column == np.floor(column)) & (column.abs() <= 2**53)
     if feature.is_boolean and like.dtype.kind != "b":
-        return series_of(objects([bool(x) if x == x else gap_of(like) for x in column]), like.dtype)
+        return series_of(
+            objects([bool(x) if x == x else missing_marker(like) for x in column]), like.dtype
+        )
     if isinstance(like.dtype, pd.CategoricalDtype):
         return series_of(
             objects([int(x) if w else x for x, w in zip(column, is_whole, strict=True)]), like.dtype

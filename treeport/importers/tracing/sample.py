@@ -37,7 +37,7 @@ _ROW_COUNTS = (211, 223)
 _MAX_LISTED = 40
 """A text column with more values in the sample lists only those that the code needs."""
 _MAX_COVERED = 3000
-_ROWS_SEARCHED_FOR_GAPS = 20_000
+_ROWS_SEARCHED_FOR_MISSING = 20_000
 _NO_TYPE = Reason(
     "holds values that an export cannot take",
     "Give it as numbers, text, booleans or dates, with one kind in each column.",
@@ -75,7 +75,7 @@ class Sample:
             data.select([str(label) for label in labels])
         count = next(count for count in _ROW_COUNTS if count != len(positions))
         chosen = np.resize(np.linspace(0, len(data) - 1, min(count, len(data))).astype(int), count)
-        return Sample(options, chosen, positions, labels)._with_gaps()
+        return Sample(options, chosen, positions, labels)._with_missing_values()
 
     def rows(self, which: Ints | slice, columns: Sequence[int] | None = None) -> Any:
         """Rows of `data` as a frame of the sample's columns, or of some of them."""
@@ -100,10 +100,10 @@ class Sample:
         frame = frame.reset_index(drop=True).set_axis(labels, axis=1)
         return frame.apply(_as_dates) if self.parses_dates else frame
 
-    def _with_gaps(self) -> "Sample":
+    def _with_missing_values(self) -> "Sample":
         """Add rows with rare missing values, which can change a column's type or be None."""
         assert self.options.data is not None
-        searched = self.rows(slice(_ROWS_SEARCHED_FOR_GAPS)).isna().to_numpy()
+        searched = self.rows(slice(_ROWS_SEARCHED_FOR_MISSING)).isna().to_numpy()
         is_absent = searched.any(axis=0) & ~self.rows(self.chosen).isna().to_numpy().any(axis=0)
         rows = np.unique(searched.argmax(axis=0)[is_absent])[: len(self.chosen) // 2]
         return replace(self, chosen=np.append(self.chosen[: len(self.chosen) - len(rows)], rows))
@@ -148,7 +148,7 @@ def _as_dates(column: Any) -> Any:
     return column
 
 
-def gap_of(column: Any) -> Any:
+def missing_marker(column: Any) -> Any:
     """The object that stands for a missing value in a text column."""
     return next(iter(column[column.isna()]), getattr(column.dtype, "na_value", math.nan))
 
@@ -201,9 +201,9 @@ def _value(feature: Feature, own: Input, column: Any) -> Value:
     trace, dtype = current(), column.dtype
     trace.on_sample[own] = encoded(feature, column)
     if feature.is_named:
-        known, gap = list(feature.categories or ()), gap_of(column)
+        known, marker = list(feature.categories or ()), missing_marker(column)
         vocabulary = Vocabulary(own.index, own, known, UNSEEN_TEXT) if feature.is_text else None
-        table = objects([*known, UNSEEN_TEXT if vocabulary else gap, gap])
+        table = objects([*known, UNSEEN_TEXT if vocabulary else marker, marker])
         unseen = frozenset([vocabulary] if vocabulary else ())
         return Category(tables.new_key(own, len(known), vocabulary), table, unseen, dtype=dtype)
     if feature.is_date:

@@ -479,7 +479,7 @@ class Statistic(Operators):
         return repr(self._real)
 
     def __bool__(self) -> bool:
-        """The other way is taken too, in another run, if this one ends in an error."""
+        """If this branch ends in an error, another run takes the other one."""
         return bool(self._real) != self._is_varied(
             Use.TEST if self._about is None else Use.QUESTION
         )

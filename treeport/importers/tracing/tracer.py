@@ -89,7 +89,7 @@ class Tracer:
                 columns = run_step(name, step, columns, is_outermost=True)
         return columns, features
 
-    def _really(self, frame: Any, sample: Sample | None = None) -> Any:
+    def _run_real_steps(self, frame: Any, sample: Sample | None = None) -> Any:
         table = (sample or self._sample).given(frame)
         with quietly():
             for _, step in self._steps:
@@ -102,7 +102,7 @@ class Tracer:
         try:
             output, features = self._traced()
         except (TracingError, StepError) as error:
-            if self._has_learnt() or (isinstance(error, StepError) and self._reads_otherwise()):
+            if self._has_learnt() or (isinstance(error, StepError) and self._try_other_readings()):
                 return None
             if isinstance(error, TracingError):
                 raise
@@ -139,7 +139,7 @@ class Tracer:
         before, self._sample = self._sample, self._sample.covering(self._knowledge.covered)
         return current().has_learnt or self._sample is not before
 
-    def _reads_otherwise(self) -> bool:
+    def _try_other_readings(self) -> bool:
         """Switch to a reading of the data on which the real steps run, and say whether it is new.
 
         If they fail on every reading, the data is at fault.
@@ -147,7 +147,7 @@ class Tracer:
         first: Exception | None = None
         for sample in (self._sample, *self._sample.other_readings()):
             try:
-                self._really(sample.rows(sample.chosen), sample)
+                self._run_real_steps(sample.rows(sample.chosen), sample)
             except Exception as error:  # The user's code may raise anything.
                 first = first or error
                 continue
@@ -178,7 +178,7 @@ class Tracer:
                 _raise_refused(output.values)
                 needs_all, caught = True, []
             if needs_all:
-                whole = options_for(self._really(self._sample.rows(slice(None))))
+                whole = options_for(self._run_real_steps(self._sample.rows(slice(None))))
                 self._inner, caught = self._import_rest(replace(whole, missing=options.missing)), []
             for warning in caught:
                 warn(warning.message)
@@ -220,8 +220,9 @@ class Tracer:
         trace.learn(vocabulary, (numbers[np.isfinite(numbers)] + 0.0).tolist())
 
     def _check_decisions(self, output: Columns) -> None:
-        """Code may print a statistic of the batch, or check it. So with another value in its
-        place, the code must give the same columns, or fail that check.
+        """Refuse code whose columns depend on a statistic of the batch.
+
+        Code may print or check one. With another value, it must give the same columns, or fail.
         """
         decisions = {own.site: own for own in current().decisions if own.use is not Use.QUESTION}
         for count, (site, refusal, use) in enumerate(decisions.values()):
@@ -269,7 +270,7 @@ class Tracer:
         trace, used = current(), as_program(inner).used_features
         needed = [own for k, own in enumerate(positions_read(inner, output)) if k in used]
         traced = {k: f for k, f in features.items() if Input(k) in trace.on_sample}
-        checker = Checker(self._really, output, needed, traced)
+        checker = Checker(self._run_real_steps, output, needed, traced)
         with quietly():
             checker.check()
         inputs: dict[Expr, Feature] = {
@@ -278,7 +279,7 @@ class Tracer:
         exprs = [expr_of(value) if k in used else Const(np.nan) for k, value in enumerate(reads)]
         unknown = sorted(
             {d.condition for d in doubts | checker.doubts} - {trace.graph.add(Const(False))},
-            key=_spelling,
+            key=_stable_hash,
         )
         _name_numeric_categories(inner, exprs, unknown, inputs)
         is_sparse = output.is_sparse
@@ -328,7 +329,7 @@ def _warn_if_open_ended(name: str, value_count: int, row_count: int) -> None:
         )
 
 
-def _spelling(root: Expr) -> int:
+def _stable_hash(root: Expr) -> int:
     """A hash that is the same for equal expressions, in any trace and in any process."""
 
     def visit(own: Expr, operands: list[int]) -> int:
@@ -340,7 +341,7 @@ def _spelling(root: Expr) -> int:
 
 def _outline(columns: Columns) -> list[object]:
     return [
-        (label, _spelling(expr_of(v)), isinstance(v, Category) and repr(v.table.tolist()))
+        (label, _stable_hash(expr_of(v)), isinstance(v, Category) and repr(v.table.tolist()))
         for label, v in zip(columns.labels, columns.values, strict=True)
         if not isinstance(v, Refused)
     ]

@@ -37,16 +37,16 @@ _MATH = {
 }  # fmt: skip
 
 
-_GAP_TESTS = {pd.isna: True, pd.notna: False}
+_NA_TESTS = {pd.isna: True, pd.notna: False}
 
 
 def on_cells(function: Any, args: Any, kwargs: Any) -> Any:
-    """A library's function of one row's values."""
+    """Trace a library call on one row's values."""
     first = args[0] if args else None
-    if function in _GAP_TESTS and isinstance(first, Unseen | Scalar):
-        gaps = False if isinstance(first, Unseen) else tables.gaps_of(first._value)
-        is_gap: Any = Scalar(number(gaps, BOOL), is_python=True)
-        return is_gap if _GAP_TESTS[function] else Scalar(number(~is_gap._value.expr, BOOL), True)
+    if function in _NA_TESTS and isinstance(first, Unseen | Scalar):
+        missing = False if isinstance(first, Unseen) else tables.missing_test(first._value)
+        is_na: Any = Scalar(number(missing, BOOL), is_python=True)
+        return is_na if _NA_TESTS[function] else Scalar(number(~is_na._value.expr, BOOL), True)
     is_method = (
         isinstance(first, Scalar)
         and getattr(type(first._real), function.__name__, None) is function
@@ -82,7 +82,7 @@ def on_cells(function: Any, args: Any, kwargs: Any) -> Any:
 
 
 class TypeProxy(Proxy):
-    """Stands for a class, so `isinstance(x, int | float)` must work with it."""
+    """Wraps a class, so `isinstance(x, int | float)` must work with it."""
 
     def __or__(self, other: Any) -> Any:
         return self._real | real_of(other)
@@ -130,7 +130,7 @@ def range_of(*args: Any) -> Any:
 
 
 def over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A builtin such as `max`, which makes a statistic of a whole column."""
+    """Wrap a builtin such as `max`, whose result for a whole column is a statistic."""
 
     def shim(*args: Any, **kwargs: Any) -> Any:
         first = args[0] if args else None
@@ -155,7 +155,7 @@ def over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _extreme(beats: Callable[[Any, Any], Any], best: Any, other: Any) -> Any:
-    """One step of Python's `min` or `max`, without a choice of path."""
+    """One step of Python's `min` or `max`, without forking the path."""
     if not isinstance(test := beats(other, best), Scalar):
         return other if test else best
     sides = (side._value if isinstance(side, Scalar) else side for side in (other, best))

@@ -110,16 +110,16 @@ class Loop:
     @property
     def failed_on_odd_row(self) -> bool:
         own = self._explorer
-        is_odd = own.met_gap or own.may_raise or bool(own.met_unseen)
-        return is_odd and len(self._path_of_row) < self._trace.row_count
+        is_edge_case = own.met_missing or own.may_raise or bool(own.met_unseen)
+        return is_edge_case and len(self._path_of_row) < self._trace.row_count
 
     def collected(self, items: Sequence[Any]) -> Columns | None:
         """The column that a list holds, if this loop put one item in it for each row."""
         if self.is_running or len(items) != len(self._path_of_row):
             return None
         results = [as_parts(item, from_any=True) for item in items]
-        spelt = [repr(nested(dict(r) if isinstance(r, Parts) else r, _identity)) for r in results]
-        if any(text != spelt[path] for text, path in zip(spelt, self._path_of_row, strict=True)):
+        reprs = [repr(nested(dict(r) if isinstance(r, Parts) else r, _identity)) for r in results]
+        if any(text != reprs[path] for text, path in zip(reprs, self._path_of_row, strict=True)):
             return None
         value = merged_parts(self._explorer, results[: len(self._explorer.paths)])
         if isinstance(value, Value):

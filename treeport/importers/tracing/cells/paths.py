@@ -36,7 +36,7 @@ from treeport.importers.tracing.symbolic.values import (
     Number,
     Refused,
     Value,
-    is_gap,
+    is_na,
     is_number,
     objects,
 )
@@ -82,14 +82,14 @@ class Explorer:
         self._path: list[_Choice] = []
         self._chosen: dict[Expr, int] = {}
         self.skips_odd_rows = skips_odd_rows
-        self.met_gap = self.may_raise = False
+        self.met_missing = self.may_raise = False
         self.met_unseen: list[Unseen] = []
 
     def start(self, repeat: int | None = None) -> None:
         """Begin the next path, or repeat an earlier one."""
         if repeat is not None:
             self._script = [choice.position for choice in self.paths[repeat]]
-        self._path, self._chosen, self.met_gap, self.met_unseen = [], {}, False, []
+        self._path, self._chosen, self.met_missing, self.met_unseen = [], {}, False, []
 
     def finish(self) -> bool:
         """End a path, and say whether another is left."""
@@ -129,7 +129,7 @@ class Explorer:
             return range(key.size + 2) if key.vocabulary else [*range(key.size), key.size + 1]
 
         entry = value.table[slot := self._choose(key, options)]
-        self.met_gap |= is_gap(entry)
+        self.met_missing |= is_na(entry)
         for vocabulary in value.unseen:
             if tables.holds_unseen(value.table[slot : slot + 1], vocabulary)[0]:
                 self.met_unseen.append(Unseen(value, entry))
@@ -166,7 +166,7 @@ class Explorer:
 
 
 def _as_number(value: Category) -> Number:
-    present = [entry for entry in value.table if not is_gap(entry)]
+    present = [entry for entry in value.table if not is_na(entry)]
     dtype = pd.Series(present).dtype if present else FLOAT64
     return replace(tables.as_number(value), dtype=dtype)
 
@@ -215,7 +215,7 @@ def explorer() -> Explorer:
 
 
 def catches_errors() -> bool:
-    """Whether some traced code that is running has a `try`, so that an error is a way through it.
+    """Whether the running traced code has a `try`, so that raising an error is one of its paths.
 
     If a loop turns out to let such an error pass, it is run again without them.
     """
@@ -285,9 +285,9 @@ def _one_path(own: Explorer, run: Callable[[], Any]) -> Any:
         raise
     except (TypeError, AttributeError) as error:
         # Missing and unseen values raise these for real. Otherwise the code rejected a stand-in.
-        if not (own.met_gap or own.met_unseen):
+        if not (own.met_missing or own.met_unseen):
             raise CannotTraceError(str(error)).with_traceback(error.__traceback__) from None
-        for unseen in own.met_unseen * (not own.met_gap):
+        for unseen in own.met_unseen * (not own.met_missing):
             unseen._read()
         return _FAILED
     except Exception:

@@ -75,7 +75,9 @@ def _map(
         found = _on_cells(_with_arguments(func, (), kwargs), value, dtype)
         if not isinstance(found, Value):
             raise CannotTraceError("it puts a Series in each cell")
-        return found if na_action is None else chosen(tables.gaps_of(value), value, found, dtype)
+        return (
+            found if na_action is None else chosen(tables.missing_test(value), value, found, dtype)
+        )
 
     return each(result, make, own)
 

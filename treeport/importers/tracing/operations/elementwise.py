@@ -32,7 +32,7 @@ from treeport.importers.tracing.symbolic.values import (
     Number,
     Value,
     holds_numbers,
-    is_gap,
+    is_na,
     is_number,
     numpy_type,
 )
@@ -94,10 +94,10 @@ def _operator_method(
         return _ufunc(result, ufunc, function, *operands, by_rows=by_rows)
 
     def make(dtype: Any, a: Any, b: Any) -> Value:
-        gaps = [tables.gaps_of(tables.constant(side)) for side in (a, b)]
+        missing = [tables.missing_test(tables.constant(side)) for side in (a, b)]
         filled = [
-            chosen(gap & ~other_gap, fill_value, side, tables.constant(side).dtype)
-            for side, gap, other_gap in zip((a, b), gaps, gaps[::-1], strict=True)
+            chosen(is_absent & ~other_is_absent, fill_value, side, tables.constant(side).dtype)
+            for side, is_absent, other_is_absent in zip((a, b), missing, missing[::-1], strict=True)
         ]
         return arithmetic.ufunc(ufunc.__name__, function, filled, dtype)
 
@@ -132,7 +132,7 @@ def _clip(
 
     def make(dtype: Any, value: Value, low: Any, high: Any) -> Value:
         for bound, name, beyond in ((low, "max", operator.lt), (high, "min", operator.gt)):
-            if bound is None or bound is ABSENT or (own.is_pandas and is_gap(bound)):
+            if bound is None or bound is ABSENT or (own.is_pandas and is_na(bound)):
                 continue
             x, end = (casts.in_column(side, dtype).number for side in (value, bound))
             # pandas ignores a missing bound, and keeps the sign of a zero.
@@ -160,19 +160,21 @@ def _is_close(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
 
 
 @handles("isna", "isnull", pd.isna)
-def _is_gap(result: Result, own: Columns) -> list[Value]:
-    return each(result, lambda _, value: number(tables.gaps_of(value), BOOL), own)
+def _is_na(result: Result, own: Columns) -> list[Value]:
+    return each(result, lambda _, value: number(tables.missing_test(value), BOOL), own)
 
 
 @handles("notna", "notnull", pd.notna)
 def _is_present(result: Result, own: Columns) -> list[Value]:
-    return each(result, lambda _, value: number(~tables.gaps_of(value), BOOL), own)
+    return each(result, lambda _, value: number(~tables.missing_test(value), BOOL), own)
 
 
 @handles("fillna", "combine_first")
 def _fill(result: Result, own: Columns, value: Any) -> list[Value]:
     def make(dtype: Any, column: Value, fill: Any) -> Value:
-        return column if fill is ABSENT else chosen(tables.gaps_of(column), fill, column, dtype)
+        return (
+            column if fill is ABSENT else chosen(tables.missing_test(column), fill, column, dtype)
+        )
 
     return each(result, make, own, value)
 
@@ -248,7 +250,7 @@ def _is_in(result: Result, own: Columns, values: Any, invert: bool = False) -> l
             is_in = partial(pd.Series.isin, values=constants)
             [value] = tables.tabulate(is_in, [value], {0: BOOL}, reads_values=False)
             return number(~truth_of(value), BOOL) if invert else value
-        kept = constants if own.is_pandas else [c for c in constants if not is_gap(c)]
+        kept = constants if own.is_pandas else [c for c in constants if not is_na(c)]
         test = arithmetic.equals_any(value, kept)
         return number(~test if invert else test, BOOL)
 
@@ -316,7 +318,7 @@ def _replace_numbers(column: Number, pairs: list[tuple[Any, Any]], dtype: Any) -
     for old, new in pairs:
         held = (
             numpy_type(column.dtype).type(old)
-            if column.dtype.kind == "f" and not is_gap(old)
+            if column.dtype.kind == "f" and not is_na(old)
             else old
         )
         groups.setdefault(repr(new), (new, []))[1].append(held)

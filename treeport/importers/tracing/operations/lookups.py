@@ -29,7 +29,7 @@ from treeport.importers.tracing.symbolic.values import (
     Number,
     Value,
     as_float,
-    is_gap,
+    is_na,
 )
 from treeport.ir import Const
 
@@ -170,8 +170,8 @@ def _category_method(result: Result, own: Columns, *args: Any, **kwargs: Any) ->
 
 
 def _indicator(value: Value, category: Any, dtype: Any) -> Value:
-    if is_gap(category):
-        test = tables.derived([value], lambda: number(tables.gaps_of(value), BOOL))
+    if is_na(category):
+        test = tables.derived([value], lambda: number(tables.missing_test(value), BOOL))
     else:
         test = arithmetic.ufunc("equal", operator.eq, [value, category], BOOL)
     return casts.stored_as(test, dtype)

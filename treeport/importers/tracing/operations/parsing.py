@@ -61,8 +61,8 @@ def _parsed(value: Category, parse: Parse, dtype: Any) -> Value | None:
     before, after = parse.numbers(key.vocabulary.values), parse.numbers(value.table)
     is_blank, known = np.isnan(before), after[: key.size]
     # A typed column has one missing value. Blanks use it if the text has none of its own.
-    has_gaps = trace.sample.iloc[:, position].isna().any() or not is_blank.any()
-    fills = np.unique([*known[is_blank], *after[-1:][:has_gaps]])
+    has_missing = trace.sample.iloc[:, position].isna().any() or not is_blank.any()
+    fills = np.unique([*known[is_blank], *after[-1:][:has_missing]])
     if len(fills) > 1 or (before != known)[~is_blank].any():
         return None
     trace.parsed[position] = parse

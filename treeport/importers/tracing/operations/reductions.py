@@ -46,18 +46,21 @@ _MAX_RANKED = 40
 class _Row:
     """One row's numbers, in the type in which they are reduced."""
 
-    def __init__(self, values: Sequence[Value], dtype: Any, *, skips_gaps: bool) -> None:
-        self.dtype, self.skips_gaps = dtype, skips_gaps
+    def __init__(self, values: Sequence[Value], dtype: Any, *, skips_missing: bool) -> None:
+        self.dtype, self.skips_missing = dtype, skips_missing
         self.xs = [casts.in_type(tables.as_number(value), dtype) for value in values]
         pairs = zip(values, self.xs, strict=True)
-        self.gaps = [
-            node(is_missing(x) if skips_gaps and not _is_boolean(value) else False)
+        self.missing = [
+            node(is_missing(x) if skips_missing and not _is_boolean(value) else False)
             for value, x in pairs
         ]
-        self.count = total(call("number", ~gap) for gap in self.gaps)
+        self.count = total(call("number", ~is_absent) for is_absent in self.missing)
 
     def filled(self, fill: float, xs: Sequence[Expr] | None = None) -> list[Expr]:
-        return [where(gap, fill, x) for gap, x in zip(self.gaps, xs or self.xs, strict=True)]
+        return [
+            where(is_absent, fill, x)
+            for is_absent, x in zip(self.missing, xs or self.xs, strict=True)
+        ]
 
     def rounded(self, value: Expr) -> Expr:
         return call("round32", value) if self.dtype == FLOAT32 else value
@@ -81,8 +84,8 @@ class _Row:
 
     def var(self, ddof: int) -> Expr:
         mean = self.mean()
-        gaps = [self.rounded(mean - x) for x in self.xs]
-        squares = self.add(self.filled(0, [self.rounded(gap * gap) for gap in gaps]))
+        deviations = [self.rounded(mean - x) for x in self.xs]
+        squares = self.add(self.filled(0, [self.rounded(d * d) for d in deviations]))
         return where(self.count <= ddof, math.nan, self.rounded(squares / (self.count - ddof)))
 
     def std(self, ddof: int) -> Expr:
@@ -97,7 +100,7 @@ class _Row:
     def argmax(self, sign: float = 1) -> Expr:
         xs = self.filled(-math.inf, [x if sign > 0 else -x for x in self.xs])
         position: Expr = call("argmax", *xs)
-        for k in reversed(range(len(xs) * (not self.skips_gaps))):  # numpy gives the first NaN.
+        for k in reversed(range(len(xs) * (not self.skips_missing))):  # numpy gives the first NaN.
             position = where(is_missing(xs[k]), k, position)
         return where(equal(self.count, 0), math.nan, position)
 
@@ -112,7 +115,7 @@ class _Row:
     def nunique(self) -> Expr:
         def is_new(k: int) -> Expr:
             return reduce(
-                operator.and_, (~equal(x, self.xs[k]) for x in self.xs[:k]), ~self.gaps[k]
+                operator.and_, (~equal(x, self.xs[k]) for x in self.xs[:k]), ~self.missing[k]
             )
 
         return total(call("number", is_new(k)) for k in range(len(self.xs)))
@@ -141,29 +144,31 @@ def _reduce(result: Result, own: Any, axis: Any = None, **options: Any) -> Any:
     is_pandas = isinstance(own, Columns) and own.is_pandas and isinstance(result.real, pd.Series)
     if options.pop("numeric_only", False):
         values = [value for value in values if value.dtype.kind in "biuf"]
-    skips_gaps = options.pop("skipna", is_pandas or result.name.startswith("nan"))
+    skips_missing = options.pop("skipna", is_pandas or result.name.startswith("nan"))
     options.pop("keepdims", None)
     if name in ("std", "var"):
         options.setdefault("ddof", int(is_pandas and result.function not in _NUMPY))
     if name in ("idxmin", "idxmax"):
         options["labels"] = own.labels
     dtype = result.real.dtype
-    value = tables.derived(values, lambda: _reduced(name, values, dtype, skips_gaps, options))
+    value = tables.derived(values, lambda: _reduced(name, values, dtype, skips_missing, options))
     return [exact_or_rounded(value, *real_columns(result.real))]
 
 
-def _reduced(name: str, values: list[Value], dtype: Any, skips_gaps: bool, options: Any) -> Value:
+def _reduced(
+    name: str, values: list[Value], dtype: Any, skips_missing: bool, options: Any
+) -> Value:
     if not values:
         return tables.constant(
             {"sum": 0, "count": 0, "prod": 1, "any": 0, "all": 1}.get(name), dtype
         )
     if name == "count":
-        return number(total(call("number", ~tables.gaps_of(value)) for value in values), dtype)
+        return number(total(call("number", ~tables.missing_test(value)) for value in values), dtype)
     if not all(holds_numbers(value.dtype) or isinstance(value, Number) for value in values):
         values = [casts.as_numeric(value) for value in values]
     if name in ("any", "all", "count_nonzero"):
-        return number(_truths(name, values, skips_gaps), dtype)
-    row = _Row(values, FLOAT32 if dtype == FLOAT32 else FLOAT64, skips_gaps=skips_gaps)
+        return number(_truths(name, values, skips_missing), dtype)
+    row = _Row(values, FLOAT32 if dtype == FLOAT32 else FLOAT64, skips_missing=skips_missing)
     if name.endswith(("argmin", "argmax", "idxmin", "idxmax")):
         position = row.argmax(1 if name.endswith("max") else -1)
         if "labels" not in options:
@@ -174,12 +179,12 @@ def _reduced(name: str, values: list[Value], dtype: Any, skips_gaps: bool, optio
     return number(reduction(**options), dtype if holds_numbers(dtype) else FLOAT64)
 
 
-def _truths(name: str, values: list[Value], skips_gaps: bool) -> Expr:
+def _truths(name: str, values: list[Value], skips_missing: bool) -> Expr:
     truths = [tables.as_number(value).truth for value in values]
     if name == "count_nonzero":
         return total(call("number", truth) for truth in truths)
-    if name == "any" and skips_gaps:
-        truths = [truth & ~tables.gaps_of(v) for truth, v in zip(truths, values, strict=True)]
+    if name == "any" and skips_missing:
+        truths = [truth & ~tables.missing_test(v) for truth, v in zip(truths, values, strict=True)]
     return reduce(operator.or_ if name == "any" else operator.and_, truths)
 
 
@@ -219,7 +224,7 @@ def _norm(
 
 
 def norm(values: Sequence[Value], order: float, dtype: Any) -> Expr:
-    row = _Row(values, numpy_type(dtype), skips_gaps=False)
+    row = _Row(values, numpy_type(dtype), skips_missing=False)
     if order == 2:
         return row.rounded(call("sqrt", row.add([row.rounded(x * x) for x in row.xs])))
     if order not in (1, math.inf):
@@ -251,7 +256,7 @@ def _product(result: Result, own: Any, weights: Any) -> list[Value]:
 
 @handles("diff", "cumsum", "cummax", "cummin", "ffill", "bfill")
 def _running(result: Result, own: Columns, axis: Any = 0) -> list[Value]:
-    """Each column from itself and from its neighbour in the row."""
+    """Trace a call along the row, in which each column depends on its neighbour."""
     if not own.is_frame or _across(own, axis) is None:
         raise CannotTraceError(OTHER_ROWS)
     order = -1 if result.name == "bfill" else 1

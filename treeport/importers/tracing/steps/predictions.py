@@ -25,7 +25,7 @@ from treeport.importers.tracing.symbolic.values import (
     Number,
     Refused,
     Value,
-    is_gap,
+    is_na,
     objects,
 )
 from treeport.ir import Expr, Feature, ProgramBuilder, Result, Rows, Scorer
@@ -78,7 +78,7 @@ def _as_read_by(feature: Feature, value: Value) -> Value:
         return value
     if feature.is_text:
         column = tables.as_category(value, among=feature.categories)
-        present = objects([None if is_gap(entry) else entry for entry in column.table])
+        present = objects([None if is_na(entry) else entry for entry in column.table])
         codes = feature.encode(Column("", present).texts())
         read: Value = number(tables.looked_up(column.key, codes), FLOAT64)
         return replace(read, doubts=column.doubts)

@@ -30,7 +30,7 @@ from treeport.importers.tracing.symbolic.values import (
     Category,
     Value,
     holds_numbers,
-    is_gap,
+    is_na,
     numpy_type,
 )
 from treeport.ir import Expr, floats
@@ -57,23 +57,23 @@ def _each(values: Sequence[Value], make: Callable[[int, Expr], Expr], dtype: Any
     return [tables.derived([value], partial(one, k, value)) for k, value in enumerate(values)]
 
 
-def _scaled(step: Call, values: Sequence[Value], *ways: _Arithmetic) -> list[Value]:
+def _scaled(step: Call, values: Sequence[Value], *variants: _Arithmetic) -> list[Value]:
     """Apply a scaler.
 
     Releases differ in the arithmetic, so use the variant that fits the sample.
     """
     dtype = _float_type(step)
 
-    def scaled(way: _Arithmetic, held_as: Any, position: int, x: Expr) -> Expr:
-        for op, constants in way:
+    def scaled(variant: _Arithmetic, held_as: Any, position: int, x: Expr) -> Expr:
+        for op, constants in variant:
             if constants is not None:
                 constant = np.broadcast_to(constants, len(values))[position].astype(held_as)
                 x = narrowed(call(op, x, float(constant)), dtype)
         return x
 
-    for way in ways:
+    for variant in variants:
         for held_as in dict.fromkeys((FLOAT64, dtype)):
-            found = _each(values, partial(scaled, way, held_as), dtype)
+            found = _each(values, partial(scaled, variant, held_as), dtype)
             pairs = zip(found, real_columns(step.real), strict=True)
             if not any(wrong_rows(*pair, current().on_sample).any() for pair in pairs):
                 return found
@@ -96,8 +96,8 @@ def _standard_scaler(step: Call) -> list[Value]:
 @formula("sklearn", "RobustScaler", "MaxAbsScaler")
 def _robust_scaler(step: Call) -> list[Value]:
     scaler, ends = step.step, [("max", -1), ("min", 1)] * getattr(step.step, "clip", False)
-    way = [("sub", getattr(scaler, "center_", None)), ("div", scaler.scale_), *ends]
-    return _scaled(step, _numbers(step), way, [*_for_sparse(scaler.scale_), *ends])
+    variant = [("sub", getattr(scaler, "center_", None)), ("div", scaler.scale_), *ends]
+    return _scaled(step, _numbers(step), variant, [*_for_sparse(scaler.scale_), *ends])
 
 
 @formula("sklearn", "MinMaxScaler")
@@ -183,7 +183,7 @@ def _imputer(step: Call) -> list[Value]:
         filled, flagged = [], imputer.features_
     else:
         fills = list(enumerate(imputer.statistics_.tolist()))
-        filled = [(k, fill) for k, fill in fills if not is_gap(fill) or imputer.keep_empty_features]
+        filled = [(k, fill) for k, fill in fills if not is_na(fill) or imputer.keep_empty_features]
         flagged = imputer.indicator_.features_ if imputer.add_indicator else []
         if dtypes[0].kind == "f":
             values = _numbers(step)
@@ -209,9 +209,9 @@ def _is_marker(value: Value, marker: Any) -> Expr:
         return arithmetic.equals_any(value, [marker])
     tables.mention(value, [marker])
     is_marker = [
-        is_gap(entry) and (entry is None) == (marker is None)
-        if is_gap(marker)
-        else not is_gap(entry) and entry == marker
+        is_na(entry) and (entry is None) == (marker is None)
+        if is_na(marker)
+        else not is_na(entry) and entry == marker
         for entry in value.table
     ]
     return tables.in_slots(value.key, np.array(is_marker))

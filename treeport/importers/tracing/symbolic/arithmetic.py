@@ -30,7 +30,7 @@ from treeport.importers.tracing.symbolic.values import (
     Number,
     Value,
     as_float,
-    is_gap,
+    is_na,
     is_nullable,
     is_number,
     numpy_type,
@@ -121,31 +121,33 @@ def _on_numbers(name: str, function: Callable[..., Any], operands: list[Any], dt
         )
     if logic in _LOGIC:
         return _logic(logic, numbers, dtype)
-    working = numpy_type(dtype)
+    compute_type = numpy_type(dtype)
     if dtype.kind in "bO":
-        working = np.result_type(
+        compute_type = np.result_type(
             *(
-                numpy_type(o.dtype) if isinstance(o, Number) else math.nan if is_gap(o) else o
+                numpy_type(o.dtype) if isinstance(o, Number) else math.nan if is_na(o) else o
                 for o in operands
             )
         )
     if dtype == OBJECT:
-        dtype = working = FLOAT64 if working.kind == "b" or name == "divide" else working
-    xs = [in_type(value, working) for value in numbers]
+        dtype = compute_type = (
+            FLOAT64 if compute_type.kind == "b" or name == "divide" else compute_type
+        )
+    xs = [in_type(value, compute_type) for value in numbers]
     if name == "divide" and numbers[1].dtype.kind in "iu" and _can_be_minus_zero(xs[1]):
         current().integer_inputs |= current().inputs_of(xs[1:])
         xs[1] = xs[1] + 0
-    expr = _formula(name, function, operands, xs, working)
+    expr = _formula(name, function, operands, xs, compute_type)
     if is_test(expr):
         if is_nullable(dtype) and name in _COMPARISONS:
-            gaps = [
+            missing = [
                 is_missing(n.number)
                 for n in numbers
                 if is_nullable(n.dtype) or isinstance(n.expr, Const)
             ]
-            expr = where(reduce(operator.or_, gaps), math.nan, call("number", expr))
+            expr = where(reduce(operator.or_, missing), math.nan, call("number", expr))
         return number(expr, dtype)
-    return number(expr if isinstance(expr, Computed) else narrowed(expr, working), dtype)
+    return number(expr if isinstance(expr, Computed) else narrowed(expr, compute_type), dtype)
 
 
 def _can_be_minus_zero(x: Expr) -> bool:
@@ -161,15 +163,17 @@ def _logic(name: str, numbers: list[Number], dtype: Any) -> Number:
     expr = _LOGIC[name](*(value.truth for value in numbers))
     if is_nullable(dtype):
         # The result is known if it is the same with the missing values true or false.
-        gaps = [tables.gaps_of(value) for value in numbers]
-        filled = _LOGIC[name](*(v.truth | gap for v, gap in zip(numbers, gaps, strict=True)))
-        is_unknown = reduce(operator.or_, gaps) if name == "xor" else _LOGIC["xor"](expr, filled)
+        missing = [tables.missing_test(value) for value in numbers]
+        filled = _LOGIC[name](
+            *(v.truth | is_absent for v, is_absent in zip(numbers, missing, strict=True))
+        )
+        is_unknown = reduce(operator.or_, missing) if name == "xor" else _LOGIC["xor"](expr, filled)
         return number(where(is_unknown, math.nan, call("number", expr)), dtype)
     return number(expr if dtype.kind == "b" else call("number", expr), dtype)
 
 
 def _formula(
-    name: str, function: Callable[..., Any], operands: list[Any], xs: list[Expr], working: Any
+    name: str, function: Callable[..., Any], operands: list[Any], xs: list[Expr], compute_type: Any
 ) -> Expr:
     varying = [k for k, x in enumerate(xs) if not isinstance(x, Const)]
     is_python = getattr(function, "on_python_floats", False)
@@ -187,7 +191,7 @@ def _formula(
             raise CannotTraceError(str(error)) from None
 
     def real(*columns: Floats) -> Floats:
-        as_type = working if working.kind == "f" else FLOAT64
+        as_type = compute_type if compute_type.kind == "f" else FLOAT64
         fixed = [
             x.value if isinstance(o, Value) and isinstance(x, Const) else o
             for o, x in zip(operands, xs, strict=True)
@@ -197,22 +201,22 @@ def _formula(
         )
 
     given = [xs[k] for k in varying]
-    identity = f"{name} {working} {is_python} {[getattr(x, 'value', None) for x in xs]}"
+    identity = f"{name} {compute_type} {is_python} {[getattr(x, 'value', None) for x in xs]}"
     if name in ("floor_divide", "remainder") and varying:
-        return _division(name, identity, real, formula, xs, varying, working)
+        return _division(name, identity, real, formula, xs, varying, compute_type)
     plain = formula(*given)
     is_plain_power = name != "power" or (
         getattr(xs[1], "value", None) in _EXACT_POWERS and not is_python
     )
     is_exact = not any(map(is_inexact, post_order([plain], skip=set(xs))))
-    if name in ("radians", "deg2rad", "degrees", "rad2deg") and working != FLOAT64:
+    if name in ("radians", "deg2rad", "degrees", "rad2deg") and compute_type != FLOAT64:
         is_exact = False
     if is_exact and is_plain_power and name != "hypot":
         return plain
     if not varying:
         return as_expr(float(real()))
     edges = EDGES.get(name) if len(varying) == 1 else None
-    return inexact(identity, real, formula, given, edges, working)
+    return inexact(identity, real, formula, given, edges, compute_type)
 
 
 def _division(
@@ -222,12 +226,12 @@ def _division(
     formula: Callable[..., Expr],
     xs: list[Expr],
     varying: list[int],
-    working: Any,
+    compute_type: Any,
 ) -> Expr:
     graph, (a, b) = current().graph, xs
 
     def typed(*given: Expr) -> Expr:
-        return call("round32", formula(*given)) if working == FLOAT32 else formula(*given)
+        return call("round32", formula(*given)) if compute_type == FLOAT32 else formula(*given)
 
     def beyond(*given: Expr) -> Expr:
         x, y = (dict(zip(varying, given, strict=True)).get(k, xs[k]) for k in (0, 1))
@@ -265,13 +269,17 @@ def inexact(
     formula: Callable[..., Expr],
     operands: Sequence[Expr],
     edges: tuple[float, ...] | None,
-    working: Any = FLOAT64,
+    compute_type: Any = FLOAT64,
 ) -> Expr:
     """A function whose last bits depend on the machine. With few inputs, it is an exact table."""
 
     def marked(*given: Expr) -> Expr:
         value = formula(*given)
-        return value if is_inexact(value) and working != FLOAT32 else approximate(value, working)
+        return (
+            value
+            if is_inexact(value) and compute_type != FLOAT32
+            else approximate(value, compute_type)
+        )
 
     computed = node(
         Computed(identity, tuple(operands), function=function, formula=marked, edges=edges)
@@ -308,13 +316,13 @@ def rounded(value: Value, decimals: int, dtype: Any) -> Value:
         own = tables.as_number(value)
         if own.dtype.kind == "b":
             return own
-        working = numpy_type(dtype) if dtype.kind == "f" else FLOAT64
+        compute_type = numpy_type(dtype) if dtype.kind == "f" else FLOAT64
         if (dtype.kind in "iu" and decimals >= 0) or decimals == 0:
             return number(call("rint", own.number), dtype)
-        scale = in_type(number(10.0 ** abs(decimals), FLOAT64), working)
+        scale = in_type(number(10.0 ** abs(decimals), FLOAT64), compute_type)
         there, back = (operator.mul, operator.truediv)[:: 1 if decimals > 0 else -1]
-        whole = call("rint", narrowed(there(own.number, scale), working))
-        return number(narrowed(back(whole, scale), working), dtype)
+        whole = call("rint", narrowed(there(own.number, scale), compute_type))
+        return number(narrowed(back(whole, scale), compute_type), dtype)
 
     return tables.derived([value], make)
 

@@ -1,4 +1,4 @@
-"""Values in the types that pandas and numpy hold them in."""
+"""Convert symbolic values between dtypes, as pandas and numpy do."""
 
 import math
 from dataclasses import replace
@@ -20,7 +20,7 @@ from treeport.importers.tracing.symbolic.values import (
     Number,
     Value,
     holds_numbers,
-    is_gap,
+    is_na,
     is_nullable,
     is_number,
     numpy_type,
@@ -30,10 +30,10 @@ from treeport.ir.expressions import call, is_missing, where
 
 
 def as_numeric(operand: Any) -> Any:
-    """A column of objects as a number, if all that it is known to hold are numbers."""
+    """Convert an object column to a number, if all its known values are numbers."""
     if isinstance(operand, Category) and operand.dtype == OBJECT:
         known = operand.table[: operand.key.size]
-        if any(not is_gap(entry) for entry in known) and all(map(is_number, known)):
+        if any(not is_na(entry) for entry in known) and all(map(is_number, known)):
             return tables.as_number(operand)
     return operand
 
@@ -61,13 +61,13 @@ def narrowed(expr: Expr, dtype: np.dtype[Any]) -> Expr:
 
 
 def in_type(value: Number, dtype: np.dtype[Any]) -> Expr:
-    """The value as an operand of arithmetic in this type, which is at least as wide in kind."""
+    """The value as an operand of arithmetic in `dtype`, rounded if that type cannot hold it."""
     is_rounded = dtype.kind == "f" and not np.can_cast(numpy_type(value.dtype), dtype)
     return node(narrowed(value.number, dtype) if is_rounded else value.number)
 
 
 def stored_as(value: Value, dtype: Any) -> Value:
-    """The value after pandas or numpy has put it in a column of this type, of its own accord."""
+    """The value after pandas or numpy has implicitly converted it to this type."""
 
     def make() -> Value:
         if (dtype == OBJECT or isinstance(dtype, pd.PeriodDtype)) and isinstance(value, Number):
@@ -108,10 +108,10 @@ def cast(value: Value, dtype: Any, *, in_numpy: bool = False) -> Value:
         if dtype.kind in "mM":
             return _cast_to_time(own, dtype)
         if dtype.kind == "b":
-            is_gap_kept = is_nullable(dtype) and not is_test(own.expr)
+            keeps_missing = is_nullable(dtype) and not is_test(own.expr)
             return number(
                 where(is_missing(own.expr), math.nan, call("number", own.truth))
-                if is_gap_kept
+                if keeps_missing
                 else own.truth,
                 dtype,
             )
@@ -147,7 +147,7 @@ def in_column(operand: Any, dtype: Any) -> Number:
 
 
 def chosen(condition: Expr, if_true: Any, if_false: Any, dtype: Any) -> Value:
-    """One of two values or constants, in a column that had this type for the sample."""
+    """Choose between two values or constants, in a column that had this type for the sample."""
     sides = [if_true, if_false]
     if dtype.kind in "US":
         sides = [

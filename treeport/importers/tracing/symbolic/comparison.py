@@ -16,14 +16,14 @@ from treeport.importers.tracing.symbolic.values import (
     Number,
     Value,
     as_floats,
-    is_gap,
+    is_na,
     objects,
 )
 from treeport.ir import Expr
 from treeport.ir.expressions import post_order
 
 # Tolerances relative to a column's typical size: far above rounding, far below a mistake.
-_FLOAT64_SHARE, _FLOAT32_SHARE = 1e-9, 1e-4
+_FLOAT64_TOLERANCE, _FLOAT32_TOLERANCE = 1e-9, 1e-4
 
 
 def wrong_rows(value: Value, column: Any, known: dict[Expr, Array]) -> Bools:
@@ -46,8 +46,8 @@ def wrong_rows(value: Value, column: Any, known: dict[Expr, Array]) -> Bools:
 def _is_same(ours: Any, theirs: Any) -> bool:
     if type(ours) is type(theirs) is str:
         return ours == theirs
-    if is_gap(ours) or is_gap(theirs):
-        return is_gap(ours) and is_gap(theirs)
+    if is_na(ours) or is_na(theirs):
+        return is_na(ours) and is_na(theirs)
     return bool(np.array_equal(ours, theirs))
 
 
@@ -60,7 +60,9 @@ def _wrong_numbers(expr: Expr, theirs: Array, known: dict[Expr, Array]) -> Bools
     if any(map(is_inexact, nodes)) and np.isfinite(theirs).any():
         is_narrow = any(getattr(own, "op", "") == "round32" for own in nodes)
         size = np.maximum(np.abs(theirs), np.abs(theirs[np.isfinite(theirs)]).mean())
-        is_close = np.abs(ours - theirs) <= size * (_FLOAT32_SHARE if is_narrow else _FLOAT64_SHARE)
+        is_close = np.abs(ours - theirs) <= size * (
+            _FLOAT32_TOLERANCE if is_narrow else _FLOAT64_TOLERANCE
+        )
         is_close &= np.isfinite(theirs)
         # Later steps, such as rounding, then start from the source's own bits.
         known[expr] = np.where(is_close, theirs, ours).astype(ours.dtype)

@@ -30,7 +30,7 @@ from treeport.importers.tracing.symbolic.values import (
     Vocabulary,
     as_float,
     holds_numbers,
-    is_gap,
+    is_na,
     is_number,
     is_time,
     numpy_type,
@@ -61,9 +61,9 @@ def constant(value: Any, dtype: Any = None) -> Value:
     if isinstance(value, Value):
         return value
     if dtype is None:
-        dtype = FLOAT64 if is_gap(value) else pd.Series([value]).dtype
-    if holds_numbers(dtype) or (dtype == OBJECT and is_number(value) and not is_gap(value)):
-        is_boolean = dtype.kind == "b" and not is_gap(value)
+        dtype = FLOAT64 if is_na(value) else pd.Series([value]).dtype
+    if holds_numbers(dtype) or (dtype == OBJECT and is_number(value) and not is_na(value)):
+        is_boolean = dtype.kind == "b" and not is_na(value)
         own = dtype if holds_numbers(dtype) else pd.Series([value]).dtype
         return number(bool(value) if is_boolean else as_float(value), own)
     return Category(Key(node(0), 1), objects([value] * 3), dtype=dtype)
@@ -105,7 +105,7 @@ def in_slots(key: Key, chosen: Array) -> Expr:
 
 def from_table(key: Key, table: Array, dtype: Any, unseen: Iterable[Vocabulary] = ()) -> Value:
     if dtype == BOOL:
-        return number(in_slots(key, np.array([not is_gap(v) and v == 1 for v in table])), dtype)
+        return number(in_slots(key, np.array([not is_na(v) and v == 1 for v in table])), dtype)
     if holds_numbers(dtype):
         return number(looked_up(key, np.array([as_float(value) for value in table])), dtype)
     held = frozenset(own for own in unseen if holds_unseen(table, own).any())
@@ -234,8 +234,8 @@ def coarsened(key: Key, tables: Sequence[Array]) -> tuple[Key, list[Array]]:
     if not (tables and getattr(code, "op", "") == "bucket" and code not in current().keys):
         return key, list(tables)
     operand, cuts = code.operands[0], np.array(code.tables[0])  # type: ignore[attr-defined]
-    spelt = np.array([[repr(entry) for entry in table[: key.size]] for table in tables])
-    differs = (spelt[:, 1:] != spelt[:, :-1]).any(axis=0)
+    reprs = np.array([[repr(entry) for entry in table[: key.size]] for table in tables])
+    differs = (reprs[:, 1:] != reprs[:, :-1]).any(axis=0)
     if not differs.any():
         differs[-1] = True
     kept = np.append(differs, [True] * 3)
@@ -291,11 +291,11 @@ def series_of(entries: Array, dtype: Any) -> Any:
     """A real column of these objects, in the type that pandas would then hold them in."""
     if isinstance(dtype, pd.CategoricalDtype):
         known = set(dtype.categories)
-        if extra := [v for v in dict.fromkeys(entries) if not is_gap(v) and v not in known]:
+        if extra := [v for v in dict.fromkeys(entries) if not is_na(v) and v not in known]:
             dtype = pd.CategoricalDtype([*dtype.categories, *extra], dtype.ordered)
     elif isinstance(dtype, np.dtype) and dtype.kind in "US":
         dtype = OBJECT
-    elif isinstance(dtype, np.dtype) and dtype.kind in "biu" and any(map(is_gap, entries)):
+    elif isinstance(dtype, np.dtype) and dtype.kind in "biu" and any(map(is_na, entries)):
         dtype = FLOAT64
     try:
         return pd.Series(entries.tolist(), dtype=dtype)
@@ -343,7 +343,7 @@ def tabulate(
     kinds = np.zeros(key.size + 2, dtype=np.int64)
     for value, column in zip(values, entries, strict=True):
         is_unseen = np.any([holds_unseen(column, own) for own in value.unseen], axis=0)
-        kinds = kinds * 3 + np.where([is_gap(entry) for entry in column], 2, is_unseen)
+        kinds = kinds * 3 + np.where([is_na(entry) for entry in column], 2, is_unseen)
 
     def run(slots: Array) -> Any:
         pairs = zip(entries, values, strict=True)
@@ -373,19 +373,19 @@ def distinct(entries: Iterable[Any]) -> tuple[list[Any], Floats]:
     """The distinct objects that are not missing, and each entry's position among them."""
     listed, positions = list(entries), {}  # type: ignore[var-annotated]
     for entry in listed:
-        if not is_gap(entry):
+        if not is_na(entry):
             positions.setdefault((type(entry), repr(entry)), (len(positions), entry))
-    codes = [math.nan if is_gap(e) else positions[type(e), repr(e)][0] for e in listed]
+    codes = [math.nan if is_na(e) else positions[type(e), repr(e)][0] for e in listed]
     return [entry for _, entry in positions.values()], np.array(codes, dtype=np.float64)
 
 
 def recoded(value: Category) -> Category:
     """Renumber the slots so that each distinct object has one code."""
     labels, codes = distinct(value.table)
-    gap = next((entry for entry in value.table if is_gap(entry)), math.nan)
+    marker = next((entry for entry in value.table if is_na(entry)), math.nan)
     key = new_key(looked_up(value.key, codes), len(labels))
     return (
-        replace(value, key=key, table=objects([*labels, gap, gap]))
+        replace(value, key=key, table=objects([*labels, marker, marker]))
         if key.size == len(labels)
         else value
     )
@@ -407,7 +407,7 @@ def _choose(condition: Expr, if_true: Any, if_false: Any, dtype: Any) -> Value:
         if is_test(a.expr) and is_test(b.expr):
             return number((condition & a.expr) | (~condition & b.expr), dtype)
         return number(where(condition, a.number, b.number), dtype)
-    if any(is_time(side) and not is_gap(side) for side in sides):
+    if any(is_time(side) and not is_na(side) for side in sides):
         raise CannotTraceError("a column holds both dates and text")
     yes, no = (as_category(s) if isinstance(s, Value) else _single(s) for s in sides)
     test = as_finite_category(Number(condition, dtype=BOOL))
@@ -422,8 +422,10 @@ def _choose(condition: Expr, if_true: Any, if_false: Any, dtype: Any) -> Value:
     key = new_key(
         where(condition, looked_up(yes.key, first), looked_up(no.key, second)), len(labels)
     )
-    gap = next((entry for entry in (*yes.table, *no.table) if is_gap(entry)), math.nan)
-    return from_table(key, objects([*labels, *[gap] * (key.size + 2 - len(labels))]), dtype, unseen)
+    marker = next((entry for entry in (*yes.table, *no.table) if is_na(entry)), math.nan)
+    return from_table(
+        key, objects([*labels, *[marker] * (key.size + 2 - len(labels))]), dtype, unseen
+    )
 
 
 def _single(value: Any) -> Category:
@@ -431,8 +433,8 @@ def _single(value: Any) -> Category:
     return Category(Key(node(0), 1), objects([plain] * 3), dtype=OBJECT)
 
 
-def gaps_of(value: Value) -> Expr:
+def missing_test(value: Value) -> Expr:
     if isinstance(value, Category):
-        return in_slots(value.key, np.array([is_gap(entry) for entry in value.table]))
+        return in_slots(value.key, np.array([is_na(entry) for entry in value.table]))
     assert isinstance(value, Number)
     return as_expr(False) if is_test(value.expr) else is_missing(value.expr)

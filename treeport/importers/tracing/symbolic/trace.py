@@ -36,7 +36,7 @@ class Knowledge:
     values: dict[object, dict[Any, None]] = field(default_factory=dict)
     """By vocabulary: the values that the code names, or that the data holds."""
     guards: set[object] = field(default_factory=set)
-    """Places at which a statistic is not what it first was, as when that ended in an error."""
+    """Places where a statistic gets another value, as when the real one led to an error."""
     covered: set[int] = field(default_factory=set)
     """Inputs whose every value must be in the sample, as each may become a column."""
     complete: set[object] = field(default_factory=set)
@@ -50,8 +50,8 @@ class Knowledge:
 class Use(Enum):
     """What code does with a statistic of the batch."""
 
-    QUESTION = "asks whether some row is odd"
-    TEST = "chooses a way by it"
+    QUESTION = "asks whether any row passes a test"
+    TEST = "branches on it"
     VALUE = "takes its value"
 
 
@@ -107,7 +107,7 @@ class Trace:
         self.dummies: dict[str, Value] = {}
         """The columns that `get_dummies` has expanded, by the prefix of the new names."""
         self.suspects: list[tuple[Refusal, Expr | None]] = []
-        """Code that may read other rows, with any test whose truth in some row it asked about."""
+        """Code that may read other rows, with its row test if it only called `any` on one."""
         self.decisions: list[Decision] = []
         self.fatal: UnsupportedError | None = None
         """Recorded as well as raised, as the user's code may catch it."""

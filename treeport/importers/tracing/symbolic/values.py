@@ -116,7 +116,7 @@ def holds_numbers(dtype: Any) -> bool:
     return dtype.kind in "biufmM"
 
 
-def is_gap(value: Any) -> bool:
+def is_na(value: Any) -> bool:
     return value is None or (pd.api.types.is_scalar(value) and bool(pd.isna(value)))
 
 
@@ -127,12 +127,12 @@ def is_time(value: Any) -> bool:
 
 def is_number(value: Any) -> bool:
     """Whether a constant can be held as a float."""
-    return isinstance(value, Real | np.bool_) or is_gap(value) or is_time(value)
+    return isinstance(value, Real | np.bool_) or is_na(value) or is_time(value)
 
 
 def as_float(value: Any) -> float:
     """A constant as a program holds it. NaN if it is not a number."""
-    if is_gap(value) or not is_number(value):
+    if is_na(value) or not is_number(value):
         return math.nan
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return float(pd.Timedelta(value).as_unit("us").value / 10**9)
