@@ -27,6 +27,7 @@ def to_c(
     leaf_bits: int | None = None,
     max_trees: int | None = None,
     data: Any = None,
+    target: Any = None,
     templates: PathLike | None = None,
 ) -> CExport:
     """Export a model as C99 that allocates nothing. `save("churn.c")` also writes `churn.h`.
@@ -34,9 +35,10 @@ def to_c(
     `name` starts every C name. `layout` is "branches" (if and else), "vector" (the fastest),
     "compact" (the smallest) or "auto". `input_type` is "float64", "float32" or an integer type.
 
-    For devices: `form` is "pair", "header" or "arduino"; `self_test` adds a function that checks
-    a few rows on the board; `flash_budget` is the most bytes that the model may take on `device`.
-    `leaf_bits` and `max_trees` give up exactness, and their loss is measured on `data`.
+    For devices: `form` is "pair", "header", "arduino" or "cmake"; `self_test` adds a function that
+    checks a few rows on the board; `flash_budget` is the most bytes that the model may take on
+    `device`, and "compact" spends them on speed. `leaf_bits` and `max_trees` give up exactness.
+    Their loss is measured on `data`, and against the true outcomes if `target` gives them.
     """
     options = COptions(
         name=name,
@@ -49,12 +51,13 @@ def to_c(
         leaf_bits=leaf_bits,
         max_trees=max_trees,
         data=data,
+        target=target,
         templates=templates,
     )
     model = import_model(source)
     check_holds_dates(options.input_type, model.features)
     if options.has_device_options:
-        from treeport.api.devices import export_for_device  # Late: it needs verify's probes.
+        from treeport.api.firmware import export_for_device  # Late: it needs verify's probes.
 
         export = export_for_device(model, options)
     else:

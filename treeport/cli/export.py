@@ -20,7 +20,7 @@ from treeport.cli.common import (
     tell,
 )
 from treeport.cli.flags import c, languages, outputs, rules, sql
-from treeport.cli.outcomes import rules_keywords
+from treeport.cli.outcomes import labelled_rows, rules_keywords
 from treeport.cli.sections import SectionedCommand
 from treeport.cli.verify import check, engine_flags
 from treeport.errors import InputError
@@ -109,6 +109,8 @@ def command(
     opened = replace(opened, model=outputs.with_flagged_outputs(model_file, opened.model, asked))
     if target == "rules":
         given = rules_keywords(model_file, opened.model, _format_keyword(output) | given)
+    elif "target" in given:
+        given["data"], given["target"] = labelled_rows(model_file, [opened.model], given["target"])
     elif "data" in signature.parameters:
         given["data"] = model_file.rows(opened.model)
     if target == "java" and output is not None and output.suffix == ".java":

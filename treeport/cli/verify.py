@@ -43,7 +43,9 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
         help="With --connect: also check this many rows of the real table, or the deployed view.",
     )
     device = click.option(
-        "--device", metavar="NAME", help="For C: the board to emulate, cortex-m0 or atmega328p."
+        "--device",
+        metavar="NAME",
+        help="For C: the board to emulate: cortex-m0, cortex-m4, riscv32 or atmega328p.",
     )
     return connect(live_rows(device(command)))
 

@@ -18,7 +18,8 @@ FLAGS = [
     click.Option(
         ["--form"],
         type=click.Choice(FORMS),
-        help="A .c and .h pair, a single header, or an Arduino library folder. [default: pair]",
+        help="A .c and .h pair, a single header, or a library folder for Arduino or CMake. "
+        "[default: pair]",
     ),
     click.Option(
         ["--self-test"], is_flag=True, help="Add a function that checks a few rows on the board."
@@ -27,7 +28,7 @@ FLAGS = [
         ["--flash-budget"],
         type=int,
         metavar="BYTES",
-        help="Fail unless the model fits, and say by how much it misses.",
+        help="For compact, take the fastest encoding that fits. If nothing does, say what would.",
     ),
     click.Option(
         ["--leaf-bits"],

@@ -29,7 +29,8 @@ FLAGS = [
     click.Option(
         ["--target"],
         metavar="COLUMN",
-        help="The column of --data with the true outcomes, to show how often each rule is right.",
+        help="The column of --data with the true outcomes, to show how often each rule is right. "
+        "For C, to show what a lossy option costs.",
     ),
     click.Option(
         ["--positive-class"],

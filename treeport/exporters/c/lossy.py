@@ -1,4 +1,4 @@
-"""The options that give up exactness for size, as rewrites of the model, and what they cost."""
+"""The options that give up exactness for size, as rewrites of the model."""
 
 import math
 from collections import Counter
@@ -8,15 +8,38 @@ import numpy as np
 
 from treeport.arrays import Floats, Ints
 from treeport.errors import InputError
+from treeport.exporters.c.options import COptions
 from treeport.exporters.c.votes import find_votes
-from treeport.ir import Aggregation, Forest, Rows
+from treeport.ir import Aggregation, Forest, Scorer, require_forest
+
+
+def reduce_model(model: Scorer, options: COptions) -> tuple[Scorer, str]:
+    """The model after the lossy options, and words for what is left of it, if anything changed."""
+    if options.max_trees is None and options.leaf_bits is None:
+        return model, ""
+    option = "leaf_bits" if options.max_trees is None else "max_trees"
+    reduced = whole = require_forest(model, option, "Leave it out, or train smaller members.")
+    used = []
+    if options.max_trees is not None and options.max_trees < len(whole.trees):
+        reduced = keep_trees(reduced, options.max_trees)
+        used.append(f"{len(reduced.trees):,} of {len(whole.trees):,} trees")
+    if options.leaf_bits is not None:
+        reduced = round_leaves(reduced, options.leaf_bits)
+        used.append(f"{options.leaf_bits}-bit leaves")
+    return reduced, " and ".join(used)
+
+
+def tree_counts(model: Forest) -> range:
+    """The values of `max_trees` that drop some trees, and leave as many for each output."""
+    per_round = len({tree.first_score for tree in model.trees})
+    return range(per_round, len(model.trees), per_round)
 
 
 def keep_trees(model: Forest, count: int) -> Forest:
     """The first trees of each output. A rule list keeps its last, which takes all other rows."""
     if model.aggregation is Aggregation.FIRST_MATCH:
         return replace(model, trees=(*model.trees[: count - 1], model.trees[-1]))
-    per_round = len({tree.first_score for tree in model.trees})
+    per_round = tree_counts(model).step
     rounds, left_over = divmod(count, per_round)
     if left_over:
         raise InputError(
@@ -74,19 +97,3 @@ def _round_values(model: Forest, bits: int) -> Forest:
     trees = [replace(tree, value=np.rint(tree.value / unit) * unit) for tree in model.trees]
     bases = np.rint(np.array(model.base_scores) / unit) * unit
     return replace(model, trees=tuple(trees), base_scores=tuple(bases))
-
-
-def describe_loss(whole: Forest, reduced: Forest, rows: Rows, source_of_rows: str) -> str:
-    before, after = whole.answer(rows), reduced.answer(rows)
-    assert before.outputs is not None
-    assert after.outputs is not None
-    changes = np.abs(after.outputs - before.outputs).max(axis=1)
-    moved = f"by {np.nanmean(changes):.2g} on average and {np.nanmax(changes):.2g} at most"
-    on_rows = f"On {len(rows):,} {source_of_rows},"
-    if before.labels is None or after.labels is None:
-        return f"{on_rows} predictions move {moved}."
-    changed = np.any([a != b for a, b in zip(after.labels, before.labels, strict=True)], axis=0)
-    return (
-        f"{on_rows} {changed.sum():,} labels change ({changed.mean():.2%}), "
-        f"and probabilities move {moved}."
-    )

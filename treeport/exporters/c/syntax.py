@@ -74,6 +74,11 @@ def numbers(values: ArrayLike, number_type: str = "float64") -> str:
     return _lines(literals(np.ravel(values), number_type) or ["0"])
 
 
+def unsigned_numbers(values: ArrayLike) -> str:
+    """As `numbers`, with the suffix that MISRA C wants on every unsigned constant."""
+    return _lines([f"{value}u" for value in np.ravel(values).tolist()] or ["0u"])
+
+
 def records(rows: ArrayLike, number_type: str) -> str:
     """As `numbers`, for an array of structs or of arrays. Each row gets its own braces."""
     columns = [literals(column, number_type) for column in np.asarray(rows).T]
@@ -102,5 +107,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "numbers": numbers,
     "records": records,
     "string": string,
+    "unsigned_numbers": unsigned_numbers,
     "utf8_size": utf8_size,
 }

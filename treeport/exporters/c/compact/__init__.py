@@ -5,17 +5,15 @@ from treeport.exporters.c.compact.fixed import FixedLeaves
 from treeport.exporters.c.compact.footprint import describe, estimate_footprint
 from treeport.exporters.c.compact.packed import pack
 from treeport.exporters.c.compact.precision import TOLERANCE
+from treeport.exporters.c.compact.tables import Encoding
 from treeport.exporters.c.frame import Frame, Plan
 from treeport.ir import Aggregation, Forest, require_forest
 
-# An index counts bits, and must fit the 16-bit unsigned int of an AVR if it is to be one.
-_SHORT_INDEX_BYTES = 2**16 // 8
 
-
-def plan(frame: Frame) -> Plan:
+def plan(frame: Frame, encoding: Encoding = Encoding.BITS) -> Plan:
     model = require_forest(frame.model, "The compact layout", 'Use layout="branches".')
     _refuse_what_needs_floats(model)
-    packed = pack(model, frame.options.input_type)
+    packed = pack(model, frame.options.input_type, encoding)
     footprint = estimate_footprint(model, packed)
     leaves = packed.leaves
     context = {
@@ -24,7 +22,10 @@ def plan(frame: Frame) -> Plan:
         "ranges": packed.ranges,
         "leaves": leaves,
         "sections": packed.sections,
-        "index_type": "unsigned" if packed.table_bytes < _SHORT_INDEX_BYTES else "uint32_t",
+        "index_type": packed.index_type,
+        "order": packed.order,
+        "input_count": len(model.features),
+        "derived_count": len(model.derived),
         "footprint": footprint,
         "fixed_point": leaves.fixed_point,
         "step_margins": leaves.step_margins if isinstance(leaves, FixedLeaves) else {},

@@ -8,6 +8,7 @@ import numpy as np
 
 from treeport.arrays import Array, Ints
 from treeport.exporters.c.compact.precision import TOLERANCE, FixedPoint
+from treeport.exporters.c.compact.preorder import Preorder
 from treeport.exporters.c.compact.shape import Shape, pack_shape
 from treeport.exporters.c.compact.tables import WORD_BITS, Table, bits_of, width_of
 from treeport.exporters.c.votes import Votes
@@ -38,19 +39,19 @@ class CountLeaves:
     """Whether one read of 32 bits always lasts until the next count that is not 0."""
 
 
-def pack_counts(model: Forest, trees: Sequence[Tree], votes: Votes) -> CountLeaves:
+def pack_counts(
+    model: Forest, trees: Sequence[Tree], votes: Votes, order: Preorder | None
+) -> CountLeaves:
     classes = model.score_count
     counts, leaves, built_in = votes.counts, votes.leaves, 0
-    if len(model.targets) == 1:  # Leaf k then gives all its votes to class k.
-        is_pure = counts.sum(axis=1) == 1
-        renumbered = np.where(is_pure, counts.argmax(axis=1), classes + np.cumsum(~is_pure) - 1)
-        counts = np.vstack([np.eye(classes, dtype=np.int64), counts[~is_pure]])
-        leaves, built_in = renumbered[leaves], classes
+    if len(model.targets) == 1:
+        (counts, leaves), built_in = votes.with_pure_leaves_first(), classes
     lengths = _code_lengths(counts).sum(axis=1)
     per_start = next((n for n in (8, 4) if n * classes <= _MOST_READS), 2)
-    if len(counts) - built_in <= _FEW_LEAVES:
+    if len(counts) - built_in <= _FEW_LEAVES or (order is not None and order.prefers_arrays):
         per_start = 1
-    shape = pack_shape(trees, leaves, lengths + width_of(lengths.sum()) // per_start, built_in)
+    content_bits = lengths + width_of(lengths.sum()) // per_start
+    shape = pack_shape(trees, order, leaves, content_bits, built_in)
     stored = shape.contents[shape.built_in :]
     tables: tuple[Table, ...] = ()
     if len(stored):
@@ -63,10 +64,7 @@ def pack_counts(model: Forest, trees: Sequence[Tree], votes: Votes) -> CountLeav
                 "start", f"Where the votes of one leaf in {per_start} start", starts[::per_start]
             ),
         )
-    # Shares are rounded down, and the largest probability is at least 1 / classes.
-    share_bits = width_of(int(2 * classes / TOLERANCE)) if len(stored) else 0
-    fixed_type = "int32" if len(trees) << share_bits < 2**31 else "int64"
-    one = model.divisor * 2**share_bits
+    share_bits, fixed_point = share_precision(model, has_shares=len(stored) > 0)
     quick_bits, recounts = _quick_count(model, trees, votes) if len(stored) else (0, False)
     return CountLeaves(
         shape=shape,
@@ -74,11 +72,20 @@ def pack_counts(model: Forest, trees: Sequence[Tree], votes: Votes) -> CountLeav
         count_type=votes.count_type,
         leaves_per_start=per_start,
         share_bits=share_bits,
-        fixed_point=FixedPoint(fixed_type, one, len(trees) if share_bits else 0),
+        fixed_point=fixed_point,
         quick_bits=quick_bits,
         recounts=recounts,
         keeps_window=2 < classes <= WORD_BITS - _code_lengths(counts).max(),
     )
+
+
+def share_precision(model: Forest, *, has_shares: bool) -> tuple[int, FixedPoint]:
+    """The binary places of each tree's share in a score, and the scores that those add up to."""
+    # Shares are rounded down, and the largest probability is at least 1 / classes.
+    bits = width_of(int(2 * model.score_count / TOLERANCE)) if has_shares else 0
+    trees = len(model.trees)
+    number_type = "int32" if trees << bits < 2**31 else "int64"
+    return bits, FixedPoint(number_type, model.divisor * 2**bits, trees if bits else 0)
 
 
 def _quick_count(model: Forest, trees: Sequence[Tree], votes: Votes) -> tuple[int, bool]:

@@ -11,6 +11,7 @@ import numpy as np
 from treeport.arrays import Array, Floats, Ints
 from treeport.errors import UnsupportedError
 from treeport.exporters.c.compact.precision import FixedPoint, allowed_error
+from treeport.exporters.c.compact.preorder import Preorder
 from treeport.exporters.c.compact.shape import Shape, pack_shape
 from treeport.exporters.c.compact.tables import Table, width_of
 from treeport.ir import Aggregation, Forest, LinkKind, Target, Tree
@@ -45,7 +46,9 @@ class FixedLeaves:
     fixed_point: FixedPoint
 
 
-def pack_fixed(model: Forest, trees: Sequence[Tree], ranks: dict[int, Array]) -> FixedLeaves:
+def pack_fixed(
+    model: Forest, trees: Sequence[Tree], ranks: dict[int, Array], order: Preorder | None
+) -> FixedLeaves:
     """`trees` are the lookups of the derived columns in `ranks`, and then the model's own."""
     lookups, own = trees[: len(ranks)], trees[len(ranks) :]
     width = max(tree.width for tree in own)
@@ -73,12 +76,14 @@ def pack_fixed(model: Forest, trees: Sequence[Tree], ranks: dict[int, Array]) ->
     ]
     contents: Array = np.vstack([*looked_up, *stored])
     distinct, index = np.unique(contents, axis=0, return_inverse=True)
-    shape = pack_shape(trees, index.ravel(), np.full(len(distinct), width * width_of(distinct)))
+    content_bits = np.full(len(distinct), width * width_of(distinct))
+    shape = pack_shape(trees, order, index.ravel(), content_bits)
     tables = [Table("value", "The values of each leaf", distinct[shape.contents].ravel())]
     if width < model.score_count:
         tables.append(
             Table("first_score", "The first score that each tree feeds", np.array(firsts))
         )
+    tables = [table.as_array(order is not None and order.prefers_arrays) for table in tables]
     reach = 2 * whole.reach() + max(abs(least) + margin for least, margin in decisions) + 2
     error = math.ceil(scaled.rounding_errors().max() + gives_answers)
     fixed_point = FixedPoint("int32" if reach + error < 2**31 else "int64", one, error)

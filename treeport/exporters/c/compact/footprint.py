@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeport.exporters.c.compact.counts import CountLeaves
 from treeport.exporters.c.compact.fixed import FixedLeaves
 from treeport.exporters.c.compact.packed import Packed
 from treeport.ir import Forest
@@ -76,7 +75,7 @@ def estimate_footprint(model: Forest, packed: Packed) -> Footprint:
     stack = _CALL_FRAMES + 8 * len(model.derived) + 12 * len(model.tree_weights)
     stack += _SOFT_FLOAT_FRAMES * bool(model.tree_weights)
     stack += scores * np.dtype(leaves.fixed_point.number_type).itemsize
-    if isinstance(leaves, CountLeaves):
+    if not isinstance(leaves, FixedLeaves):
         stack += 2 * scores * np.dtype(leaves.count_type).itemsize
         if leaves.recounts:
             stack += _RECOUNT_FRAMES + _RECOUNT_NUMBER * (scores + 1)

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Array
+from treeport.exporters.c.compact.ballots import BallotLeaves, pack_ballots
 from treeport.exporters.c.compact.counts import CountLeaves, pack_counts
 from treeport.exporters.c.compact.fixed import FixedLeaves, pack_fixed
 from treeport.exporters.c.compact.keys import Keys
-from treeport.exporters.c.compact.splits import Splits, pack_splits, split_limits
-from treeport.exporters.c.compact.tables import WORD_BITS, Section, lay_out
+from treeport.exporters.c.compact.preorder import Preorder, in_preorder
+from treeport.exporters.c.compact.splits import Splits, split_forms, split_limits
+from treeport.exporters.c.compact.tables import Encoding, Section, cost, lay_out, word_bytes
 from treeport.exporters.c.narrowing import narrow_feature, narrow_trees
 from treeport.exporters.c.two_way import two_way_tree
 from treeport.exporters.c.votes import find_votes
@@ -35,26 +37,49 @@ class Packed:
     keys: Keys
     splits: Splits
     ranges: list[MissingRange]
-    leaves: CountLeaves | FixedLeaves
+    order: Preorder | None
+    """None if the nodes are stored breadth-first."""
+    leaves: CountLeaves | BallotLeaves | FixedLeaves
     sections: dict[str, Section]
 
     @property
     def table_bytes(self) -> int:
-        """With the word that a read of the last entry may reach into."""
-        return WORD_BITS // 8 * (1 + sum(len(section.words) for section in self.sections.values()))
+        arrays = (table for table, _, _ in self.sections.values() if table.is_array)
+        return word_bytes(self.sections.values()) + sum(
+            table.width // 8 * len(table.values) for table in arrays
+        )
+
+    @property
+    def index_type(self) -> str:
+        """An index counts bits or nodes. AVR's 16-bit unsigned int is used where it is enough."""
+        bits, nodes = 8 * word_bytes(self.sections.values()), sum(t.node_count for t in self.trees)
+        return "unsigned" if max(bits, 2 * nodes, self.table_bytes) < 2**16 else "uint32_t"
 
 
-def pack(model: Forest, input_type: str) -> Packed:
+def pack(model: Forest, input_type: str, encoding: Encoding = Encoding.BITS) -> Packed:
     keys = Keys(input_type, bool(model.derived))
     columns = [narrow_feature(column, input_type) for column in model.columns]
     narrowed = narrow_trees(model.all_trees, columns, input_type, len(model.features))
     trees = [two_way_tree(tree) for tree in narrowed]
     ranks = _derived_thresholds(model, trees)
-    splits = pack_splits(trees, columns, split_limits(trees, keys, ranks))
-    votes = find_votes(model, trees)
-    leaves = pack_fixed(model, trees, ranks) if votes is None else pack_counts(model, trees, votes)
+    if all(tree.node_count == 1 for tree in trees):
+        encoding = Encoding.BITS
+    forms = split_forms(trees, columns, split_limits(trees, keys, ranks), encoding)
+    order: Preorder | None = None
+    if encoding is Encoding.BITS:
+        splits = min(forms, key=lambda form: cost(form.tables))
+    else:
+        splits, order = in_preorder(trees, forms, encoding)
+    leaves: CountLeaves | BallotLeaves | FixedLeaves
+    if (votes := find_votes(model, trees)) is None:
+        leaves = pack_fixed(model, trees, ranks, order)
+    elif order is not None and len(model.targets) == 1 and len(trees) > 1:
+        leaves = pack_ballots(model, votes, order)
+    else:
+        leaves = pack_counts(model, trees, votes, order)
     sections = lay_out([*leaves.shape.tables, *splits.tables, *leaves.tables])
-    return Packed(trees, keys, splits, _missing_ranges(trees, columns, keys), leaves, sections)
+    ranges = _missing_ranges(trees, columns, keys)
+    return Packed(trees, keys, splits, ranges, order, leaves, sections)
 
 
 def _derived_thresholds(model: Forest, trees: Sequence[Tree]) -> dict[int, Array]:

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from treeport.arrays import Bools, Ints
+from treeport.exporters.c.compact.preorder import Preorder
 from treeport.exporters.c.compact.tables import Table, cost, width_of
 from treeport.ir import Tree
 
@@ -27,15 +28,27 @@ class Shape:
     tables: tuple[Table, ...]
     contents: Ints
     """What to store, in the order of the numbers that leaves give."""
-    built_in: int
+    built_in: int = 0
     """So many of the first contents are known to the code, and need no storage."""
-    first_rare: int | None
-    size_bits: int
+    first_rare: int | None = None
+    size_bits: int = 0
     """The low bits of "tree_size", which count splits."""
 
+    def bits(self, content_bits: Ints) -> int:
+        stored = int(content_bits[self.contents[self.built_in :]].sum())
+        return cost(self.tables) + stored + (0 if self.first_rare is None else _RARE_LEAF_BITS)
 
-def pack_shape(trees: Sequence[Tree], leaves: Ints, content_bits: Ints, built_in: int = 0) -> Shape:
+
+def pack_shape(
+    trees: Sequence[Tree],
+    order: Preorder | None,
+    leaves: Ints,
+    content_bits: Ints,
+    built_in: int = 0,
+) -> Shape:
     """`leaves` names the content of each leaf. The first `built_in` contents can cost nothing."""
+    if order is not None:
+        return _preorder_shape(order, leaves, content_bits, built_in)
     is_leaf = np.concatenate([tree.is_leaf for tree in trees])
     splits = np.array([tree.node_count // 2 for tree in trees])
     size_bits, first_leaves = width_of(splits), np.cumsum(splits + 1) - (splits + 1)
@@ -63,11 +76,18 @@ def pack_shape(trees: Sequence[Tree], leaves: Ints, content_bits: Ints, built_in
             first_rare = len(common) if is_rare.any() else None
             yield Shape((*outline(is_rare), codes), contents, built_in, first_rare, size_bits)
 
-    def bits(shape: Shape) -> int:
-        stored = int(content_bits[shape.contents[shape.built_in :]].sum())
-        return cost(shape.tables) + stored + (0 if shape.first_rare is None else _RARE_LEAF_BITS)
+    return min(candidates(), key=lambda shape: shape.bits(content_bits))
 
-    return min(candidates(), key=bits)
+
+def _preorder_shape(order: Preorder, leaves: Ints, content_bits: Ints, built_in: int) -> Shape:
+    """The splits' records hold the shape, so only the leaves' contents are left to find."""
+    listed = order.contents(leaves)
+    code = Table("code", "The content of each leaf", listed).as_array(order.prefers_arrays)
+    shapes = (
+        Shape((order.tree_sizes,), listed),
+        Shape((order.tree_sizes, code), np.arange(len(content_bits)), built_in),
+    )
+    return min(shapes, key=lambda shape: shape.bits(content_bits))
 
 
 def _common_contents(

@@ -7,13 +7,14 @@ records are shared through a table, are chosen for each model by counting bits.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from treeport.arrays import Array, Bools, Ints
 from treeport.exporters.c.compact.keys import Keys
-from treeport.exporters.c.compact.tables import WORD_BITS, Table, bits_of, cost, width_of
+from treeport.exporters.c.compact.tables import WORD_BITS, Encoding, Table, bits_of, cost, width_of
 from treeport.ir import Coding, Feature, Tree
 
 
@@ -59,8 +60,13 @@ class Splits:
     has_negative_keys: bool
 
 
-def pack_splits(trees: Sequence[Tree], columns: Sequence[Feature], limits: Ints) -> Splits:
-    """`limits` holds the key of each split's threshold. Every split has two children."""
+def split_forms(
+    trees: Sequence[Tree], columns: Sequence[Feature], limits: Ints, encoding: Encoding
+) -> Iterator[Splits]:
+    """Each way in which the encoding can store the tests, in the trees' own order of nodes.
+
+    `limits` holds the key of each split's threshold. Every split has two children.
+    """
     column = np.concatenate([tree.feature[~tree.is_leaf] for tree in trees])
     missing_side = np.concatenate([tree.missing_child[~tree.is_leaf] for tree in trees])
     used, position = np.unique(column, return_inverse=True)
@@ -69,20 +75,19 @@ def pack_splits(trees: Sequence[Tree], columns: Sequence[Feature], limits: Ints)
     kind = np.array([kinds.index(coding) for coding in codings], dtype=np.int64)[position]
     is_numeric = np.array([coding is None for coding in codings], dtype=bool)[position]
     sets, set_starts = _pack_sets(trees)
-
-    def candidates() -> Iterator[Splits]:
-        renumbered = (position, (Table("column", "The columns that are tested", used),))
-        for named, column_tables in ((column, ()), renumbered):
-            for thresholds in _threshold_forms(limits[is_numeric], named[is_numeric]):
-                operand = np.zeros(len(column), dtype=np.uint64)
-                operand[is_numeric], operand[~is_numeric] = thresholds.operands, set_starts
-                values = {"column": named, "missing": missing_side, "kind": kind}
-                others = (*column_tables, *thresholds.tables, *([sets.table] if sets else ()))
-                negative = bool((limits[is_numeric] < 0).any())
-                for fields, tables in _record_forms(values, operand):
-                    yield Splits((*tables, *others), fields, thresholds, kinds, sets, negative)
-
-    return min(candidates(), key=lambda splits: cost(splits.tables))
+    negative = bool((limits[is_numeric] < 0).any())
+    renumbered = (position, (Table("column", "The columns that are tested", used),))
+    # The first form of each kind needs no second table, and so is the quickest to read.
+    tried = 1 if encoding is Encoding.ARRAYS else None
+    for named, column_tables in islice(((column, ()), renumbered), tried):
+        for thresholds in islice(_threshold_forms(limits[is_numeric], named[is_numeric]), tried):
+            operand = np.zeros(len(column), dtype=np.uint64)
+            operand[is_numeric], operand[~is_numeric] = thresholds.operands, set_starts
+            values = {"column": named, "missing": missing_side, "kind": kind}
+            others = (*column_tables, *thresholds.tables, *([sets.table] if sets else ()))
+            for fields, records in _record_forms(values, operand, encoding):
+                tables = (t.as_array(encoding is not Encoding.BITS) for t in (*records, *others))
+                yield Splits(tuple(tables), fields, thresholds, kinds, sets, negative)
 
 
 def split_limits(trees: Sequence[Tree], keys: Keys, ranks: dict[int, Array]) -> Ints:
@@ -123,27 +128,38 @@ def _threshold_forms(limits: Ints, column: Ints) -> Iterator[Thresholds]:
 
 
 def _record_forms(
-    values: dict[str, Array], operand: Array
+    values: dict[str, Array], operand: Array, encoding: Encoding
 ) -> Iterator[tuple[dict[str, Field], tuple[Table, ...]]]:
-    if sum(map(width_of, (*values.values(), operand))) <= WORD_BITS:
-        values = values | {"operand": operand}
-    fields, shift, record = {}, 0, np.zeros(len(operand), dtype=np.uint64)
+    fields, record = _record(values)
+    apart = fields, (record, Table("operand", "The operand of each test", operand))
+    is_narrow = sum(map(width_of, (*values.values(), operand))) <= WORD_BITS
+    if is_narrow and encoding is not Encoding.ARRAYS:
+        fields, record = _record(values | {"operand": operand})
+        yield fields, (record,)
+    if not is_narrow or encoding is not Encoding.BITS:
+        yield apart
+    if encoding is Encoding.BITS:
+        yield fields, _shared_records((record,) if is_narrow else apart[1], operand)
+
+
+def _record(values: dict[str, Array]) -> tuple[dict[str, Field], Table]:
+    fields, shift, record = {}, 0, np.zeros(len(values["column"]), dtype=np.uint64)
     for name, value in values.items():
         fields[name] = Field(shift, width_of(value))
         record |= value.astype(np.uint64) << np.uint64(shift)
         shift += width_of(value)
-    tables = [Table("test", "The test of each split", record)]
-    if "operand" not in fields:
-        tables.append(Table("operand", "The operand of each test", operand))
-    yield fields, tuple(tables)
+    return fields, Table("test", "The test of each split", record)
+
+
+def _shared_records(tables: tuple[Table, ...], operand: Array) -> tuple[Table, ...]:
     # The operand is ranked first, so that one number tells two tests apart.
     ranked = np.unique(operand, return_inverse=True)[1].astype(np.uint64)
     _, first, index = np.unique(
-        ranked << np.uint64(WORD_BITS) | record, return_index=True, return_inverse=True
+        ranked << np.uint64(WORD_BITS) | tables[0].values, return_index=True, return_inverse=True
     )
     shared = [replace(table, values=table.values[first]) for table in tables]
     shared[0] = replace(shared[0], meaning="The distinct tests")
-    yield fields, (Table("test_index", "Which test each split makes", index), *shared)
+    return Table("test_index", "Which test each split makes", index), *shared
 
 
 def _pack_sets(trees: Sequence[Tree]) -> tuple[Sets | None, list[int]]:

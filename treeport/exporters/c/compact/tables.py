@@ -1,7 +1,8 @@
-"""Tables of unsigned numbers, each as narrow as its largest entry, in one array of words."""
+"""Tables of unsigned numbers: bit-packed in one array of words, or each a plain C array."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +16,19 @@ WORD_BITS = 32
 _READER_BITS = 8 * 20
 # What a table may grow by, to be aligned.
 _PADDING_BITS = 8 * 8
+
+
+class Encoding(IntEnum):
+    """How a model is stored. Each is faster than the one before, and nearly always larger."""
+
+    BITS = 0
+    """One bit for each node's shape, and every table as narrow as its largest entry."""
+    BYTES = 1
+    """Splits in preorder, in the fewest whole bytes. Leaves are still bit-packed."""
+    LEAF_ARRAYS = 2
+    """The same splits, with the leaves in plain arrays."""
+    ARRAYS = 3
+    """Each split's threshold also stands as it is, so that nothing needs decoding."""
 
 
 def width_of(values: ArrayLike) -> int:
@@ -34,6 +48,11 @@ class Table:
     values: Array
     is_stream: bool = False
     """The values are single bits, which the C reads several at a time."""
+    is_array: bool = False
+    """It is a C array of its own, of the narrowest integer type that holds it."""
+
+    def as_array(self, is_wanted: bool = True) -> "Table":
+        return replace(self, is_array=True) if is_wanted and not self.is_stream else self
 
     @cached_property
     def width(self) -> int:
@@ -44,6 +63,8 @@ class Table:
             return 0
         needed = width_of(self.values)
         aligned = 1 << width_of(needed - 1)
+        if self.is_array:
+            return max(aligned, 8)
         is_cheap = (aligned - needed) * len(self.values) <= _PADDING_BITS or needed == WORD_BITS - 1
         return aligned if is_cheap else needed
 
@@ -62,7 +83,8 @@ class Table:
         return "unsigned" if widest <= 16 else "uint32_t" if widest <= 32 else "uint64_t"
 
     def words(self) -> Array:
-        bits = bits_of(self.values, self.width).ravel()
+        """Its part of the shared array of words."""
+        bits = bits_of(self.values, 0 if self.is_array else self.width).ravel()
         padded = np.pad(bits, (0, -len(bits) % WORD_BITS))
         return np.packbits(padded, bitorder="little").view("<u4")
 
@@ -77,6 +99,12 @@ class Section(NamedTuple):
     start: int
     """In bits, and a multiple of the word."""
     words: Array
+
+
+def word_bytes(sections: Iterable[Section]) -> int:
+    """The size of the array of words, with one more that a read of the last entry may reach."""
+    count = sum(len(section.words) for section in sections)
+    return WORD_BITS // 8 * (count + 1) if count else 0
 
 
 def lay_out(tables: Sequence[Table]) -> dict[str, Section]:

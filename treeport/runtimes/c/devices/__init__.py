@@ -5,11 +5,13 @@ from treeport.exporters.c.export import CExport
 from treeport.ir import Scorer
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.c.devices.atmega328p import ATmega328P
-from treeport.runtimes.c.devices.cortex_m0 import CortexM0
 from treeport.runtimes.c.devices.device import Device
+from treeport.runtimes.c.devices.qemu import CortexM0, CortexM4, RiscV32
 from treeport.runtimes.c.devices.runtime import DeviceRuntime
 
-DEVICES: dict[str, Device] = {device.name: device for device in (CortexM0(), ATmega328P())}
+DEVICES: dict[str, Device] = {
+    device.name: device for device in (CortexM0(), ATmega328P(), CortexM4(), RiscV32())
+}
 
 
 def find_device(name: object) -> Device:

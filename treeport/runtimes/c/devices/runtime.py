@@ -24,6 +24,8 @@ from treeport.runtimes.c.names import NameChecks
 _NARROW_DOUBLE_TOLERANCE = 2e-6
 # For the calls around the largest frame.
 _STACK_MARGIN = 192
+# For the C library's routines, whose frames the compiler does not report.
+_LIBRARY_STACK = 1024
 _NAMES_DO_NOT_FIT = (
     "The functions for class names and category codes were not run: with their test, they do not "
     "fit this device. Verify without a device to check them."
@@ -136,6 +138,7 @@ class DeviceRuntime(Runtime):
             "name": interface.name,
             "macro": interface.name.upper(),
             "entry": self.entry,
+            "stack_room": sum(_frames(path.parent)) + _LIBRARY_STACK,
             "feature_count": len(interface.features),
             "output_count": interface.output_count,
             "named_count": len(interface.named_outputs),
@@ -152,8 +155,7 @@ class DeviceRuntime(Runtime):
                 f"flash: {self.entry.function} takes {alone.flash:,}, and {whole.flash:,} with the "
                 f"scores and the program that tests them. Make it smaller with {way}."
             )
-        usage = "".join(path.read_text() for path in folder.glob("*.su"))
-        frame = max(map(int, re.findall(r"\t(\d+)\t", usage)), default=0)
+        frame = max(_frames(folder), default=0)
         if (needed := whole.ram + frame + _STACK_MARGIN) > device.ram_bytes:
             way = (
                 'layout="compact" or "branches"'
@@ -188,6 +190,12 @@ class DeviceRuntime(Runtime):
                 f"The self-test FAILED on {failures} rows." if failures else "The self-test passed."
             )
         self.notes = tuple(notes)
+
+
+def _frames(folder: Path) -> list[int]:
+    """The stack frame of each function that has been compiled there."""
+    usage = "".join(path.read_text() for path in folder.glob("*.su"))
+    return list(map(int, re.findall(r"\t(\d+)\t", usage)))
 
 
 def _entry(interface: Interface, layout: object) -> Entry:

@@ -1,0 +1,143 @@
+"""Choose the fastest encoding that fits a flash budget, or say which options would fit it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from treeport.api.losses import Losses
+from treeport.errors import InputError, UnsupportedError
+from treeport.exporters.c import compact
+from treeport.exporters.c.compact.footprint import Footprint
+from treeport.exporters.c.compact.tables import Encoding
+from treeport.exporters.c.export import render_c
+from treeport.exporters.c.frame import Frame, Plan
+from treeport.exporters.c.layouts import choose_layout, plan_layout
+from treeport.exporters.c.lossy import reduce_model, tree_counts
+from treeport.exporters.c.options import MAX_LEAF_BITS, COptions
+from treeport.ir import Forest
+from treeport.runtimes.c.devices import find_device
+from treeport.runtimes.c.devices.atmega328p import ATmega328P
+from treeport.runtimes.c.devices.runtime import DeviceRuntime
+
+
+class Fitted(NamedTuple):
+    layout: str
+    plan: Plan
+    notes: tuple[str, ...] = ()
+
+
+class _Size(NamedTuple):
+    flash: int
+    statement: str
+    compiles: bool = True
+
+    def fits(self, budget: int) -> bool:
+        return self.compiles and self.flash <= budget
+
+    def against(self, budget: int) -> str:
+        if self.flash <= budget:
+            return f"{self.statement}, which leaves {budget - self.flash:,} of {budget:,}."
+        return f"{self.statement}, which is {self.flash - budget:,} over {budget:,}."
+
+
+def plan_within_budget(frame: Frame, losses: Losses) -> Fitted:
+    options, layout = frame.options, choose_layout(frame)
+    if options.flash_budget is None:
+        return _without_budget(frame, layout)
+    budget, sizes = options.flash_budget, []
+    encodings = reversed(Encoding) if layout == "compact" else [None]
+    for encoding in encodings:
+        plan = plan_layout(layout, frame) if encoding is None else compact.plan(frame, encoding)
+        if encoding and plan.context["footprint"].table_bytes > budget:
+            continue
+        sizes.append(size := _size(frame, layout, plan))
+        if size.fits(budget):
+            return Fitted(layout, plan, (size.against(budget),))
+    smallest = min(sizes)
+    if not smallest.compiles:
+        budget = min(budget, ATmega328P.flash_bytes)
+    advice = _advice(frame, layout, losses)
+    raise InputError(f"The export misses its flash budget. {smallest.against(budget)} {advice}")
+
+
+def _without_budget(frame: Frame, layout: str) -> Fitted:
+    device = None if frame.options.device is None else find_device(frame.options.device)
+    plan = plan_layout(layout, frame)
+    if device is None:
+        return Fitted(layout, plan)
+    size = _size(frame, layout, plan)
+    note = size.against(device.flash_bytes)
+    if not size.fits(device.flash_bytes):
+        way = f"Give flash_budget={device.flash_bytes} to be told which options would fit."
+        note = f"{note} {way}"
+    if not size.compiles:
+        raise InputError(note)
+    # Too large is only a note, because the core also comes in chips with more flash.
+    return Fitted(layout, plan, (note,))
+
+
+def _size(frame: Frame, layout: str, plan: Plan) -> _Size:
+    """Measured on the device, or else the compact layout's own upper bound."""
+    footprint: Footprint | None = plan.context.get("footprint")
+    if frame.options.device is None:
+        assert footprint is not None
+        flash = footprint.most_flash_bytes
+        statement = f"The model takes up to {flash:,} bytes of flash (name a device to measure it)"
+        return _Size(flash, statement)
+    device = find_device(frame.options.device)
+    on_device = f"bytes of flash on the {device.title}"
+    if isinstance(device, ATmega328P) and footprint and footprint.avr_excess_bytes:
+        flash = footprint.table_bytes + footprint.code_bytes.avr
+        return _Size(flash, f"The export takes up to {flash:,} {on_device}", compiles=False)
+    runtime = DeviceRuntime(render_c(frame, layout, plan), frame.model, device)
+    flash = runtime.size().flash
+    return _Size(flash, f"{runtime.entry.function} takes {flash:,} {on_device}")
+
+
+def _advice(frame: Frame, layout: str, losses: Losses) -> str:
+    """Each option that it names has been tried, with the others as the caller gave them."""
+    model, options = losses.whole, replace(frame.options, layout="compact")
+    assert options.flash_budget is not None
+    budget = options.flash_budget
+
+    def fits(tried: COptions) -> bool:
+        smaller = Frame(reduce_model(model, tried)[0], tried)
+        plan = compact.plan(smaller)
+        is_possible = plan.context["footprint"].table_bytes <= budget
+        return is_possible and _size(smaller, "compact", plan).fits(budget)
+
+    try:
+        if layout != "compact" and fits(options):
+            return 'It fits with layout="compact".'
+    except UnsupportedError:
+        return "The compact layout cannot hold this model, so train a smaller one."
+    if not isinstance(model, Forest):
+        return "Train fewer or smaller members."
+    ways = []
+    choices = {"max_trees": tree_counts(model), "leaf_bits": range(1, MAX_LEAF_BITS + 1)}
+    for option, values in choices.items():
+
+        def with_value(value: int, option: str = option) -> COptions:
+            return replace(options, **{option: value})  # type: ignore[arg-type]
+
+        if (value := _largest(values, lambda value: fits(with_value(value)))) is not None:
+            ways.append(
+                f"\n{option}={value}: {losses.of(reduce_model(model, with_value(value))[0])}"
+            )
+    if not ways:
+        return "No value of max_trees or leaf_bits is enough alone. Train shallower trees."
+    both = "" if layout == "compact" else ', together with layout="compact"'
+    return (
+        f"It would fit with {'either' if ways[1:] else 'this'} lossy option{both}:{''.join(ways)}"
+    )
+
+
+def _largest(values: Sequence[int], fits: Callable[[int], bool]) -> int | None:
+    """By bisection. Sizes rise only roughly with the value, so the answer is one that was tried."""
+    if not values or not fits(values[0]):
+        return None
+    low, high = 0, len(values)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if fits(values[middle]) else (low, middle)
+    return values[low]
