@@ -9,6 +9,10 @@ import numpy as np
 
 import treeport
 from tests.support import unavailable
+from treeport.exporters.c import compact
+from treeport.exporters.c.export import render_c
+from treeport.exporters.c.frame import Frame
+from treeport.exporters.c.options import COptions
 from treeport.ir import Aggregation, Feature, Forest, Target, TreeDraft
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.c.devices import DEVICES
@@ -55,6 +59,12 @@ def reference_forest(name):
 @cache
 def reference_export(name):
     return treeport.to_c(reference_forest(name)[0], layout="compact", input_type="float32")
+
+
+def encoded(model, encoding, input_type="float32", **options):
+    """A compact export in the given encoding, whatever a budget would have picked."""
+    frame = Frame(model, COptions(layout="compact", input_type=input_type, **options))
+    return render_c(frame, "compact", compact.plan(frame, encoding))
 
 
 def choice_tree(feature, leaves):

@@ -34,7 +34,7 @@ def test_1500_trees_run():
 
 def test_a_small_tree_reads_as_it_would_be_written():
     text = str(branches(Forest(NUMERIC, [firmware.choice_tree(0, [0.25, 1.5])]), "int16"))
-    assert "    if (row[MODEL_FEATURE_AGE] <= 0) return 0.25;\n    return 1.5;\n" in text
+    assert "    if (row[MODEL_FEATURE_AGE] <= 0) { return 0.25; }\n    return 1.5;\n" in text
 
 
 @pytest.mark.parametrize("layout", ["branches", "compact"])

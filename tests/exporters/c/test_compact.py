@@ -13,9 +13,10 @@ import treeport
 from tests import firmware
 from tests.exporters.c.programs import SANITIZERS, toolchain
 from tests.random_models import NUMERIC, deep_model, models, random_model
-from tests.support import assert_verifies
+from tests.support import assert_verifies, converted
 from treeport.errors import UnsupportedError
 from treeport.exporters.c.compact.packed import pack
+from treeport.exporters.c.compact.tables import Encoding
 from treeport.ir import Aggregation, Cut, Forest, Link, LinkKind, Target
 from treeport.ir.input_types import INPUT_TYPES
 
@@ -30,14 +31,15 @@ def test_agrees_with_the_source_library(zoo_case, request):
         with pytest.raises(UnsupportedError, match=r'linear leaves.*layout="branches"'):
             compact(model)
         return
-    input_type = ("float64", "float32")[zlib.crc32(request.node.name.encode()) % 2]
-    zoo_case.check(compact(model, input_type))
+    draw = zlib.crc32(request.node.name.encode())
+    input_type = ("float64", "float32")[draw % 2]
+    zoo_case.check(firmware.encoded(model, Encoding(draw // 2 % len(Encoding)), input_type))
 
 
-@settings(max_examples=20)
-@given(models(linear=False), st.sampled_from(INPUT_TYPES))
-def test_random_models_are_exact_for_every_input_type(model, input_type):
-    assert_verifies(compact(model, input_type))
+@settings(max_examples=36)
+@given(models(linear=False), st.sampled_from(INPUT_TYPES), st.sampled_from(Encoding))
+def test_random_models_are_exact_for_every_input_type_and_encoding(model, input_type, encoding):
+    assert_verifies(firmware.encoded(model, encoding, input_type))
 
 
 @pytest.mark.parametrize("name", ["digits", "breast_cancer"])
@@ -64,15 +66,41 @@ def test_no_label_of_a_reference_forest_differs(name):
     ],
     ids=str,
 )
-@pytest.mark.parametrize("layout", ["compact", "branches"])
+@pytest.mark.parametrize("layout", ["branches", *Encoding], ids=repr)
 def test_a_tie_of_fractions_goes_as_the_sum_of_doubles_has_it(layout, shape):
     if layout == "branches":
         shape = {**shape, "trees": min(shape["trees"], 30)}
     model = firmware.tying_forest(1, **shape)
     X = firmware.random_choices(model, 6000)
     assert firmware.rounding_decides(model, X).any()
-    answers, _ = firmware.answers_of(treeport.to_c(model, layout=layout, input_type="int8"), X)
+    if layout == "branches":
+        export = treeport.to_c(model, layout=layout, input_type="int8")
+    else:
+        export = firmware.encoded(model, layout, "int8")
+    answers, _ = firmware.answers_of(export, X)
     np.testing.assert_array_equal(answers.predictions(), model.predict(X))
+
+
+@pytest.mark.parametrize("encoding", [Encoding.BYTES, Encoding.LEAF_ARRAYS], ids=repr)
+def test_sizes_and_totals_too_large_for_their_fields_are_spread_over_several(encoding):
+    forest, X = firmware.reference_forest("digits")
+    order = pack(converted(forest), "int16", encoding).order
+    assert (order.splits < 0).any()
+    rows = np.random.default_rng(0).permuted(np.tile(X, (5, 1)), axis=0)
+    answers, _ = firmware.answers_of(firmware.encoded(converted(forest), encoding, "int16"), rows)
+    np.testing.assert_array_equal(answers.labels[0], forest.predict(rows))
+    np.testing.assert_allclose(answers.outputs, forest.predict_proba(rows), rtol=0, atol=1e-7)
+
+    model = firmware.tying_forest(0, trees=9, classes=5, totals=(1, 2, 255, 256, 510, 700))
+    assert_verifies(
+        firmware.encoded(model, encoding, "int8"), data=firmware.random_choices(model, 999)
+    )
+    lopsided = [[(k / total, 1 - k / total) for k in (1, 16, 64)] for total in (256, 512, 1024)]
+    model = firmware.choice_forest(
+        [*lopsided, [(1 / 255, 254 / 255), (1, 0)]], (Target((0, 1), 2),)
+    )
+    assert pack(model, "int8", encoding).sections["entry"].table.width == 8
+    assert_verifies(firmware.encoded(model, encoding, "int8"))
 
 
 def test_ties_of_a_fitted_forest_go_as_in_scikit_learn():
@@ -89,13 +117,14 @@ def test_ties_of_a_fitted_forest_go_as_in_scikit_learn():
     )
 
 
-def test_the_recount_holds_the_smallest_and_largest_counts():
+@pytest.mark.parametrize("encoding", [Encoding.BITS, Encoding.BYTES], ids=repr)
+def test_the_recount_holds_the_smallest_and_largest_counts(encoding):
     total = 32_749  # The largest prime that a leaf can total.
     shares = [np.array([k, total - k]) / total for k in (1, 2, 10_007, total // 2)]
     leaves = [shares] * 5 + [[share[::-1] for share in shares]] * 5
     model = firmware.choice_forest(leaves, (Target((0, 1), 2),))
     X = [row + row[::-1] for row in itertools.product(range(4), repeat=5)]  # Each is a tie.
-    export = compact(model, "int8")
+    export = firmware.encoded(model, encoding, "int8")
     assert firmware.rounding_decides(model, X).any()
     np.testing.assert_array_equal(firmware.answers_of(export, X)[0].labels[0], model.predict(X))
 
@@ -162,6 +191,7 @@ def test_whole_votes_that_land_on_a_decision_threshold_follow_its_tie_rule():
 
 def test_a_tree_of_1000_levels_and_1500_trees_run():
     assert_verifies(compact(deep_model()))
+    assert_verifies(firmware.encoded(deep_model(), Encoding.BYTES))
     assert_verifies(compact(random_model(0, features=NUMERIC, trees=1500, splits=2), "float64"))
 
 

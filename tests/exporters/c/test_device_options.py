@@ -1,3 +1,4 @@
+import json
 import re
 import zipfile
 from dataclasses import replace
@@ -13,7 +14,7 @@ from tests.support import assert_verifies, unavailable
 from treeport.errors import InputError
 from treeport.exporters.c.compact.packed import pack
 from treeport.exporters.c.lossy import round_leaves
-from treeport.ir import Aggregation
+from treeport.ir import Aggregation, Target
 
 ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
 SMALL = {"layout": "compact", "input_type": "float32"}
@@ -32,13 +33,67 @@ def test_a_flash_budget_is_met_or_missed_to_the_byte(device):
     if device:
         firmware.require_device(device)
     model = zoo.get("sk_forest").model
-    note = treeport.to_c(model, **SMALL, device=device, flash_budget=30_000).notes[-1]
-    needed = 30_000 - number_in(note, "leaves N of")
-    assert (
-        "leaves 0 of" in treeport.to_c(model, **SMALL, device=device, flash_budget=needed).notes[-1]
-    )
-    with pytest.raises(InputError, match=r"misses its flash budget.* 7 over .*max_trees"):
-        treeport.to_c(model, **SMALL, device=device, flash_budget=needed - 7)
+
+    def within(budget):
+        return treeport.to_c(model, **SMALL, device=device, flash_budget=budget).notes[-1]
+
+    with pytest.raises(InputError, match="No value of max_trees or leaf_bits is enough") as error:
+        within(100)
+    needed = 100 + number_in(str(error.value), "is N over")
+    assert "leaves 0 of" in within(needed)
+    with pytest.raises(InputError, match=r"(?s)misses its flash budget.* 7 over .*max_trees"):
+        within(needed - 7)
+
+
+def test_a_larger_budget_buys_a_faster_encoding():
+    firmware.require_device("cortex-m0")
+    forest, X = firmware.reference_forest("digits")
+    close_votes = np.random.default_rng(0).permuted(X, axis=0)[:200]
+    rows, sizes, means = np.vstack([X[:200], close_votes]), [], []
+    for budget in (8_000, 10_000, 12_000, 20_000):
+        options = {"input_type": "int16", "device": "cortex-m0", "flash_budget": budget}
+        export = treeport.to_c(forest, layout="compact", **options)
+        answers, runtime = firmware.answers_of(export, rows, "cortex-m0")
+        np.testing.assert_array_equal(answers.labels[0], forest.predict(rows))
+        assert runtime.measurements["flash_bytes"] <= budget
+        sizes.append(runtime.measurements["flash_bytes"])
+        means.append(runtime.measurements["instructions_per_row"])
+    assert sizes == sorted(set(sizes))
+    assert means == sorted(set(means), reverse=True)
+
+
+def test_the_advice_for_a_missed_budget_fits_it_and_states_its_cost_in_accuracy():
+    from sklearn.datasets import load_wine
+    from sklearn.ensemble import GradientBoostingClassifier
+
+    X, y = load_wine(return_X_y=True)
+    booster = GradientBoostingClassifier(n_estimators=12, random_state=0).fit(X[::2], y[::2])
+    options = {**SMALL, "flash_budget": 2_500, "data": X, "target": y}
+    with pytest.raises(InputError, match="either lossy option") as error:
+        treeport.to_c(booster, **options)
+    for option, step in ("max_trees", 3), ("leaf_bits", 1):
+        value, cost = re.search(rf"\n{option}=(\d+): (.*)", str(error.value)).groups()
+        export = treeport.to_c(booster, **options, **{option: int(value)})
+        accuracy = (firmware.answers_of(export, X)[0].labels[0] == y).mean()
+        assert cost.endswith(f"Accuracy goes from {booster.score(X, y):.2%} to {accuracy:.2%}.")
+        assert export.notes[0].endswith(cost)
+        with pytest.raises(InputError, match="misses its flash budget"):
+            treeport.to_c(booster, **options, **{option: int(value) + step})
+
+
+def test_a_regressor_states_its_loss_as_an_error():
+    model = firmware.choice_forest([[1.0, 3.0], [3.0, 7.0]], (Target(),))
+    export = treeport.to_c(model, max_trees=1, data=[[0, 0], [1, 1]], target=[2, 5])
+    assert export.notes[0].endswith(f"squared error goes from 0 to {2.5**0.5:.4g}.")
+
+
+def test_branches_that_miss_a_budget_name_the_compact_layout():
+    firmware.require_device("cortex-m0")
+    options = {"input_type": "float32", "device": "cortex-m0", "flash_budget": 4_000}
+    forest, _ = firmware.reference_forest("breast_cancer")
+    with pytest.raises(InputError, match='It fits with layout="compact"'):
+        treeport.to_c(forest, layout="branches", **options)
+    assert "which leaves" in treeport.to_c(forest, layout="compact", **options).notes[-1]
 
 
 @pytest.mark.parametrize("option", [{"leaf_bits": 2}, {"max_trees": 5}], ids=str)
@@ -99,6 +154,7 @@ def test_keeping_every_tree_loses_nothing():
         ({"leaf_bits": 33, **SMALL}, "above 32"),
         ({"leaf_bits": 8}, 'Add layout="compact"'),
         ({"flash_budget": 9000}, "name a device"),
+        ({"max_trees": 1, "target": [1]}, "Pass data too"),
         ({"device": "z80"}, "cortex-m0, atmega328p"),
         ({"max_trees": 1, "data": np.empty((0, 2))}, "no rows"),
     ],
@@ -177,6 +233,8 @@ def test_an_arduino_library_is_a_folder_or_a_zip(tmp_path):
         for name in archive.namelist():
             assert archive.read(name) == (tmp_path / name.replace("pump/", "library/")).read_bytes()
         assert b"name=pump\n" in archive.read("pump/library.properties")
+        manifest = json.loads(archive.read("pump/library.json"))
+        assert (manifest["name"], manifest["headers"]) == ("pump", "pump.h")
     assert_verifies(export)
     with pytest.raises(InputError, match=r"folder or a \.zip"):
         export.save(tmp_path / "pump.c")

@@ -1,11 +1,15 @@
 """The layouts for devices, under every compiler and checker that firmware teams use."""
 
+import re
+
 import pytest
 
 import treeport
 from tests import firmware, zoo
 from tests.exporters.c.programs import SANITIZERS, WARNINGS
 from tests.random_models import FEATURES, random_model
+from tests.support import ROOT
+from treeport.exporters.c.compact.tables import Encoding
 
 # Between them, these reach every part of the two layouts' templates.
 CASES = {
@@ -40,9 +44,12 @@ def folder(tmp_path_factory):
             treeport.to_c(model, name=name, **options).save(folder / f"{name}.c")
             needs_doubles = input_type == "float64" or (layout == "branches" and model.derived)
             names["wide" if needs_doubles else "narrow"].append(name)
+        encoding, name = Encoding(1 + k % 3), f"faster{k}"
+        firmware.encoded(model, encoding, input_type, name=name).save(folder / f"{name}.c")
+        names["wide" if input_type == "float64" else "narrow"].append(name)
     for program, members in names.items():
         includes = "".join(f'#include "{name}.c"\n' for name in members)
-        calls = " || ".join(f"{name}_self_test()" for name in members)
+        calls = " || ".join(f"{name}_self_test()" for name in members if "faster" not in name)
         (folder / f"{program}.c").write_text(f"{includes}int main(void) {{ return {calls}; }}\n")
     return folder
 
@@ -68,6 +75,17 @@ def test_no_compiler_warns(command, folder):
 def test_cppcheck_finds_nothing(folder):
     checks = "--enable=warning,style,performance,portability"
     assert firmware.run("cppcheck", "-q", checks, "narrow.c", "wide.c", folder=folder) == ""
+
+
+def test_misra_finds_only_the_deviations_that_the_manual_lists(folder):
+    listed = re.findall(r"^\| (\d+\.\d+) ", (ROOT / "docs/firmware.md").read_text(), re.MULTILINE)
+    sample = ["branches1", "branches4", "branches11", "compact0", "compact11", "faster9", "faster5"]
+    printed = firmware.run(
+        *("cppcheck", "-q", "--enable=style", "--addon=misra", "--template={id}"),
+        *("-DDBL_MANT_DIG=53", *(f"{name}.c" for name in sample)),
+        folder=folder,
+    )
+    assert {line.removeprefix("misra-c2012-") for line in printed.split()} == set(listed)
 
 
 @pytest.mark.parametrize("program", ["narrow", "wide"])

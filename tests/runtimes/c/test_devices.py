@@ -13,6 +13,7 @@ from tests.support import ROOT, assert_verifies
 from treeport.errors import EngineError, InputError
 from treeport.exporters.c.compact.footprint import estimate_footprint
 from treeport.exporters.c.compact.packed import pack
+from treeport.exporters.c.compact.tables import Encoding
 from treeport.ir import Feature
 from treeport.runtimes.c.devices import DEVICES
 
@@ -25,10 +26,11 @@ def device(request):
     return request.param
 
 
-def assert_within_footprint(export, device, measured):
+def assert_within_footprint(export, device, measured, encoding=Encoding.BITS):
     model = export.model
-    footprint = estimate_footprint(model, pack(model, export.settings["input_type"]))
-    code = footprint.code_bytes.avr if device == "atmega328p" else footprint.code_bytes.cortex_m0
+    footprint = estimate_footprint(model, pack(model, export.settings["input_type"], encoding))
+    core = {"atmega328p": "avr", "riscv32": "riscv32"}.get(device, "cortex_m0")
+    code = getattr(footprint.code_bytes, core)
     assert 0 < measured["flash_bytes"] <= footprint.table_bytes + code
     assert 0 < measured["stack_bytes"] <= footprint.stack_bytes
     assert measured["static_ram_bytes"] == 0
@@ -58,6 +60,7 @@ def test_the_reference_forests_run_right(name, device, monkeypatch):
         ("ir_softplus", "branches", "float32"),
     ],
 )
+@pytest.mark.parametrize("device", ["cortex-m0", "atmega328p"], indirect=True)
 def test_each_kind_of_model_runs_right(name, layout, input_type, device):
     case = zoo.get(name)
     export = treeport.to_c(case.model, layout=layout, input_type=input_type, self_test=True)
@@ -67,6 +70,33 @@ def test_each_kind_of_model_runs_right(name, layout, input_type, device):
     assert f"{report.measurements['flash_bytes']:,} bytes of flash" in str(report)
     if layout == "compact":
         assert_within_footprint(export, device, report.measurements)
+
+
+@pytest.mark.parametrize(
+    ("name", "input_type", "encoding"),
+    [
+        ("sk_forest", "float32", Encoding.BYTES),
+        ("lightgbm_pandas_categories", "float32", Encoding.LEAF_ARRAYS),
+        ("sk_titanic_missing_ages", "int16", Encoding.ARRAYS),
+    ],
+)
+def test_the_faster_encodings_run_right(name, input_type, encoding, device, monkeypatch):
+    monkeypatch.setattr(type(DEVICES[device]), "most_rows", DEVICES[device].most_rows // 4)
+    case = zoo.get(name)
+    export = firmware.encoded(case.model, encoding, input_type)
+    report = assert_verifies(export, case.source, device=device)
+    assert report.near_ties == 0
+    assert_within_footprint(export, device, report.measurements, encoding)
+
+
+@pytest.mark.parametrize("device", ["cortex-m4", "riscv32"], indirect=True)
+def test_branches_and_doubles_run_right_on_the_larger_cores(device):
+    case = zoo.get("lightgbm_multiclass")
+    for layout, input_type in ("branches", "float32"), ("compact", "float64"):
+        export = treeport.to_c(case.model, layout=layout, input_type=input_type, self_test=True)
+        report = assert_verifies(export, case.source, device=device)
+        assert report.measurements["self_test_failures"] == 0
+    assert_within_footprint(export, device, report.measurements)
 
 
 @pytest.mark.parametrize("layout", ["compact", "branches"])
@@ -118,15 +148,18 @@ def test_time_and_stack_are_measured_to_the_instruction_and_the_byte(device):
     row = [[0, 0, 0, "red", 3, True, 0, 0]]
 
     def measured(pushes, idle):
-        operand = "r2" if device == "atmega328p" else "{r2}"
-        repeated = ((pushes, f"push {operand}"), (idle, "nop"), (pushes, f"pop {operand}"))
+        push, pop = {
+            "atmega328p": ("push r2", "pop r2"),
+            "riscv32": ("addi sp, sp, -4; sw zero, 0(sp)", "addi sp, sp, 4"),
+        }.get(device, ("push {r2}", "pop {r2}"))
+        repeated = ((pushes, push), (idle, "nop"), (pushes, pop))
         text = "".join(rf".rept {count}\\n{line}\\n.endr\\n" for count, line in repeated)
         edited = with_classify(export, f'__asm__ volatile("{text}"); return 0;')
         _, runtime = firmware.answers_of(edited, row, device)
         return round(runtime.times[0]), runtime.measurements["stack_bytes"]
 
     (time, stack), (more_time, more_stack) = measured(1, 1), measured(11, 1001)
-    per_push = {"cortex-m0": (2, 4), "atmega328p": (4, 1)}[device]
+    per_push = {"riscv32": (3, 4), "atmega328p": (4, 1)}.get(device, (2, 4))
     assert (more_time - time, more_stack - stack) == (1000 + 10 * per_push[0], 10 * per_push[1])
 
 
@@ -200,7 +233,7 @@ def test_tables_beyond_an_avr_array_are_told_by_how_much():
     firmware.require_device("atmega328p")
     model = balanced(np.random.default_rng(0).normal(size=9000))
     options = {"layout": "compact", "input_type": "float32"}
-    with pytest.raises(InputError, match=r"is [\d,]+ over 30,000.*max_trees"):
+    with pytest.raises(InputError, match=r"(?s)is [\d,]+ over 30,000.*leaf_bits"):
         treeport.to_c(model, device="atmega328p", flash_budget=30_000, **options)
     with pytest.raises(EngineError, match=r"\d+ bytes too large for an array on AVR"):
         firmware.answers_of(treeport.to_c(model, **options), [[0]], "atmega328p")
@@ -220,11 +253,11 @@ def test_the_vector_layout_is_named_when_its_stack_is_beyond_the_ram():
         treeport.verify(export, device="cortex-m0")
 
 
-def test_a_crash_on_the_device_is_an_error():
-    firmware.require_device("cortex-m0")
+@pytest.mark.parametrize("device", ["cortex-m0", "cortex-m4", "riscv32"], indirect=True)
+def test_a_crash_on_the_device_is_an_error(device):
     export = treeport.to_c(zoo.get("ir_step").model, layout="compact")
     with pytest.raises(EngineError, match="did not finish"):
-        treeport.verify(with_classify(export, "__builtin_trap();"), device="cortex-m0")
+        treeport.verify(with_classify(export, "__builtin_trap();"), device=device)
 
 
 def test_an_unknown_device_or_a_missing_toolchain_names_the_fix(monkeypatch):

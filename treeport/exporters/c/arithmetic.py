@@ -158,8 +158,9 @@ class Writer(ExpressionPrinter):
     def _assign(self, into: Element, value: Expr, count: int, labels: int | None = None) -> None:
         self._is_in_loop = count > 1
         text = self._index(value, labels) if labels else self(value)
-        loop = f"for (int k = 0; k < {count}; k++) " if self._is_in_loop else ""
-        self._lines.append(f"{loop}{self._element(into)} = {text};")
+        statement = f"{self._element(into)} = {text};"
+        loop = f"for (int k = 0; k < {count}; k++) {{ {statement} }}"
+        self._lines.append(loop if self._is_in_loop else statement)
         self._is_in_loop = False
 
     def _index(self, value: Expr, count: int) -> str:
@@ -168,7 +169,10 @@ class Writer(ExpressionPrinter):
             return str(int(value.value)) if value.value in range(count) else "-1"
         if isinstance(value, Call) and value.op == "where":
             test, *choices = value.operands
-            return "{} ? {} : {}".format(self(test), *(self._index(c, count) for c in choices))
+            first, second = (self._index(choice, count) for choice in choices)
+            if (first, second) == ("1", "0"):
+                return f"(int)({self(test)})"
+            return f"({self(test)}) ? {first} : {second}"
         if isinstance(value, Call) and value.op == "argmax" and len(value.operands) <= count:
             return self(value).removeprefix("(double)")
         self.helpers.add("position")
@@ -218,7 +222,7 @@ class Writer(ExpressionPrinter):
         if isinstance(first := places[0], Element) and places == [
             Element(first.array, first.offset + k) for k in range(len(places))
         ]:
-            return f"{first.array} + {first.offset}".removesuffix(" + 0")
+            return f"&{first.array}[{first.offset}]" if first.offset else first.array
         items = ", ".join(item.text for item in printed)
         if items not in self._lists:
             self._lists[items] = name = self._local("operands", len(nodes))

@@ -1,7 +1,7 @@
 """The `branches` layout: a function of `if` statements for each tree.
 
     if (row[MODEL_FEATURE_AGE] <= 30.5) {
-        if (row[MODEL_FEATURE_FARE] <= 7.0) return 0.25;
+        if (row[MODEL_FEATURE_FARE] <= 7.0) { return 0.25; }
         return 0.5;
     }
     return 1.0;
@@ -114,8 +114,8 @@ class _ValueLeaves:
         values = tree.value[node].tolist()
         if self._stage.first_match:
             if math.isnan(values[0]):
-                return ("return 0;",)
-            return (*(f"scores[{k}] = {number(v)};" for k, v in enumerate(values)), "return 1;")
+                return ("return false;",)
+            return (*(f"scores[{k}] = {number(v)};" for k, v in enumerate(values)), "return true;")
         if tree.width > 1:
             added = enumerate(values, start=tree.first_score)
             return (*(f"scores[{k}] += {number(v)};" for k, v in added if v), "return;")
@@ -129,8 +129,8 @@ class _ValueLeaves:
         linear = f"return {' + '.join((number(tree.linear.intercept[node]), *products))};"
         if not self._stage.has_float_inputs:
             return (linear,)
-        missing = " || ".join(f"isnan({x})" for x in dict.fromkeys(inputs))
-        return f"if ({missing}) return {number(values[0])};", linear
+        missing = " || ".join(f"(isnan({x}) != 0)" for x in dict.fromkeys(inputs))
+        return f"if ({missing}) {{ return {number(values[0])}; }}", linear
 
 
 class _BallotLeaves:
@@ -141,7 +141,7 @@ class _BallotLeaves:
         self._row_of = dict(zip(leaves, votes.leaves.tolist(), strict=True))
         labels = [label.name.removeprefix("CLASS_") for label in names.classes]
         self._texts = [
-            f"return {start}; /* {_tally(counts, labels)} */"
+            f"return {start}u; /* {_tally(counts, labels)} */"
             for start, counts in zip(ballots.starts, votes.counts.tolist(), strict=True)
         ]
 

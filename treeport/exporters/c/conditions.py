@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport.exporters.c.names import Names
 from treeport.exporters.c.stages import Stage
-from treeport.exporters.c.syntax import identifier, number
+from treeport.exporters.c.syntax import identifier, operand
 from treeport.ir import Feature
 from treeport.ir.input_types import round_down
 from treeport.ir.walk import Condition
@@ -49,7 +49,7 @@ class Conditions:
         if condition.threshold == math.inf:
             missing = self._missing_terms(column)
             if condition.missing == (operator == "<="):
-                return "1" if condition.missing else "0"
+                return "true" if condition.missing else "false"
             return _any(missing) if condition.missing else _none(missing)
         return self._comparison(condition)
 
@@ -58,19 +58,19 @@ class Conditions:
         threshold = condition.threshold
         if stage.input_type == "float32":
             threshold = float(round_down(threshold, "float32"))
-        limit = number(threshold, stage.input_type)
+        limit = operand(threshold, stage.input_type)
         if condition.missing and stage.has_float_inputs:  # NaN fails any comparison.
             test = f"!({x} {'>' if condition.operator == '<=' else '<='} {limit})"
         elif condition.operator == "<=" and threshold == 0 and stage.input_type.startswith("u"):
-            test = f"{x} == 0"
+            test = f"{x} == 0u"
         else:
             test = f"{x} {condition.operator} {limit}"
         for inside in self._range_terms(condition.feature):
-            test = f"{inside} || {test}" if condition.missing else f"!{inside} && {test}"
+            test = f"{inside} || ({test})" if condition.missing else f"!{inside} && ({test})"
         return test
 
     def _missing_terms(self, column: int) -> list[str]:
-        is_nan = [f"isnan({self.input(column)})"] if self._stage.has_float_inputs else []
+        is_nan = [f"isnan({self.input(column)}) != 0"] if self._stage.has_float_inputs else []
         return is_nan + self._range_terms(column)
 
     def _range_terms(self, column: int) -> list[str]:
@@ -87,15 +87,17 @@ class Conditions:
         code = self.input(column)
         if feature.is_named and column < stage.input_count and len(codes) <= _LONGEST_LIST:
             named = self._names.inputs[column].codes
-            return [f"{code} == {self._macro}_{named[k].name}" for k in codes]
+            cast = "" if stage.input_type.startswith("int") else f"({stage.input_t})"
+            return [f"{code} == {cast}{self._macro}_{named[k].name}" for k in codes]
         if stage.has_float_inputs and codes:
             self.coded_columns.add(column)
             code = f"{stage.prefix}_code_{column}({code})"
         if len(codes) <= _LONGEST_LIST:
-            return [f"{code} == {k}" for k in codes]
+            code_type = "int32" if stage.has_float_inputs else stage.input_type
+            return [f"{code} == {operand(k, code_type)}" for k in codes]
         first, last = min(codes), max(codes)
         start = self._set_start(tuple(k - first for k in codes))
-        return [f"{stage.prefix}_in_set((uint32_t){code}, {first}, {last}, {start})"]
+        return [f"{stage.prefix}_in_set((uint32_t){code}, {first}u, {last}u, {start}u)"]
 
     def _set_start(self, offsets: tuple[int, ...]) -> int:
         if offsets not in self._set_starts:
@@ -105,10 +107,14 @@ class Conditions:
 
 
 def _any(terms: list[str]) -> str:
-    return " || ".join(terms) or "0"
+    if len(terms) > 1:
+        return " || ".join(
+            term if term.endswith(")") and " " not in term else f"({term})" for term in terms
+        )
+    return terms[0] if terms else "false"
 
 
 def _none(terms: list[str]) -> str:
     if len(terms) == 1 and terms[0].startswith("isnan"):
-        return f"!{terms[0]}"
+        return f"{terms[0].removesuffix('!= 0')}== 0"
     return f"!({_any(terms)})"

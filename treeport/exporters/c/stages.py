@@ -87,7 +87,8 @@ class Values:
             lines = self._writer.body(self.known, new, Element("values", self.width))
             if self._to_copy:
                 lines.insert(
-                    0, f"for (int k = 0; k < {self._to_copy}; k++) values[k] = (double)row[k];"
+                    0,
+                    f"for (int k = 0; k < {self._to_copy}; k++) {{ values[k] = (double)row[k]; }}",
                 )
                 self._to_copy = 0
         for value in (*new, *map(Ref, run.names)):

@@ -69,6 +69,11 @@ def number(value: float, number_type: str = "float64") -> str:
     return repr(float(value))
 
 
+def operand(value: float, number_type: str) -> str:
+    """As `number`, with the suffix that MISRA C wants beside an unsigned value."""
+    return f"{int(value)}u" if number_type.startswith("uint") else number(value, number_type)
+
+
 def numbers(values: ArrayLike, number_type: str = "float64") -> str:
     """The indented lines between an initializer's braces. C has no empty array, so none is 0."""
     return _lines(literals(np.ravel(values), number_type) or ["0"])
@@ -105,6 +110,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "mentions": mentions,
     "number": number,
     "numbers": numbers,
+    "operand": operand,
     "records": records,
     "string": string,
     "unsigned_numbers": unsigned_numbers,

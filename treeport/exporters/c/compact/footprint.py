@@ -1,7 +1,7 @@
 """What a compact export needs of a device, worked out without a compiler.
 
 The tables and the steps are exact. Code and stack are upper bounds for GCC at `-Os`, added up
-from the parts that the export uses, and the tests hold them against both cross-compilers.
+from the parts that the export uses, and the tests hold them against each cross-compiler.
 """
 
 from collections.abc import Iterator
@@ -19,9 +19,15 @@ class Bytes(NamedTuple):
     cortex_m0: int
     avr: int
 
+    @property
+    def riscv32(self) -> int:
+        """Only some of its instructions have a short form, where Thumb's all do."""
+        return self.cortex_m0 * 3 // 2
+
 
 _CODE_OF_PART = {
     "walk": Bytes(250, 620),
+    "preorder walk": Bytes(200, 520),
     "table": Bytes(24, 70),
     "64-bit keys": Bytes(220, 0),
     "sets": Bytes(90, 260),
@@ -57,7 +63,7 @@ class Footprint:
 
     @property
     def most_flash_bytes(self) -> int:
-        return self.table_bytes + max(self.code_bytes)
+        return self.table_bytes + max(self.code_bytes.avr, self.code_bytes.riscv32)
 
     @property
     def avr_excess_bytes(self) -> int:
@@ -85,17 +91,17 @@ def estimate_footprint(model: Forest, packed: Packed) -> Footprint:
 
 def describe(footprint: Footprint) -> tuple[str, ...]:
     cortex_m0, avr = footprint.code_bytes
-    on_avr = f" and {avr:,} on AVR" if avr else ""
+    on_avr = f", {avr:,} on AVR" if avr else ""
     return (
         f"Flash: {footprint.table_bytes:,} bytes of tables, and code of at most {cortex_m0:,} "
-        f"on Cortex-M0{on_avr}.",
+        f"on Cortex-M{on_avr} and {footprint.code_bytes.riscv32:,} on RISC-V.",
         f"RAM: none static, and at most {footprint.stack_bytes:,} bytes of stack. "
         f"Worst case: {footprint.steps:,} steps for a row.",
     )
 
 
 def _walk_parts(model: Forest, packed: Packed) -> Iterator[str]:
-    yield "walk"
+    yield "walk" if packed.order is None else "preorder walk"
     yield from ("table" for section in packed.sections.values() if section.table.width)
     yield from ("kind of test" for _ in packed.splits.kinds)
     for missing_range in packed.ranges:
@@ -123,7 +129,7 @@ def _leaf_parts(model: Forest, packed: Packed) -> Iterator[str]:
         }
     else:
         optional = {
-            "counts": bool(leaves.tables),
+            "counts": leaves.share_bits > 0,
             "quick count": len(model.trees) > 1 or len(model.targets) > 1,
             "recount": leaves.recounts,
         }
