@@ -217,7 +217,10 @@ def test_a_softmax_takes_the_same_lines_for_any_number_of_classes():
 
 @pytest.mark.parametrize("options", [{"layout": "compact"}, {"max_trees": 2}])
 def test_what_needs_a_plain_forest_is_refused_by_name(options):
-    with pytest.raises(UnsupportedError, match=r"(compact layout|max_trees) needs a plain tree"):
+    with pytest.raises(
+        UnsupportedError,
+        match=r"compact layout computes only with integers|max_trees needs a plain tree",
+    ):
         treeport.to_c(random_program(0), **options)
 
 

@@ -65,7 +65,9 @@ class Interface:
                         columns[position] = columns[position].astype("f4").astype("f8")
             return Rows(tuple(columns))
         fits = fits_integers(self._numbers(rows), self.input_type)
-        return rows.take(np.flatnonzero(fits.all(axis=1)))
+        held = rows.take(np.flatnonzero(fits.all(axis=1)))
+        # An integer has no -0.0, whose sign would show in a division.
+        return Rows(tuple(c + 0.0 if c.dtype.kind == "f" else c for c in held.columns))
 
     def encode(self, rows: Rows) -> Array:
         """A row-major matrix of the input type, for rows that were admitted."""

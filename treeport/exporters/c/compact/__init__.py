@@ -1,53 +1,26 @@
-"""The `compact` layout: the model as bit-packed tables, read by a little integer-only code."""
+"""The `compact` layout: the model as packed tables, read by a little integer-only code."""
 
-from treeport.errors import UnsupportedError
-from treeport.exporters.c.compact.fixed import FixedLeaves
-from treeport.exporters.c.compact.footprint import describe, estimate_footprint
-from treeport.exporters.c.compact.packed import pack
+from treeport.exporters.c.compact.footprint import describe
+from treeport.exporters.c.compact.forests import forest_context
 from treeport.exporters.c.compact.precision import TOLERANCE
+from treeport.exporters.c.compact.programs import program_context
 from treeport.exporters.c.compact.tables import Encoding
 from treeport.exporters.c.frame import Frame, Plan
-from treeport.ir import Aggregation, Forest, require_forest
+from treeport.ir import Forest, as_program
 
 
 def plan(frame: Frame, encoding: Encoding = Encoding.BITS) -> Plan:
-    model = require_forest(frame.model, "The compact layout", 'Use layout="branches".')
-    _refuse_what_needs_floats(model)
-    packed = pack(model, frame.options.input_type, encoding)
-    footprint = estimate_footprint(model, packed)
-    leaves = packed.leaves
-    context = {
-        "keys": packed.keys,
-        "splits": packed.splits,
-        "ranges": packed.ranges,
-        "leaves": leaves,
-        "sections": packed.sections,
-        "index_type": packed.index_type,
-        "order": packed.order,
-        "input_count": len(model.features),
-        "derived_count": len(model.derived),
-        "footprint": footprint,
-        "fixed_point": leaves.fixed_point,
-        "step_margins": leaves.step_margins if isinstance(leaves, FixedLeaves) else {},
-    }
+    if isinstance(frame.model, Forest):
+        context = forest_context(frame.model, frame.options.input_type, encoding)
+        template = context["leaves"].template
+    else:
+        context = program_context(frame, as_program(frame.model), encoding)
+        template = "c/compact/program.c.j2"
     return Plan(
-        template=leaves.template,
+        template=template,
         header="c/compact/header.h.j2",
         context=context,
-        notes=describe(footprint),
+        notes=describe(context["footprint"]),
         settings={"tolerance": TOLERANCE},
         extras=False,
     )
-
-
-def _refuse_what_needs_floats(model: Forest) -> None:
-    if any(tree.linear is not None for tree in model.trees):
-        raise UnsupportedError(
-            "The compact layout cannot hold linear leaves: they multiply the inputs, and its sums "
-            'are in fixed point. Use layout="branches", or train without linear_tree.'
-        )
-    if model.aggregation is Aggregation.WEIGHTED_MEDIAN and model.is_classifier:
-        raise UnsupportedError(
-            "The compact layout cannot take a label from a weighted median, whose weights need "
-            'floating point. Use layout="branches".'
-        )

@@ -4,7 +4,7 @@ The tables and the steps are exact. Code and stack are upper bounds for GCC at `
 from the parts that the export uses, and the tests hold them against each cross-compiler.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,9 +45,18 @@ _CODE_OF_PART = {
     "target": Bytes(60, 170),
     "median": Bytes(5_500, 0),
     "median weight": Bytes(8, 0),
+    "member": Bytes(60, 160),
+    "soft vote": Bytes(300, 900),
+    "soft member": Bytes(260, 600),
+    "copied column": Bytes(12, 24),
+    "ranks": Bytes(110, 400),
+    "64-bit ranks": Bytes(220, 700),
+    "operation": Bytes(12, 44),
+    "64-bit operation": Bytes(24, 100),
 }
 _LARGEST_AVR_ARRAY = 2**15 - 1
 _CALL_FRAMES = 168
+_MEMBER_FRAMES = 96
 _SOFT_FLOAT_FRAMES = 64
 _RECOUNT_FRAMES = 40
 _RECOUNT_NUMBER = 12
@@ -87,6 +96,20 @@ def estimate_footprint(model: Forest, packed: Packed) -> Footprint:
             stack += _RECOUNT_FRAMES + _RECOUNT_NUMBER * (scores + 1)
             steps *= 2
     return Footprint(packed.table_bytes, code, stack, steps)
+
+
+def combined_footprint(
+    members: Sequence[Footprint], parts: Iterable[str], table_bytes: int, stack_bytes: int
+) -> Footprint:
+    """For a program: its members, and what the code around them takes."""
+    codes = [*(member.code_bytes for member in members), *map(_CODE_OF_PART.__getitem__, parts)]
+    cortex_m0, avr = np.sum(codes, axis=0).tolist()
+    return Footprint(
+        table_bytes + sum(member.table_bytes for member in members),
+        Bytes(cortex_m0, avr if all(member.code_bytes.avr for member in members) else 0),
+        stack_bytes + _MEMBER_FRAMES + max(member.stack_bytes for member in members),
+        2 * sum(member.steps for member in members),
+    )
 
 
 def describe(footprint: Footprint) -> tuple[str, ...]:

@@ -1,0 +1,188 @@
+"""Columns that are computed from whole-number inputs, compared with no floating point.
+
+Such a column is a fraction of two whole numbers, each of which a double holds exactly. Its double
+then depends only on the fraction, so every threshold lies between two neighbouring fractions that
+the input type allows. Multiplying crosswise with the lower one takes the library's branch.
+"""
+
+import operator
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from treeport.ir import Call, Const, Expr, Input, Let, Program, Ref
+from treeport.ir.input_types import FLOAT_TYPES
+
+Fraction = tuple[int, int]
+
+_LARGEST_TERM = 2**32 - 2
+_LARGEST_PRODUCT = 2**63 - 1
+_MOST_OPERATIONS = 64
+_SIGNS = {"add": "+", "sum": "+", "sub": "-", "mul": "*"}
+_OPERATORS = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+}
+
+
+class NotWholeError(Exception):
+    """Its text says why integers cannot compute the column, as the end of a sentence."""
+
+
+class Whole(NamedTuple):
+    """An expression in integers, where `{cast}` stands before each input."""
+
+    text: str
+    low: int
+    high: int
+    operations: int = 0
+    has_negative_zero: bool = False
+    """As a double it could be -0.0, which changes the sign of a division by it."""
+
+    @property
+    def reach(self) -> int:
+        return max(-self.low, self.high)
+
+
+_ONE = Whole("1", 1, 1)
+
+
+@dataclass(frozen=True)
+class Ratio:
+    numerator: Whole
+    denominator: Whole
+    scale: Callable[[float], float]
+    """What the column does to the quotient. It never falls as the quotient rises."""
+
+    @property
+    def largest_product(self) -> int:
+        return (self.numerator.reach + 1) * self.denominator.reach
+
+    def limit(self, threshold: float) -> Fraction:
+        """The largest fraction in reach that is at or below the threshold, by Stern and Brocot."""
+        top, bottom = self.numerator.reach, self.denominator.reach
+
+        def moved(start: Fraction, step: Fraction, is_below: bool) -> Fraction:
+            def goes_too_far(count: int) -> bool:
+                p, q = start[0] + count * step[0], start[1] + count * step[1]
+                return abs(p) > top or q > bottom or (self.scale(p / q) <= threshold) != is_below
+
+            end = 1
+            while not goes_too_far(end):
+                end *= 2
+            count = bisect_left(range(end), True, lo=end // 2 + 1, key=goes_too_far) - 1
+            return start[0] + count * step[0], start[1] + count * step[1]
+
+        low, high = ((0, 1), (1, 0)) if self.scale(0.0) <= threshold else ((-1, 0), (0, 1))
+        while abs(low[0] + high[0]) <= top and low[1] + high[1] <= bottom:
+            low = moved(low, high, is_below=True)
+            high = moved(high, low, is_below=False)
+        return low if low[1] else (-top - 1, 1)
+
+
+class Ratios:
+    """Reads a program's computed columns as ratios."""
+
+    def __init__(self, program: Program, input_type: str) -> None:
+        self._features, self._input_type = program.features, input_type
+        lets = (step for step in program.steps if isinstance(step, Let))
+        self._values: Mapping[Expr, Expr] = {Ref(let.name): let.value for let in lets}
+
+    def of(self, column: Expr) -> Ratio:
+        if self._input_type in FLOAT_TYPES:
+            raise NotWholeError(
+                "is computed from floating-point inputs. If they are whole numbers, say so with "
+                'an input_type such as "int16"'
+            )
+        node, steps = self._resolved(column), []
+        while not self._is_whole(node) and (step := self._rising_step(node)):
+            node = step[0]
+            steps.append(step[1])
+        if isinstance(node, Call) and node.op == "div":
+            numerator, denominator = map(self._whole, node.operands)
+        else:
+            numerator, denominator = self._whole(node), _ONE
+        ratio = Ratio(numerator, denominator, lambda x: reduce(lambda v, f: f(v), steps[::-1], x))
+        if denominator.has_negative_zero:
+            raise NotWholeError("divides by a number that could be -0.0")
+        if ratio.largest_product > _LARGEST_PRODUCT:
+            raise NotWholeError("needs more than 64 bits. A narrower input_type may do")
+        return ratio
+
+    def _resolved(self, node: Expr) -> Expr:
+        return self._values.get(node, node)
+
+    def _is_whole(self, node: Expr) -> bool:
+        try:
+            self._whole(node)
+        except NotWholeError:
+            return False
+        return True
+
+    def _rising_step(self, node: Expr) -> tuple[Expr, Callable[[float], float]] | None:
+        """The operand of a last step that keeps the order of values, and that step."""
+        if not isinstance(node, Call):
+            return None
+        operands = [self._resolved(operand) for operand in node.operands]
+        if node.op == "round32":
+            return operands[0], lambda x: float(np.float32(x))
+        if node.op in ("add", "mul") and isinstance(operands[0], Const):
+            operands.reverse()
+        if node.op not in _OPERATORS or not isinstance(constant := operands[1], Const):
+            return None
+        if not np.isfinite(constant.value) or (node.op in ("mul", "div") and constant.value <= 0):
+            return None
+        return operands[0], lambda x: _OPERATORS[node.op](x, constant.value)
+
+    def _whole(self, node: Expr, depth: int = 0) -> Whole:
+        node = self._resolved(node)
+        if isinstance(node, Input) and not self._features[node.index].is_named:
+            bounds = np.iinfo(self._input_type)
+            whole = Whole(f"{{cast}}row[{node.index}]", int(bounds.min), int(bounds.max))
+        elif isinstance(node, Const) and float(node.value).is_integer():
+            number = int(node.value)
+            whole = Whole(f"({number})" if number < 0 else str(number), number, number)
+            whole = whole._replace(has_negative_zero=repr(node.value) == "-0.0")
+        elif isinstance(node, Call) and node.op in (*_SIGNS, "neg") and depth < _MOST_OPERATIONS:
+            operands = (self._whole(operand, depth + 1) for operand in node.operands)
+            if node.op == "neg":
+                whole = _combined("mul", Whole("(-1)", -1, -1), next(operands))
+            else:
+                whole = reduce(lambda a, b: _combined(node.op, a, b), operands)
+        else:
+            raise NotWholeError(f"is not a whole number or a ratio of two: it uses {_named(node)}")
+        return _checked(whole)
+
+
+def _combined(op: str, a: Whole, b: Whole) -> Whole:
+    apply = _OPERATORS.get(op, operator.add)
+    ends = [apply(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
+    has_negative_zero = a.has_negative_zero and (op == "sub" or b.has_negative_zero)
+    if op == "mul":
+        has_negative_zero = any(
+            x.has_negative_zero or (x.low <= 0 <= x.high and y.low < 0) for x, y in ((a, b), (b, a))
+        )
+    text, operations = f"({a.text} {_SIGNS[op]} {b.text})", a.operations + b.operations + 1
+    return _checked(Whole(text, min(ends), max(ends), operations, has_negative_zero))
+
+
+def _checked(whole: Whole) -> Whole:
+    if whole.operations > _MOST_OPERATIONS:
+        raise NotWholeError(f"takes more than {_MOST_OPERATIONS} operations")
+    if whole.reach > _LARGEST_TERM:
+        raise NotWholeError("has a term beyond 32 bits. A narrower input_type may do")
+    return whole
+
+
+def _named(node: Expr) -> str:
+    if isinstance(node, Call):
+        return f"the operation {node.op}"
+    if isinstance(node, Const):
+        return f"the constant {node.value!r}"
+    return "a category" if isinstance(node, Input) else "another model's score"
