@@ -4,7 +4,9 @@
     peers/bin/python benchmarks/firmware.py [--seeds N]
 
 Each export is linked from its classify function with -Os and --gc-sections, so library routines
-count. Instructions are the mean over the training rows. No figure depends on this machine's speed.
+count. Instructions are the mean over the training rows. The slowest row is sought among those, rows
+beside thresholds, and the closest votes among 50,000 shuffled rows. No figure depends on this
+machine's speed.
 """
 
 import argparse
@@ -22,13 +24,17 @@ from treeport.runtimes.c.devices import DEVICES, DeviceRuntime
 
 CORTEX_M0, ATMEGA = DEVICES["cortex-m0"], DEVICES["atmega328p"]
 HARD_ROWS = 500
+SHUFFLED_ROWS, CLOSE_VOTES = 50_000, 200
+# The encodings were designed on seeds 0 and 1.
+FIRST_SEED = 2
+BUDGETS = {"digits": (10_500, 12_000, 16_000), "breast cancer": (4_000,)}
 HEADINGS = (
-    "Flash", "Static RAM", "Stack", "Instructions", "Wrong %: training / threshold / NaN",
-    "ATmega328P flash / static RAM",
+    "Flash", "Static RAM", "Stack", "Instructions", "Slowest row",
+    "Wrong %: training / threshold / NaN", "ATmega328P flash / static RAM",
 )  # fmt: skip
 
 
-def fit(X, y, seed=0):
+def fit(X, y, seed=FIRST_SEED):
     return RandomForestClassifier(20, max_depth=8, random_state=seed).fit(X, y)
 
 
@@ -81,12 +87,24 @@ def row_sets(forest, X, input_type):
     return sets
 
 
+def close_votes(forest, X):
+    """Shuffling each column gives rows like no class. These are the nearest to a tie."""
+    rows = np.random.default_rng(0).permuted(np.resize(X, (SHUFFLED_ROWS, X.shape[1])), axis=0)
+    second, first = np.sort(forest.predict_proba(rows))[:, -2:].T
+    votes = first * forest.n_estimators
+    return rows[np.argsort(first - second + (votes == np.rint(votes)) * 1e-5)[:CLOSE_VOTES]]
+
+
+def run(export, forest, rows):
+    """Which labels are wrong, and the runtime with its measurements."""
+    runtime = DeviceRuntime(export, export.model, CORTEX_M0)
+    return runtime.run(export.model.read(rows)).labels[0] != forest.predict(rows), runtime
+
+
 def measure(export, forest, X):
     sets = row_sets(forest, X, export.settings["input_type"])
-    rows = np.vstack(sets)
-    runtime = DeviceRuntime(export, export.model, CORTEX_M0)
-    wrong = runtime.run(export.model.read(rows)).labels[0] != forest.predict(rows)
-    shares = np.split(wrong, np.cumsum([len(part) for part in sets])[:-1])
+    wrong, runtime = run(export, forest, np.vstack([*sets, close_votes(forest, X)]))
+    *shares, _ = np.split(wrong, np.cumsum([len(part) for part in sets]))
     figures = runtime.measurements
     on_atmega = "too big"
     if figures["flash_bytes"] < ATMEGA.flash_bytes:
@@ -94,6 +112,7 @@ def measure(export, forest, X):
     return (
         *(f"{figures[name]:,}" for name in ("flash_bytes", "static_ram_bytes", "stack_bytes")),
         f"{runtime.times[: len(X)].mean():,.0f}",
+        f"{figures['most_instructions']:,}",
         " / ".join(f"{100 * share.mean():.2g}" for share in shares),
         on_atmega,
     )
@@ -112,9 +131,18 @@ def print_row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
+def within(budget):
+    options = {"layout": "compact", "input_type": "int16", "device": CORTEX_M0.name}
+    return lambda forest: treeport.to_c(forest, **options, flash_budget=budget)
+
+
+def as_whole_numbers(X):
+    """As a sensor gives them. The digits already are."""
+    return X if (np.rint(X) == X).all() else np.rint(X * (30_000 / X.max(axis=0)))
+
+
 def compare(title, X, y):
-    # Whole numbers, as a sensor gives them. The digits already are.
-    whole = X if (np.rint(X) == X).all() else np.rint(X * (30_000 / X.max(axis=0)))
+    whole = as_whole_numbers(X)
     floats, integers = (fit(X, y), X), (fit(whole, y), whole)
     contenders = {
         "m2cgen": (floats, from_m2cgen),
@@ -131,6 +159,8 @@ def compare(title, X, y):
             fitted,
             lambda f, a=layout, b=input_type: treeport.to_c(f, layout=a, input_type=b),
         )
+    for budget in BUDGETS[title]:
+        contenders[f"treeport compact, int16, budget {budget:,}"] = (integers, within(budget))
     print()
     print_row(title, *HEADINGS)
     print_row(*["---"] * (1 + len(HEADINGS)))
@@ -138,28 +168,34 @@ def compare(title, X, y):
         print_row(name, *measure(export(forest), forest, rows))
 
 
-def other_seeds(title, X, y, count):
-    sizes = []
-    for seed in range(count):
+def other_seeds(X, y, count):
+    contenders = {"emlearn loadable, int16": lambda f: from_emlearn(f, "int16", "loadable")}
+    contenders |= {f"treeport, budget {size:,}": within(size) for size in BUDGETS["digits"][:2]}
+    figures = {name: [] for name in contenders}
+    for seed in range(FIRST_SEED, FIRST_SEED + count):
         forest = fit(X, y, seed)
-        export = treeport.to_c(forest, layout="compact", input_type="float32")
-        splits = sum(tree.tree_.node_count // 2 for tree in forest.estimators_)
-        sizes.append(DeviceRuntime(export, export.model, CORTEX_M0).size().flash / splits)
-    print(
-        f"\n{title}, compact, {count} seeds: {min(sizes):.2f} to {max(sizes):.2f} bytes per split"
-    )
+        rows = np.vstack([X, close_votes(forest, X)])
+        for name, export in contenders.items():
+            wrong, runtime = run(export(forest), forest, rows)
+            flash, times = runtime.measurements["flash_bytes"], runtime.times
+            figures[name].append((flash, times[: len(X)].mean(), times.max(), wrong.sum()))
+    print()
+    print_row(f"digits, {count} seeds", "Flash", "Instructions", "Slowest row", "Wrong labels")
+    print_row(*["---"] * 5)
+    for name, measured in figures.items():
+        print_row(name, *(f"{min(c):,.0f} to {max(c):,.0f}" for c in zip(*measured, strict=True)))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seeds", type=int, default=10, help="forests to size, from seed 0 on")
+    parser.add_argument("--seeds", type=int, default=8, help="how many digits forests to measure")
     seeds = parser.parse_args().seeds
     os.environ["CPATH"] = emlearn.includedir
     for title, load in (("digits", load_digits), ("breast cancer", load_breast_cancer)):
         X, y = load(return_X_y=True)
         X = X.astype(np.float32).astype(np.float64)
         compare(title, X, y)
-        other_seeds(title, X, y, seeds)
+    other_seeds(*load_digits(return_X_y=True), seeds)
 
 
 if __name__ == "__main__":

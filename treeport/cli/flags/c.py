@@ -13,7 +13,7 @@ FLAGS = [
         ["--layout"],
         type=click.Choice(LAYOUTS),
         help="Of the layouts, branches reads well, vector is the fastest, compact is the smallest. "
-        "[default: auto]",
+        "A .py file takes compact too, for MicroPython. [default: auto]",
     ),
     click.Option(
         ["--form"],

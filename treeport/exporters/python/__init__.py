@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from treeport.errors import InputError
 from treeport.exporters.export import Export, model_settings, settings_line
 from treeport.exporters.python.arithmetic import SPELLINGS, Printer
 from treeport.exporters.python.language import FILTERS, Variable, Variables
+from treeport.exporters.python.packed import PackedForest, bytes_lines, pack_forest
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.shap_pieces import pieces_of
 from treeport.files import PathLike
@@ -36,6 +38,7 @@ _MAX_INLINE_ARMS = 150
 # A lone tree of this size is written into predict itself, where people can read it.
 _MAX_READABLE_NODES = 300
 
+_LAYOUTS = ("auto", "compact")
 _PASSES = (
     lowering.split_derived,
     lowering.lower_codings,
@@ -43,7 +46,7 @@ _PASSES = (
     lowering.lower_median,
     lowering.lower_first_match,
 )
-_RENDERER = Renderer(FILTERS)
+_RENDERER = Renderer(FILTERS | {"bytes_lines": bytes_lines})
 
 
 class PythonExport(Export):
@@ -98,6 +101,15 @@ class ForestCode:
     def tables(self) -> Iterator[str]:
         return (_table(self.forest, tree) for tree in self.forest.trees)
 
+    @property
+    def packed(self) -> PackedForest:
+        return pack_forest(self.forest)
+
+    @property
+    def inputs(self) -> list[str]:
+        """A variable for each column that the trees read."""
+        return [self.variables[column].name for column in self.forest.used_columns]
+
     def _names(self, columns: Sequence[int]) -> list[str]:
         return list(dict.fromkeys(self.variables[column].name for column in columns))
 
@@ -105,8 +117,8 @@ class ForestCode:
 class Module:
     """The parts of the module that follow from a lowered program."""
 
-    def __init__(self, program: Program) -> None:
-        self.program, self.variables = program, Variables(program)
+    def __init__(self, program: Program, *, is_packed: bool = False) -> None:
+        self.program, self.variables, self._is_packed = program, Variables(program), is_packed
         self.printer = Printer(program, self.variables)
         self.forests = {
             run: ForestCode(
@@ -139,7 +151,9 @@ class Module:
             for column in step.forest.used_columns:
                 if isinstance(constant := step.reads[column], Const):
                     lines.append(f"{code.variables[column].name} = {self.printer(constant)}")
-            lines.append(f"[{names}] = {code.function}({', '.join(code.arguments)})")
+            # MicroPython takes at most 255 arguments.
+            given = [f"[{', '.join(code.inputs)}]"] if self._is_packed else code.arguments
+            lines.append(f"[{names}] = {code.function}({', '.join(given)})")
         return lines
 
     def tree_statements(self, run: Run) -> list[str]:
@@ -149,12 +163,23 @@ class Module:
 
 
 def export_python(
-    model: Scorer, *, original: object | None = None, templates: PathLike | None = None
+    model: Scorer,
+    *,
+    layout: str = "auto",
+    original: object | None = None,
+    templates: PathLike | None = None,
 ) -> PythonExport:
-    module = Module(lowering.lower(model, _PASSES, SPELLINGS, has_shap_loop=True))
+    if layout not in _LAYOUTS:
+        raise InputError(f"For Python, layout cannot be {layout!r}. Choose auto or compact.")
+    is_packed = layout == "compact"
+    passes = (*_PASSES, lowering.lower_linear_leaves) if is_packed else _PASSES
+    program = lowering.lower(model, passes, SPELLINGS, has_shap_loop=True)
+    module = Module(program, is_packed=is_packed)
     settings = {"target": "python", "features": model.feature_names, **model_settings(model)}
     context: dict[str, Any] = {"form": "table" if model.node_count > _MAX_BRANCH_NODES else "code"}
-    if isinstance(model, Forest) and _is_one_readable_tree(model):
+    if is_packed:
+        context["form"] = "packed"
+    if not is_packed and isinstance(model, Forest) and _is_one_readable_tree(model):
         scores = (model.base_scores + model.trees[0].value) / model.divisor
         outputs = model.linked(scores)
         labels = model.labels(scores)[0] if model.is_classifier else outputs[:, 0]
