@@ -35,7 +35,7 @@ def run(*command, folder):
     """What a tool prints, once it has succeeded."""
     require(command[0])
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr[:4000]
+    assert done.returncode == 0, (done.stderr or done.stdout)[:4000]
     return done.stdout + done.stderr
 
 
