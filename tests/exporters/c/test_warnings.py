@@ -72,9 +72,11 @@ def test_no_compiler_warns(command, folder):
     assert firmware.run(*command, *WARNINGS, "-c", *programs, folder=folder) == ""
 
 
-def test_cppcheck_finds_nothing(folder):
+@pytest.mark.parametrize("chip", ["-U__AVR__", "-D__AVR__"])
+def test_cppcheck_finds_nothing(chip, folder):
     checks = "--enable=warning,style,performance,portability"
-    assert firmware.run("cppcheck", "-q", checks, "narrow.c", "wide.c", folder=folder) == ""
+    command = ("cppcheck", "-q", checks, "-DDBL_MANT_DIG=53", chip, "narrow.c", "wide.c")
+    assert firmware.run(*command, folder=folder) == ""
 
 
 def test_misra_finds_only_the_deviations_that_the_manual_lists(folder):
