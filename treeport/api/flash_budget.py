@@ -44,15 +44,17 @@ def plan_within_budget(frame: Frame, losses: Losses) -> Fitted:
     options, layout = frame.options, choose_layout(frame)
     if options.flash_budget is None:
         return _without_budget(frame, layout)
-    budget, sizes = options.flash_budget, []
-    encodings = reversed(Encoding) if layout == "compact" else [None]
-    for encoding in encodings:
-        plan = plan_layout(layout, frame) if encoding is None else compact.plan(frame, encoding)
-        if encoding and plan.context["footprint"].table_bytes > budget:
-            continue
-        sizes.append(size := _size(frame, layout, plan))
-        if size.fits(budget):
-            return Fitted(layout, plan, (size.against(budget),))
+    budget, first = options.flash_budget, plan_layout(layout, frame)
+    sizes = [_size(frame, layout, first)]
+    for encoding in sorted(Encoding, reverse=True)[:-1] if layout == "compact" else ():
+        plan = compact.plan(frame, encoding)
+        # It is worth compiling if it could fit, or come nearer to that than the first.
+        if plan.context["footprint"].table_bytes <= max(budget, sizes[0].flash):
+            sizes.append(size := _size(frame, layout, plan))
+            if size.fits(budget):
+                return Fitted(layout, plan, (size.against(budget),))
+    if sizes[0].fits(budget):
+        return Fitted(layout, first, (sizes[0].against(budget),))
     smallest = min(sizes)
     if not smallest.compiles:
         budget = min(budget, ATmega328P.flash_bytes)

@@ -101,6 +101,7 @@ def test_sizes_and_totals_too_large_for_their_fields_are_spread_over_several(enc
     )
     assert pack(model, "int8", encoding).sections["entry"].table.width == 8
     assert_verifies(firmware.encoded(model, encoding, "int8"))
+    assert_verifies(firmware.encoded(replace(model, trees=model.trees[3:] * 4), encoding, "int8"))
 
 
 def test_ties_of_a_fitted_forest_go_as_in_scikit_learn():

@@ -90,8 +90,10 @@ def _ballot_forms(
         values[is_mixed] = classes + of_mixed
         return Table("vote", f"Each leaf's class, or above those {meaning}", values)
 
-    def entries(ballots: list[list[int]]) -> Table:
-        return Table("entry", "The ballots", np.array([*chain(*ballots)])).as_array()
+    def entries(ballots: list[list[int]], width: int) -> Table:
+        # The C tells a split total by the array's type, so a spare entry keeps a wide one wide.
+        spare = [2**width - 1] * (width > 8)
+        return Table("entry", "The ballots", np.array([*chain(*ballots), *spare])).as_array()
 
     for width in (width for width in (8, 16, 32) if class_bits + 2 <= width):
         # A narrow entry would split large counts into too many pieces to be quick.
@@ -100,7 +102,7 @@ def _ballot_forms(
         ballots = [_ballot(row, class_bits, width) for row in counts.tolist()]
         lengths = np.array([len(ballot) for ballot in ballots])
         starts = np.cumsum(lengths) - lengths
-        yield codes(starts[rows[is_mixed]], "where its ballot starts"), entries(ballots)
+        yield codes(starts[rows[is_mixed]], "where its ballot starts"), entries(ballots, width)
         # Ballots in the order of their leaves need only a few starts, but none can be shared.
         own = np.where(is_mixed, lengths[rows.clip(0)], 0)
         steps = is_mixed.astype(np.int64) if skips else own
@@ -109,7 +111,7 @@ def _ballot_forms(
         meaning = f"Where the ballots of every {_LEAVES_PER_START} leaves start"
         yield (
             codes(since_start[is_mixed], f"how many {'ballots' if skips else 'entries'} to skip"),
-            entries([ballots[row] for row in rows[is_mixed].tolist()]),
+            entries([ballots[row] for row in rows[is_mixed].tolist()], width),
             Table("start", meaning, (np.cumsum(own) - own)[::_LEAVES_PER_START]),
         )
 
