@@ -64,7 +64,7 @@ def for_peers(estimator):
     own = copy.deepcopy(estimator)
     last = own[-1] if isinstance(own, Pipeline) else own
     if isinstance(last, XGBClassifier):
-        last.get_booster().feature_names = None
+        last.get_booster().feature_names = last.get_booster().feature_types = None
     if isinstance(last, VotingClassifier):
         last.set_params(flatten_transform=False, weights=np.array(last.weights))
     return own
