@@ -111,6 +111,8 @@ def measure(target, estimators, rows):
                 start = time.clock_gettime_ns(clock)
                 print(call, file=program.stdin, flush=True)
                 total = float(program.stdout.readline())
+                # The kernel brings another process's clock up to date only as it goes to sleep.
+                time.sleep(0.003)
                 took = time.clock_gettime_ns(clock) - start
                 np.testing.assert_allclose(total, expected, rtol=1e-4)
                 return took / ROWS
@@ -121,7 +123,7 @@ def measure(target, estimators, rows):
                 expected = answers.reshape(ROWS, -1)[:, -1].sum(dtype=float)
                 calls = range(3 * k, 3 * k + (2 if target == "c" else 3))
                 rounds = [[timed(c, expected) for c in calls] for _ in range(WARM_UP + ROUNDS)]
-                results.append(np.min(rounds[WARM_UP:], axis=0))
+                results.append(np.median(rounds[WARM_UP:], axis=0))
     return results
 
 
