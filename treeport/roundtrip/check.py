@@ -108,7 +108,9 @@ def check_export(
     if probe_path is not None:
         answers = {"expected": expected.answers, "actual": actual}
         share = subject.tolerance
-        write_probes(probe_path, export, model, rows, comparison=comparison, share=share, **answers)
+        write_probes(
+            probe_path, export, scored, rows, comparison=comparison, share=share, **answers
+        )
     covered, leaves = probes.leaves_covered(model, rows)
     next(stages, None)
     shown = np.flatnonzero(comparison.wrong)[:_EXAMPLES_SHOWN].tolist()

@@ -5,6 +5,7 @@ import io
 import json
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from treeport.arrays import Array, Floats
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.files import write_files
-from treeport.ir import Answers, Feature, Rows, Scorer
+from treeport.ir import Answers, Feature, Program, Role, Rows, Scorer
 from treeport.roundtrip.differences import Comparison, class_indices, errors_between, row_sizes
 from treeport.runtimes.base import feature_positions
 from treeport.tables.writing import as_text_cell
@@ -48,8 +49,10 @@ def write_probes(
         is_excused |= errors_between(expected.outputs, actual.outputs).max(axis=1) > allowed
     kept = np.flatnonzero(comparison.wrong | ~is_excused)
     rows, expected, features = rows.take(kept), expected.take(kept), _features(export, model)
-    rows = Rows(tuple(rows.columns[k] for k in feature_positions(features, model)))
     write = _as_csv if path.suffix.lower() == ".csv" else _as_json
+    if write is _as_json and isinstance(model, Program) and model.outputs_in(Role.EXTRA):
+        expected = replace(expected, extras=model.answer(rows).extras)  # The source has none.
+    rows = Rows(tuple(rows.columns[k] for k in feature_positions(features, model)))
     write_files({path: write(model, features, rows, expected, allowed[kept]).encode()})
 
 
