@@ -11,6 +11,7 @@ import sys
 import time
 import tracemalloc
 import warnings
+from functools import partial
 from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -22,6 +23,7 @@ from scoring import models, timing
 import treeport
 
 SIZES = (1, 1_000, 50_000)
+SINGLE_CALLS = 16
 TOLERANCES = {"xgboost": 2e-5}  # It adds in float32.
 
 
@@ -113,13 +115,15 @@ def by_feature(result, width):
 def measure(name, options):
     """Print one model's table. Return whether treeport's answers were the library's."""
     subject = models.load(name, options.cache)
-    rows, width = np.resize(subject.rows, (max(options.sizes), 30)), subject.rows.shape[1]
+    width = subject.rows.shape[1]
+    rows = np.resize(subject.rows, (max(*options.sizes, 4_000), width))
     makers = {subject.library: library, **PEERS[subject.library]}
     if subject.library != "sklearn":  # Its tables do not fit in memory for fully grown trees.
         makers["woodelf"] = by_woodelf
     peers = {"treeport": treeport.compile(subject.source, threads=1).contributions}
     peers |= {peer: make(subject) for peer, make in makers.items() if peer not in options.without}
     expected = by_feature(peers[subject.library](rows[:16]), width)
+    peers["treeport"](rows[:1])  # The first call builds the tables.
     cells, errors, pace = {peer: [] for peer in peers}, {}, {}
     for size in options.sizes:
         calls, counts = {}, {}
@@ -127,7 +131,9 @@ def measure(name, options):
             # woodelf prepares tables on each call, so only it gets quicker with more rows.
             most = size if peer in ("treeport", "woodelf") else options.seconds / pace.get(peer, 1)
             counts[peer] = min(size, max(int(most), 1))
-            calls[peer] = lambda explain=explain, count=counts[peer]: explain(rows[:count])
+            calls[peer] = partial(explain, rows[: counts[peer]])
+            if size == 1 and peer != "woodelf":  # It takes seconds for one row.
+                counts[peer], calls[peer] = SINGLE_CALLS, partial(one_by_one, explain, rows)
         seconds, results = timed(calls, options.seconds)
         pace = {peer: seconds[peer] / counts[peer] for peer in peers}
         for peer in peers:
@@ -144,6 +150,10 @@ def measure(name, options):
     spare = {count: spare_bytes(peers["treeport"], rows[:count]) for count in (1_000, 4_000)}
     print(f"\nBytes beyond the result, by rows: {spare}", flush=True)
     return errors["treeport"] <= TOLERANCES.get(subject.library, 1e-10)
+
+
+def one_by_one(explain, rows):
+    return np.concatenate([explain(rows[k : k + 1]) for k in range(SINGLE_CALLS)])
 
 
 def timed(calls, budget):
