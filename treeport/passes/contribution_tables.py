@@ -103,7 +103,7 @@ class _Tabulator:
                     f"This target looks exact contributions up in tables, and {len(trees):,} trees "
                     f"of depth {max(tree.depth for tree in trees)} need more than its limit of "
                     f'{MOST_TABLE_ENTRIES:,} entries. Use method="path" (--method path), train '
-                    "with a max_depth of 4 or 5, or export to C or Python."
+                    "with a max_depth of 4 or 5, or export to a language such as C or Python."
                 )
         return list(by_tests.values())
 
