@@ -49,6 +49,7 @@ def trained(name):
         model = kind(30, depth=4, thread_count=1, verbose=0, allow_writing_files=False)
         if task == "combinations":
             model.set_params(iterations=200, max_ctr_complexity=3)
+            y = y + 3 * ((TEXTS["b"] == "yes") == TEXTS["d"].isin(["p", "r", "t"]))
             model.fit(TEXTS, y, cat_features=["b", "d", "e"]).shrink(40)
             return model, TEXTS
         return model.fit(FRAME.drop(columns="d"), y), FRAME.drop(columns="d")

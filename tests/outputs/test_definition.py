@@ -145,6 +145,9 @@ def test_a_combination_is_shared_equally_among_its_columns():
     derived = [Derived("a and c", lookup.finish(value=[0, 0, 0, 0, 1]))]
     model = replace(plain, trees=[tree.finish(value=[0, 0, 8])], derived=derived)
     assert Attribution(model).values(model.read([[1, 1, 1]])).ravel() == pytest.approx([2, 0, 2, 4])
+    # CatBoost also credits a column on which its lookup happens not to depend.
+    model = replace(model, derived=[replace(derived[0], owners=(0, 1))])
+    assert Attribution(model).values(model.read([[1, 1, 1]])).ravel() == pytest.approx([2, 2, 0, 4])
 
 
 def test_trees_that_are_cut_into_pieces_give_the_shap_packages_values():

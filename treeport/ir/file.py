@@ -72,7 +72,7 @@ def fingerprint(model: Scorer) -> str:
         for entry in part.get("targets", ()):
             del entry["name"]
         for entry in part.get("derived", ()):
-            entry.pop("uncredited", None)
+            entry.pop("owners", None)
         for entry in part["features"]:
             del entry["cast_to_float32"], entry["compared_strictly"], entry["input_dtype"]
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:16]
@@ -107,7 +107,7 @@ def _document(model: Scorer, write_tree: Callable[[Tree], object]) -> dict[str, 
         **{name: getattr(model, name) for name in _MODEL_SCALARS},
         "derived": [
             {"name": d.name, "tree": write_tree(d.tree)}
-            | ({"uncredited": d.uncredited} if d.uncredited else {})
+            | ({"owners": d.owners} if d.owners else {})
             for d in model.derived
         ],
         "trees": [write_tree(tree) for tree in model.trees],
@@ -131,7 +131,7 @@ def _read_forest(document: Mapping[str, Any]) -> Forest:
         features=tuple(map(_read_feature, document["features"])),
         targets=tuple(map(_read_target, document["targets"])),
         derived=tuple(
-            Derived(d["name"], _read_tree(d["tree"]), tuple(map(int, d.get("uncredited", ()))))
+            Derived(d["name"], _read_tree(d["tree"]), tuple(map(int, d.get("owners", ()))))
             for d in document["derived"]
         ),
         trees=tuple(map(_read_tree, document["trees"])),

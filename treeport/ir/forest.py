@@ -45,15 +45,22 @@ class Derived(Frozen):
 
     name: str
     tree: Tree
-    uncredited: tuple[int, ...] = ()
-    """Categorical features that it reads, but to which the source attributes no contribution."""
+    owners: tuple[int, ...] = ()
+    """The features that share its contribution. Left empty if its tree already shows them."""
+
+    def __post_init__(self) -> None:
+        owners = tuple(sorted(set(self.owners)))
+        self._set("owners", () if owners == self._evident_owners() else owners)
 
     @property
     def credited(self) -> tuple[int, ...]:
-        """The features that share its contribution. As in CatBoost, categories come first."""
+        return self.owners or self._evident_owners()
+
+    def _evident_owners(self) -> tuple[int, ...]:
+        """As in CatBoost, a number that is combined with categories gets no share."""
         tree = self.tree
-        categorical = set(tree.feature[tree.is_categorical].tolist()) - set(self.uncredited)
-        # A lookup that reads nothing is a constant. Its contribution goes to feature 0.
+        categorical = set(tree.feature[tree.is_categorical].tolist())
+        # A lookup that reads nothing is a constant, and its effect has to go somewhere.
         return tuple(sorted(categorical or set(tree.feature.tolist()) - {-1} or {0}))
 
 
@@ -141,6 +148,7 @@ class Forest(Scorer):
         for derived in self.derived:
             tree = derived.tree
             _check_columns(tree, category_counts[: len(self.features)])
+            check(set(derived.owners) <= set(range(len(self.features))), "a lookup has no owner")
             check(
                 tree.width == 1 and tree.linear is None and not np.isnan(tree.value).any(),
                 f'"{derived.name}" is not one plain number',

@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport.arrays import Ints
 from treeport.ir.feature import Feature, Value
-from treeport.ir.forest import Forest
+from treeport.ir.forest import Derived, Forest
 from treeport.ir.tree import Tree
 
 
@@ -28,7 +28,9 @@ def with_categories(forest: Forest, categories: Mapping[int, Sequence[Value]]) -
         forest,
         features=tuple(features),
         trees=tuple(_recoded(tree, new_codes) for tree in forest.trees),
-        derived=tuple(replace(d, tree=_recoded(d.tree, new_codes)) for d in forest.derived),
+        derived=tuple(
+            Derived(d.name, _recoded(d.tree, new_codes), d.credited) for d in forest.derived
+        ),
     )
 
 

@@ -32,5 +32,8 @@ def _rewrite(model: Forest, rewrite: Callable[[Tree, Sequence[Feature]], Tree]) 
     trees = tuple(rewrite(tree, model.columns) for tree in track(model.all_trees, "Simplifying"))
     if trees == model.all_trees:
         return model
-    derived = [replace(old, tree=tree) for old, tree in zip(model.derived, trees, strict=False)]
+    derived = [
+        replace(old, tree=tree, owners=old.credited)
+        for old, tree in zip(model.derived, trees, strict=False)
+    ]
     return replace(model, derived=tuple(derived), trees=trees[len(derived) :])

@@ -65,8 +65,8 @@ class Splits(dict[int, Split]):
         column = len(self._names) + len(self.derived)
         read = ", ".join(dict.fromkeys(self._names[e.column] for e in statistic.elements))
         tree = lookup_tree(statistic.elements, table, default, self._codes)
-        one_hot = tuple(sorted({e.column for e in statistic.elements if isinstance(e, Equals)}))
-        self.derived.append(Derived(f"statistic {len(self.derived) + 1} of {read}", tree, one_hot))
+        owners = tuple(e.column for e in statistic.elements if isinstance(e, Category))
+        self.derived.append(Derived(f"statistic {len(self.derived) + 1} of {read}", tree, owners))
         for number, border in statistic.rank_of_split.items():
             self[number] = Split(column, border + 0.5)
 

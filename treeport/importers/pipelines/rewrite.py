@@ -59,7 +59,7 @@ class Rewriter:
         features = [self._feature(index, column) for index, column in enumerate(self._columns)]
         trees = splits.trees(self._linear_columns())
         derived = [
-            Derived(old.name, new, tuple(map(self._raw_position, old.uncredited)))
+            Derived(old.name, new, self._raw_positions(old.credited))
             for old, new in zip(inner.derived, trees, strict=False)
         ]
         return replace(
@@ -69,8 +69,9 @@ class Rewriter:
             derived=(*derived, *(added for _, added in self._derived.values())),
         )
 
-    def _raw_position(self, feature: int) -> int:
-        return next(k for k, raw in enumerate(self._columns) if feature in self._inputs_from[raw])
+    def _raw_positions(self, features: tuple[int, ...]) -> tuple[int, ...]:
+        sources = {self._signals[feature].raw for feature in features}
+        return tuple(k for k, raw in enumerate(self._columns) if raw in sources)
 
     def _is_untouched(self, column: RawColumn) -> bool:
         """Whether the last step reads the column once, and unchanged."""

@@ -130,8 +130,7 @@ class Folder:
         flow.steps = [(step, flow.output) for step in steps]
         kept = [k for k in range(len(inner.features)) if k in signals]
         derived = [
-            replace(d, uncredited=tuple(k for k in d.uncredited if k in kept))
-            for d in inner.derived
+            replace(d, owners=tuple(k for k in d.credited if k in kept)) for d in inner.derived
         ]
         inner = replace(inner, derived=tuple(derived))
         forest = Rewriter(inner, flow, list(columns.values()), absent_is_missing=False).model()
