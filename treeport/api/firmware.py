@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from treeport.api.flash_budget import plan_within_budget
-from treeport.api.losses import Losses
+from treeport.api.losses import MAX_PROBES, Losses
 from treeport.exporters.c.export import CExport, render_c
 from treeport.exporters.c.folders import ArduinoExport, CMakeExport
 from treeport.exporters.c.frame import Frame
@@ -13,8 +13,6 @@ from treeport.exporters.c.self_test import add_self_test
 from treeport.ir import Scorer
 from treeport.roundtrip.probes import probe_rows
 from treeport.runtimes.c.interface import Interface
-
-_MOST_PROBES = 5_000
 
 
 def export_for_device(model: Scorer, options: COptions) -> CExport:
@@ -27,7 +25,7 @@ def export_for_device(model: Scorer, options: COptions) -> CExport:
     export = render_c(frame, layout, plan)
     if options.self_test or options.form == "arduino":
         interface = Interface(export, reduced)
-        rows = interface.admit(probe_rows(reduced, options.input_type, _MOST_PROBES).rows)
+        rows = interface.admit(probe_rows(reduced, options.input_type, MAX_PROBES).rows)
         inputs = interface.encode(rows)
         if options.self_test:
             export = render_c(frame, layout, add_self_test(plan, frame, rows, inputs))

@@ -11,7 +11,7 @@ from treeport.ir import Answers, Rows, Scorer
 from treeport.roundtrip.probes import probe_rows
 from treeport.rules.labelled import class_indices, label_column, labelled, true_values
 
-_MOST_PROBES = 5_000
+MAX_PROBES = 5_000
 
 
 class Losses:
@@ -33,7 +33,7 @@ class Losses:
     @cached_property
     def _rows(self) -> Rows:
         if self._inputs is None:
-            return probe_rows(self.whole, self._options.input_type, _MOST_PROBES).rows
+            return probe_rows(self.whole, self._options.input_type, MAX_PROBES).rows
         rows = self.whole.read(self._inputs)
         if not len(rows):
             raise InputError("data has no rows to measure the loss on. Pass some, or leave it out.")

@@ -69,6 +69,17 @@ def fitted(name):
     return estimator, converted(estimator, data=X)
 
 
+def test_each_kind_of_program_is_exact_or_refused(core_program):
+    try:
+        export = treeport.to_c(core_program.model, layout="compact", input_type="float32")
+    except UnsupportedError as error:
+        refusal = str(error)
+    else:
+        core_program.check(export)
+        return
+    assert 'layout="branches"' in refusal
+
+
 NAMES = ["ratios", "scaled ratios", "hard vote", "soft vote", "mean", "stack"]
 
 

@@ -120,7 +120,7 @@ class Values:
             input_type=input_type if lines is None else "float64",
             features=tuple(features),
             input_count=self._input_count if lines is None else self._copied,
-            trees=tuple(_moved(tree, moves) if is_moved else tree for tree in forest.trees),
+            trees=tuple(moved_tree(tree, moves) if is_moved else tree for tree in forest.trees),
             base_scores=(math.nan,) * forest.score_count if first_match else forest.base_scores,
             first_match=first_match,
             divisor=forest.divisor,
@@ -138,6 +138,7 @@ def _reads_row(run: Run) -> bool:
     return len({value for value in values if isinstance(value, Input)}) == len(values)
 
 
-def _moved(tree: Tree, moves: Ints) -> Tree:
+def moved_tree(tree: Tree, moves: Ints) -> Tree:
+    """The tree on other columns. `moves` ends with -1, where a leaf's column of -1 looks."""
     linear = tree.linear and replace(tree.linear, feature=moves[tree.linear.feature])
     return replace(tree, feature=moves[tree.feature], linear=linear)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treeport.arrays import Ints
 from treeport.errors import UnsupportedError
 from treeport.exporters.c.compact.combinations import Affine
 from treeport.exporters.c.compact.ratios import Fraction, NotWholeError, Ratio, Ratios
+from treeport.exporters.c.stages import moved_tree
 from treeport.ir import Derived, Expr, Feature, Forest, Input, Program, Run, Target, Tree
 
 _WIDER = {"int8": "int16", "uint8": "uint16", "int16": "int32", "uint16": "uint32"}
@@ -56,7 +56,7 @@ def as_member(run: Run, program: Program, input_type: str) -> Member:
     moves[[*used, *range(len(forest.features), len(forest.columns))]] = range(
         len(used) + len(forest.derived)
     )
-    moved = [_moved(tree, moves) for tree in trees]
+    moved = [moved_tree(tree, moves) for tree in trees]
     derived = tuple(Derived(d.name, t) for d, t in zip(forest.derived, moved, strict=False))
     own = tuple(moved[len(derived) :])
     narrowed = replace(forest, features=tuple(features), trees=own, derived=derived)
@@ -81,11 +81,6 @@ def _on_ranks(tree: Tree, column: int, ordered: list[float]) -> Tree:
     return replace(tree, threshold=np.where(is_own, ranks, tree.threshold))
 
 
-def _moved(tree: Tree, moves: Ints) -> Tree:
-    """`moves` ends with -1, which is where a leaf's column of -1 looks."""
-    return replace(tree, feature=moves[tree.feature])
-
-
 def merged_run(program: Program, values: Sequence[Affine]) -> Run:
     """One forest that adds up to these values. In fixed point, the order of a sum is immaterial."""
     runs = program.runs
@@ -104,13 +99,13 @@ def merged_run(program: Program, values: Sequence[Affine]) -> Run:
         own = [places[value, replace(feature, name="column")] for value, feature in pairs]
         moves = np.array([*own, *range(first_derived, first_derived + len(forest.derived)), -1])
         for lookup in forest.derived:
-            derived.append(Derived(f"lookup {len(derived) + 1}", _moved(lookup.tree, moves)))
+            derived.append(Derived(f"lookup {len(derived) + 1}", moved_tree(lookup.tree, moves)))
         scores = range(forest.score_count)
         weights = np.array([[form.get((position, k), 0.0) for form in values] for k in scores])
         weights /= forest.divisor
         bases += np.array(forest.base_scores) @ weights
         trees += (
-            replace(_moved(tree, moves), value=tree.value @ weights[tree.scores], first_score=0)
+            replace(moved_tree(tree, moves), value=tree.value @ weights[tree.scores], first_score=0)
             for tree in forest.trees
         )
     targets = (Target(),) * len(values)
