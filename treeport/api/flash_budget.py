@@ -20,7 +20,7 @@ from treeport.runtimes.c.devices.atmega328p import ATmega328P
 from treeport.runtimes.c.devices.runtime import DeviceRuntime
 
 
-class Fitted(NamedTuple):
+class BudgetedPlan(NamedTuple):
     layout: str
     plan: Plan
     notes: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ class _Size(NamedTuple):
         return f"{self.statement}, which is {self.flash - budget:,} over {budget:,}."
 
 
-def plan_within_budget(frame: Frame, losses: Losses) -> Fitted:
+def plan_within_budget(frame: Frame, losses: Losses) -> BudgetedPlan:
     options, layout = frame.options, choose_layout(frame)
     if options.flash_budget is None:
         return _without_budget(frame, layout)
@@ -48,13 +48,13 @@ def plan_within_budget(frame: Frame, losses: Losses) -> Fitted:
     sizes = [_size(frame, layout, first)]
     for encoding in sorted(Encoding, reverse=True)[:-1] if layout == "compact" else ():
         plan = compact.plan(frame, encoding)
-        # It is worth compiling if it could fit, or come nearer to that than the first.
+        # Compile it only if it could fit, or come closer to fitting than the first.
         if plan.context["footprint"].table_bytes <= max(budget, sizes[0].flash):
             sizes.append(size := _size(frame, layout, plan))
             if size.fits(budget):
-                return Fitted(layout, plan, (size.against(budget),))
+                return BudgetedPlan(layout, plan, (size.against(budget),))
     if sizes[0].fits(budget):
-        return Fitted(layout, first, (sizes[0].against(budget),))
+        return BudgetedPlan(layout, first, (sizes[0].against(budget),))
     smallest = min(sizes)
     if not smallest.compiles:
         budget = min(budget, ATmega328P.flash_bytes)
@@ -62,24 +62,24 @@ def plan_within_budget(frame: Frame, losses: Losses) -> Fitted:
     raise InputError(f"The export misses its flash budget. {smallest.against(budget)} {advice}")
 
 
-def _without_budget(frame: Frame, layout: str) -> Fitted:
+def _without_budget(frame: Frame, layout: str) -> BudgetedPlan:
     device = None if frame.options.device is None else find_device(frame.options.device)
     plan = plan_layout(layout, frame)
     if device is None:
-        return Fitted(layout, plan)
+        return BudgetedPlan(layout, plan)
     size = _size(frame, layout, plan)
     note = size.against(device.flash_bytes)
     if not size.fits(device.flash_bytes):
-        way = f"Give flash_budget={device.flash_bytes} to be told which options would fit."
-        note = f"{note} {way}"
+        hint = f"Give flash_budget={device.flash_bytes} to be told which options would fit."
+        note = f"{note} {hint}"
     if not size.compiles:
         raise InputError(note)
-    # Too large is only a note, because the core also comes in chips with more flash.
-    return Fitted(layout, plan, (note,))
+    # Being too large is only a note, because the core also comes in chips with more flash.
+    return BudgetedPlan(layout, plan, (note,))
 
 
 def _size(frame: Frame, layout: str, plan: Plan) -> _Size:
-    """Measured on the device, or else the compact layout's own upper bound."""
+    """The size measured for the device, or else the compact layout's own upper bound."""
     footprint: Footprint | None = plan.context.get("footprint")
     if frame.options.device is None:
         assert footprint is not None
@@ -97,7 +97,7 @@ def _size(frame: Frame, layout: str, plan: Plan) -> _Size:
 
 
 def _advice(frame: Frame, layout: str, losses: Losses) -> str:
-    """Each option that it names has been tried, with the others as the caller gave them."""
+    """Suggest options that fit the budget. Each has been tried, with the others unchanged."""
     model, options = losses.whole, replace(frame.options, layout="compact")
     assert options.flash_budget is not None
     budget = options.flash_budget
@@ -115,7 +115,7 @@ def _advice(frame: Frame, layout: str, losses: Losses) -> str:
         return "The compact layout cannot hold this model, so train a smaller one."
     if not isinstance(model, Forest):
         return "Train fewer or smaller members."
-    ways = []
+    suggestions = []
     choices = {"max_trees": tree_counts(model), "leaf_bits": range(1, MAX_LEAF_BITS + 1)}
     for option, values in choices.items():
 
@@ -123,19 +123,18 @@ def _advice(frame: Frame, layout: str, losses: Losses) -> str:
             return replace(options, **{option: value})  # type: ignore[arg-type]
 
         if (value := _largest(values, lambda value: fits(with_value(value)))) is not None:
-            ways.append(
+            suggestions.append(
                 f"\n{option}={value}: {losses.of(reduce_model(model, with_value(value))[0])}"
             )
-    if not ways:
+    if not suggestions:
         return "No value of max_trees or leaf_bits is enough alone. Train shallower trees."
     both = "" if layout == "compact" else ', together with layout="compact"'
-    return (
-        f"It would fit with {'either' if ways[1:] else 'this'} lossy option{both}:{''.join(ways)}"
-    )
+    which = "either" if suggestions[1:] else "this"
+    return f"It would fit with {which} lossy option{both}:{''.join(suggestions)}"
 
 
 def _largest(values: Sequence[int], fits: Callable[[int], bool]) -> int | None:
-    """By bisection. Sizes rise only roughly with the value, so the answer is one that was tried."""
+    """Bisect for the largest value that fits. Sizes are not monotone, so the result is tested."""
     if not values or not fits(values[0]):
         return None
     low, high = 0, len(values)

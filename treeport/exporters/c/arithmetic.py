@@ -1,4 +1,4 @@
-"""A program's Lets as C statements. `templates/c/arithmetic.j2` has the functions that they call.
+"""A program's `Let` steps as C statements, which call `templates/c/arithmetic.j2`.
 
 Neighbouring steps that do the same to each element of an array become one loop, so that a softmax
 over many classes takes no more flash or compile time than one over three.
@@ -24,12 +24,12 @@ from treeport.ir.expressions import call, fold, post_order
 from treeport.ir.ops import OPS
 from treeport.names import UniqueNames
 
-_SHORTEST_LOOP = 3
+_MIN_LOOP_LENGTH = 3
 _LONGEST_WRITTEN_SUM = 4
 
 
 def spellings(name: str) -> dict[str, Spelling]:
-    """An op of any number of operands gets them as an array and its length."""
+    """The C for each op. A variadic op gets its operands as an array and a length."""
 
     def helper(function: str, arguments: str = "{all}", *others: str) -> Spelling:
         return Spelling(f"{name}_{function}({arguments})", helpers=(function, *others))
@@ -83,7 +83,7 @@ class Writer(ExpressionPrinter):
         into: Element,
         label_counts: Mapping[int, int] | None = None,
     ) -> list[str]:
-        """Statements that store the values in turn, computed from `row` and the `known` ones.
+        """Statements that compute the values from `row` and the `known` ones, and store them.
 
         A value that has a count in `label_counts` is stored as an index, or as -1 for no label.
         """
@@ -103,7 +103,7 @@ class Writer(ExpressionPrinter):
         return self._lines
 
     def _needed(self, values: Sequence[Expr]) -> tuple[list[Let], list[Expr]]:
-        """The steps to name, and the values with every other step written in its place."""
+        """The steps that need a variable, and the values with every other step inlined."""
         wanted, lets, read = set(values), [], set[Expr]()
         in_place: dict[Expr, Expr] = {}
         for step in reversed(self._program.steps):
@@ -118,7 +118,7 @@ class Writer(ExpressionPrinter):
         return lets[::-1], [in_place.get(value, value) for value in values]
 
     def _loops(self, values: Sequence[Expr | None]) -> Iterator[tuple[int, int]]:
-        """The start and length of each stretch that one statement can compute."""
+        """The start and length of each run of values that one loop can compute."""
         start = 0
         while start < len(values):
             count, shape = 1, self._shape(values[start], 0)
@@ -126,18 +126,18 @@ class Writer(ExpressionPrinter):
                 start + count < len(values) and self._shape(values[start + count], count) == shape
             ):
                 count += 1
-            count = count if count >= _SHORTEST_LOOP else 1
+            count = count if count >= _MIN_LOOP_LENGTH else 1
             yield start, count
             start += count
 
-    def _shape(self, value: Expr | None, turn: int) -> object:
-        """It is equal for the values that one expression gives on each turn of a loop."""
+    def _shape(self, value: Expr | None, iteration: int) -> object:
+        """A key that is equal for values that one loop body gives on successive iterations."""
 
         def visit(node: Expr, operands: list[object]) -> object:
             if isinstance(node, Call):
                 return node if OPS[node.op].operands == "*" else (node.op, node.tables, *operands)
             if isinstance(place := self._places.get(node), Element):
-                return place.array, place.offset - turn
+                return place.array, place.offset - iteration
             return repr(node)
 
         return object() if value is None else fold([value], visit)[0]
@@ -164,7 +164,7 @@ class Writer(ExpressionPrinter):
         self._is_in_loop = False
 
     def _index(self, value: Expr, count: int) -> str:
-        """A label's position as an int. The usual ones never pass through a double."""
+        """A label's position as an int. The common forms never pass through a double."""
         if isinstance(value, Const):
             return str(int(value.value)) if value.value in range(count) else "-1"
         if isinstance(value, Call) and value.op == "where":
@@ -179,7 +179,7 @@ class Writer(ExpressionPrinter):
         return f"{self._name}_position({self(value)}, {count})"
 
     def _local(self, wanted: str, size: int) -> str:
-        """No keyword, library name or name of the export's own ends in an underscore."""
+        """A new variable name. Its trailing underscore avoids keywords and library names."""
         self._locals += size
         stem = identifier(wanted[:40]).lower()
         return self._taken.take(stem if stem[:1].isalpha() else f"x{stem}") + "_"
@@ -217,7 +217,7 @@ class Writer(ExpressionPrinter):
         return super().print(node, operands)
 
     def _array(self, nodes: Sequence[Expr], printed: Sequence[Printed]) -> str:
-        """A pointer to these values: where they already lie side by side, or to a new array."""
+        """A pointer to the values: in place if they are contiguous, or else in a new array."""
         places = list(map(self._places.get, nodes))
         if isinstance(first := places[0], Element) and places == [
             Element(first.array, first.offset + k) for k in range(len(places))
@@ -231,6 +231,6 @@ class Writer(ExpressionPrinter):
 
 
 def _is_power_of_two(value: Expr) -> bool:
-    """Whether it is such a constant, and a double holds its reciprocal."""
+    """Whether it is a constant power of two whose reciprocal a double holds."""
     fraction, exponent = math.frexp(value.value) if isinstance(value, Const) else (0, 0)
     return abs(fraction) == 0.5 and exponent > -1022

@@ -50,8 +50,11 @@ class Body(NamedTuple):
 
 
 class Ballots(NamedTuple):
-    """A forest's leaves end to end: how many classes have votes, then for each, the largest
-    first, its index, its share in the quick count, and its votes."""
+    """All leaves' votes in one array.
+
+    A leaf has the number of classes with votes. Then each class, largest first, has its index, its
+    share in the quick count, and its votes.
+    """
 
     numbers: list[int]
     starts: list[int]
@@ -105,7 +108,7 @@ def _lines(
 
 
 class _ValueLeaves:
-    """A tree with one score returns it. A wider one adds to `scores`, or sets them on a match."""
+    """Statements for leaves. One score is returned, and several are written to `scores`."""
 
     def __init__(self, name: str, stage: Stage, conditions: Conditions) -> None:
         self._name, self._stage, self._conditions = name, stage, conditions
@@ -134,7 +137,7 @@ class _ValueLeaves:
 
 
 class _BallotLeaves:
-    """A tree returns where its leaf starts in the ballots."""
+    """Statements for leaves that return their offset in the ballots."""
 
     def __init__(self, trees: list[Tree], votes: Votes, ballots: Ballots, names: Names) -> None:
         leaves = ((tree, node) for tree in trees for node in tree.leaves.tolist())

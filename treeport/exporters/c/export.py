@@ -86,7 +86,7 @@ def render_c(frame: Frame, layout: str, plan: Plan) -> CExport:
 
 
 def _settings(frame: Frame, layout: str) -> dict[str, Any]:
-    """Enough to feed the file and read its answers, after the model itself has changed."""
+    """The settings needed to run the file and read its answers, even after the model changes."""
     model = frame.model
     named = {
         name: output.labels and [*output.labels] for name, output in frame.named_outputs.items()

@@ -1,4 +1,4 @@
-"""A C export as a folder that a firmware's build can take in as it is."""
+"""A C export as a folder that a firmware project can include as it is."""
 
 import io
 import zipfile
@@ -18,7 +18,7 @@ class FolderExport(CExport):
 
     title: ClassVar[str]
     templates: ClassVar[Mapping[str, str]]
-    """The template of each file that stands beside the sources."""
+    """The template for each file other than the C sources."""
     contents: Mapping[str, str]
 
     @classmethod

@@ -24,7 +24,7 @@ _STEPWISE_OPS = {"bucket", "item", "floor", "ceil", "trunc", "rint"}
 
 
 class Routine(NamedTuple):
-    """A function from rows to `width` numbers each: its stages in turn, and then `finish`."""
+    """A function that runs its stages and then `finish`, giving `width` numbers per row."""
 
     name: str
     stages: Sequence[Stage]
@@ -43,7 +43,7 @@ class Frame:
             model, _PASSES, spellings(self.name), has_shap_loop=True
         )
         self.named_outputs = program.named_outputs if program.outputs_in(Role.EXTRA) else {}
-        """What `<name>_outputs` gives. Without extra outputs there is no such function."""
+        """The outputs of `<name>_outputs`, which exists only if there are extra outputs."""
         self.names = Names(
             model.features,
             [target.classes or () for target in model.targets],
@@ -72,7 +72,7 @@ class Frame:
         self.stages: list[Stage] = []
         self.shap_stages: list[ShapStage] = []
         self.routines: list[Routine] = []
-        if options.layout != "compact":  # It runs the forest and picks labels in fixed point.
+        if options.layout != "compact":  # That layout has its own fixed-point routines.
             self._plan_routines(scores)
             if model.is_classifier:
                 self.labels = self._body(known, program.outputs_in(Role.PREDICTION), "labels")
@@ -118,7 +118,7 @@ class Frame:
 
     @property
     def stack_once(self) -> int:
-        """The bytes of stack that the arithmetic takes, however many rows there are."""
+        """The bytes of stack that do not depend on the number of rows."""
         loop = max((shap.stack for shap in self.shap_stages), default=0)
         return 8 * self.writer.most_locals + 4 * self.writer.longest_median + loop
 
@@ -140,9 +140,9 @@ class Plan:
     template: str
     context: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    """Sentences for the user, which also open the file."""
+    """Notes for the user, which are also printed at the top of the file."""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """For the settings line. Runtimes heed "tolerance"."""
+    """Extra entries for the settings line. Runtimes read "tolerance"."""
     block_rows: int = 0
     """If not 0, each stage also defines `<prefix>_block(rows, n, scores)` for n up to this."""
     header: str = "c/header.h.j2"

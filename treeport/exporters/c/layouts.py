@@ -1,18 +1,18 @@
-"""The table of layouts, and the choice that `auto` makes among them."""
+"""The registry of layouts, and the choice that `auto` makes among them."""
 
 import importlib
 
 from treeport.exporters.c.frame import Frame, Plan
 
-# Each has `plan(frame) -> Plan`.
+# Each module has `plan(frame) -> Plan`.
 _MODULE_OF_LAYOUT = {
     "branches": "treeport.exporters.c.branches",
     "compact": "treeport.exporters.c.compact",
     "vector": "treeport.exporters.c.vector",
 }
-# Up to here, if and else can be read, and a processor still predicts most of the branches.
+# Up to this size, nested ifs are readable, and a processor predicts most of the branches.
 _MOST_READABLE_NODES = 1_000
-# Past this, if and else fit no microcontroller's flash, and take a compiler minutes.
+# Past this size, nested ifs fit no microcontroller's flash, and take minutes to compile.
 _MOST_DEVICE_NODES = 50_000
 
 

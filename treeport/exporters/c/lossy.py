@@ -14,7 +14,7 @@ from treeport.ir import Aggregation, Forest, Scorer, require_forest
 
 
 def reduce_model(model: Scorer, options: COptions) -> tuple[Scorer, str]:
-    """The model after the lossy options, and words for what is left of it, if anything changed."""
+    """Apply the lossy options. Also returns a description of what is left, if anything changed."""
     if options.max_trees is None and options.leaf_bits is None:
         return model, ""
     option = "leaf_bits" if options.max_trees is None else "max_trees"
@@ -73,10 +73,10 @@ def round_leaves(model: Forest, bits: int) -> Forest:
     return replace(model, trees=tuple(trees))
 
 
-def _fewer_votes(counts: Ints, most: int) -> Floats:
-    """Shares of at most `most` votes. Those left over go to the largest remainders."""
+def _fewer_votes(counts: Ints, max_votes: int) -> Floats:
+    """Round each leaf to a limited number of votes by the largest remainder method."""
     totals = counts.sum(axis=1, keepdims=True)
-    seats = np.minimum(totals, most)
+    seats = np.minimum(totals, max_votes)
     whole, remainders = np.divmod(counts * seats, totals)
     places = np.argsort(np.argsort(-remainders, axis=1, kind="stable"), axis=1)
     shares: Floats = (whole + (places < seats - whole.sum(axis=1, keepdims=True))) / seats

@@ -12,7 +12,7 @@ from treeport.ir import Feature, Value
 
 class Constant(NamedTuple):
     name: str
-    """Without the export's own prefix."""
+    """Without the export's prefix."""
     value: int
     meaning: Value
 
@@ -24,7 +24,7 @@ class Input(NamedTuple):
 
 
 class Names:
-    """Distinct macro names, however alike or foreign the texts that they stand for."""
+    """Unique macro names, even for texts that are alike or not ASCII."""
 
     def __init__(
         self,
@@ -83,5 +83,5 @@ def unseen_code(input_type: str) -> int:
 def _texts(features: Iterable[Feature]) -> Iterator[tuple[int, bytes, str, int]]:
     for index, feature in enumerate(features):
         for code, text in enumerate(feature.categories or () if feature.is_text else ()):
-            if isinstance(text, str) and "\0" not in text:  # No C string can equal the others.
+            if isinstance(text, str) and "\0" not in text:  # A C string cannot hold NUL.
                 yield index, text.encode(errors="surrogatepass"), text, code

@@ -14,14 +14,17 @@ from treeport.progress import track
 
 
 def round_up(value: float, input_type: str) -> float:
-    """The smallest value of the type at or above `value`. Past an integer type's end, any more."""
+    """The smallest value of the type at or above `value`.
+
+    It may exceed an integer type's maximum.
+    """
     if input_type in FLOAT_TYPES:
         return -float(round_down(-value, input_type))
     return float(max(np.ceil(value), np.iinfo(input_type).min))
 
 
 def narrow_feature(feature: Feature, input_type: str) -> Feature:
-    """The feature with only as much of its missing range as the type can hold."""
+    """The feature with its missing range clipped to the values that the type holds."""
     if feature.missing_range is None:
         return feature
     low = round_up(feature.missing_range[0], input_type)
@@ -32,7 +35,7 @@ def narrow_feature(feature: Feature, input_type: str) -> Feature:
 def narrow_trees(
     trees: Sequence[Tree], columns: Sequence[Feature], input_type: str, input_count: int
 ) -> list[Tree]:
-    """Trees that answer as before for inputs of the type, less what no such input reaches.
+    """Equivalent trees for inputs of this type, without the branches that those cannot reach.
 
     The first `input_count` columns are inputs, already narrowed. A threshold of +inf is left only
     where the split tells missing values from present ones.
@@ -42,7 +45,7 @@ def narrow_trees(
     narrowed = []
     for tree in track(trees, "Moving thresholds"):
         moved = _move_thresholds(tree, input_type, input_count)
-        # A missing value that cannot occur follows values that can, and keeps no branch alive.
+        # Where no value can be missing, the missing branch must not keep a dead subtree alive.
         follows = np.maximum(moved.other_child, 0)
         missing_child = np.where(can_be_missing[moved.feature], moved.missing_child, follows)
         live = live_tree(replace(moved, missing_child=missing_child), columns)

@@ -1,4 +1,4 @@
-"""What a caller of `to_c` asked for."""
+"""The options of `to_c`."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A function that checks an export on the real board, against answers worked out here."""
+"""A C function that checks an export on the real board, against precomputed answers."""
 
 from dataclasses import replace
 

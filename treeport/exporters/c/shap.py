@@ -8,12 +8,12 @@ from treeport.exporters.shap_pieces import SPLIT, pieces_of
 from treeport.ir import Contribute
 
 _VECTOR_BYTES = 64
-# Past this much stack, the loop takes one point at a time, which needs an eighth as much.
+# Past this much stack, the loop takes one point at a time, which needs an eighth of it.
 _MOST_VECTOR_STACK = 2**16
 
 
 class ShapStage:
-    """`stage` has no trees. It says where in `values` the step's columns and results are."""
+    """A TreeSHAP step. Its `stage` has no trees, and only locates its columns and results."""
 
     def __init__(self, step: Contribute, stage: Stage) -> None:
         self.stage, self.pieces = stage, pieces_of(step)

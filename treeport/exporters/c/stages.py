@@ -24,16 +24,16 @@ class Stage:
     """One forest. A layout adds its trees in turn to `base_scores`."""
 
     prefix: str
-    """Starts each of its C names."""
+    """The prefix of its C names."""
     input_type: str
     features: tuple[Feature, ...]
     """One for each column of the row that it reads."""
     input_count: int
-    """How many of those columns, from the first, are the program's inputs."""
+    """How many of the first columns are the program's inputs."""
     trees: tuple[Tree, ...]
     base_scores: tuple[float, ...]
     first_match: bool
-    """Nothing is added: the scores are the first leaf that is not NaN."""
+    """Whether the scores are the first leaf that is not NaN, instead of a sum."""
     divisor: float
     columns: list[str] | None
     """The statements that add its columns to `values`. None if it reads the caller's row."""
@@ -68,7 +68,7 @@ class Values:
         self._placed = {run: self._place(run) for run in runs}
 
     def _place(self, run: Run) -> tuple[dict[int, int], list[str] | None, int]:
-        """Where the forest finds each feature, what fills the new columns, and its first score."""
+        """The forest's column positions, the statements that fill new ones, and its first score."""
         position_of: dict[int, int] = {}
         new: list[Expr] = []
         seen: set[Expr] = set()
@@ -98,7 +98,7 @@ class Values:
         return position_of, lines, self.width - len(run.names)
 
     def stage_for_loop(self, step: Contribute, prefix: str) -> Stage:
-        """A stage with no trees, whose columns come just before its scores. Ask for these first."""
+        """A stage with no trees, whose columns precede its scores. Call this before `stage`."""
         lines = self._writer.body(self.known, step.reads, Element("values", self.width))
         first = self.width + len(step.reads)
         self.known |= {Ref(name): Element("values", k) for k, name in enumerate(step.names, first)}

@@ -46,7 +46,7 @@ def utf8_size(text: object) -> int:
 
 
 def mentions(statements: Iterable[str], name: str) -> bool:
-    """C warns of a parameter that no statement mentions."""
+    """Whether any statement uses the name. Compilers warn of unused parameters."""
     return any(map(re.compile(rf"\b{name}\b").search, statements))
 
 
@@ -75,7 +75,7 @@ def operand(value: float, number_type: str) -> str:
 
 
 def numbers(values: ArrayLike, number_type: str = "float64") -> str:
-    """The indented lines between an initializer's braces. C has no empty array, so none is 0."""
+    """The indented lines of an initializer. C has no empty arrays, so an empty one holds a 0."""
     return _lines(literals(np.ravel(values), number_type) or ["0"])
 
 

@@ -9,7 +9,7 @@ from treeport.passes.binary import binary_tree
 
 
 def two_way_tree(tree: Tree) -> Tree:
-    """Children are first put in the order of their codes, so that each half is a run of codes.
+    """Make a tree binary, sorting children by code so that each half is a range of codes.
 
     Scattered halves would each need a bit for every category: a table of quadratic size.
     """

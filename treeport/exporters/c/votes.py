@@ -30,7 +30,7 @@ class Votes(NamedTuple):
         return "uint8" if self.counts.max() < 2**8 else "uint16"
 
     def with_pure_leaves_first(self) -> "Votes":
-        """For one target: the same votes, where row k gives all of them to class k."""
+        """The same votes for one target, reordered so that row k is the pure leaf of class k."""
         classes, is_pure = self.counts.shape[1], self.counts.sum(axis=1) == 1
         rows = np.where(is_pure, self.counts.argmax(axis=1), classes + np.cumsum(~is_pure) - 1)
         counts = np.vstack([np.eye(classes, dtype=np.int64), self.counts[~is_pure]])
@@ -38,7 +38,7 @@ class Votes(NamedTuple):
 
 
 def find_votes(model: Forest, trees: Sequence[Tree]) -> Votes | None:
-    """None unless the model adds up leaves that are exactly shares of a few whole votes."""
+    """The counts, or None unless the model adds leaves that are exact fractions of few votes."""
     is_plain_forest = (
         model.is_classifier
         and model.is_additive

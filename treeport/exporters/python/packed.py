@@ -1,4 +1,4 @@
-"""A forest as byte strings, for MicroPython, whose compiler has no room for branches."""
+"""A forest as byte strings, as MicroPython's compiler runs out of memory on nested ifs."""
 
 from dataclasses import dataclass
 

@@ -12,7 +12,7 @@ from treeport.runtimes.c.host import HostRuntime
 
 
 def read(path: Path) -> CExport:
-    """`path` is either file of a pair, or a single header."""
+    """Read an export from either file of a pair, or from a single header."""
     text = _text(path)
     settings = read_settings(text)
     if settings is None and path.suffix.lower() == ".h" and path.with_suffix(".c").is_file():
@@ -35,6 +35,6 @@ def _text(path: Path) -> str:
 def open_runtime(export: CExport, model: Scorer, options: RunOptions) -> Runtime:
     if options.device is None:
         return HostRuntime(export, model)
-    from treeport.runtimes.c import devices  # Late: it builds on this package.
+    from treeport.runtimes.c import devices  # Imported late because only devices need it.
 
     return devices.open_runtime(export, model, options)

@@ -1,4 +1,4 @@
-"""Rows as an export's entry points take them, and their results as answers."""
+"""Convert rows for a C export's entry points, and their results back to answers."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from treeport.runtimes.base import category_tests, feature_positions
 
 
 class Interface:
-    """Read from the export's settings, since it may be of an older model than `model`."""
+    """An export's inputs and outputs, from its settings, since it may be older than `model`."""
 
     def __init__(self, export: CExport, model: Scorer) -> None:
         settings = export.settings
@@ -43,7 +43,10 @@ class Interface:
         self.source = export.text
 
     def defines(self, function: str) -> bool:
-        """The compact layout leaves some functions out, and so may a user's template."""
+        """Whether the export has the function.
+
+        The compact layout or a user's template may omit it.
+        """
         return bool(re.search(rf"\b{self.name}_{function}\([^()]*\)\s*\{{", self.source))
 
     def column(self, rows: Rows, index: int) -> Array:
@@ -54,7 +57,7 @@ class Interface:
         return "\n".join([self.source, *category_tests(self.features, self._positions)])
 
     def admit(self, rows: Rows) -> Rows:
-        """Numbers rounded to a float type; for an integer type, only the rows that it holds."""
+        """Round rows to a float input type, or keep only those that an integer type holds."""
         if self.input_type == "float64":
             return rows
         if self.input_type == "float32":
@@ -97,7 +100,7 @@ class Interface:
         return Answers(outputs, tuple(_checked_labels(*pair) for pair in pairs), extras)
 
     def named_faults(self, outputs: Floats, class_indices: Ints, named: Floats) -> tuple[str, ...]:
-        """The named outputs start with the labels and outputs that the other functions give."""
+        """Check that the named outputs start with the labels and scores of the other functions."""
         usual = np.hstack([class_indices[:, : self.target_count], outputs])
         if not self.named_outputs or np.array_equal(named[:, : usual.shape[1]], usual, True):
             return ()

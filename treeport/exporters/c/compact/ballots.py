@@ -17,12 +17,12 @@ from treeport.exporters.c.compact.counts import share_precision
 from treeport.exporters.c.compact.precision import FixedPoint
 from treeport.exporters.c.compact.preorder import Preorder
 from treeport.exporters.c.compact.shape import Shape
-from treeport.exporters.c.compact.tables import Table, cost, width_of
+from treeport.exporters.c.compact.tables import PackedTable, cost, width_of
 from treeport.exporters.c.votes import Votes
 from treeport.ir import Forest
 
 _LEAVES_PER_START = 16
-# One vote's share is kept to this many bits, so that few votes are close enough for a recount.
+# The precision of one vote's share. It makes ties that need a recount rare.
 _UNIT_BITS = 9
 _LARGEST_TABULATED_TOTAL = 1_000
 
@@ -31,7 +31,7 @@ _LARGEST_TABULATED_TOTAL = 1_000
 class BallotLeaves:
     template: ClassVar[str] = "c/compact/counts.c.j2"
     shape: Shape
-    tables: tuple[Table, ...]
+    tables: tuple[PackedTable, ...]
     count_type: str
     share_bits: int
     fixed_point: FixedPoint
@@ -39,9 +39,9 @@ class BallotLeaves:
     """The low bits of an entry, which name its class."""
     largest_total: int
     quick_bits: int
-    """The binary places of each share in the count that gives the label."""
+    """The fractional bits of each share in the quick count, which gives the label."""
     skips: bool
-    """Whether a code counts the ballots after a recorded start, and not their entries."""
+    """Whether a leaf's code counts ballots after a recorded start, rather than entries."""
     leaves_per_start: ClassVar[int] = _LEAVES_PER_START
 
     @property
@@ -54,17 +54,19 @@ def pack_ballots(model: Forest, votes: Votes, order: Preorder) -> BallotLeaves:
     classes, largest = model.score_count, int(counts.sum(axis=1).max())
     class_bits, quick_bits = width_of(classes - 1), 0
     contents = order.contents(leaves)
-    tables: tuple[Table, ...] = (Table("vote", "The class of each leaf", contents),)
+    tables: tuple[PackedTable, ...] = (PackedTable("vote", "The class of each leaf", contents),)
     skips = not order.prefers_arrays
     if largest > 1:
-        # A word holds the sum of the shares, and a share's digits beside its total.
+        # A word must hold the sum of the shares, and a share's bits next to its total.
         room = 31 - width_of(max(len(model.trees), largest))
         quick_bits = min(width_of(largest) + _UNIT_BITS, room)
         forms = _ballot_forms(counts[classes:], contents - classes, class_bits, skips)
         tables = min(forms, key=lambda form: cost(t.as_array(not skips) for t in form))
         if order.prefers_arrays and largest <= _LARGEST_TABULATED_TOTAL:
             halves = (2 ** (quick_bits - 1) - 1) // np.arange(largest + 1).clip(2)
-            tables += (Table("half_unit", "For each total, half the share of one vote", halves),)
+            tables += (
+                PackedTable("half_unit", "For each total, half the share of one vote", halves),
+            )
     share_bits, fixed_point = share_precision(model, has_shares=largest > 1)
     return BallotLeaves(
         shape=Shape((order.tree_sizes,), contents),
@@ -81,19 +83,23 @@ def pack_ballots(model: Forest, votes: Votes, order: Preorder) -> BallotLeaves:
 
 def _ballot_forms(
     counts: Ints, rows: Ints, class_bits: int, skips: bool
-) -> Iterator[tuple[Table, ...]]:
-    """`rows` gives each leaf's row of `counts`. A pure leaf's is its class less the class count."""
+) -> Iterator[tuple[PackedTable, ...]]:
+    """Yield each way to store the ballots.
+
+    `rows` gives each leaf's row of `counts`. For a pure leaf it is negative: its class minus the
+    number of classes.
+    """
     classes, is_mixed = counts.shape[1], rows >= 0
 
-    def codes(of_mixed: Ints, meaning: str) -> Table:
+    def codes(of_mixed: Ints, meaning: str) -> PackedTable:
         values = rows + classes
         values[is_mixed] = classes + of_mixed
-        return Table("vote", f"Each leaf's class, or above those {meaning}", values)
+        return PackedTable("vote", f"Each leaf's class, or above those {meaning}", values)
 
-    def entries(ballots: list[list[int]], width: int) -> Table:
-        # The C tells a split total by the array's type, so a spare entry keeps a wide one wide.
+    def entries(ballots: list[list[int]], width: int) -> PackedTable:
+        # The C detects a split total from the array's type, so a spare entry keeps the type wide.
         spare = [2**width - 1] * (width > 8)
-        return Table("entry", "The ballots", np.array([*chain(*ballots), *spare])).as_array()
+        return PackedTable("entry", "The ballots", np.array([*chain(*ballots), *spare])).as_array()
 
     for width in (width for width in (8, 16, 32) if class_bits + 2 <= width):
         # A narrow entry would split large counts into too many pieces to be quick.
@@ -112,7 +118,7 @@ def _ballot_forms(
         yield (
             codes(since_start[is_mixed], f"how many {'ballots' if skips else 'entries'} to skip"),
             entries([ballots[row] for row in rows[is_mixed].tolist()], width),
-            Table("start", meaning, (np.cumsum(own) - own)[::_LEAVES_PER_START]),
+            PackedTable("start", meaning, (np.cumsum(own) - own)[::_LEAVES_PER_START]),
         )
 
 

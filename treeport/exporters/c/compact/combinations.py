@@ -1,4 +1,4 @@
-"""Recognise the ways of combining a program's forests that integers can repeat."""
+"""Recognise combinations of a program's forests that integer arithmetic can reproduce."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,18 +23,18 @@ class Kind(StrEnum):
 
 
 Affine = dict[tuple[int, int] | None, float]
-"""The weight of each forest's each score, and under None a constant."""
+"""The weight of each (forest, score) pair. The key None holds the constant term."""
 
 
 class Combination(NamedTuple):
     kind: Kind
     weights: Sequence[int] = ()
-    """For a vote: each forest's."""
+    """Each forest's weight in a vote."""
     values: Sequence[Affine] = ()
 
 
 class _Terms:
-    """Numbers each distinct expression, whatever names its parts have, so that two compare."""
+    """Value numbering: equal expressions get the same number, whatever their parts are named."""
 
     def __init__(self) -> None:
         self.nodes: list[tuple[str, tuple[int, ...], object]] = []

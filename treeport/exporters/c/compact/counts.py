@@ -1,4 +1,4 @@
-"""A forest's leaves as class counts, in a code where small counts are short."""
+"""A forest's leaves as class counts, in a variable-length code that favours small counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from treeport.arrays import Array, Ints
 from treeport.exporters.c.compact.precision import TOLERANCE, FixedPoint
 from treeport.exporters.c.compact.preorder import Preorder
 from treeport.exporters.c.compact.shape import Shape, pack_shape
-from treeport.exporters.c.compact.tables import WORD_BITS, Table, bits_of, width_of
+from treeport.exporters.c.compact.tables import WORD_BITS, PackedTable, bits_of, width_of
 from treeport.exporters.c.votes import Votes
 from treeport.ir import Forest, Tree
 
@@ -25,16 +25,16 @@ _MOST_CHOICES = 50_000
 class CountLeaves:
     template: ClassVar[str] = "c/compact/counts.c.j2"
     shape: Shape
-    tables: tuple[Table, ...]
+    tables: tuple[PackedTable, ...]
     count_type: str
     leaves_per_start: int
     share_bits: int
     """The precision of each tree's share in a score."""
     fixed_point: FixedPoint
     quick_bits: int
-    """The same in the count that gives the label."""
+    """The precision of each share in the quick count, which gives the label."""
     recounts: bool
-    """Whether some close vote has to be counted again, as the library's doubles would have it."""
+    """Whether a close vote must be recounted to match the library's floating-point result."""
     keeps_window: bool
     """Whether one read of 32 bits always lasts until the next count that is not 0."""
 
@@ -53,14 +53,14 @@ def pack_counts(
     content_bits = lengths + width_of(lengths.sum()) // per_start
     shape = pack_shape(trees, order, leaves, content_bits, built_in)
     stored = shape.contents[shape.built_in :]
-    tables: tuple[Table, ...] = ()
+    tables: tuple[PackedTable, ...] = ()
     if len(stored):
         starts = np.cumsum(lengths[stored]) - lengths[stored]
         # A spare bit, since the C opens a window after each count, the last one too.
         stream = np.append(_encode(counts[stored]), 0)
         tables = (
-            Table("counts", "The votes of each leaf, class by class", stream, is_stream=True),
-            Table(
+            PackedTable("counts", "The votes of each leaf, class by class", stream, is_stream=True),
+            PackedTable(
                 "start", f"Where the votes of one leaf in {per_start} start", starts[::per_start]
             ),
         )
@@ -80,7 +80,7 @@ def pack_counts(
 
 
 def share_precision(model: Forest, *, has_shares: bool) -> tuple[int, FixedPoint]:
-    """The binary places of each tree's share in a score, and the scores that those add up to."""
+    """The fractional bits of each tree's share in a score, and the scores' fixed-point format."""
     # Shares are rounded down, and the largest probability is at least 1 / classes.
     bits = width_of(int(2 * model.score_count / TOLERANCE)) if has_shares else 0
     trees = len(model.trees)
@@ -126,7 +126,7 @@ def _code_lengths(counts: Ints) -> Ints:
 
 
 def _encode(counts: Ints) -> Array:
-    """Each digit of count + 1 after its leading one follows a 1 bit, and a 0 bit ends them."""
+    """Encode count + 1: a 1 bit before each binary digit after the first, and a closing 0 bit."""
     distinct, index = np.unique(counts, return_inverse=True)
     codes = [
         sum((1 + 2 * int(digit)) << 2 * k for k, digit in enumerate(f"{count + 1:b}"[1:]))

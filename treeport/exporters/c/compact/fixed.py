@@ -13,19 +13,22 @@ from treeport.errors import UnsupportedError
 from treeport.exporters.c.compact.precision import FixedPoint, allowed_error
 from treeport.exporters.c.compact.preorder import Preorder
 from treeport.exporters.c.compact.shape import Shape, pack_shape
-from treeport.exporters.c.compact.tables import Table, width_of
+from treeport.exporters.c.compact.tables import PackedTable, width_of
 from treeport.ir import Aggregation, Forest, LinkKind, Target, Tree
 
 # Leaves room in 64 bits for the sign, and for the span between two extremes.
 _MOST_BITS = 60
 _LARGEST_EXPONENT = 900
-# In units: more than the rounding of the library's own sum of doubles.
-_SLOP = 1 / 64
+# An upper bound on the rounding error of the library's own sum, in fixed-point units.
+_SUM_ERROR = 1 / 64
 
 
 class Decision(NamedTuple):
-    """How one target's label follows from its sums. With a cut, its winner needs `least`.
-    Without, the label is the first class within `margin` of the highest."""
+    """How one target's label follows from its sums.
+
+    With a cut, the winning class needs a sum of `least`. Otherwise the label is the first class
+    within `margin` of the highest.
+    """
 
     least: int = 0
     margin: int = 0
@@ -35,11 +38,11 @@ class Decision(NamedTuple):
 class FixedLeaves:
     template: ClassVar[str] = "c/compact/fixed.c.j2"
     shape: Shape
-    tables: tuple[Table, ...]
+    tables: tuple[PackedTable, ...]
     width: int
-    """The values in each leaf."""
+    """The number of values in each leaf."""
     bases: list[int]
-    """What each sum starts from. It takes in the trees' lowest values, so the rest is unsigned."""
+    """Each sum's initial value. It includes the trees' minima, so the leaves are unsigned."""
     decisions: list[Decision]
     step_margins: dict[int, int]
     """For each score that a step link reads, the largest sum that may be a rounded 0."""
@@ -78,10 +81,10 @@ def pack_fixed(
     distinct, index = np.unique(contents, axis=0, return_inverse=True)
     content_bits = np.full(len(distinct), width * width_of(distinct))
     shape = pack_shape(trees, order, index.ravel(), content_bits)
-    tables = [Table("value", "The values of each leaf", distinct[shape.contents].ravel())]
+    tables = [PackedTable("value", "The values of each leaf", distinct[shape.contents].ravel())]
     if width < model.score_count:
         tables.append(
-            Table("first_score", "The first score that each tree feeds", np.array(firsts))
+            PackedTable("first_score", "The first score that each tree feeds", np.array(firsts))
         )
     tables = [table.as_array(order is not None and order.prefers_arrays) for table in tables]
     reach = 2 * whole.reach() + max(abs(least) + margin for least, margin in decisions) + 2
@@ -98,7 +101,7 @@ def _widened(tree: Tree, first: int, width: int) -> Floats:
 
 @dataclass(frozen=True)
 class _Sums:
-    """What goes into the raw scores: the bases, and each tree's leaves from its first score."""
+    """The terms of the raw scores: the bases, and each tree's leaves and first score."""
 
     leaves: list[Floats]
     firsts: list[int]
@@ -111,7 +114,7 @@ class _Sums:
         return replace(self, leaves=leaves, bases=function(self.bases))
 
     def largest(self) -> Floats:
-        """For each score, the most that its terms can come to, whatever their signs."""
+        """An upper bound on each score's magnitude."""
         totals = np.abs(self.bases)
         for values, first in zip(self.leaves, self.firsts, strict=True):
             span, sizes = slice(first, first + values.shape[1]), np.abs(np.nan_to_num(values))
@@ -141,7 +144,7 @@ def _unit(sums: _Sums, allowed: float) -> float:
     def is_enough(bits: int) -> bool:
         unit = 2.0 ** (coarsest - bits)
         error = float(sums.map(lambda values: values / unit).rounding_errors().max())
-        # Once anything is rounded, a label may hang on one unit, which must then be small too.
+        # Once anything is rounded, one unit may decide a label, so it must be small too.
         return not error or max(error, 1) * unit <= allowed
 
     # A finer grid holds every point of a coarser one, so the error never grows with the bits.
@@ -149,11 +152,11 @@ def _unit(sums: _Sums, allowed: float) -> float:
 
 
 def _decision(target: Target, errors: Floats, unit: float, divisor: float) -> Decision:
-    """Sums that rounding alone could have parted count as tied, and follow the library's rule."""
+    """Sums that differ only by rounding count as tied, and follow the library's rule."""
     if target.cut is None:
-        return Decision(margin=math.floor(2 * errors.max() + _SLOP) if errors.any() else 0)
+        return Decision(margin=math.floor(2 * errors.max() + _SUM_ERROR) if errors.any() else 0)
     cut, end = target.cut, 2**_MOST_BITS
-    error = float(errors[target.cut_score]) + _SLOP if errors.any() else 0.0
+    error = float(errors[target.cut_score]) + _SUM_ERROR if errors.any() else 0.0
 
     def wins(total: int) -> bool:
         if cut.inclusive:
@@ -169,7 +172,7 @@ def _step_margins(model: Forest, errors: Floats) -> dict[int, int]:
         for target, span in zip(model.targets, model.score_slices, strict=True)
         if target.link.kind is LinkKind.STEP
         for score in range(span.start, span.stop)
-        if (margin := math.floor(errors[score] + _SLOP))
+        if (margin := math.floor(errors[score] + _SUM_ERROR))
     }
 
 

@@ -1,4 +1,4 @@
-"""What a compact export needs of a device, worked out without a compiler.
+"""Estimate the flash, stack and time that a compact export needs, without a compiler.
 
 The tables and the steps are exact. Code and stack are upper bounds for GCC at `-Os`, added up
 from the parts that the export uses, and the tests hold them against each cross-compiler.
@@ -21,7 +21,7 @@ class Bytes(NamedTuple):
 
     @property
     def riscv32(self) -> int:
-        """Only some of its instructions have a short form, where Thumb's all do."""
+        """Larger than Thumb code, as only some RISC-V instructions have a short form."""
         return self.cortex_m0 * 3 // 2
 
 
@@ -76,7 +76,7 @@ class Footprint:
 
     @property
     def avr_excess_bytes(self) -> int:
-        """By how much the tables pass the largest array that an AVR compiler takes."""
+        """The bytes by which the tables exceed the largest array that an AVR compiler takes."""
         return max(self.table_bytes - _LARGEST_AVR_ARRAY, 0)
 
 
@@ -101,7 +101,7 @@ def estimate_footprint(model: Forest, packed: Packed) -> Footprint:
 def combined_footprint(
     members: Sequence[Footprint], parts: Iterable[str], table_bytes: int, stack_bytes: int
 ) -> Footprint:
-    """For a program: its members, and what the code around them takes."""
+    """A program's footprint: its members plus the code around them."""
     codes = [*(member.code_bytes for member in members), *map(_CODE_OF_PART.__getitem__, parts)]
     cortex_m0, avr = np.sum(codes, axis=0).tolist()
     return Footprint(

@@ -13,7 +13,10 @@ from treeport.ir.input_types import FLOAT_TYPES, round_down
 
 @dataclass(frozen=True)
 class Keys:
-    """An integer is its own key. A float's is the bits of its magnitude, with its sign."""
+    """Maps inputs to keys.
+
+    An integer is its own key, and a float's is its signed magnitude bits.
+    """
 
     input_type: str
     has_derived: bool
@@ -46,7 +49,7 @@ class Keys:
         return np.where(rounded < 0, -magnitudes, magnitudes)
 
     def of(self, number: float) -> int:
-        """The key of a number that the type holds. Beyond an integer type, that of its end."""
+        """The key of a number that the type holds. Numbers beyond an integer type are clipped."""
         return int(self.at_or_below([number])[0])
 
     def lowest_code(self, coding: Coding) -> int:
@@ -56,5 +59,5 @@ class Keys:
 
     @property
     def infinity(self) -> int:
-        """Any larger magnitude is NaN."""
+        """The key of infinity. Any larger magnitude is NaN."""
         return self.of(np.inf)

@@ -1,4 +1,4 @@
-"""A program's forests as members: plain forests, each with a row of given or ranked values."""
+"""A program's forests as ensemble members, each reading a row of inputs or ranked values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from treeport.errors import UnsupportedError
 from treeport.exporters.c.compact.combinations import Affine
-from treeport.exporters.c.compact.ratios import Fraction, NotWholeError, Ratio, Ratios
+from treeport.exporters.c.compact.ratios import Fraction, NotIntegerError, Ratio, Ratios
 from treeport.exporters.c.stages import moved_tree
 from treeport.ir import Derived, Expr, Feature, Forest, Input, Program, Run, Target, Tree
 
@@ -66,9 +66,9 @@ def as_member(run: Run, program: Program, input_type: str) -> Member:
 def _ratio(feature: Feature, value: Expr, ratios: Ratios) -> Ratio:
     try:
         if feature.is_categorical or feature.missing_range:
-            raise NotWholeError("is read as a category, or has a range that counts as missing")
+            raise NotIntegerError("is read as a category, or has a range that counts as missing")
         return ratios.of(value)
-    except NotWholeError as error:
+    except NotIntegerError as error:
         raise UnsupportedError(
             f'The compact layout computes only with integers, and the column "{feature.name}" '
             f'{error}. Otherwise use layout="branches".'
@@ -82,7 +82,7 @@ def _on_ranks(tree: Tree, column: int, ordered: list[float]) -> Tree:
 
 
 def merged_run(program: Program, values: Sequence[Affine]) -> Run:
-    """One forest that adds up to these values. In fixed point, the order of a sum is immaterial."""
+    """Merge a program's forests into one. In fixed point, the order of a sum does not matter."""
     runs = program.runs
     places: dict[tuple[Expr, Feature], int] = {}
     for run in runs:

@@ -27,13 +27,13 @@ class MissingRange(NamedTuple):
     low: int
     span: int
     columns: list[int] | None
-    """None if it holds for every column that is tested."""
+    """None if it applies to every column that is tested."""
 
 
 @dataclass(frozen=True, eq=False)
 class Packed:
     trees: list[Tree]
-    """As they are stored: the derived columns' first, with two children at each split."""
+    """The trees as stored: binary, with the derived columns' trees first."""
     keys: Keys
     splits: Splits
     ranges: list[MissingRange]
@@ -51,7 +51,7 @@ class Packed:
 
     @property
     def index_type(self) -> str:
-        """An index counts bits or nodes. AVR's 16-bit unsigned int is used where it is enough."""
+        """The C type for counts of bits or nodes. AVR's 16-bit unsigned is used if it is enough."""
         bits, nodes = 8 * word_bytes(self.sections.values()), sum(t.node_count for t in self.trees)
         return "unsigned" if max(bits, 2 * nodes, self.table_bytes) < 2**16 else "uint32_t"
 
@@ -83,7 +83,7 @@ def pack(model: Forest, input_type: str, encoding: Encoding = Encoding.BITS) -> 
 
 
 def _derived_thresholds(model: Forest, trees: Sequence[Tree]) -> dict[int, Array]:
-    """A derived number only meets its own thresholds, so its place among them can stand for it."""
+    """Each derived column's thresholds. Its rank among them can replace its value."""
     column = np.concatenate([tree.feature for tree in trees])
     threshold = np.concatenate([tree.threshold for tree in trees])
     derived = range(len(model.features), len(model.columns))

@@ -9,10 +9,10 @@ from treeport.arrays import Array
 from treeport.ir import Feature, Forest, Link, LinkKind, Rows
 
 TOLERANCE = 1e-6
-"""As a share of the largest output."""
+"""Relative to the largest output."""
 
 _SAMPLE_ROWS = 64
-_STEEPEST = {LinkKind.SIGMOID: 0.25, LinkKind.SOFTMAX: 0.5}
+_MAX_SLOPE = {LinkKind.SIGMOID: 0.25, LinkKind.SOFTMAX: 0.5}
 
 
 class FixedPoint(NamedTuple):
@@ -22,7 +22,7 @@ class FixedPoint(NamedTuple):
     one: float
     """The number that stands for a score of 1."""
     error: int
-    """The most that rounding can move such a number."""
+    """The largest rounding error in such a number."""
 
 
 def allowed_error(model: Forest) -> float:
@@ -30,7 +30,7 @@ def allowed_error(model: Forest) -> float:
     slope = max(_slope(target.link, size) for target in model.targets)
     # Half is left for the library's own rounding and the device's.
     allowed = TOLERANCE * size / (2 * slope) if slope else math.inf
-    # A label can change when two scores, each off by this much, pass through a margin of as much.
+    # Two scores' errors and the tie margin can add up to change a label.
     return min(allowed, TOLERANCE / 4) if model.is_classifier else allowed
 
 
@@ -38,19 +38,19 @@ def _slope(link: Link, output: float) -> float:
     """How fast the output can change with the raw score, where it has this size."""
     linked = (output + abs(link.offset)) / abs(link.factor or 1)
     if link.kind is LinkKind.STEP:
-        slope = 64.0  # It has none. This keeps the band in which it could flip very narrow.
+        slope = 64.0  # A step has no slope. This keeps the band where it could flip narrow.
     elif link.kind is LinkKind.EXP:
         slope = linked
     elif link.kind is LinkKind.SIGNED_SQUARE:
         slope = 2 * math.sqrt(linked)
     else:
-        slope = _STEEPEST.get(link.kind, 1.0)
+        slope = _MAX_SLOPE.get(link.kind, 1.0)
     return slope * abs(link.scale * link.factor)
 
 
 def _typical_output(model: Forest) -> float:
-    """The median over some rows of their largest output. The largest of all is no smaller."""
-    random = np.random.RandomState(0)  # The one generator whose stream numpy keeps.
+    """The median of some rows' largest outputs, which is a lower bound on the largest of all."""
+    random = np.random.RandomState(0)  # Only this generator is stable across releases.
     column = np.concatenate([tree.feature for tree in model.all_trees])
     threshold = np.concatenate([tree.threshold for tree in model.all_trees])
     order = np.argsort(column, kind="stable")

@@ -4,8 +4,8 @@ A split's first child is the next record, and its second follows the first subtr
 records has n + 1 leaves, so the same sizes number the leaves, and a size of 0 is a leaf. No node
 needs a pointer or a flag.
 
-The size goes in the bits that the test leaves free. One that is too large for them takes the whole
-of the next record, which brings an unused leaf with it so that the count still holds.
+The size goes in the bits that the test leaves free. A larger size takes the whole of the next
+record, and an unused leaf is added so that there are still n + 1.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ import numpy as np
 
 from treeport.arrays import Ints
 from treeport.exporters.c.compact.splits import Field, Splits
-from treeport.exporters.c.compact.tables import Encoding, Table, cost
+from treeport.exporters.c.compact.tables import Encoding, PackedTable, cost
 from treeport.ir import Tree
 
 _FEWEST_SIZE_BITS = 3
@@ -24,14 +24,14 @@ _FEWEST_SIZE_BITS = 3
 @dataclass(frozen=True, eq=False)
 class Preorder:
     splits: Ints
-    """For each record, which of all the trees' splits it holds, or -1 if it holds a large size."""
+    """Each record's split, numbered across all trees, or -1 if the record holds a large size."""
     sizes: Ints
     """For each record, how many records its split's first subtree has."""
     leaves: Ints
-    """For each leaf in preorder, which of all the trees' leaves it is, or -1 if it is unused."""
-    tree_sizes: Table
+    """Each leaf in preorder, numbered across all trees, or -1 if it is unused."""
+    tree_sizes: PackedTable
     too_large: int | None
-    """The size that says "read the next record", if any split needs it."""
+    """The escape value that means "the size is in the next record", if any split needs it."""
     prefers_arrays: bool
     """Whether the leaves' tables should be plain arrays too."""
 
@@ -45,7 +45,7 @@ def in_preorder(
 ) -> tuple[Splits, Preorder]:
     """The smallest of the forms, with its records in preorder and the sizes added."""
     order = _order(trees, None, encoding)
-    size_table = Table("first_size", "The size of each first subtree", order.sizes).as_array()
+    size_table = PackedTable("first_size", "The size of each first subtree", order.sizes).as_array()
 
     def size_bits(form: Splits) -> int:
         field = _size_field(form, order, encoding)
@@ -106,7 +106,7 @@ def _order(trees: Sequence[Tree], too_large: int | None, encoding: Encoding) -> 
             pending += (first_child[node] + 1, first_child[node])
         tree_sizes.append(records[0])
         splits_before, leaves_before = split_number[-1] + 1, leaf_number[-1] + 1
-    table = Table("tree_size", "The records of each tree", np.array(tree_sizes)).as_array()
+    table = PackedTable("tree_size", "The records of each tree", np.array(tree_sizes)).as_array()
     prefers_arrays = encoding >= Encoding.LEAF_ARRAYS
     return Preorder(
         np.array(splits), np.array(sizes), np.array(leaves), table, too_large, prefers_arrays

@@ -113,13 +113,13 @@ def _soft_vote(parts: Sequence[Part]) -> dict[str, Any]:
     pairs = list(zip(parts, points, strict=True))
     factors = [_SOFT_ONE * part.weight // (total * int(point.one)) for part, point in pairs]
     error = sum(p.error * f + int(p.one) for p, f in zip(points, factors, strict=True))
-    # The recount rounds numbers from 2**-16 to 2**16, so all are scaled up until the least is one.
+    # The recount handles 2**-16 to 2**16, so scale up until the smallest number is in range.
     sizes = [(len(part.member.forest.trees), _largest_total(part)) for part in parts]
     shift = width_of((max(math.prod(size) for size in sizes) - 1) // _PIECE)
     is_precise = error <= _SOFT_ONE * TOLERANCE / parts[0].member.forest.score_count
     if max(total, *(max(size) for size in sizes)) << shift >= _PIECE or not is_precise:
         raise _refusal("this soft vote has too many trees, or leaves with too many rows")
-    # The library's own doubles are off by a last place for each tree, at most.
+    # The library's own doubles are off by at most one ulp for each tree.
     margin = 2 * (error + (_SOFT_ONE >> 52) * (sum(trees for trees, _ in sizes) + 3 * len(parts)))
     fixed_point = FixedPoint("int64", _SOFT_ONE, error)
     return {"fixed_point": fixed_point, "factors": factors, "shift": shift, "margin": margin}
@@ -147,7 +147,7 @@ def _footprint(
             yield from ["64-bit operation" if is_wide else "operation"] * count
 
     table_bytes = sum(max(len(c.limits), 1) for c in ranked) * 2 * context["limit_bits"] // 8
-    # A compiler may give each member's row and sums a place of their own.
+    # A compiler may give each member's row and sums their own stack slots.
     stack = sum(8 * len(part.member.columns or ()) for part in parts) + 8 * program.score_count
     stack += (24 + 16 * len(parts)) * (program.score_count + 1) * is_soft
     members = [part.context["footprint"] for part in parts]

@@ -1,8 +1,8 @@
-"""Columns that are computed from whole-number inputs, compared with no floating point.
+"""Compare columns computed from integer inputs, with no floating point.
 
-Such a column is a fraction of two whole numbers, each of which a double holds exactly. Its double
-then depends only on the fraction, so every threshold lies between two neighbouring fractions that
-the input type allows. Multiplying crosswise with the lower one takes the library's branch.
+Such a column is a fraction of two integers, each of which a double holds exactly. Its double then
+depends only on the fraction, so every threshold lies between two neighbouring fractions that the
+input type allows. Cross-multiplying with the lower one takes the library's branch.
 """
 
 import operator
@@ -31,11 +31,11 @@ _OPERATORS = {
 }
 
 
-class NotWholeError(Exception):
-    """Its text says why integers cannot compute the column, as the end of a sentence."""
+class NotIntegerError(Exception):
+    """Its message completes a sentence that says why integers cannot compute the column."""
 
 
-class Whole(NamedTuple):
+class IntegerExpr(NamedTuple):
     """An expression in integers, where `{cast}` stands before each input."""
 
     text: str
@@ -43,29 +43,29 @@ class Whole(NamedTuple):
     high: int
     operations: int = 0
     has_negative_zero: bool = False
-    """As a double it could be -0.0, which changes the sign of a division by it."""
+    """Whether it could be -0.0 as a double, which changes the sign of a division by it."""
 
     @property
     def reach(self) -> int:
         return max(-self.low, self.high)
 
 
-_ONE = Whole("1", 1, 1)
+_ONE = IntegerExpr("1", 1, 1)
 
 
 @dataclass(frozen=True)
 class Ratio:
-    numerator: Whole
-    denominator: Whole
+    numerator: IntegerExpr
+    denominator: IntegerExpr
     scale: Callable[[float], float]
-    """What the column does to the quotient. It never falls as the quotient rises."""
+    """A non-decreasing function that the column applies to the quotient."""
 
     @property
     def largest_product(self) -> int:
         return (self.numerator.reach + 1) * self.denominator.reach
 
     def limit(self, threshold: float) -> Fraction:
-        """The largest fraction in reach that is at or below the threshold, by Stern and Brocot."""
+        """The largest possible fraction at or below the threshold, by a Stern-Brocot search."""
         top, bottom = self.numerator.reach, self.denominator.reach
 
         def moved(start: Fraction, step: Fraction, is_below: bool) -> Fraction:
@@ -96,12 +96,12 @@ class Ratios:
 
     def of(self, column: Expr) -> Ratio:
         if self._input_type in FLOAT_TYPES:
-            raise NotWholeError(
+            raise NotIntegerError(
                 "is computed from floating-point inputs. If they are whole numbers, say so with "
                 'an input_type such as "int16"'
             )
         node, steps = self._resolved(column), []
-        while not self._is_whole(node) and (step := self._rising_step(node)):
+        while not self._is_whole(node) and (step := self._increasing_step(node)):
             node = step[0]
             steps.append(step[1])
         if isinstance(node, Call) and node.op == "div":
@@ -110,9 +110,9 @@ class Ratios:
             numerator, denominator = self._whole(node), _ONE
         ratio = Ratio(numerator, denominator, lambda x: reduce(lambda v, f: f(v), steps[::-1], x))
         if denominator.has_negative_zero:
-            raise NotWholeError("divides by a number that could be -0.0")
+            raise NotIntegerError("divides by a number that could be -0.0")
         if ratio.largest_product > _LARGEST_PRODUCT:
-            raise NotWholeError("needs more than 64 bits. A narrower input_type may do")
+            raise NotIntegerError("needs more than 64 bits. A narrower input_type may do")
         return ratio
 
     def _resolved(self, node: Expr) -> Expr:
@@ -121,12 +121,12 @@ class Ratios:
     def _is_whole(self, node: Expr) -> bool:
         try:
             self._whole(node)
-        except NotWholeError:
+        except NotIntegerError:
             return False
         return True
 
-    def _rising_step(self, node: Expr) -> tuple[Expr, Callable[[float], float]] | None:
-        """The operand of a last step that keeps the order of values, and that step."""
+    def _increasing_step(self, node: Expr) -> tuple[Expr, Callable[[float], float]] | None:
+        """If the last operation is monotone increasing, its operand and the operation."""
         if not isinstance(node, Call):
             return None
         operands = [self._resolved(operand) for operand in node.operands]
@@ -140,27 +140,29 @@ class Ratios:
             return None
         return operands[0], lambda x: _OPERATORS[node.op](x, constant.value)
 
-    def _whole(self, node: Expr, depth: int = 0) -> Whole:
+    def _whole(self, node: Expr, depth: int = 0) -> IntegerExpr:
         node = self._resolved(node)
         if isinstance(node, Input) and not self._features[node.index].is_named:
             bounds = np.iinfo(self._input_type)
-            whole = Whole(f"{{cast}}row[{node.index}]", int(bounds.min), int(bounds.max))
+            whole = IntegerExpr(f"{{cast}}row[{node.index}]", int(bounds.min), int(bounds.max))
         elif isinstance(node, Const) and float(node.value).is_integer():
             number = int(node.value)
-            whole = Whole(f"({number})" if number < 0 else str(number), number, number)
+            whole = IntegerExpr(f"({number})" if number < 0 else str(number), number, number)
             whole = whole._replace(has_negative_zero=repr(node.value) == "-0.0")
         elif isinstance(node, Call) and node.op in (*_SIGNS, "neg") and depth < _MOST_OPERATIONS:
             operands = (self._whole(operand, depth + 1) for operand in node.operands)
             if node.op == "neg":
-                whole = _combined("mul", Whole("(-1)", -1, -1), next(operands))
+                whole = _combined("mul", IntegerExpr("(-1)", -1, -1), next(operands))
             else:
                 whole = reduce(lambda a, b: _combined(node.op, a, b), operands)
         else:
-            raise NotWholeError(f"is not a whole number or a ratio of two: it uses {_named(node)}")
+            raise NotIntegerError(
+                f"is not a whole number or a ratio of two: it uses {_named(node)}"
+            )
         return _checked(whole)
 
 
-def _combined(op: str, a: Whole, b: Whole) -> Whole:
+def _combined(op: str, a: IntegerExpr, b: IntegerExpr) -> IntegerExpr:
     apply = _OPERATORS.get(op, operator.add)
     ends = [apply(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
     has_negative_zero = a.has_negative_zero and (op == "sub" or b.has_negative_zero)
@@ -169,14 +171,14 @@ def _combined(op: str, a: Whole, b: Whole) -> Whole:
             x.has_negative_zero or (x.low <= 0 <= x.high and y.low < 0) for x, y in ((a, b), (b, a))
         )
     text, operations = f"({a.text} {_SIGNS[op]} {b.text})", a.operations + b.operations + 1
-    return _checked(Whole(text, min(ends), max(ends), operations, has_negative_zero))
+    return _checked(IntegerExpr(text, min(ends), max(ends), operations, has_negative_zero))
 
 
-def _checked(whole: Whole) -> Whole:
+def _checked(whole: IntegerExpr) -> IntegerExpr:
     if whole.operations > _MOST_OPERATIONS:
-        raise NotWholeError(f"takes more than {_MOST_OPERATIONS} operations")
+        raise NotIntegerError(f"takes more than {_MOST_OPERATIONS} operations")
     if whole.reach > _LARGEST_TERM:
-        raise NotWholeError("has a term beyond 32 bits. A narrower input_type may do")
+        raise NotIntegerError("has a term beyond 32 bits. A narrower input_type may do")
     return whole
 
 

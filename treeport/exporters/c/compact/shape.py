@@ -16,20 +16,20 @@ import numpy as np
 
 from treeport.arrays import Bools, Ints
 from treeport.exporters.c.compact.preorder import Preorder
-from treeport.exporters.c.compact.tables import Table, cost, width_of
+from treeport.exporters.c.compact.tables import PackedTable, cost, width_of
 from treeport.ir import Tree
 
-# The code that tells rare leaves from splits.
+# The flash taken by the code that tells rare leaves from splits.
 _RARE_LEAF_BITS = 8 * 24
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    tables: tuple[Table, ...]
+    tables: tuple[PackedTable, ...]
     contents: Ints
-    """What to store, in the order of the numbers that leaves give."""
+    """The contents to store, in the order of the leaves' codes."""
     built_in: int = 0
-    """So many of the first contents are known to the code, and need no storage."""
+    """How many of the first contents are built into the C, and need no storage."""
     first_rare: int | None = None
     size_bits: int = 0
     """The low bits of "tree_size", which count splits."""
@@ -53,7 +53,7 @@ def pack_shape(
     splits = np.array([tree.node_count // 2 for tree in trees])
     size_bits, first_leaves = width_of(splits), np.cumsum(splits + 1) - (splits + 1)
 
-    def outline(is_rare: Bools) -> tuple[Table, Table]:
+    def outline(is_rare: Bools) -> tuple[PackedTable, PackedTable]:
         marks = ~is_leaf
         marks[is_leaf] = is_rare
         rare = np.add.reduceat(is_rare.astype(np.int64), first_leaves)
@@ -61,8 +61,10 @@ def pack_shape(
             ", and above them its rare leaves" * rare.any().item()
         )
         return (
-            Table("marks", "A bit per node: 1 for a split or a rare leaf", marks, is_stream=True),
-            Table("tree_size", meaning, splits | rare << size_bits),
+            PackedTable(
+                "marks", "A bit per node: 1 for a split or a rare leaf", marks, is_stream=True
+            ),
+            PackedTable("tree_size", meaning, splits | rare << size_bits),
         )
 
     def candidates() -> Iterator[Shape]:
@@ -71,7 +73,9 @@ def pack_shape(
             code_of = np.full(len(content_bits), -1)
             code_of[common] = np.arange(len(common))
             is_rare = code_of[leaves] < 0
-            codes = Table("code", "The content of each unmarked leaf", code_of[leaves[~is_rare]])
+            codes = PackedTable(
+                "code", "The content of each unmarked leaf", code_of[leaves[~is_rare]]
+            )
             contents = np.concatenate([common, leaves[is_rare]])
             first_rare = len(common) if is_rare.any() else None
             yield Shape((*outline(is_rare), codes), contents, built_in, first_rare, size_bits)
@@ -82,7 +86,7 @@ def pack_shape(
 def _preorder_shape(order: Preorder, leaves: Ints, content_bits: Ints, built_in: int) -> Shape:
     """The splits' records hold the shape, so only the leaves' contents are left to find."""
     listed = order.contents(leaves)
-    code = Table("code", "The content of each leaf", listed).as_array(order.prefers_arrays)
+    code = PackedTable("code", "The content of each leaf", listed).as_array(order.prefers_arrays)
     shapes = (
         Shape((order.tree_sizes,), listed),
         Shape((order.tree_sizes, code), np.arange(len(content_bits)), built_in),
@@ -93,7 +97,7 @@ def _preorder_shape(order: Preorder, leaves: Ints, content_bits: Ints, built_in:
 def _common_contents(
     trees: Sequence[Tree], leaves: Ints, count: int, built_in: int
 ) -> Iterator[Ints]:
-    """For each width of code, the contents that get one: those that must, then the frequent."""
+    """For each code width, the contents that get a code: required ones, then the most frequent."""
     uses = np.bincount(leaves, minlength=count)
     is_early = np.concatenate([tree.leaves < _last_split(tree) for tree in trees])
     priority = uses.copy()

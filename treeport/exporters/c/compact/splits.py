@@ -14,7 +14,14 @@ import numpy as np
 
 from treeport.arrays import Array, Bools, Ints
 from treeport.exporters.c.compact.keys import Keys
-from treeport.exporters.c.compact.tables import WORD_BITS, Encoding, Table, bits_of, cost, width_of
+from treeport.exporters.c.compact.tables import (
+    WORD_BITS,
+    Encoding,
+    PackedTable,
+    bits_of,
+    cost,
+    width_of,
+)
 from treeport.ir import Coding, Feature, Tree
 
 
@@ -32,7 +39,7 @@ class Field(NamedTuple):
 class Sets(NamedTuple):
     """Each set is the side for codes outside it, its first code, its span, and a bit per code."""
 
-    table: Table
+    table: PackedTable
     first_width: int
     span_width: int
 
@@ -44,18 +51,18 @@ class Thresholds(NamedTuple):
     operands: Array
     base: int
     shift: int
-    tables: tuple[Table, ...] = ()
+    tables: tuple[PackedTable, ...] = ()
     floor_shift: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    tables: tuple[Table, ...]
+    tables: tuple[PackedTable, ...]
     fields: dict[str, Field]
     """The operand is left out if it has a table of its own."""
     thresholds: Thresholds
     kinds: tuple[Coding | None, ...]
-    """What the field "kind" counts. None is a numeric test."""
+    """The kinds of test that the field "kind" indexes. None is a numeric test."""
     sets: Sets | None
     has_negative_keys: bool
 
@@ -63,7 +70,7 @@ class Splits:
 def split_forms(
     trees: Sequence[Tree], columns: Sequence[Feature], limits: Ints, encoding: Encoding
 ) -> Iterator[Splits]:
-    """Each way in which the encoding can store the tests, in the trees' own order of nodes.
+    """Yield each way that the encoding can store the tests, in the trees' own node order.
 
     `limits` holds the key of each split's threshold. Every split has two children.
     """
@@ -76,7 +83,7 @@ def split_forms(
     is_numeric = np.array([coding is None for coding in codings], dtype=bool)[position]
     sets, set_starts = _pack_sets(trees)
     negative = bool((limits[is_numeric] < 0).any())
-    renumbered = (position, (Table("column", "The columns that are tested", used),))
+    renumbered = (position, (PackedTable("column", "The columns that are tested", used),))
     # The first form of each kind needs no second table, and so is the quickest to read.
     tried = 1 if encoding is Encoding.ARRAYS else None
     for named, column_tables in islice(((column, ()), renumbered), tried):
@@ -91,7 +98,7 @@ def split_forms(
 
 
 def split_limits(trees: Sequence[Tree], keys: Keys, ranks: dict[int, Array]) -> Ints:
-    """Each split's threshold as a key; for a column in `ranks`, as its place in that list."""
+    """Each split's threshold as a key, or as its rank for a column in `ranks`."""
     column = np.concatenate([tree.feature[~tree.is_leaf] for tree in trees])
     threshold = np.concatenate([tree.threshold[~tree.is_leaf] for tree in trees])
     limits = keys.at_or_below(threshold)
@@ -110,14 +117,16 @@ def _threshold_forms(limits: Ints, column: Ints) -> Iterator[Thresholds]:
     if not all_bits:
         return
     distinct, index = np.unique(numbers, return_inverse=True)
-    yield Thresholds(index, base, shift, (Table("threshold", "The distinct thresholds", distinct),))
+    yield Thresholds(
+        index, base, shift, (PackedTable("threshold", "The distinct thresholds", distinct),)
+    )
     lowest = np.full(column.max() + 1, numbers.max())
     np.minimum.at(lowest, column, numbers)
 
     def above_floors(floor_shift: int) -> Thresholds:
         floors = lowest >> np.uint64(floor_shift)
         meaning = "For each column, the high bits of its lowest threshold"
-        table = Table("floor", meaning, floors)
+        table = PackedTable("floor", meaning, floors)
         operands = numbers - (floors[column] << np.uint64(floor_shift))
         return Thresholds(operands, base, shift, (table,), floor_shift)
 
@@ -129,9 +138,9 @@ def _threshold_forms(limits: Ints, column: Ints) -> Iterator[Thresholds]:
 
 def _record_forms(
     values: dict[str, Array], operand: Array, encoding: Encoding
-) -> Iterator[tuple[dict[str, Field], tuple[Table, ...]]]:
+) -> Iterator[tuple[dict[str, Field], tuple[PackedTable, ...]]]:
     fields, record = _record(values)
-    apart = fields, (record, Table("operand", "The operand of each test", operand))
+    apart = fields, (record, PackedTable("operand", "The operand of each test", operand))
     is_narrow = sum(map(width_of, (*values.values(), operand))) <= WORD_BITS
     if is_narrow and encoding is not Encoding.ARRAYS:
         fields, record = _record(values | {"operand": operand})
@@ -142,24 +151,24 @@ def _record_forms(
         yield fields, _shared_records((record,) if is_narrow else apart[1], operand)
 
 
-def _record(values: dict[str, Array]) -> tuple[dict[str, Field], Table]:
+def _record(values: dict[str, Array]) -> tuple[dict[str, Field], PackedTable]:
     fields, shift, record = {}, 0, np.zeros(len(values["column"]), dtype=np.uint64)
     for name, value in values.items():
         fields[name] = Field(shift, width_of(value))
         record |= value.astype(np.uint64) << np.uint64(shift)
         shift += width_of(value)
-    return fields, Table("test", "The test of each split", record)
+    return fields, PackedTable("test", "The test of each split", record)
 
 
-def _shared_records(tables: tuple[Table, ...], operand: Array) -> tuple[Table, ...]:
-    # The operand is ranked first, so that one number tells two tests apart.
+def _shared_records(tables: tuple[PackedTable, ...], operand: Array) -> tuple[PackedTable, ...]:
+    # Rank the operands first, so that a whole test fits one 64-bit number.
     ranked = np.unique(operand, return_inverse=True)[1].astype(np.uint64)
     _, first, index = np.unique(
         ranked << np.uint64(WORD_BITS) | tables[0].values, return_index=True, return_inverse=True
     )
     shared = [replace(table, values=table.values[first]) for table in tables]
     shared[0] = replace(shared[0], meaning="The distinct tests")
-    return Table("test_index", "Which test each split makes", index), *shared
+    return PackedTable("test_index", "Which test each split makes", index), *shared
 
 
 def _pack_sets(trees: Sequence[Tree]) -> tuple[Sets | None, list[int]]:
@@ -180,7 +189,7 @@ def _pack_sets(trees: Sequence[Tree]) -> tuple[Sets | None, list[int]]:
         head = bits_of(test[0], 1), bits_of(first, first_width), bits_of(len(bits), span_width)
         pieces.append(np.concatenate([*head, bits], axis=None))
         start_of[test], end = end, end + len(pieces[-1])
-    table = Table("sets", "Sets of categories", np.concatenate(pieces), is_stream=True)
+    table = PackedTable("sets", "Sets of categories", np.concatenate(pieces), is_stream=True)
     return Sets(table, first_width, span_width), [start_of[test] for test in tests]
 
 

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from treeport.arrays import Array
 
 WORD_BITS = 32
-# What reading one more table costs in code. A table that saves less is not worth having.
+# The code size of reading one more table. A table must save more than this.
 _READER_BITS = 8 * 20
-# What a table may grow by, to be aligned.
+# The most padding that is worth adding to align a table.
 _PADDING_BITS = 8 * 8
 
 
@@ -28,7 +28,7 @@ class Encoding(IntEnum):
     LEAF_ARRAYS = 2
     """The same splits, with the leaves in plain arrays."""
     ARRAYS = 3
-    """Each split's threshold also stands as it is, so that nothing needs decoding."""
+    """Thresholds are stored as they are too, so that nothing needs decoding."""
 
 
 def width_of(values: ArrayLike) -> int:
@@ -42,21 +42,21 @@ def bits_of(values: ArrayLike, width: int) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class PackedTable:
     name: str
     meaning: str
     values: Array
     is_stream: bool = False
-    """The values are single bits, which the C reads several at a time."""
+    """Whether the values are single bits, which the C reads several at a time."""
     is_array: bool = False
-    """It is a C array of its own, of the narrowest integer type that holds it."""
+    """Whether it is a separate C array, of the narrowest integer type that holds it."""
 
-    def as_array(self, is_wanted: bool = True) -> "Table":
+    def as_array(self, is_wanted: bool = True) -> "PackedTable":
         return replace(self, is_array=True) if is_wanted and not self.is_stream else self
 
     @cached_property
     def width(self) -> int:
-        """0 if all entries are equal, since the C then needs only that number."""
+        """The bits per entry. It is 0 if all are equal, since the C then needs only that number."""
         if self.is_stream:
             return 1
         if (self.values == self.constant).all():
@@ -70,7 +70,7 @@ class Table:
 
     @property
     def is_aligned(self) -> bool:
-        """No entry lies across two words, which makes it twice as quick to read."""
+        """Whether no entry spans two words, which makes it twice as quick to read."""
         return not self.is_stream and WORD_BITS % (self.width or 1) == 0
 
     @property
@@ -89,25 +89,25 @@ class Table:
         return np.packbits(padded, bitorder="little").view("<u4")
 
 
-def cost(tables: Iterable[Table]) -> int:
+def cost(tables: Iterable[PackedTable]) -> int:
     """The bits of flash that the tables take, with the code that reads them."""
     return sum(table.width * len(table.values) + _READER_BITS for table in tables if table.width)
 
 
 class Section(NamedTuple):
-    table: Table
+    table: PackedTable
     start: int
-    """In bits, and a multiple of the word."""
+    """The offset in bits, which is a multiple of the word size."""
     words: Array
 
 
 def word_bytes(sections: Iterable[Section]) -> int:
-    """The size of the array of words, with one more that a read of the last entry may reach."""
+    """The size of the array of words, plus a word that reading the last entry may touch."""
     count = sum(len(section.words) for section in sections)
     return WORD_BITS // 8 * (count + 1) if count else 0
 
 
-def lay_out(tables: Sequence[Table]) -> dict[str, Section]:
+def lay_out(tables: Sequence[PackedTable]) -> dict[str, Section]:
     sections, start = {}, 0
     for table in tables:
         sections[table.name] = Section(table, start, table.words())

@@ -1,4 +1,4 @@
-"""What each emulated microcontroller offers: a cross-compiler and a way to run its programs."""
+"""The interface of an emulated microcontroller: a cross-compiler and a way to run programs."""
 
 import shutil
 import subprocess
@@ -12,7 +12,7 @@ from treeport.errors import EngineError
 from treeport.runtimes.c.toolchain import compiler_version
 from treeport.runtimes.tools import run_tool
 
-# Only a crashed program comes near these: emulators do not stop when it does.
+# Timeouts for a crashed program, as the emulators do not stop when it crashes.
 _SECONDS_TO_START, _SECONDS_PER_ROW = 60, 0.5
 
 
@@ -36,7 +36,7 @@ class Device(ABC):
     flags: ClassVar[tuple[str, ...]]
     emulator: ClassVar[str]
     packages: ClassVar[str]
-    """Debian's, for the compiler and the emulator."""
+    """The Debian packages of the compiler and the emulator."""
 
     @abstractmethod
     def link_flags(self, folder: Path) -> Sequence[str]:
@@ -44,7 +44,7 @@ class Device(ABC):
 
     @abstractmethod
     def run(self, program: Path, rows: Array) -> bytes:
-        """All that the driver in `program` sends for these rows."""
+        """Run the program on these rows, and return the bytes that its driver sends."""
 
     def require(self, tool: str) -> str:
         if shutil.which(tool) is None:
@@ -62,7 +62,7 @@ class Device(ABC):
         return run_tool(command, f"{purpose} for the {self.title}", folder=folder)
 
     def compile(self, folder: Path, source: str) -> str:
-        """The name of the object file."""
+        """Compile a source file, and return the name of the object file."""
         options = ["-Os", "-std=gnu99", "-ffunction-sections", "-fdata-sections", "-fstack-usage"]
         self.tool("gcc", [*self.flags, *options, "-c", source], "Compiling the export", folder)
         return str(Path(source).with_suffix(".o"))
@@ -76,7 +76,7 @@ class Device(ABC):
         return Size(text + data, data + bss)
 
     def emulate(self, arguments: Sequence[str], folder: Path, row_count: int) -> str:
-        """All that the emulator prints."""
+        """Run the emulator, and return what it prints."""
         try:
             done = subprocess.run(
                 [self.require(self.emulator), *arguments],
@@ -95,9 +95,9 @@ class Device(ABC):
             raise self.crashed(done.stdout)
         return done.stdout
 
-    def crashed(self, said: str) -> EngineError:
+    def crashed(self, output: str) -> EngineError:
         return EngineError(
             f"The export did not finish on the emulated {self.title}. The likely cause is a stack "
             f"beyond its {self.ram_bytes:,} bytes of RAM: use fewer classes or features.\n"
-            f"{said[-500:]}".rstrip()
+            f"{output[-500:]}".rstrip()
         )

@@ -61,7 +61,7 @@ class CortexM0(_CortexM):
 
 
 class CortexM4(_CortexM):
-    """Arm's MPS2 board, whose timer ticks every 40 ns, held to the memory of an nRF52840."""
+    """Arm's MPS2 board, whose timer ticks every 40 ns, limited to the memory of an nRF52840."""
 
     name = "cortex-m4"
     title = "Cortex-M4"
@@ -74,7 +74,7 @@ class CortexM4(_CortexM):
 
 
 class RiscV32(QemuDevice):
-    """QEMU's generic board, held to the instructions and the memory of an ESP32-C3."""
+    """QEMU's generic board, limited to the instructions and the memory of an ESP32-C3."""
 
     name = "riscv32"
     title = "32-bit RISC-V"

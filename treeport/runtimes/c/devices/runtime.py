@@ -20,11 +20,11 @@ from treeport.runtimes.c.devices.device import Device, Size
 from treeport.runtimes.c.interface import Interface
 from treeport.runtimes.c.names import NameChecks
 
-# As for a library that adds in float32.
+# The same as for a library that adds in float32.
 _NARROW_DOUBLE_TOLERANCE = 2e-6
-# For the calls around the largest frame.
+# Stack for the calls around the largest frame.
 _STACK_MARGIN = 192
-# For the C library's routines, whose frames the compiler does not report.
+# Stack for the C library's routines, whose frames the compiler does not report.
 _LIBRARY_STACK = 1024
 _NAMES_DO_NOT_FIT = (
     "The functions for class names and category codes were not run: with their test, they do not "
@@ -61,7 +61,7 @@ class DeviceRuntime(Runtime):
         return self._interface.admit(rows)
 
     def size(self) -> Size:
-        """What the entry point links in, library routines included."""
+        """The size of what the entry point links in, library routines included."""
         with self._compiled() as (_, _, size):
             return size
 
@@ -101,7 +101,7 @@ class DeviceRuntime(Runtime):
     def _test_functions(
         self, folder: Path, objects: list[str], checks: NameChecks, rows: Rows
     ) -> int | None:
-        """The name functions get a program of their own, or None if that would not fit."""
+        """Test the name functions in a separate program. None if that would not fit."""
         if not checks.has_functions:
             return 0
         device, program = self._device, folder / "names.elf"
@@ -149,22 +149,22 @@ class DeviceRuntime(Runtime):
     def _check_fit(self, whole: Size, alone: Size, folder: Path) -> None:
         device = self._device
         if whole.flash > device.flash_bytes:
-            way = "max_trees" if self._export.layout == "compact" else 'layout="compact"'
+            advice = "max_trees" if self._export.layout == "compact" else 'layout="compact"'
             raise EngineError(
                 f"The export does not fit the {device.title}'s {device.flash_bytes:,} bytes of "
                 f"flash: {self.entry.function} takes {alone.flash:,}, and {whole.flash:,} with the "
-                f"scores and the program that tests them. Make it smaller with {way}."
+                f"scores and the program that tests them. Make it smaller with {advice}."
             )
         frame = max(_frames(folder), default=0)
         if (needed := whole.ram + frame + _STACK_MARGIN) > device.ram_bytes:
-            way = (
+            advice = (
                 'layout="compact" or "branches"'
                 if self._export.layout == "vector"
                 else "a narrower input_type, or fewer features or classes"
             )
             raise EngineError(
                 f"A row, its outputs and the export's stack need about {needed:,} bytes of RAM, "
-                f"and the {device.title} has {device.ram_bytes:,}. Use {way}."
+                f"and the {device.title} has {device.ram_bytes:,}. Use {advice}."
             )
 
     def _report(self, size: Size, results: Array) -> None:
