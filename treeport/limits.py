@@ -7,13 +7,13 @@ from treeport.errors import UnsupportedError
 
 @dataclass(frozen=True)
 class Limit:
-    most: int
+    maximum: int
     unit: str
 
     def check(self, count: int, subject: str = "The model") -> None:
-        if count > self.most:
+        if count > self.maximum:
             raise UnsupportedError(
-                f"{subject} has more than {self.most:,} {self.unit}, which is treeport's limit. "
+                f"{subject} has more than {self.maximum:,} {self.unit}, which is treeport's limit. "
                 "If the file is not damaged, train a smaller model."
             )
 

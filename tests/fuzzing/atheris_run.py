@@ -17,11 +17,11 @@ with atheris.instrument_imports(include=["treeport.importers", "treeport.ir"]):
     from tests.fuzzing.parsers import SEEDS, damage, load_and_use
 
 
-def mutate(content, most_bytes, seed):
+def mutate(content, max_bytes, seed):
     rng = Random(seed)
     if rng.random() < 0.4:
-        return atheris.Mutate(content, most_bytes)
-    return damage(content, rng)[:most_bytes]
+        return atheris.Mutate(content, max_bytes)
+    return damage(content, rng)[:max_bytes]
 
 
 def main(parser, *flags):

@@ -55,7 +55,7 @@ def assert_adds_up(model, rows):
 def test_they_add_up_to_the_raw_score(zoo_case):
     model = zoo_case.model
     if model.is_additive and not any(tree.linear for tree in model.trees):
-        assert_adds_up(model, probe_rows(model, most_rows=12).rows)
+        assert_adds_up(model, probe_rows(model, max_rows=12).rows)
     else:
         with pytest.raises(UnsupportedError):
             Attribution(model)
@@ -65,7 +65,7 @@ def test_a_programs_add_up_or_are_refused_by_name(core_program):
     model = core_program.model
     refusal = None
     try:
-        assert_adds_up(model, probe_rows(model, most_rows=12).rows)
+        assert_adds_up(model, probe_rows(model, max_rows=12).rows)
     except UnsupportedError as error:
         refusal = str(error)
     assert refusal is None or "has no contributions, because" in refusal or "linear" in refusal
@@ -97,7 +97,7 @@ def expected_value(model, tree, node, row, known, background):
 @given(st.integers(0, 2**32))
 def test_they_are_the_shapley_values_of_the_definition(seed):
     model = make_binary(random_model(seed, features=FEATURES[1:5], trees=2))
-    rows = probe_rows(model, most_rows=12).rows
+    rows = probe_rows(model, max_rows=12).rows
     row, *_ = background = model.encode(rows).tolist()
     worth = {
         known: sum(expected_value(model, tree, 0, row, known, background) for tree in model.trees)

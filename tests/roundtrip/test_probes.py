@@ -64,7 +64,7 @@ def test_a_threshold_is_probed_where_its_sides_differ():
 
 def test_a_large_model_is_sampled_and_says_so():
     model = random_model(0, trees=30, splits=40)
-    probes = probe_rows(model, most_rows=100)
+    probes = probe_rows(model, max_rows=100)
     covered, leaves = probes.leaves_covered(model, probes.rows)
     assert (probes.is_sample, len(probes.rows)) == (True, 100)
     assert covered < leaves

@@ -83,7 +83,7 @@ def _size(frame: Frame, layout: str, plan: Plan) -> _Size:
     footprint: Footprint | None = plan.context.get("footprint")
     if frame.options.device is None:
         assert footprint is not None
-        flash = footprint.most_flash_bytes
+        flash = footprint.max_flash_bytes
         statement = f"The model takes up to {flash:,} bytes of flash (name a device to measure it)"
         return _Size(flash, statement)
     device = find_device(frame.options.device)

@@ -17,7 +17,7 @@ from treeport.passes.attribution import has_counts
 from treeport.passes.outputs import add_outputs
 from treeport.rules.labelled import positive_index
 
-_MOST_REASONS = 100
+_MAX_REASONS = 100
 _POINTS = ("base", "odds", "pdo")
 
 
@@ -100,8 +100,8 @@ def _switch(name: str, given: object) -> bool:
 def _count(reasons: Any) -> int:
     if isinstance(reasons, bool) or not isinstance(reasons, Integral):
         raise InputError(f"reasons must be a count, such as 4, not {reasons!r}.")
-    if not 0 <= int(reasons) <= _MOST_REASONS:
-        raise InputError(f"reasons must be from 0 to {_MOST_REASONS}, not {reasons}.")
+    if not 0 <= int(reasons) <= _MAX_REASONS:
+        raise InputError(f"reasons must be from 0 to {_MAX_REASONS}, not {reasons}.")
     return int(reasons)
 
 

@@ -76,7 +76,7 @@ def _find_difference(model: Scorer, source: Any, options: ImportOptions) -> _Dif
         outline: Scorer = _with_few_trees(model)
     else:
         outline = rewrite(as_program(model), run_pass=on_forests(_with_few_trees))
-    rows = _accepted(oracle, probe_rows(outline, most_rows=_PROBE_ROWS).rows)
+    rows = _accepted(oracle, probe_rows(outline, max_rows=_PROBE_ROWS).rows)
     table, data = _some_data(model, oracle, options)
     if data is not None:
         rows = Rows.concatenate([rows, data])

@@ -20,7 +20,7 @@ from treeport.rules.explain import Contributions, forest_with_path, outputs_at, 
 from treeport.rules.programs import Outline
 from treeport.rules.thresholds import Thresholds
 
-_MOST_FOR, _MOST_AGAINST, _MOST_LISTED = 3, 1, 10
+_MAX_SUPPORTING, _MAX_OPPOSING, _MAX_LISTED = 3, 1, 10
 # A reason smaller than this share of the largest is left out of the sentence.
 _NEGLIGIBLE = 0.05
 _ROUNDING = 1e-12
@@ -202,22 +202,23 @@ class Narrator:
         rises: bool,
     ) -> Outcome:
         order = np.argsort(-np.abs(amounts), kind="stable")[: np.count_nonzero(amounts)]
-        listed, rest = order[:_MOST_LISTED].tolist(), order[_MOST_LISTED:]
+        listed, rest = order[:_MAX_LISTED].tolist(), order[_MAX_LISTED:]
         reasons = tuple(Reason(self._fact(names[k], values[k]), amounts[k]) for k in listed)
         notable = [r for r in reasons if abs(r.amount) > _NEGLIGIBLE * abs(reasons[0].amount)]
         # The reasons for that class may all be small compared with the rest.
         if outcome.sought is not None:
             raising = [k for k in order.tolist() if amounts[k] > _ROUNDING * abs(amounts[order[0]])]
             notable = [
-                Reason(self._fact(names[k], values[k]), amounts[k]) for k in raising[:_MOST_FOR]
+                Reason(self._fact(names[k], values[k]), amounts[k])
+                for k in raising[:_MAX_SUPPORTING]
             ]
             notable += (reason for reason in reasons if reason.amount < 0)
         return replace(
             outcome,
             reasons=reasons,
             others=amounts[rest].sum() if len(rest) else None,
-            supporting=tuple(r for r in notable if (r.amount > 0) == rises)[:_MOST_FOR],
-            opposing=tuple(r for r in notable if (r.amount > 0) != rises)[:_MOST_AGAINST],
+            supporting=tuple(r for r in notable if (r.amount > 0) == rises)[:_MAX_SUPPORTING],
+            opposing=tuple(r for r in notable if (r.amount > 0) != rises)[:_MAX_OPPOSING],
         )
 
     def _fact(self, column: str, value: Value | None) -> str:

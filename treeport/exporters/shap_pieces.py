@@ -16,7 +16,7 @@ from treeport.ir.split_table import SplitTable
 
 _LEAVES_PER_PIECE = 128
 # The C loop loads a whole vector of points at a time.
-_MOST_LANES = 8
+_MAX_LANES = 8
 _NODES_PER_BATCH = 2**17
 
 SPLIT = np.dtype(
@@ -54,7 +54,7 @@ class Pieces:
         return int(self.spans[:, 1].max())
 
     @property
-    def most_points(self) -> int:
+    def max_points(self) -> int:
         return int(self.spans[:, 3].max())
 
     def with_bit_sets(self) -> tuple[Array, Array]:
@@ -80,7 +80,7 @@ def pieces_of(step: Contribute) -> Pieces:
     splits, sizes, player_counts = map(np.concatenate, zip(*parts, strict=True))
     counts, rule = np.unique((player_counts + 1) // 2, return_inverse=True)
     # The points that fill the last vector have no weight.
-    rules = [np.pad(quadrature(2 * n), [(0, 0), (0, -n % _MOST_LANES)]) for n in counts.tolist()]
+    rules = [np.pad(quadrature(2 * n), [(0, 0), (0, -n % _MAX_LANES)]) for n in counts.tolist()]
     first_points = np.cumsum([0, *(own.shape[1] for own in rules)])
     spans = np.column_stack([sizes.cumsum() - sizes, sizes, first_points[rule], counts[rule]])
     points, weights = np.hstack(rules)

@@ -8,7 +8,7 @@ import numpy as np
 from treeport.tables.table import loosely
 
 
-def as_given(source: Any, names: Sequence[str], most_rows: int | None = None) -> Any:
+def as_given(source: Any, names: Sequence[str], max_rows: int | None = None) -> Any:
     """A copy of an array, a sparse matrix, or a frame's columns of these names. Otherwise None.
 
     A frame that has none of the names keeps all its columns. It is a copy because a step with
@@ -16,9 +16,9 @@ def as_given(source: Any, names: Sequence[str], most_rows: int | None = None) ->
     """
     if isinstance(source, np.ndarray):
         is_plain = source.ndim == 2 and not np.ma.isMaskedArray(source)
-        return source[:most_rows].copy() if is_plain else None
+        return source[:max_rows].copy() if is_plain else None
     if hasattr(source, "tocsr"):
-        return source.tocsr()[:most_rows].copy()
+        return source.tocsr()[:max_rows].copy()
     import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
 
     frame = nw.from_native(source, pass_through=True)
@@ -29,4 +29,4 @@ def as_given(source: Any, names: Sequence[str], most_rows: int | None = None) ->
     found = [exact.get(name, loose.get(loosely(name))) for name in names]
     if positions := list(dict.fromkeys(position for position in found if position is not None)):
         frame = frame[:, positions]
-    return (frame if most_rows is None else frame.head(most_rows)).clone().to_native()
+    return (frame if max_rows is None else frame.head(max_rows)).clone().to_native()

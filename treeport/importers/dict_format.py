@@ -21,7 +21,7 @@ _SIGNS = {"≤": "<=", "≥": ">="}
 _SHAPE = "A tree is {feature: {value: subtree or label}}."
 # A subtree that several splits share is copied for each. This many nodes are always allowed.
 _FREE_NODES = 200_000
-_MOST_GROWTH = 10
+_MAX_GROWTH = 10
 
 
 def threshold_keys(threshold: float) -> tuple[str, str]:
@@ -94,7 +94,7 @@ def distinct_splits(root: Mapping[Any, Any]) -> list[Mapping[Any, Any]]:
             is_copied = len(inner) > len(below) and comparison_of(branches)
             size = 1 + len(branches) - len(inner)
             size += sum(sizes[key] for key in (inner if is_copied else below))
-            sizes[id(split)] = min(size, limits.NODES.most + 1)
+            sizes[id(split)] = min(size, limits.NODES.maximum + 1)
             continue
         if id(split) in sizes:
             raise InvalidModelError(
@@ -105,9 +105,9 @@ def distinct_splits(root: Mapping[Any, Any]) -> list[Mapping[Any, Any]]:
         splits.append(split)
         written += len(branches)
         pending += [(split, True), *((branch, False) for branch in reversed(below.values()))]
-    if sizes[id(root)] > (most := max(_FREE_NODES, _MOST_GROWTH * written)):
+    if sizes[id(root)] > (limit := max(_FREE_NODES, _MAX_GROWTH * written)):
         raise UnsupportedError(
-            f"The dict's splits share subtrees so often that, as a tree, it has more than {most:,} "
+            f"The dict's splits share subtrees so often that, as a tree, it has more than {limit:,} "
             "nodes. If the file is not damaged, train a smaller model."
         )
     return splits

@@ -32,7 +32,7 @@ _ORIGIN = Origin(
     note="At each split, a missing or unseen value without a key took the dict's first branch.",
 )
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]\d\d?)?", re.ASCII)
-_MOST_PROBABILITIES = 100_000_000
+_MAX_PROBABILITIES = 100_000_000
 
 
 def convert(source: Mapping[Any, Any], options: ImportOptions) -> Forest:
@@ -217,7 +217,7 @@ def _leaves(labels: Mapping[int, Any], count: int, options: ImportOptions) -> tu
         values[list(labels)] = plain
         return Target(), values
     classes = sorted(plain_values(dict.fromkeys(plain), "class labels"))
-    if count * len(classes) > _MOST_PROBABILITIES:
+    if count * len(classes) > _MAX_PROBABILITIES:
         raise UnsupportedError(
             f"The dict has {len(classes):,} different labels in {count:,} nodes, which is too "
             "many. If they are amounts rather than classes, write them as floats."

@@ -54,7 +54,7 @@ def build_tree(
         and all(a.shape[:1] == features.shape for a in (values, *statistics.arrays().values())),
         "a tree's arrays differ in size",
     )
-    check((features < limits.FEATURES.most).all(), "a split reads a feature that does not exist")
+    check((features < limits.FEATURES.maximum).all(), "a split reads a feature that does not exist")
     order, child_count = _breadth_first(features >= 0, children, root)
     is_split = features[order] >= 0
     categories = _category_arrays(order, is_split, categorical or {})
@@ -111,7 +111,7 @@ def _category_arrays(
         check(other >= 0, "a categorical split has no child for other values")
         listed = sorted(pair for pair in routes.items() if pair[1] != other)
         check(
-            not listed or (listed[0][0] >= 0 and listed[-1][0] < limits.CATEGORIES.most),
+            not listed or (listed[0][0] >= 0 and listed[-1][0] < limits.CATEGORIES.maximum),
             "a category's code is out of range",
         )
         other_child[position], sizes[position + 1] = other, len(listed)
@@ -136,7 +136,7 @@ def _linear_leaves(
     if not terms:
         return None
     check(
-        all(0 <= feature < limits.FEATURES.most for feature, _ in terms),
+        all(0 <= feature < limits.FEATURES.maximum for feature, _ in terms),
         "a linear leaf reads a feature that does not exist",
     )
     return LinearLeaves(

@@ -13,7 +13,7 @@ from treeport.ir.tree import Tree
 # Small enough to stay in cache, and large enough to amortise numpy's overhead per call.
 _BLOCK_ROWS = 16_384
 _BLOCK_NUMBERS = 2**24
-_KEYS_PER_NODE = limits.CATEGORIES.most + 1
+_KEYS_PER_NODE = limits.CATEGORIES.maximum + 1
 
 
 def blocks(row_count: int, column_count: int = 1) -> Iterator[slice]:

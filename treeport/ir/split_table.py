@@ -9,7 +9,7 @@ from treeport import limits
 from treeport.arrays import Array, Bools, Floats, Ints
 from treeport.ir.tree import Tree
 
-_KEYS_PER_SPLIT = limits.CATEGORIES.most + 1
+_KEYS_PER_SPLIT = limits.CATEGORIES.maximum + 1
 
 
 class SplitTable:

@@ -23,7 +23,7 @@ from treeport.ir.expressions import item, total
 from treeport.ir.shapley import quadrature
 from treeport.progress import track
 
-MOST_TABLE_ENTRIES = 500_000
+MAX_TABLE_ENTRIES = 500_000
 # The cost of one more table, in entries. It decides which leaves share their tables.
 _TABLE_COST = 6
 # Each index is a column in SQL, where a SELECT can have as few as 1,000.
@@ -95,14 +95,14 @@ class _Tabulator:
         for group in self._merged_neighbours():
             if group.tests in by_tests:
                 by_tests[group.tests].leaves += group.leaves
-            elif (entries := entries + group.entries) <= MOST_TABLE_ENTRIES:
+            elif (entries := entries + group.entries) <= MAX_TABLE_ENTRIES:
                 by_tests[group.tests] = group
             else:
                 trees = self._step.forest.trees
                 raise UnsupportedError(
                     f"This target looks exact contributions up in tables, and {len(trees):,} trees "
                     f"of depth {max(tree.depth for tree in trees)} need more than its limit of "
-                    f'{MOST_TABLE_ENTRIES:,} entries. Use method="path" (--method path), train '
+                    f'{MAX_TABLE_ENTRIES:,} entries. Use method="path" (--method path), train '
                     "with a max_depth of 4 or 5, or export to a language such as C or Python."
                 )
         return list(by_tests.values())
@@ -119,7 +119,7 @@ class _Tabulator:
                 group = self._group(tests, leaves)
                 if last is not None:
                     both = self._group(last.tests | tests, last.leaves + leaves)
-                    if both.cost <= last.cost + group.cost and both.entries <= MOST_TABLE_ENTRIES:
+                    if both.cost <= last.cost + group.cost and both.entries <= MAX_TABLE_ENTRIES:
                         group = both
                     else:
                         yield last

@@ -71,8 +71,8 @@ def check_export(
         runtime.gives_outputs,
         tolerance_share(model, runtime.tolerance),
     )
-    probes = probe_rows(model, runtime.input_type, runtime.most_rows, subject, data)
-    more = [probe_rows(other, runtime.input_type, runtime.most_rows).rows for other in also_probing]
+    probes = probe_rows(model, runtime.input_type, runtime.max_rows, subject, data)
+    more = [probe_rows(other, runtime.input_type, runtime.max_rows).rows for other in also_probing]
     notes: list[str] = []
     rows = runtime.admit(Rows.concatenate([probes.rows, *more]))
     if data is not None:

@@ -14,7 +14,7 @@ from treeport.roundtrip.oracles.user_tables import in_container, take_rows
 
 _KINDS = ("a missing value", "a huge number", "an unseen category")
 _HUGE = 1e30
-_MOST_RETRIES = 400
+_MAX_RETRIES = 400
 _NOT_AS_GIVEN = (
     "{} cannot take your table as it is ({}), so it got your rows as treeport reads them. To check "
     "that reading too, pass a table in the form that the model was trained on."
@@ -111,7 +111,7 @@ def _ask(
     parts, reason = [], ""
     pending = [(asked, 0)] if len(asked) else []
     for attempt, (where, level) in enumerate(pending):  # The list grows during the loop.
-        if attempt > _MOST_RETRIES:
+        if attempt > _MAX_RETRIES:
             break
         batch = rows.take(where)
         try:

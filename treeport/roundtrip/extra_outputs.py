@@ -18,9 +18,9 @@ from treeport.roundtrip.rounding import possible_answers
 from treeport.runtimes.base import rows_to_explain
 
 # About ten seconds of work in numpy.
-_MOST_SPLIT_VISITS = 150_000_000
+_MAX_SPLIT_VISITS = 150_000_000
 # Rounding explains only a few rows. If more differ, the export is wrong in any case.
-_MOST_RETRIED = 256
+_MAX_RETRIED = 256
 _OWN = "Extra outputs: {} compared with treeport's own{}. Largest error: {:.2g}."
 
 
@@ -81,7 +81,7 @@ def compare_extras(
     if absent := [name for name in names if name not in actual.extras]:
         return ExtraComparison({}, faults=(f'The export has no output "{absent[0]}".',))
     positions = np.arange(len(rows))[given]
-    chosen = rows_to_explain(model, len(positions), _MOST_SPLIT_VISITS)
+    chosen = rows_to_explain(model, len(positions), _MAX_SPLIT_VISITS)
     positions, extras = positions[chosen], {name: actual.extras[name][chosen] for name in names}
     right = model.answer(rows.take(positions)).extras
     expected, found = _numbers(model, right), _numbers(model, extras)
@@ -93,7 +93,7 @@ def compare_extras(
     allowed = max(FLOAT64_TOLERANCE, least) * scales * ~is_whole
     errors = errors_between(expected, found)
     is_off = errors > allowed
-    retried = np.flatnonzero(is_off.any(axis=1))[:_MOST_RETRIED]
+    retried = np.flatnonzero(is_off.any(axis=1))[:_MAX_RETRIED]
     if len(retried):
         some = rows.take(positions[retried])
         is_off[retried] &= ~_is_rounding(model, some, found[retried], allowed[retried])

@@ -25,7 +25,7 @@ _TOKEN = re.compile(
     |(?P<word>\w+)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_LONGEST_TEXT = 200
+_MAX_TEXT_LENGTH = 200
 
 
 @dataclass
@@ -103,10 +103,10 @@ def _plain(name: str) -> str:
 def _values(token: str) -> Iterator[tuple[float | str, bool]]:
     """What a token may stand for, and whether each is written as a float."""
     if token[0] in "'\"`":
-        if len(token) <= _LONGEST_TEXT:
+        if len(token) <= _MAX_TEXT_LENGTH:
             yield _unquoted(token), False
         # PostgreSQL's floats are quoted, and a large model in Python is quoted JSON.
-        holds_numbers = len(token) > _LONGEST_TEXT or re.fullmatch(_NUMBER, token[1:-1])
+        holds_numbers = len(token) > _MAX_TEXT_LENGTH or re.fullmatch(_NUMBER, token[1:-1])
         numbers = re.findall(_NUMBER, token) if holds_numbers else []
     else:
         numbers = [token.lower()]

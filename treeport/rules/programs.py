@@ -30,7 +30,7 @@ from treeport.names import UniqueNames
 from treeport.rules.rule import answers_directly
 
 # A computed column with a longer definition would make a summary harder to read.
-_MOST_NODES_IN_A_SUMMARY = 16
+_MAX_NODES_IN_A_SUMMARY = 16
 
 
 class Outline:
@@ -101,7 +101,7 @@ class Outline:
                 if value in in_use and isinstance(value, Ref) and not feature.is_categorical:
                     steps = self.program.steps_for([value])
                     size = len(post_order(node for step in steps for node in step.reads))
-                    if size <= _MOST_NODES_IN_A_SUMMARY and all(isinstance(s, Let) for s in steps):
+                    if size <= _MAX_NODES_IN_A_SUMMARY and all(isinstance(s, Let) for s in steps):
                         columns[value] = Feature(self.names[value])
         return columns
 

@@ -23,8 +23,8 @@ from treeport.ir.regions import Span
 DIGITS = 6
 
 _ALL_DIGITS = 17
-_MOST_DECIMALS = 4
-# Up to here, float64 tells apart all numbers of `_MOST_DECIMALS` decimals.
+_MAX_DECIMALS = 4
+# Up to here, float64 tells apart all numbers of `_MAX_DECIMALS` decimals.
 _LARGEST_WITH_DECIMALS = 1e11
 # Libraries that mean "above zero" split at a number as small as this.
 _TINY = 1e-30
@@ -100,7 +100,7 @@ class Thresholds:
         """The printed form of the values `span.low < x <= span.high`."""
         ends = [end if math.isfinite(end) else None for end in (span.low, span.high)]
         if column in self.decimals:
-            for decimals in range(self.decimals[column], _MOST_DECIMALS + 1):
+            for decimals in range(self.decimals[column], _MAX_DECIMALS + 1):
                 if rounded := _to_decimals(ends[0], ends[1], decimals):
                     return rounded
         low, high = (e if e is None else self.upper.get((column, e)) or _in_full(e) for e in ends)
@@ -193,7 +193,7 @@ def _finite_values(rows: Rows | None, column: int) -> Floats:
 def _decimals(values: Floats) -> int | None:
     if not len(values) or np.abs(values).max() > _LARGEST_WITH_DECIMALS:
         return None
-    counts = range(_MOST_DECIMALS + 1)
+    counts = range(_MAX_DECIMALS + 1)
     return next((count for count in counts if (values.round(count) == values).all()), None)
 
 

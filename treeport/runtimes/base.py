@@ -52,7 +52,7 @@ class Runtime(ABC):
     """`verify` makes its numeric probes in this type, and rounds the user's rows to it."""
     tolerance: float = 0.0
     """The share of the largest output by which scores may differ, if above the source's own."""
-    most_rows: int | None = None
+    max_rows: int | None = None
     """For a slow engine: `verify` samples its probes down to this many."""
     gives_outputs: bool = True
     """False if the export gives only labels, for which `verify` searches harder."""
@@ -100,7 +100,7 @@ def category_tests(features: Sequence[Feature], positions: Sequence[int]) -> lis
     ]
 
 
-def rows_to_explain(model: Scorer, row_count: int, most_visits: int) -> slice:
+def rows_to_explain(model: Scorer, row_count: int, max_visits: int) -> slice:
     """Evenly spaced rows. Contributions visit every split, so all rows can take too long."""
     # An odd step, because probes come in pairs on both sides of a threshold.
-    return slice(None, None, (explained_splits(model) * row_count // most_visits + 1) | 1)
+    return slice(None, None, (explained_splits(model) * row_count // max_visits + 1) | 1)

@@ -21,7 +21,7 @@ from treeport.runtimes.base import RunOptions, Runtime, rows_to_explain
 
 _DRIVER = Path(__file__).with_name("python_driver.py")
 # About ten seconds of the export's TreeSHAP loop.
-_MOST_SPLIT_VISITS = 3_000_000
+_MAX_SPLIT_VISITS = 3_000_000
 
 
 def read(path: Path) -> Export:
@@ -41,7 +41,7 @@ class PythonRuntime(Runtime):
     def run(self, rows: Rows) -> Answers:
         model = self._model
         columns = dict(zip(model.feature_names, rows.values(model.features), strict=True))
-        self.extra_rows = rows_to_explain(model, len(rows), _MOST_SPLIT_VISITS)
+        self.extra_rows = rows_to_explain(model, len(rows), _MAX_SPLIT_VISITS)
         with tempfile.TemporaryDirectory(prefix="treeport-") as name:
             folder = Path(name)
             (folder / "exported.py").write_text(self._export.text, encoding="utf-8")

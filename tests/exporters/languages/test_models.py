@@ -26,8 +26,8 @@ pytestmark = pytest.mark.xdist_group("languages")
 # Each forces one way to the leaves. The call for one row scans or walks, and a batch takes masks.
 FORMS = {
     "scan": {"_WALK_STEP_COST": 1e6, "_SCAN_SPLIT_COST": 1e3},
-    "walk": {"_MOST_SCANNED_LEAVES": 0, "_WALK_STEP_COST": 1e6},
-    "walk without masks": {"_MOST_SCANNED_LEAVES": 0, "_MOST_MASKED_LEAVES": 0},
+    "walk": {"_MAX_SCANNED_LEAVES": 0, "_WALK_STEP_COST": 1e6},
+    "walk without masks": {"_MAX_SCANNED_LEAVES": 0, "_MAX_MASKED_LEAVES": 0},
 }
 WAVES = ("sin", "cos")
 

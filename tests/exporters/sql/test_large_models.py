@@ -102,7 +102,7 @@ def test_a_bare_expression_that_would_overflow_trinos_stack_is_refused():
     "name", ["ir_derived", "ir_first_match", "ir_linear", "ir_weighted_median"]
 )
 def test_trees_that_are_cut_into_pieces_give_the_same_answers(name, size, monkeypatch):
-    cutting = replace(DIALECTS["sqlite"], most_case_tests=size, read_twice="MAX({0}, {0})")
+    cutting = replace(DIALECTS["sqlite"], max_case_tests=size, read_twice="MAX({0}, {0})")
     monkeypatch.setitem(DIALECTS, "sqlite", cutting)
     case = zoo.get(name)
     export = treeport.to_sql(case.model, dialect="sqlite", table="t", rule_ids=True)
@@ -282,7 +282,7 @@ def test_oracle_gets_lists_of_at_most_a_thousand():
 
 
 def test_too_many_arms_in_one_case_are_refused(monkeypatch):
-    monkeypatch.setitem(DIALECTS, "oracle", replace(DIALECTS["oracle"], most_case_arguments=99))
+    monkeypatch.setitem(DIALECTS, "oracle", replace(DIALECTS["oracle"], max_case_arguments=99))
     with pytest.raises(UnsupportedError, match=r"\d+ arguments in one CASE.* is 99"):
         treeport.to_sql(deep_model(200), dialect="oracle", table="t")
 

@@ -133,7 +133,7 @@ def test_codes_and_classes_can_be_given_names():
 )
 def test_treeports_own_exports_come_back(model):
     proto = onnx.load_model_from_string(bytes(treeport.to_onnx(model)))
-    again, rows = converted(proto), probe_rows(model, most_rows=500).rows
+    again, rows = converted(proto), probe_rows(model, max_rows=500).rows
     assert (again.feature_names, again.classes) == (model.feature_names, model.classes)
     assert np.array_equal(again.raw_scores(rows), model.raw_scores(rows))
     assert np.array_equal(again.predict(rows), model.predict(rows))
@@ -206,7 +206,7 @@ def test_a_graph_without_trees_is_refused():
 def test_own_exports_with_more_steps_come_back_as_programs(options):
     model = random_model(0, **{"features": NUMERIC} | options)
     proto = onnx.load_model_from_string(bytes(treeport.to_onnx(model)))
-    rows = probe_rows(model, most_rows=500).rows
+    rows = probe_rows(model, max_rows=500).rows
     ours, theirs = converted(proto).answer(rows).outputs, model.answer(rows).outputs
     np.testing.assert_allclose(ours, theirs, rtol=1e-12)
 

@@ -193,7 +193,7 @@ def test_each_row_gets_one_line(core_case, language):
     model = core_case.model
     if any(tree.linear for tree in model.trees):
         model = replace(model, trees=model.trees[:1])
-    rows = probe_rows(model, most_rows=5).rows
+    rows = probe_rows(model, max_rows=5).rows
     sentences = Sentences(model, language)(rows)
     assert len(sentences) == len(rows)
     assert all(sentence.isprintable() and sentence[-1] in ".。" for sentence in sentences)

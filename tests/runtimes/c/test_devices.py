@@ -38,7 +38,7 @@ def assert_within_footprint(export, device, measured, encoding=Encoding.BITS):
 
 @pytest.mark.parametrize("name", ["digits", "breast_cancer"])
 def test_the_reference_forests_run_right(name, device, monkeypatch):
-    monkeypatch.setattr(type(DEVICES[device]), "most_rows", DEVICES[device].most_rows // 4)
+    monkeypatch.setattr(type(DEVICES[device]), "max_rows", DEVICES[device].max_rows // 4)
     export = firmware.reference_export(name)
     report = assert_verifies(export, device=device, data=firmware.reference_forest(name)[1][:20])
     assert report.near_ties == 0
@@ -81,7 +81,7 @@ def test_each_kind_of_model_runs_right(name, layout, input_type, device):
     ],
 )
 def test_the_faster_encodings_run_right(name, input_type, encoding, device, monkeypatch):
-    monkeypatch.setattr(type(DEVICES[device]), "most_rows", DEVICES[device].most_rows // 4)
+    monkeypatch.setattr(type(DEVICES[device]), "max_rows", DEVICES[device].max_rows // 4)
     case = zoo.get(name)
     export = firmware.encoded(case.model, encoding, input_type)
     report = assert_verifies(export, case.source, device=device)

@@ -17,7 +17,7 @@ CLASSIFIERS: dict[str, type[algorithms.Algorithm]] = {
     "cart": algorithms.CART,
 }
 # An integer target with more values than this is a regression, unless --task says otherwise.
-_MOST_NUMBERED_CLASSES = 20
+_MAX_NUMBERED_CLASSES = 20
 
 
 def choose_learner(
@@ -25,7 +25,7 @@ def choose_learner(
 ) -> algorithms.Algorithm:
     is_regression = task == "regression"
     if task is None and answers.values.dtype.kind in "iuf":
-        is_many = len(np.unique(answers.values)) > _MOST_NUMBERED_CLASSES
+        is_many = len(np.unique(answers.values)) > _MAX_NUMBERED_CLASSES
         is_regression = not is_whole(answers) or (is_many and name in (None, "cart"))
     if is_regression and answers.holds_text:
         raise InputError(

@@ -20,7 +20,7 @@ from treeport.runtimes.registry import target_of_suffix
 from treeport.tables.table import Table
 
 _MAX_READABLE_LEAVES = 30
-_LEAST_ROWS_PER_LEAF = 5
+_MIN_ROWS_PER_LEAF = 5
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Destination:
 
 def _advise_on_size(model: Forest, row_count: int) -> None:
     leaf_count = len(model.trees[0].leaves)
-    if leaf_count > max(_MAX_READABLE_LEAVES, row_count / _LEAST_ROWS_PER_LEAF):
+    if leaf_count > max(_MAX_READABLE_LEAVES, row_count / _MIN_ROWS_PER_LEAF):
         tell(
             f"The tree has {leaf_count:,} leaves for {row_count:,} rows, so it may have memorised "
             "them. For a smaller one, try --max-depth 4 or --min-samples-leaf 10."

@@ -25,7 +25,7 @@ from treeport.ir.ops import OPS
 from treeport.names import UniqueNames
 
 _MIN_LOOP_LENGTH = 3
-_LONGEST_WRITTEN_SUM = 4
+_MAX_INLINE_SUM_TERMS = 4
 
 
 def spellings(name: str) -> dict[str, Spelling]:
@@ -73,7 +73,7 @@ class Writer(ExpressionPrinter):
         self._program, self._names, self._name = program, names, name
         self._cast = "" if input_type == "float64" else "(double)"
         self.longest_median = 0
-        self.most_locals = 0
+        self.max_locals = 0
         """The most numbers that one function keeps on the stack."""
 
     def body(
@@ -99,7 +99,7 @@ class Writer(ExpressionPrinter):
             self._assign(
                 Element(into.array, into.offset + start), values[start], count, labels.get(start)
             )
-        self.most_locals = max(self.most_locals, self._locals)
+        self.max_locals = max(self.max_locals, self._locals)
         return self._lines
 
     def _needed(self, values: Sequence[Expr]) -> tuple[list[Let], list[Expr]]:
@@ -206,7 +206,7 @@ class Writer(ExpressionPrinter):
             # A compiler would turn this into a product itself, and could then fuse it.
             assert isinstance(divisor, Const)
             return self.print(call("mul", 0, 0), [operands[0], Printed(number(1 / divisor.value))])
-        if node.op == "sum" and len(operands) <= _LONGEST_WRITTEN_SUM:
+        if node.op == "sum" and len(operands) <= _MAX_INLINE_SUM_TERMS:
             return reduce(lambda a, b: self.print(call("add", 0, 0), [a, b]), operands)
         if node.op == "weighted_median":
             self.longest_median = max(self.longest_median, len(operands))

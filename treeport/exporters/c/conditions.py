@@ -13,7 +13,7 @@ from treeport.ir.input_types import round_down
 from treeport.ir.walk import Condition
 
 # More categories than this are looked up in a table of bits.
-_LONGEST_LIST = 4
+_MAX_LIST_LENGTH = 4
 
 
 class Conditions:
@@ -85,14 +85,14 @@ class Conditions:
             highest = np.iinfo(stage.input_type).max
             codes = tuple(code for code in codes if code <= highest)
         code = self.input(column)
-        if feature.is_named and column < stage.input_count and len(codes) <= _LONGEST_LIST:
+        if feature.is_named and column < stage.input_count and len(codes) <= _MAX_LIST_LENGTH:
             named = self._names.inputs[column].codes
             cast = "" if stage.input_type.startswith("int") else f"({stage.input_t})"
             return [f"{code} == {cast}{self._macro}_{named[k].name}" for k in codes]
         if stage.has_float_inputs and codes:
             self.coded_columns.add(column)
             code = f"{stage.prefix}_code_{column}({code})"
-        if len(codes) <= _LONGEST_LIST:
+        if len(codes) <= _MAX_LIST_LENGTH:
             code_type = "int32" if stage.has_float_inputs else stage.input_type
             return [f"{code} == {operand(k, code_type)}" for k in codes]
         first, last = min(codes), max(codes)

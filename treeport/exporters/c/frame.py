@@ -120,7 +120,7 @@ class Frame:
     def stack_once(self) -> int:
         """The bytes of stack that do not depend on the number of rows."""
         loop = max((shap.stack for shap in self.shap_stages), default=0)
-        return 8 * self.writer.most_locals + 4 * self.writer.longest_median + loop
+        return 8 * self.writer.max_locals + 4 * self.writer.longest_median + loop
 
     @property
     def needs_wide_double(self) -> bool:

@@ -11,9 +11,9 @@ _MODULE_OF_LAYOUT = {
     "vector": "treeport.exporters.c.vector",
 }
 # Up to this size, nested ifs are readable, and a processor predicts most of the branches.
-_MOST_READABLE_NODES = 1_000
+_MAX_READABLE_NODES = 1_000
 # Past this size, nested ifs fit no microcontroller's flash, and take minutes to compile.
-_MOST_DEVICE_NODES = 50_000
+_MAX_DEVICE_NODES = 50_000
 
 
 def choose_layout(frame: Frame) -> str:
@@ -22,8 +22,8 @@ def choose_layout(frame: Frame) -> str:
         return options.layout
     # Integer inputs come from sensors, and a microcontroller has no room for blocks of rows.
     is_for_device = options.has_device_options or not frame.has_float_inputs
-    most = _MOST_DEVICE_NODES if is_for_device else _MOST_READABLE_NODES
-    return "branches" if nodes <= most else "vector"
+    max_nodes = _MAX_DEVICE_NODES if is_for_device else _MAX_READABLE_NODES
+    return "branches" if nodes <= max_nodes else "vector"
 
 
 def plan_layout(layout: str, frame: Frame) -> Plan:

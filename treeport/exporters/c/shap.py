@@ -9,7 +9,7 @@ from treeport.ir import Contribute
 
 _VECTOR_BYTES = 64
 # Past this much stack, the loop takes one point at a time, which needs an eighth of it.
-_MOST_VECTOR_STACK = 2**16
+_MAX_VECTOR_STACK = 2**16
 
 
 class ShapStage:
@@ -20,7 +20,7 @@ class ShapStage:
         self.column_count = len(step.reads)
         self._splits, self.words = self.pieces.with_bit_sets()
         numbers = 3 * self.pieces.most_splits + stage.score_count
-        self.uses_vectors = numbers * _VECTOR_BYTES <= _MOST_VECTOR_STACK
+        self.uses_vectors = numbers * _VECTOR_BYTES <= _MAX_VECTOR_STACK
         self.stack = numbers * (_VECTOR_BYTES if self.uses_vectors else 8)
         self.stack += 2 * self.pieces.most_splits
 

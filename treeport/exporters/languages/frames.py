@@ -18,9 +18,9 @@ from treeport.ir.expressions import call, where
 from treeport.ir.program import Statement, is_boolean
 
 # In characters. A longer part of an expression gets a slot of its own.
-_LONGEST_EXPRESSION = 400
+_MAX_EXPRESSION_LENGTH = 400
 # In characters, each of which takes under a byte. HotSpot optimises a method of up to 8,000 bytes.
-_LONGEST_FUNCTION = 7_000
+_MAX_FUNCTION_LENGTH = 7_000
 
 
 @dataclass
@@ -90,7 +90,7 @@ class Frames(Printer):
         is_test = is_boolean(node, self._program.boolean_names.__contains__)
         if is_test and isinstance(node, Ref):
             return super().print(call("ne", node, 0), [printed, Printed("0.0")])
-        if is_test or len(printed.text) <= _LONGEST_EXPRESSION:
+        if is_test or len(printed.text) <= _MAX_EXPRESSION_LENGTH:
             return printed
         self._store(slot := self._new_slots(1), self._language.respace(printed.text))
         return Printed(self._place(slot), Binding.ATOM)
@@ -154,7 +154,7 @@ class Frames(Printer):
             stage is None
             or stage.is_forest
             or stage.is_extra != self._is_extra
-            or stage.length + len(text) > _LONGEST_FUNCTION
+            or stage.length + len(text) > _MAX_FUNCTION_LENGTH
         ):
             stage = Stage(len(self.stages) - len(self.forests), False, self._is_extra)
             self.stages.append(stage)

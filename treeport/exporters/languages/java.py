@@ -14,8 +14,8 @@ from treeport.exporters.languages.record import (
 from treeport.ir import Value
 
 # A string constant holds 65,535 bytes, and a character takes up to six.
-_LONGEST_CONSTANT = 10_000
-_MOST_LITERALS = 2_000
+_MAX_CONSTANT_LENGTH = 10_000
+_MAX_LITERALS = 2_000
 
 CLASS_NAMES = """ArrayList Arrays Base64 Boolean ByteBuffer ByteOrder Collections Data Double
     Forest Function HashMap IllegalArgumentException Integer LinkedHashMap List Long Map Masks Math
@@ -30,7 +30,7 @@ def _escape(character: str) -> str:
 
 def _are_many(values: Sequence[Value]) -> bool:
     """Whether their literals might not fit in a method, or one of them in a constant."""
-    return len(values) > _MOST_LITERALS or max(len(str(v)) for v in values) > _LONGEST_CONSTANT
+    return len(values) > _MAX_LITERALS or max(len(str(v)) for v in values) > _MAX_CONSTANT_LENGTH
 
 
 def _joined(values: Iterable[Value]) -> list[str]:
@@ -39,7 +39,7 @@ def _joined(values: Iterable[Value]) -> list[str]:
     used = set("".join(texts))
     separator = next(c for c in chain("|;,", map(chr, count(1))) if c not in used)
     text = separator + separator.join(texts)
-    return [text[k : k + _LONGEST_CONSTANT] for k in range(0, len(text), _LONGEST_CONSTANT)]
+    return [text[k : k + _MAX_CONSTANT_LENGTH] for k in range(0, len(text), _MAX_CONSTANT_LENGTH)]
 
 
 def _tagged(categories: Mapping[str, Sequence[Value]]) -> Iterator[str]:

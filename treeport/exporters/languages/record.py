@@ -12,7 +12,7 @@ from treeport.exporters.expressions import ARITHMETIC, Binding, Spelling, infix
 from treeport.ir import Value
 
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_LONGEST_NAME, _LONGEST_LINE = 32, 80
+_MAX_NAME_LENGTH, _MAX_LINE_LENGTH = 32, 80
 
 
 def helper(name: str, arguments: str = "{0}") -> Spelling:
@@ -129,7 +129,7 @@ class Language:
         """Literals on lines of their own, indented, with a comma after each."""
         lines = [""]
         for text in (f" {self.literal(value)}{suffix}," for value in values):
-            if lines[-1] and len(lines[-1]) + len(text) > _LONGEST_LINE:
+            if lines[-1] and len(lines[-1]) + len(text) > _MAX_LINE_LENGTH:
                 lines.append("")
             lines[-1] += text
         return "\n".join(self.indent * depth + line[1:] for line in lines)
@@ -149,8 +149,8 @@ class Language:
         if not words or words[0].isdigit():
             words.insert(0, "x")
         if self.is_snake_case:
-            return "_".join(words).lower()[:_LONGEST_NAME].rstrip("_")
-        return (words[0].lower() + "".join(map(str.capitalize, words[1:])))[:_LONGEST_NAME]
+            return "_".join(words).lower()[:_MAX_NAME_LENGTH].rstrip("_")
+        return (words[0].lower() + "".join(map(str.capitalize, words[1:])))[:_MAX_NAME_LENGTH]
 
     def check_name(self, option: str, name: object, *, dots: bool = False, taken: str = "") -> None:
         """Refuse a class's or a package's name that would not compile."""

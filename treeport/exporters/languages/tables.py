@@ -30,8 +30,8 @@ LANES = 8
 """How many trees a row walks down at once."""
 
 # A scan keeps a tree's leaves as the bits of an integer, and masks give a leaf's number as a byte.
-_MOST_SCANNED_LEAVES, _MOST_MASKED_LEAVES = 32, 256
-_MOST_SCANNED_SPLITS = 20_000
+_MAX_SCANNED_LEAVES, _MAX_MASKED_LEAVES = 32, 256
+_MAX_SCANNED_SPLITS = 20_000
 
 # In processor cycles, roughly.
 _WALK_STEP_COST = 4.5
@@ -76,7 +76,7 @@ def forest_tables(
     """`input_slots` are where the used columns are in a frame. The scores go from `first_slot`."""
     layout = _Layout(forest, input_slots, first_slot)
     trees, thresholds = layout.trees, layout.thresholds
-    fewest_rows = min(layout.fewest_rows_for_masks(), mask_bits + 1)
+    fewest_rows = min(layout.min_rows_for_masks(), mask_bits + 1)
     uses_masks = fewest_rows <= mask_bits
     masks: Sequence[ArrayLike] = layout.masks() if uses_masks else [()] * 3
     paths: Sequence[ArrayLike] = [(), (), layout.scan()] if layout.scans else [*layout.walk(), ()]
@@ -99,7 +99,7 @@ def forest_tables(
         width=max(tree.width for tree in trees),
         scanned_trees=len(trees) * layout.scans,
         test_count=(len(thresholds.values) + len(layout.sets)) * uses_masks,
-        leaf_count=layout.most_leaves * uses_masks,
+        leaf_count=layout.max_leaves * uses_masks,
     )
 
 
@@ -108,7 +108,7 @@ class _Layout:
 
     def __init__(self, forest: Forest, input_slots: Sequence[int], first_slot: int) -> None:
         self.trees = trees = [binary_tree(tree) for tree in forest.trees]
-        self.most_leaves = max(len(tree.leaves) for tree in trees)
+        self.max_leaves = max(len(tree.leaves) for tree in trees)
         self._nodes = [numeric_nodes(tree, forest.features) for tree in track(trees, "Writing")]
         self._sizes = np.array([len(nodes.source) for nodes in self._nodes])
         column = self._per_node([tree.feature for tree in trees])
@@ -126,7 +126,7 @@ class _Layout:
 
         self.sets = [
             (slot[tree.feature[node]], set_edges(tree, node, forest.features[tree.feature[node]]))
-            for tree in (trees if self.most_leaves <= _MOST_MASKED_LEAVES else ())
+            for tree in (trees if self.max_leaves <= _MAX_MASKED_LEAVES else ())
             for node in np.flatnonzero(tree.is_categorical).tolist()
         ]
         edges = np.array([(key, code) for key, codes in self.sets for code in codes], np.int64)
@@ -151,7 +151,7 @@ class _Layout:
         for k, tree in enumerate(self.trees):
             kept: Array = tree.value[tree.leaves]
             number: Array = np.arange(len(kept))
-            if self.most_leaves <= _MOST_MASKED_LEAVES:
+            if self.max_leaves <= _MAX_MASKED_LEAVES:
                 number = self._spans[k][0][tree.leaves]
                 kept = kept[np.argsort(number)]
             elif tree.width > 1:
@@ -180,17 +180,17 @@ class _Layout:
     @cached_property
     def scans(self) -> bool:
         return (
-            self.most_leaves <= _MOST_SCANNED_LEAVES
-            and len(self._key) <= _MOST_SCANNED_SPLITS
+            self.max_leaves <= _MAX_SCANNED_LEAVES
+            and len(self._key) <= _MAX_SCANNED_SPLITS
             and not self.sets
             and self._scan_cost < self._walk_cost
         )
 
-    def fewest_rows_for_masks(self) -> int:
+    def min_rows_for_masks(self) -> int:
         """The batch size from which masks pay. Most of their cost is fixed per batch."""
         searches = float((np.log2(np.diff(self.thresholds.starts)) + 2).sum())
         saving = (self._scan_cost if self.scans else self._walk_cost) - _MASK_SEARCH_COST * searches
-        if self.most_leaves > _MOST_MASKED_LEAVES or saving <= 0:
+        if self.max_leaves > _MAX_MASKED_LEAVES or saving <= 0:
             return 2**31
         cost = _MASK_SPLIT_COST * sum(len(tree.leaves) + 8 for tree in self.trees)
         cost += _MASK_THRESHOLD_COST * len(self.thresholds.values)

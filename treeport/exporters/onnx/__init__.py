@@ -13,7 +13,7 @@ from treeport.errors import EngineError, InputError, UnsupportedError
 from treeport.exporters.export import Export, model_settings, settings_line
 from treeport.exporters.onnx import syntax
 from treeport.exporters.onnx.arithmetic import SPELLED, Arithmetic
-from treeport.exporters.onnx.ensemble import MOST_LEVELS
+from treeport.exporters.onnx.ensemble import MAX_LEVELS
 from treeport.exporters.onnx.graph import Graph
 from treeport.exporters.onnx.inputs import Inputs, input_ports, missing_texts, output_names
 from treeport.exporters.onnx.old_ensemble import add_leaf_numbers, add_sums
@@ -131,10 +131,10 @@ def export_onnx(
 
 
 def _check_depth(forest: Forest) -> None:
-    if (depth := max(tree.depth for tree in forest.trees)) > MOST_LEVELS:
+    if (depth := max(tree.depth for tree in forest.trees)) > MAX_LEVELS:
         raise UnsupportedError(
             f"A tree is {depth:,} levels deep, and onnxruntime can overflow its stack on more "
-            f"than {MOST_LEVELS:,}. Train with a max_depth, or export to C or Python."
+            f"than {MAX_LEVELS:,}. Train with a max_depth, or export to C or Python."
         )
 
 

@@ -12,7 +12,7 @@ from treeport.exporters.onnx.graph import Attribute, Graph, ListOf
 from treeport.exporters.onnx.tested import FIRST_CODE, Tested
 from treeport.ir import Tree
 
-MOST_LEVELS = 5_000
+MAX_LEVELS = 5_000
 """onnxruntime loads a tree by recursion, and a few times this depth crashes the process."""
 
 _SUM = 1

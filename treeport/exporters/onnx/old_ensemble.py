@@ -13,7 +13,7 @@ import numpy as np
 from treeport.arrays import Floats, Ints
 from treeport.errors import UnsupportedError
 from treeport.exporters.onnx.arithmetic import Arithmetic
-from treeport.exporters.onnx.ensemble import MOST_LEVELS
+from treeport.exporters.onnx.ensemble import MAX_LEVELS
 from treeport.exporters.onnx.graph import DOUBLE, FLOAT, INT64, Attribute, Graph, ListOf
 from treeport.exporters.onnx.inputs import search
 from treeport.ir import UNSEEN, Forest, Input, Run, Tree, floats
@@ -25,7 +25,7 @@ _LEAF, _AT_MOST, _EQUAL = range(3)
 _MISSING_CODE = UNSEEN - 1
 _NO_CODE = UNSEEN - 2
 # With fewer classes, runtimes take the scores for those of a binary classifier.
-_FEWEST_CLASSES = 3
+_MIN_CLASSES = 3
 _FITS_FLOAT32 = ("float32", "int8", "uint8", "int16", "uint16")
 
 
@@ -76,7 +76,7 @@ def add_leaf_numbers(graph: Graph, arithmetic: Arithmetic, run: Run, input_type:
         ["unused_label", "leaf_numbers"],
         "TreeEnsembleClassifier",
         matrix,
-        classlabels_int64s=ListOf(np.arange(max(len(trees), _FEWEST_CLASSES))),
+        classlabels_int64s=ListOf(np.arange(max(len(trees), _MIN_CLASSES))),
         nodes_treeids=ListOf(tree_ids),
         nodes_nodeids=ListOf(node_ids),
         nodes_modes=ListOf(_MODES[nodes.mode]),
@@ -163,9 +163,9 @@ def _check_chains(tree: Tree, steps: Ints) -> None:
     depths, parent = steps.copy(), tree.parent
     for level in tree.levels[1:]:
         depths[level] += depths[parent[level]]
-    if depths.max() > MOST_LEVELS:
+    if depths.max() > MAX_LEVELS:
         raise UnsupportedError(
             "ai.onnx.ml 1 and 3 cannot test a set of categories, and one test for each makes a "
             f"tree {depths.max():,} levels deep. onnxruntime can overflow its stack on more than "
-            f"{MOST_LEVELS:,}. Use ml_opset=5, or export to C or Java."
+            f"{MAX_LEVELS:,}. Use ml_opset=5, or export to C or Java."
         )

@@ -15,20 +15,20 @@ class MlOpset:
     version: int
     runtime: str
     """The oldest onnxruntime on which the tests run it."""
-    least_ir_version: int
-    least_opset: int = 11
+    min_ir_version: int
+    min_opset: int = 11
 
     def opset(self, graph: Graph) -> int:
-        return max(self.least_opset, *(_FIRST_OPSET.get(node.operator, 0) for node in graph.nodes))
+        return max(self.min_opset, *(_FIRST_OPSET.get(node.operator, 0) for node in graph.nodes))
 
     def ir_version(self, graph: Graph) -> int:
-        return max(self.least_ir_version, _IR_VERSION_OF_OPSET[self.opset(graph)])
+        return max(self.min_ir_version, _IR_VERSION_OF_OPSET[self.opset(graph)])
 
 
 ML_OPSETS = {
-    1: MlOpset(1, runtime="1.17.3", least_ir_version=6),
-    3: MlOpset(3, runtime="1.17.3", least_ir_version=8),
-    5: MlOpset(5, runtime="1.23", least_ir_version=10, least_opset=21),
+    1: MlOpset(1, runtime="1.17.3", min_ir_version=6),
+    3: MlOpset(3, runtime="1.17.3", min_ir_version=8),
+    5: MlOpset(5, runtime="1.23", min_ir_version=10, min_opset=21),
 }
 
 

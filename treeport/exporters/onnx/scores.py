@@ -76,9 +76,9 @@ def _linear_values(graph: Graph, trees: list[Tree], tested: Tested, leaf: str) -
 def _term_tables(trees: list[Tree], tested: Tested) -> tuple[Floats, Floats, Ints, Floats]:
     """A row for each leaf: its constant value, its intercept, and its terms' columns and slopes."""
     constants = np.concatenate([tree.value[tree.leaves, 0] for tree in trees])
-    most = max(int(np.diff(tree.linear.start).max()) for tree in trees if tree.linear)
+    max_terms = max(int(np.diff(tree.linear.start).max()) for tree in trees if tree.linear)
     intercepts = constants.copy()
-    positions = np.zeros((len(constants), max(most, 1)), np.int64)
+    positions = np.zeros((len(constants), max(max_terms, 1)), np.int64)
     coefficients = np.zeros(positions.shape)
     leaves = ((tree, leaf) for tree in trees for leaf in tree.leaves.tolist())
     for row, (tree, leaf) in enumerate(leaves):

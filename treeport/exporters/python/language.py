@@ -16,7 +16,7 @@ from treeport.names import UniqueNames
 _BUILTINS = {n for n, v in vars(builtins).items() if getattr(v, "__module__", "") == "builtins"}
 # The generated module's private names start with "_", which no variable's does.
 _RESERVED = {*keyword.kwlist, *_BUILTINS, "open", "math", "row", "outputs", "FEATURES", "CLASSES"}
-_LONGEST_NAME = 40
+_MAX_NAME_LENGTH = 40
 
 
 class Variable(NamedTuple):
@@ -54,7 +54,7 @@ class Variables:
 def _identifier(text: str) -> str:
     # Python reads names in this normal form, so two that differ only outside it would collide.
     letters = (c if f"x{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", text))
-    name = re.sub("_+", "_", "".join(letters))[:_LONGEST_NAME].strip("_")
+    name = re.sub("_+", "_", "".join(letters))[:_MAX_NAME_LENGTH].strip("_")
     return unicodedata.normalize("NFKC", name if name.isidentifier() else f"x{name}")
 
 

@@ -58,7 +58,7 @@ def pack_forest(forest: Forest) -> PackedForest:
         return listed
 
     tables = [np.array(records(tree)) for tree in trees]
-    sizes = [np.min_scalar_type(most).itemsize for most in np.vstack(tables).max(axis=0)]
+    sizes = [np.min_scalar_type(largest).itemsize for largest in np.vstack(tables).max(axis=0)]
     record = np.dtype([(f"field{k}", f"<u{size}") for k, size in enumerate(sizes)])
     limits = np.rec.fromarrays([thresholds, round_down(thresholds, "float32")], dtype="<f8,<f4")
     return PackedForest(

@@ -24,7 +24,7 @@ from treeport.rules.thresholds import number_text
 if TYPE_CHECKING:
     from treeport.exporters.rules.sheet import Sheet
 
-_MOST_CLASSES_IN_A_SENTENCE = 8
+_MAX_CLASSES_IN_A_SENTENCE = 8
 
 
 @dataclass(frozen=True)
@@ -148,8 +148,8 @@ class Document(ABC):
         sentences = []
         for position, target in enumerate(self.naming.targets):
             name, labels = self.naming.target_name(position), target.classes or ()
-            classes = self.say.listed(map(self.say.text, labels[:_MOST_CLASSES_IN_A_SENTENCE]))
-            if more := len(labels[_MOST_CLASSES_IN_A_SENTENCE:]):
+            classes = self.say.listed(map(self.say.text, labels[:_MAX_CLASSES_IN_A_SENTENCE]))
+            if more := len(labels[_MAX_CLASSES_IN_A_SENTENCE:]):
                 classes = self.say("and_more", listed=classes, count=figures.count(more))
             key = "predicts_class" if labels else "predicts_number"
             name = name if target.name else self.say("the_outcome", target=name)

@@ -23,10 +23,10 @@ from treeport.ir.file import fingerprint
 from treeport.ir.target import Outcome
 from treeport.rules.change import Comparison
 from treeport.rules.change.inputs import only_in
-from treeport.rules.summary import FEWEST_ROWS
+from treeport.rules.summary import MIN_ROWS
 
 FORMAT, VERSION = "treeport-change", 1
-_MOST_VALUES_LISTED = 30
+_MAX_VALUES_LISTED = 30
 # If the rules find less than this share of the changed rows, the page says so.
 _MOSTLY_FOUND = 0.6
 
@@ -87,7 +87,7 @@ class ChangeBrief(Brief):
     def _which_rows(self) -> Part:
         say, comparison, sheet = self.say, self._comparison, self._sheet
         if len(sheet.entries) == 1:
-            key = "change_too_few" if comparison.row_count < FEWEST_ROWS else "change_everywhere"
+            key = "change_too_few" if comparison.row_count < MIN_ROWS else "change_everywhere"
             return Part(say("which_rows"), [say(key)])
         rows, marked = list[list[str]](), []
         for entry, is_met in self._groups():
@@ -121,8 +121,8 @@ class ChangeBrief(Brief):
                 yield self.say("change_scattered")
 
     def _listed(self, values: list[Value]) -> str:
-        listed = self.say.listed(map(self.say.text, values[:_MOST_VALUES_LISTED]))
-        more = figures.count(len(values[_MOST_VALUES_LISTED:]))
+        listed = self.say.listed(map(self.say.text, values[:_MAX_VALUES_LISTED]))
+        more = figures.count(len(values[_MAX_VALUES_LISTED:]))
         return listed if more == "0" else self.say("and_more", listed=listed, count=more)
 
     @cached_property

@@ -10,7 +10,7 @@ from treeport.exporters.rules.phrasing import RANGE_PHRASES
 from treeport.exporters.rules.sheet import Sheet
 from treeport.rules.clauses import Clause
 
-_MOST_CATEGORIES_SEARCHED = 60
+_MAX_CATEGORIES_SEARCHED = 60
 
 
 class Field(NamedTuple):
@@ -82,11 +82,11 @@ def form_payload(sheet: Document) -> dict[str, Any]:
     return payload
 
 
-def search_payload(document: Document, most_rules: int) -> dict[str, Any]:
+def search_payload(document: Document, max_rules: int) -> dict[str, Any]:
     listed = ((sheet, entry) for sheet in document.sheets for entry in sheet.listed)
     lists = {
         words: (sheet, clause)
-        for sheet, entry in islice(listed, most_rules)
+        for sheet, entry in islice(listed, max_rules)
         for clause, words in zip(entry.clauses, entry.conditions, strict=False)
         if clause.codes[1:] or clause.negated
     }
@@ -103,8 +103,8 @@ def _implied(sheet: Sheet, clause: Clause) -> Iterator[str]:
     """The searchable statements that a condition makes about each of its categories."""
     say, name, listed = sheet.say, sheet.phrasing.name(clause.column), set(clause.codes)
     categories = sheet.model.columns[clause.column].categories or ()
-    is_short = len(categories) <= _MOST_CATEGORIES_SEARCHED
-    for code in range(len(categories)) if is_short else clause.codes[:_MOST_CATEGORIES_SEARCHED]:
+    is_short = len(categories) <= _MAX_CATEGORIES_SEARCHED
+    for code in range(len(categories)) if is_short else clause.codes[:_MAX_CATEGORIES_SEARCHED]:
         if (code in listed) != clause.negated:
             yield say("equal", name=name, value=say.text(categories[code]))
         elif clause.negated:

@@ -16,12 +16,12 @@ from treeport.rules.programs import Outline, is_one_tree, used_features
 from treeport.rules.rule import is_ordered
 from treeport.rules.thresholds import Thresholds
 
-_MOST_NODES_WORDED, _MOST_RULES_SHOWN, _MOST_LEAVES_DRAWN, _MOST_BARS = 10_000, 30, 16, 10
+_MAX_NODES_WORDED, _MAX_RULES_SHOWN, _MAX_LEAVES_DRAWN, _MAX_BARS = 10_000, 30, 16, 10
 _RENDERER = Renderer({})
 
 
 def model_html(model: Scorer) -> str:
-    if model.node_count <= _MOST_NODES_WORDED and is_one_tree(model):
+    if model.node_count <= _MAX_NODES_WORDED and is_one_tree(model):
         return rules_html(findings_of(model, None, None))
     return _outline_html(model)
 
@@ -30,11 +30,11 @@ def rules_html(findings: AnyFindings) -> str:
     if not isinstance(findings, Findings):
         return _outline_html(findings.scorer)
     model = findings.model
-    if model.node_count > _MOST_NODES_WORDED:
+    if model.node_count > _MAX_NODES_WORDED:
         return _outline_html(model)
     sheet = Sheet(findings, Wording("en"), FORMATS["html"])
     count = len(sheet.entries)
-    is_drawn = len(model.trees) == 1 and count <= _MOST_LEAVES_DRAWN and not is_ordered(model)
+    is_drawn = len(model.trees) == 1 and count <= _MAX_LEAVES_DRAWN and not is_ordered(model)
     return _RENDERER.render(
         "rules/notebook.html.j2",
         None,
@@ -42,8 +42,8 @@ def rules_html(findings: AnyFindings) -> str:
         say=sheet.say,
         svg=svg_picture(sheet, None, is_captioned=False) if is_drawn else "",
         picture=Picture(sheet),
-        entries=sheet.entries[:_MOST_RULES_SHOWN],
-        notes=notes(sheet, with_steps=False) if count <= _MOST_RULES_SHOWN else [],
+        entries=sheet.entries[:_MAX_RULES_SHOWN],
+        notes=notes(sheet, with_steps=False) if count <= _MAX_RULES_SHOWN else [],
     )
 
 
@@ -63,5 +63,5 @@ def _outline_html(model: Scorer) -> str:
         say=say,
         counts={say(key): figures.count(count) for key, count in counts.items()},
         measure=measure,
-        bars=bars[:_MOST_BARS],
+        bars=bars[:_MAX_BARS],
     )

@@ -15,7 +15,7 @@ from treeport.ir import Coding
 from treeport.ir.regions import CodeSet
 from treeport.rules.thresholds import DIGITS, number_text
 
-_MOST_EMPTY_RULES_NAMED = 100
+_MAX_EMPTY_RULES_NAMED = 100
 
 
 def notes(document: Document, *, with_steps: bool = True) -> list[str]:
@@ -95,9 +95,9 @@ def _evidence(sheet: Sheet) -> Iterator[str]:
     if tallies and tallies.has_shared_rows:
         yield say("shared_rows")
     if len(empty := sheet.empty_rules):
-        ids = _runs(list(map(sheet.rule_id, empty[:_MOST_EMPTY_RULES_NAMED].tolist())))
+        ids = _runs(list(map(sheet.rule_id, empty[:_MAX_EMPTY_RULES_NAMED].tolist())))
         listed = say.listed(ids)
-        if more := len(empty[_MOST_EMPTY_RULES_NAMED:]):
+        if more := len(empty[_MAX_EMPTY_RULES_NAMED:]):
             listed = say("and_more", listed=listed, count=figures.count(more))
         yield say.sentences([say("empty_rules", ids=listed), about_empty_rules(sheet)])
     yield from about_risk(sheet)

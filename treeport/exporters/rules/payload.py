@@ -36,7 +36,7 @@ def model_script(document: Document) -> Script:
     for run, sheet in zip(program.runs, sheets, strict=True):
         for forest in _numbering(sheet, ids):
             rules += builder.run(replace(forest, features=run.forest.features), run.reads)
-    values = [*outputs, *labels, *columns, *rules][: limits.OUTPUTS.most]
+    values = [*outputs, *labels, *columns, *rules][: limits.OUTPUTS.maximum]
     text = export_source(builder.build(Result.of_values(values)), JAVASCRIPT, {}).text
     # The header describes another model, and its settings would make `verify` run the page.
     code = re.sub(r"^export |^//( .*)?\n", "", text, flags=re.MULTILINE)
@@ -61,7 +61,7 @@ def _numbering(sheet: Sheet, ids: list[str]) -> list[Forest]:
         return replace(tree, value=value, linear=None, first_score=score, statistics=Statistics())
 
     def side_by_side(pairs: list[tuple[Tree, Entries]]) -> Forest:
-        trees = tuple(numbered(*pair, k) for k, pair in enumerate(pairs[: limits.OUTPUTS.most]))
+        trees = tuple(numbered(*pair, k) for k, pair in enumerate(pairs[: limits.OUTPUTS.maximum]))
         return Forest(model.features, trees, (Target(),) * len(trees), derived=model.derived)
 
     lookups = [(d.tree, s.entries) for d, s in zip(model.derived, sheet.lookups, strict=True)]

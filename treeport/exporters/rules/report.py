@@ -14,9 +14,9 @@ from treeport.exporters.rules.risk_chart import risk_chart
 from treeport.files import PathLike
 
 # Browsers grow slow on longer tables. The picture and the form still have every rule.
-_MOST_TABLE_ROWS = 5_000
+_MAX_TABLE_ROWS = 5_000
 # A larger picture would only repeat the table, over several pages.
-_MOST_CARDS_PRINTED = 80
+_MAX_CARDS_PRINTED = 80
 _SCRIPT_PHRASES = """
     ambiguous_number and because by_default comma equals every_row from_trees here leaf left_empty
     matches models_shares no_model_answer no_value not_a_number otherwise outside_range
@@ -27,12 +27,12 @@ _RENDERER = Renderer({})
 
 def report_page(sheet: Document, templates: PathLike | None) -> str:
     picture, say, can_sort = Picture(sheet), sheet.say, not sheet.is_ordered
-    drawings, entries = picture.drawings(), list(islice(sheet.listed_entries(), _MOST_TABLE_ROWS))
+    drawings, entries = picture.drawings(), list(islice(sheet.listed_entries(), _MAX_TABLE_ROWS))
     groups_empty, script = can_sort and sheet.are_answers, model_script(sheet)
     data: dict[str, Any] = {
         "model": script.layout,
         "form": form.form_payload(sheet),
-        **form.search_payload(sheet, _MOST_TABLE_ROWS),
+        **form.search_payload(sheet, _MAX_TABLE_ROWS),
         "drawings": [
             {
                 "isLadder": drawing.is_ladder,
@@ -42,7 +42,7 @@ def report_page(sheet: Document, templates: PathLike | None) -> str:
         ],
         "phrases": {key: say.phrases[key] for key in _SCRIPT_PHRASES.split()},
     }
-    is_small = len(drawings) == 1 and len(drawings[0].cards) <= _MOST_CARDS_PRINTED
+    is_small = len(drawings) == 1 and len(drawings[0].cards) <= _MAX_CARDS_PRINTED
     listing = sheet.listing(len(entries))
     return _RENDERER.render(
         "rules/report.html.j2",

@@ -8,7 +8,7 @@ from treeport.exporters.rules import figures, palette
 from treeport.exporters.rules.base import Document
 from treeport.exporters.rules.layout import Bar
 
-_MOST_BARS, _MOST_POINTS = 12, 200
+_MAX_BARS, _MAX_POINTS = 12, 200
 
 
 class Chart(NamedTuple):
@@ -33,7 +33,7 @@ def risk_chart(document: Document) -> Chart | None:
     say, order, colour = sheet.say, risk.order, palette.class_colour(risk.positive)
     order = order if risk.rows is None else order[risk.rows[order] > 0]
     # Among many rules, the highest rates are those of tiny ones, so the bars show the most cases.
-    shown = order[np.sort((-risk.cases[order]).argsort(kind="stable")[:_MOST_BARS])]
+    shown = order[np.sort((-risk.cases[order]).argsort(kind="stable")[:_MAX_BARS])]
     longest = float(risk.rates[shown].max()) or 1.0
     bars = [
         Bar(
@@ -56,7 +56,7 @@ def risk_chart(document: Document) -> Chart | None:
     )
     across[-1] = up[-1] = 1
     best = max(int((up - across).argmax()), 1)
-    drawn = np.unique([best, *np.linspace(0, len(order), _MOST_POINTS).round().astype(int)])
+    drawn = np.unique([best, *np.linspace(0, len(order), _MAX_POINTS).round().astype(int)])
     shares = {
         "coverage": figures.percent(across[best], 0),
         "captured": figures.percent(up[best], 0),

@@ -33,8 +33,8 @@ class Selection:
         if self.classes is not None and not hasattr(self.classes, "__len__"):
             raise InputError(f"classes must be a list of labels, such as [{self.classes!r}].")
         support = self.min_support
-        most = math.inf if isinstance(support, Integral) else 1
-        if support is not None and not (isinstance(support, Real) and 0 <= support <= most):
+        maximum = math.inf if isinstance(support, Integral) else 1
+        if support is not None and not (isinstance(support, Real) and 0 <= support <= maximum):
             raise InputError(
                 f"min_support cannot be {support!r}. Give a whole number of rows, or a share "
                 "from 0.0 to 1.0."

@@ -15,7 +15,7 @@ from treeport.exporters.rules.text_wrapping import text_width, wrap
 from treeport.files import PathLike
 
 _MARGIN, _PADDING, _ROW_GAP, _COLUMN_GAP, _RUNG_GAP = 24, 10, 10, 48, 28
-_CARD_TEXT_WIDTH, _LADDER_TEXT_WIDTH, _LEAST_PAGE_WIDTH = 215, 480, 560
+_CARD_TEXT_WIDTH, _LADDER_TEXT_WIDTH, _MIN_PAGE_WIDTH = 215, 480, 560
 _BAR_SPACE, _SWATCH_SPACE, _WIDEST_LINK = 10, 16, 16
 _RENDERER = Renderer({"tint": palette.tint})
 
@@ -69,7 +69,7 @@ class Link(NamedTuple):
 
 @dataclass
 class Canvas:
-    width: float = _LEAST_PAGE_WIDTH
+    width: float = _MIN_PAGE_WIDTH
     height: float = _MARGIN
     labels: list[Label] = field(default_factory=list)
     swatches: list[tuple[float, float, str]] = field(default_factory=list)
@@ -77,7 +77,7 @@ class Canvas:
     links: list[Link] = field(default_factory=list)
 
     def write(self, text: str, style: Style) -> None:
-        width = min(self.width - 2 * _MARGIN, 2 * _LEAST_PAGE_WIDTH)
+        width = min(self.width - 2 * _MARGIN, 2 * _MIN_PAGE_WIDTH)
         labels, self.height = _paragraph(text, _MARGIN, self.height, width, style)
         self.labels += labels
 
@@ -124,7 +124,7 @@ def svg_picture(sheet: Document, templates: PathLike | None, *, is_captioned: bo
     picture = Picture(sheet)
     drawings = [(drawing, _boxes(drawing)) for drawing in picture.drawings()]
     right = max((box.x + box.width for _, boxes in drawings for box in boxes), default=0)
-    canvas = Canvas(width=max(_LEAST_PAGE_WIDTH, right + _MARGIN))
+    canvas = Canvas(width=max(_MIN_PAGE_WIDTH, right + _MARGIN))
     if is_captioned:
         canvas.write(sheet.title, _TITLE)
         canvas.write(sheet.caveat, _WARNING)

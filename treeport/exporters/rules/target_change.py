@@ -16,8 +16,8 @@ from treeport.rules.change.moves import Bands, Shift, Swap
 from treeport.rules.thresholds import number_text
 
 # With more classes, the true outcomes of changed rows are shown only as right or wrong.
-_MOST_CLASSES_IN_COLUMNS = 4
-_MOST_SWAPS = 30
+_MAX_CLASSES_IN_COLUMNS = 4
+_MAX_SWAPS = 30
 # The 95% point of chi-squared with one degree of freedom, for McNemar's test.
 _BEYOND_CHANCE = 3.841
 
@@ -100,7 +100,7 @@ class TargetChange:
         say, swaps, count = self._say, self._moves.swaps(), len(self._moves.classes or ())
         headings = [say("becomes", old=say("old_answer"), new=say("new_answer"))]
         headings += [say("rows"), say("share_of_rows")]
-        has_columns = count <= _MOST_CLASSES_IN_COLUMNS
+        has_columns = count <= _MAX_CLASSES_IN_COLUMNS
         if self._moves.truth is not None and has_columns:
             headings += [say("truly", outcome=self._class(k)) for k in range(count)]
         elif self._moves.truth is not None:
@@ -121,7 +121,7 @@ class TargetChange:
                 figures.percent(swap.rows / self._comparison.row_count),
                 *truths(swap),
             ]
-            for swap in swaps[:_MOST_SWAPS]
+            for swap in swaps[:_MAX_SWAPS]
         ]
         marked = [k for k, swap in enumerate(swaps) if swap.old != swap.new]
         more = [say("more_swaps", count=len(swaps) - len(rows))] if swaps[len(rows) :] else []

@@ -21,7 +21,7 @@ from treeport.rules.rule import conditions_to
 
 _SEPARATOR = "\f"
 # A chain of ANDs counts towards the engines' limits on the depth of an expression.
-_MOST_JOINED = 32
+_MAX_JOINED = 32
 _SUBTREES = StageKind("subtrees", "Pieces of trees that are too large for one expression.")
 
 
@@ -43,7 +43,7 @@ class CaseWriter:
         self._draft, self._dialect = draft, draft.dialect
         self._is_indented = draft.is_for_reading
         self._templates = templates
-        self.most_arms = 0
+        self.max_arms = 0
 
     def write(self, trees: Sequence[Leaves], columns: Columns) -> list[str]:
         """An expression for each tree: a CASE, or a constant if all its leaves agree."""
@@ -61,7 +61,7 @@ class CaseWriter:
         tests, results = [], []
         for tree, by_node in trees:
             leaves = [leaf for leaf in tree.leaves.tolist() if by_node[leaf] != "NULL"]
-            if len(leaves) != 1 or tree.depth > _MOST_JOINED:
+            if len(leaves) != 1 or tree.depth > _MAX_JOINED:
                 *cases, last = self.write(trees, columns)
                 matching = [case for case in cases if case != "NULL"]
                 return spelling.call(self._dialect, "COALESCE", [*matching, last], ",\n")
@@ -76,7 +76,7 @@ class CaseWriter:
         """One CASE with an arm for each test. A result after those is the one for ELSE."""
         if not tests:
             return results[0]
-        self.most_arms = max(self.most_arms, len(results))
+        self.max_arms = max(self.max_arms, len(results))
         arms = [
             CaseStep("when" if test else "else", 0, test, result)
             for test, result in zip([*tests, ""], results, strict=False)
@@ -87,7 +87,7 @@ class CaseWriter:
         return next(self._rendered([steps]))
 
     def _rendered(self, streams: Iterable[Iterable[CaseStep]]) -> Iterator[str]:
-        if (max_size := self._dialect.most_case_tests) is None:
+        if (max_size := self._dialect.max_case_tests) is None:
             return self._texts(streams)
 
         def bind(piece: list[CaseStep]) -> str:
@@ -115,7 +115,7 @@ class CaseWriter:
             if entry.kind == "case":
                 arm_counts.append(0)
             elif entry.kind == "end":
-                self.most_arms = max(self.most_arms, arm_counts.pop())
+                self.max_arms = max(self.max_arms, arm_counts.pop())
             else:
                 arm_counts[-1] += 1
             yield entry

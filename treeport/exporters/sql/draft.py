@@ -15,7 +15,7 @@ from treeport.exporters.sql.dialects import Dialect
 from treeport.names import UniqueNames
 
 _MARK = "\0"
-_LONGEST_NAME = 40
+_MAX_NAME_LENGTH = 40
 _WIDE_STAGE = 100
 # No engine reserves these words. Any other name may come from the user, and is quoted.
 _SAFE_NAME = re.compile(
@@ -25,7 +25,7 @@ _SAFE_NAME = re.compile(
 # In characters. A whole sum of shorter values still fits in one compiled method.
 _LONG_VALUE = 200
 # Larger models get short names and one line per tree, since engines limit a query's size.
-_MOST_READABLE_NODES = 1000
+_MAX_READABLE_NODES = 1000
 
 
 class StageKind(NamedTuple):
@@ -53,7 +53,7 @@ class Draft:
     def __init__(self, dialect: Dialect, reserved: Iterable[str], node_count: int) -> None:
         """`reserved` holds the user's names, which no stage or value may shadow."""
         self.dialect = dialect
-        self.is_for_reading = node_count <= _MOST_READABLE_NODES
+        self.is_for_reading = node_count <= _MAX_READABLE_NODES
         self.stages: list[Stage] = []
         self.names = UniqueNames(reserved, key=str.casefold)
         self._stage_of: dict[str, int] = {}
@@ -63,7 +63,7 @@ class Draft:
         """Add a value to the earliest possible stage of this kind, and return a reference."""
         if expression not in self._name_of:
             # Cut by bytes, as PostgreSQL would cut it.
-            short = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", hint).encode()[:_LONGEST_NAME]
+            short = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", hint).encode()[:_MAX_NAME_LENGTH]
             name = self.names.take(short.decode(errors="ignore").strip("_") or "value")
             if not _SAFE_NAME.fullmatch(name):
                 name = spelling.identifier(self.dialect, name)
@@ -101,7 +101,7 @@ class Draft:
             stage.values = {name: rewritten(text) for name, text in stage.values.items()}
             if stage.kind.is_partial_sum:
                 long_values.update(stage.values)
-            elif self.dialect.most_case_tests and not stage.kind.is_cheap:
+            elif self.dialect.max_case_tests and not stage.kind.is_cheap:
                 long_values.update(n for n, text in stage.values.items() if len(text) > _LONG_VALUE)
         return list(map(rewritten, results))
 

@@ -16,8 +16,8 @@ from treeport.ir.file import fingerprint
 
 # A placeholder for the table while the rest of the text is escaped for dbt.
 _SOURCE = "\x02"
-_MOST_LISTED_VALUES = 12
-_LONGEST_LISTED_VALUE = 60
+_MAX_LISTED_VALUES = 12
+_MAX_LISTED_VALUE_LENGTH = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -129,10 +129,12 @@ def _described_outputs(plan: Plan) -> list[tuple[str, str]]:
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_LISTED_VALUE else f"{text[:_LONGEST_LISTED_VALUE]}..."
+    return (
+        text if len(text) <= _MAX_LISTED_VALUE_LENGTH else f"{text[:_MAX_LISTED_VALUE_LENGTH]}..."
+    )
 
 
 def _listed(values: Sequence[object]) -> str:
-    shown = ", ".join(_shortened(str(value)) for value in values[:_MOST_LISTED_VALUES])
-    hidden = len(values) - _MOST_LISTED_VALUES
+    shown = ", ".join(_shortened(str(value)) for value in values[:_MAX_LISTED_VALUES])
+    hidden = len(values) - _MAX_LISTED_VALUES
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown

@@ -13,12 +13,12 @@ from treeport.exporters.sql.plan import Plan
 from treeport.exporters.sql.rendering import Templates
 
 # A plain expression is allowed in more places than a subquery, so it is worth some repetition.
-_MOST_REPEATED_BYTES = 50_000
-_MOST_REPETITIONS = 3
-_MOST_REPEATED_READS = 200
+_MAX_REPEATED_BYTES = 50_000
+_MAX_REPETITIONS = 3
+_MAX_REPEATED_READS = 200
 _LONG_EXPRESSION = 3000
 # A bare expression of this size still compiles as one method.
-_MOST_PLAIN_BYTES = 30_000
+_MAX_PLAIN_BYTES = 30_000
 _LONG_VALUE = 500
 
 
@@ -100,7 +100,7 @@ def _select(draft: Draft, stage: Stage, passed_on: list[Column], uses: Counter[s
     repeats = sum(uses[name] - 1 for name in stage.values)
     # A fence in a WITH list also blocks a view's WHERE from reaching the table, so use it
     # sparingly.
-    allowed = _MOST_REPEATED_READS if stage.kind.is_cheap and not dialect.joins_laterally else 0
+    allowed = _MAX_REPEATED_READS if stage.kind.is_cheap and not dialect.joins_laterally else 0
     is_fenced = stage.kind.is_partial_sum or repeats > allowed
     computed = [Column(_finished(dialect, text), name) for name, text in stage.values.items()]
     return Select(passed_on + computed, stage.name, stage.kind.comment, dialect.fence * is_fenced)
@@ -113,13 +113,13 @@ def _finished(dialect: Dialect, expression: str, spell: Callable[[str], str] = s
 
 def _is_worth_inlining(draft: Draft, result: str, size: int) -> bool:
     once = len(result) + sum(len(t) for stage in draft.stages for t in stage.values.values())
-    return size <= max(_MOST_REPEATED_BYTES, _MOST_REPETITIONS * once) and not any(
+    return size <= max(_MAX_REPEATED_BYTES, _MAX_REPETITIONS * once) and not any(
         stage.kind.is_partial_sum for stage in draft.stages
     )
 
 
 def _inlined(draft: Draft, result: str, size: int) -> str:
-    long_value = draft.dialect.long_value if size > _MOST_PLAIN_BYTES else "({})"
+    long_value = draft.dialect.long_value if size > _MAX_PLAIN_BYTES else "({})"
     texts: dict[str, str] = {}
     for stage in draft.stages:
         for name, text in stage.values.items():

@@ -13,23 +13,25 @@ _SMALLER = "Train a smaller model, or score it outside the database with the C o
 _NARROWER = "Ask for fewer columns (keep, probabilities, rule_ids), or train a smaller model."
 _RENAME = "Change keep= (--keep), output_name= (--output-name) or class_names= (--class-names)."
 # Far more than any engine parses in a useful time.
-_MOST_INLINED_BYTES = 2**27
+_MAX_INLINED_BYTES = 2**27
 _ITEM = re.compile(r"\[(?:[^]]|]])*]|N?'(?:[^']|'')*'|\b(?:CASE|END|[a-z_]\w*)|\d[\d.e+-]*")
 _BRACKET = re.compile(r"`[^`]*`|'[^']*'|\b(?:CASE|END)\b|[()]")
 _NESTING = {"CASE": 1, "(": 1, "END": -1, ")": -1}
 
 
-def _check(dialect: Dialect, count: int, most: int | None, unit: str, fix: str = _SMALLER) -> None:
-    if most is not None and count > most:
+def _check(
+    dialect: Dialect, count: int, maximum: int | None, unit: str, fix: str = _SMALLER
+) -> None:
+    if maximum is not None and count > maximum:
         raise UnsupportedError(
-            f"This export needs {count:,} {unit}, and the limit of {dialect.title} is {most:,}. "
+            f"This export needs {count:,} {unit}, and the limit of {dialect.title} is {maximum:,}. "
             + fix
         )
 
 
 def check_plan(plan: Plan, options: SqlOptions) -> None:
     dialect, features = options.dialect, plan.model.features
-    _check(dialect, 2 * plan.most_arms, dialect.most_case_arguments, "arguments in one CASE")
+    _check(dialect, 2 * plan.max_arms, dialect.max_case_arguments, "arguments in one CASE")
     read = [options.columns[features[index].name] for index in plan.read_features]
     if clash := _clash(read, dialect):
         raise InputError(
@@ -46,14 +48,14 @@ def check_plan(plan: Plan, options: SqlOptions) -> None:
         length = len(name.encode(errors="replace") if dialect.name_length_unit == "bytes" else name)
         unit = f"{dialect.name_length_unit} for the name {name!r}"
         fix = "Shorten it with columns=, output_name=, view= or the class names."
-        _check(dialect, length, dialect.most_name_length, unit, fix)
-    if dialect.most_select_items:
+        _check(dialect, length, dialect.max_name_length, unit, fix)
+    if dialect.max_select_items:
         count = plan.draft.expanded_size(plan.results, _item_count)
         unit = "names and constants, counting each use of the trees"
         fix = _NARROWER if options.probabilities else _SMALLER
-        _check(dialect, count, dialect.most_select_items, unit, fix)
+        _check(dialect, count, dialect.max_select_items, unit, fix)
     if is_stored:
-        _check(dialect, len(given), dialect.most_view_columns, "columns in a view", _NARROWER)
+        _check(dialect, len(given), dialect.max_view_columns, "columns in a view", _NARROWER)
 
 
 def unstorable_names(plan: Plan, options: SqlOptions) -> list[str]:
@@ -90,20 +92,20 @@ def _clash(names: Sequence[str], dialect: Dialect | None) -> tuple[str, str] | N
 def check_selects(options: SqlOptions, selects: Sequence[Sequence[str]]) -> None:
     """`selects` holds the expressions of each SELECT."""
     dialect = options.dialect
-    _check(dialect, len(selects) - 1, dialect.most_stages, "subqueries")
+    _check(dialect, len(selects) - 1, dialect.max_stages, "subqueries")
     widest = max(map(len, selects))
-    _check(dialect, widest, dialect.most_columns, "columns in one SELECT", _NARROWER)
-    if dialect.most_case_nesting:
+    _check(dialect, widest, dialect.max_columns, "columns in one SELECT", _NARROWER)
+    if dialect.max_case_nesting:
         depth = max(_case_depth(expression) for select in selects for expression in select)
         fix = "A SELECT nests less than a bare expression: name the table with table= (--table)."
-        _check(dialect, depth, dialect.most_case_nesting, "levels of CASE", fix)
+        _check(dialect, depth, dialect.max_case_nesting, "levels of CASE", fix)
 
 
 def nests_too_deeply(dialect: Dialect, expression: str) -> bool:
-    if dialect.most_nesting is None:
+    if dialect.max_nesting is None:
         return False
     steps = (_NESTING.get(item, 0) for item in _BRACKET.findall(expression))
-    return max(accumulate(steps), default=0) > dialect.most_nesting
+    return max(accumulate(steps), default=0) > dialect.max_nesting
 
 
 def _item_count(expression: str) -> int:
@@ -117,29 +119,29 @@ def _case_depth(expression: str) -> int:
 
 def check_view_size(options: SqlOptions, query: str) -> list[str]:
     """Refuse a view that is too long. dbt may make a table instead, so it gets a note."""
-    dialect, most = options.dialect, options.dialect.most_view_characters
+    dialect, maximum = options.dialect, options.dialect.max_view_characters
     if options.view:
         fix = "Leave out view= (--view), and store the SELECT's result with CREATE TABLE AS."
-        _check(dialect, len(query), most, "characters in a view", fix)
-    if options.dbt and most is not None and len(query) > most:
+        _check(dialect, len(query), maximum, "characters in a view", fix)
+    if options.dbt and maximum is not None and len(query) > maximum:
         return [
-            f"A view in {dialect.title} holds {most:,} characters. Materialise this as a table."
+            f"A view in {dialect.title} holds {maximum:,} characters. Materialise this as a table."
         ]
     return []
 
 
 def check_inlined_size(dialect: Dialect, size: int) -> None:
-    most = min(dialect.most_bytes or _MOST_INLINED_BYTES, _MOST_INLINED_BYTES)
-    if size > most:
+    maximum = min(dialect.max_bytes or _MAX_INLINED_BYTES, _MAX_INLINED_BYTES)
+    if size > maximum:
         raise UnsupportedError(
             f"As a bare expression for {dialect.title}, this model needs {size:,} bytes of SQL, "
-            f"and the limit is {most:,}. A SELECT repeats nothing: name the table with table= "
+            f"and the limit is {maximum:,}. A SELECT repeats nothing: name the table with table= "
             "(--table)."
         )
 
 
 def check_size(dialect: Dialect, size: int) -> None:
-    _check(dialect, size, dialect.most_bytes, "bytes of SQL")
+    _check(dialect, size, dialect.max_bytes, "bytes of SQL")
 
 
 def settings_needed(dialect: Dialect, size: int, node_count: int) -> list[tuple[str, str]]:
@@ -148,7 +150,7 @@ def settings_needed(dialect: Dialect, size: int, node_count: int) -> list[tuple[
     with_headroom = 2 ** (2 * size).bit_length()
     return [
         (
-            setting.statement.format(size=min(with_headroom, dialect.most_bytes or with_headroom)),
+            setting.statement.format(size=min(with_headroom, dialect.max_bytes or with_headroom)),
             setting.reason,
         )
         for setting in dialect.settings

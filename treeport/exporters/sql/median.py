@@ -11,7 +11,7 @@ from treeport.exporters.sql.draft import Draft, StageKind
 from treeport.exporters.sql.scores import TREES, leaf_values
 from treeport.ir import Forest, Run
 
-_MOST_PAIRED_TREES = 8
+_MAX_PAIRED_TREES = 8
 _RANKS = StageKind("trees", "The rank of each value among those of all leaves.")
 _SEARCH = StageKind("search", "One more bit of the rank of the median.")
 
@@ -20,7 +20,7 @@ def weighted_median(
     draft: Draft, run: Run, writer: CaseWriter, columns: Columns, *, can_stage: bool
 ) -> str:
     draft.close_wide_stages()
-    is_large = can_stage and len(run.forest.trees) > _MOST_PAIRED_TREES
+    is_large = can_stage and len(run.forest.trees) > _MAX_PAIRED_TREES
     median = (_by_bisection if is_large else _by_pairs)(draft, run.forest, writer, columns)
     return draft.bind(StageKind("scores", "The weighted median."), run.names[0], median)
 

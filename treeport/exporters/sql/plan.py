@@ -42,7 +42,7 @@ class Plan:
     results: list[str]
     """An expression for each of `names.all`."""
     read_features: list[int]
-    most_arms: int
+    max_arms: int
 
 
 def plan_query(model: Scorer, options: SqlOptions) -> Plan:
@@ -67,7 +67,7 @@ def plan_query(model: Scorer, options: SqlOptions) -> Plan:
         results = list(map(evaluation.result, outputs))
     if isinstance(model, Forest) and options.rule_ids:
         results += _rule_ids(model, writer, evaluation.split_columns(program.runs[-1]), ids)
-    return Plan(program, draft, names, results, list(evaluation.inputs), writer.most_arms)
+    return Plan(program, draft, names, results, list(evaluation.inputs), writer.max_arms)
 
 
 def _outputs(program: Program, options: SqlOptions) -> list[Output]:

@@ -18,7 +18,7 @@ from treeport.ir import Forest, Run, Tree
 TREES = StageKind("trees", "What each tree gives.")
 _SCORES = StageKind("scores", "The raw scores. The trees are added in order.")
 # Below this size, a copy of the tree for each score is as quick as a lookup, and easier to read.
-_FEWEST_LOOKUP_NODES = 16
+_MIN_LOOKUP_NODES = 16
 # A product with anything smaller might round to zero.
 _SMALLEST_FACTOR = 1e-200
 
@@ -116,7 +116,7 @@ def _parts(
 
 
 def _looks_up(dialect: Dialect, tree: Tree) -> bool:
-    if dialect.lookup is None or tree.node_count < _FEWEST_LOOKUP_NODES:
+    if dialect.lookup is None or tree.node_count < _MIN_LOOKUP_NODES:
         return False
     return tree.width > 1 or dialect.looks_up_leaves
 
@@ -183,7 +183,7 @@ def _looked_up(
 
 def _sum(dialect: Dialect, terms: Sequence[str], *, is_whole: bool = False) -> str:
     size = dialect.terms
-    if is_whole and len(terms) > (most := dialect.most_expression_terms or len(terms)):
+    if is_whole and len(terms) > (most := dialect.max_expression_terms or len(terms)):
         raise UnsupportedError(
             f"A bare expression for {dialect.title} can add {most:,} trees, and this one would add "
             f"{len(terms):,}. Name the table with table= (--table)."

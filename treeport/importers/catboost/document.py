@@ -188,7 +188,7 @@ class Document:
 def _by_index(columns: list[Fields]) -> dict[int, Fields]:
     indices = [column.integer("feature_index") for column in columns]
     check(
-        indices == sorted(set(indices)) and all(0 <= k < limits.FEATURES.most for k in indices),
+        indices == sorted(set(indices)) and all(0 <= k < limits.FEATURES.maximum for k in indices),
         "its features are not numbered in order",
     )
     return dict(zip(indices, columns, strict=True))

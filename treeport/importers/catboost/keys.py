@@ -14,8 +14,8 @@ import numpy as np
 from treeport.arrays import Array, Bools, Ints
 
 _MULTIPLIER = 0x4906BA494954CB65
-_MOST_SORTED = 2**23
-_MOST_LOOKUPS = 2**26
+_MAX_SORTED = 2**23
+_MAX_LOOKUPS = 2**26
 _LOOKUPS_AT_ONCE = 2**20
 
 
@@ -33,7 +33,7 @@ def solve(keys: Array, groups: Sequence[Choices]) -> tuple[Ints, Bools] | None:
     terms = [_terms(group, element_count) for group in groups]
     near, far = _halves([len(term) for term in terms], len(keys))
     near_shape, far_shape = ([len(terms[k]) for k in side] for side in (near, far))
-    if len(keys) * math.prod(far_shape) > _MOST_LOOKUPS:
+    if len(keys) * math.prod(far_shape) > _MAX_LOOKUPS:
         return None
     values = np.zeros((len(keys), element_count), dtype=np.int64)
     found = np.zeros(len(keys), dtype=bool)
@@ -65,7 +65,7 @@ def _halves(sizes: Sequence[int], key_count: int) -> tuple[list[int], list[int]]
     far: list[int] = []
     sorted_count, lookups = 1, key_count * math.prod(sizes)
     for k in sorted(range(len(sizes)), key=lambda k: -sizes[k]):
-        if sizes[k] and sorted_count * sizes[k] <= min(lookups, _MOST_SORTED):
+        if sizes[k] and sorted_count * sizes[k] <= min(lookups, _MAX_SORTED):
             near.append(k)
             sorted_count, lookups = sorted_count * sizes[k], lookups // sizes[k]
         else:

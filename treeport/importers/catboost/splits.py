@@ -13,7 +13,7 @@ from treeport.ir import CategorySplit, Derived, Feature, floats
 from treeport.progress import track
 
 # A symmetric tree repeats a test across its level, so a longer list is looked up once instead.
-_MOST_LISTED = 64
+_MAX_LISTED = 64
 
 
 class Split(NamedTuple):
@@ -55,7 +55,7 @@ class Splits(dict[int, Split]):
 
     def _add_statistic(self, statistic: Statistic) -> None:
         [first, *others], table, default = statistic.elements, statistic.table, statistic.default
-        if isinstance(first, Category) and not others and len(table) <= _MOST_LISTED:
+        if isinstance(first, Category) and not others and len(table) <= _MAX_LISTED:
             for number, border in statistic.rank_of_split.items():
                 children = {hashed: int(rank > border) for (hashed,), rank in table.items()}
                 unseen_child = int(default > border)

@@ -17,8 +17,8 @@ from treeport.ir.frozen import check
 from treeport.tables.table import Column
 
 # A limit on lists times spare columns. Real frames are far below it; above it, the user is asked.
-_MOST_STEPS = 2_000_000
-_MOST_ROWS_READ = 10_000
+_MAX_STEPS = 2_000_000
+_MAX_ROWS_READ = 10_000
 # The weight of explicit or textual evidence, which outweighs all hints from plain numbers.
 _CERTAIN = 2**32
 
@@ -90,7 +90,7 @@ def pair_with_columns(
     check(spare >= 0, "it has more category lists than features")
     hints = _Hints(lists, columns, names, options)
     candidates = [k for k, column in enumerate(columns) if column.could_be_codes]
-    if len(lists) * spare > _MOST_STEPS:
+    if len(lists) * spare > _MAX_STEPS:
         categorical = [k for k in candidates if columns[k].is_categorical]
         candidates = hints.named if len(hints.named) == len(lists) else categorical
         if len(candidates) != len(lists):
@@ -158,7 +158,7 @@ class _Hints:
 
     def _seen(self, position: int, sample: Column) -> set[Any]:
         if position not in self._values:
-            values = sample.categories or sample.values[:_MOST_ROWS_READ].tolist()
+            values = sample.categories or sample.values[:_MAX_ROWS_READ].tolist()
             self._values[position] = {v for v in values if isinstance(v, str | Real) and v == v}
         return self._values[position]
 

@@ -21,7 +21,7 @@ from treeport.importers.sklearn.estimators import stored_names
 from treeport.ir import Forest
 from treeport.tables.table import Column
 
-_MOST_VALUES_TRIED = 250_000
+_MAX_VALUES_TRIED = 250_000
 _NAMES_SHOWN = 3
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
@@ -35,7 +35,7 @@ def with_observed_types(pipeline: Any, flow: Flow, sample: dict[int, Column], gi
             "any answer, give the matrix to verify."
         )
         return flow
-    row_count = max(_MOST_VALUES_TRIED // max(len(flow.raw), len(flow.output.signals)), 20)
+    row_count = max(_MAX_VALUES_TRIED // max(len(flow.raw), len(flow.output.signals)), 20)
     head = {k: replace(column, values=column.values[:row_count]) for k, column in sample.items()}
     numbers = [flow.raw[k] for k in head if not flow.raw[k].is_named and _holds_numbers(head[k])]
     if all(head[column.position].values.dtype == _FLOAT64 for column in numbers):

@@ -16,7 +16,7 @@ from treeport.importers.pipelines.lookup import Lookup
 from treeport.importers.pipelines.splits import Splits
 from treeport.ir import Derived, Tree, TreeDraft, floats
 
-_MOST_RANGES_TRIED = 8
+_MAX_RANGES_TRIED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ def with_missing_range(ladders: list[Ladder]) -> tuple[list[Ladder], tuple[float
         for interval in ranks.intervals(ranks.cells == ranks.missing)
         if all(_is_as_missing(other.ranks, *interval) for other in ladders)
     )
-    for low, high in list(candidates)[:_MOST_RANGES_TRIED]:
+    for low, high in list(candidates)[:_MAX_RANGES_TRIED]:
         closed = [ladder.closed_over(low, high) for ladder in ladders]
         if (count := derived_count(closed)) < fewest and _is_hole(ladders, low, high):
             first = low if low == -np.inf else float(floats.next64(low))

@@ -43,7 +43,7 @@ from treeport.ir.renaming import with_fields
 _MAX_PASSES = 12
 _MAX_DECISIONS = 8
 _MOSTLY_DISTINCT = 0.5
-_FEWEST_TO_WARN = 200
+_MIN_TO_WARN = 200
 
 
 @contextmanager
@@ -321,7 +321,7 @@ def _raise_refused(values: Sequence[Value]) -> None:
 
 
 def _warn_if_open_ended(name: str, value_count: int, row_count: int) -> None:
-    if value_count > max(_FEWEST_TO_WARN, _MOSTLY_DISTINCT * row_count):
+    if value_count > max(_MIN_TO_WARN, _MOSTLY_DISTINCT * row_count):
         warn(
             f'The code computes on the text of "{name}", so the export lists the {value_count:,} '
             "values in data=, and has no answer for any other. Most of them occur once, so most "

@@ -14,7 +14,7 @@ _NUMBERS = {
 _CONSTANTS = {ord("Z"): None, ord("T"): True, ord("F"): False}
 _LENGTH_MARKERS = b"iUIlL"
 # A real model nests nine levels deep.
-_MOST_NESTING = 32
+_MAX_NESTING = 32
 
 
 def parse(content: bytes) -> Any:
@@ -27,8 +27,8 @@ class _Reader:
         self._position = 0
 
     def value(self, nesting: int) -> Any:
-        if nesting > _MOST_NESTING:
-            raise invalid(f"it nests more than {_MOST_NESTING} levels deep")
+        if nesting > _MAX_NESTING:
+            raise invalid(f"it nests more than {_MAX_NESTING} levels deep")
         marker = self._take(1)[0]
         if number := _NUMBERS.get(marker):
             return number.unpack(self._take(number.size))[0]

@@ -16,10 +16,10 @@ from treeport.ir.input_types import FLOAT_TYPES
 from treeport.roundtrip.literals import Literals
 from treeport.roundtrip.probes.domains import Domain, NumberDomain
 
-_MOST_COMPARED = 200
+_MAX_COMPARED = 200
 _MAX_UNATTRIBUTED = 32
 # More than this many in one column suggests another model or number format, not an edit.
-_MOST_SUSPECTS = 6
+_MAX_SUSPECTS = 6
 _ROWS_FOR_CONJUNCTIONS = 1000
 _IN_ANY_FORMULA = (0.0, 0.5, 1.0, -1.0, 2.0)
 
@@ -36,16 +36,16 @@ class Constants:
 
     def rows(self, fillers: Floats, generator: np.random.Generator) -> Floats:
         """Rows with each value in its column, mixed with other constants and ordinary values."""
-        most = max(map(len, self.every))
-        count = 3 * most + _ROWS_FOR_CONJUNCTIONS * any(self.suspects)
+        longest = max(map(len, self.every))
+        count = 3 * longest + _ROWS_FOR_CONJUNCTIONS * any(self.suspects)
         rows = fillers[generator.integers(len(fillers), size=count)]
         for column, (suspects, every) in enumerate(zip(self.suspects, self.every, strict=True)):
             if every:
-                rows[:most, column] = np.resize(generator.permutation(every), most)
-                some = most + np.flatnonzero(generator.random(count - most) < 0.6)
+                rows[:longest, column] = np.resize(generator.permutation(every), longest)
+                some = longest + np.flatnonzero(generator.random(count - longest) < 0.6)
                 rows[some, column] = generator.choice(every, len(some))
                 if suspects:
-                    some = some[some >= 3 * most]
+                    some = some[some >= 3 * longest]
                     rows[some, column] = generator.choice(suspects, len(some))
         return rows
 
@@ -69,11 +69,11 @@ def foreign_constants(model: Scorer, domains: Sequence[Domain], literals: Litera
         compared = domain.foreign(literals.compared.get(column, set()))
         is_number = not domain.feature.is_named
         loose = texts if domain.feature.is_text else numbers if is_number else []
-        few = domain.around(compared if len(compared) <= _MOST_SUSPECTS else [])
+        few = domain.around(compared if len(compared) <= _MAX_SUSPECTS else [])
         constants.compared.append(few)
         constants.suspects.append(few + domain.around(_possible_thresholds(domain, any_column)))
         constants.every.append(
-            domain.around([*compared[:_MOST_COMPARED], *loose[:_MAX_UNATTRIBUTED]])
+            domain.around([*compared[:_MAX_COMPARED], *loose[:_MAX_UNATTRIBUTED]])
         )
     return constants
 
@@ -82,10 +82,10 @@ def _possible_thresholds(domain: Domain, numbers: list[float]) -> list[float]:
     """All of a few numbers. If a kernel's constants make them many, those in the column's range."""
     if domain.feature.is_named:
         return []
-    if len(numbers) > _MOST_SUSPECTS and isinstance(domain, NumberDomain):
+    if len(numbers) > _MAX_SUSPECTS and isinstance(domain, NumberDomain):
         known = domain.thresholds[np.isfinite(domain.thresholds)]
         numbers = [n for n in numbers if known.min(initial=np.inf) < n < known.max(initial=-np.inf)]
-    return numbers if len(numbers) <= _MOST_SUSPECTS else []
+    return numbers if len(numbers) <= _MAX_SUSPECTS else []
 
 
 def _known_numbers(model: Scorer, domains: Sequence[Domain]) -> Floats:

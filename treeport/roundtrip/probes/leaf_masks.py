@@ -8,8 +8,8 @@ import numpy as np
 from treeport.arrays import Array, Floats, Ints
 from treeport.ir import Forest
 
-_MOST_LEAVES = 64
-_MOST_MASKS = 8_000_000
+_MAX_LEAVES = 64
+_MAX_MASKS = 8_000_000
 _FLOAT32_FRACTION_BITS, _FLOAT32_BIAS = 23, 127
 
 
@@ -19,8 +19,8 @@ class LeafMasks:
     @staticmethod
     def suits(model: Forest) -> bool:
         bins = sum(len(cuts) + 2 for cuts in _bin_edges(model).values())
-        return bins * len(model.trees) <= _MOST_MASKS and all(
-            len(tree.leaves) <= _MOST_LEAVES and tree.linear is None for tree in model.trees
+        return bins * len(model.trees) <= _MAX_MASKS and all(
+            len(tree.leaves) <= _MAX_LEAVES and tree.linear is None for tree in model.trees
         )
 
     def __init__(self, model: Forest) -> None:

@@ -15,16 +15,16 @@ from treeport.roundtrip.probes.programs import ProgramProbes
 from treeport.roundtrip.probes.targeted import ExportUnderTest, targeted_probes
 
 # Every row goes down every tree, so the work is their product. Above any of these, we sample.
-_MOST_ROWS = 250_000
-_MOST_TREE_VISITS = 40_000_000
-_MOST_CELLS = 20_000_000
-_MOST_COMPUTED_ROWS = 12_000
+_MAX_ROWS = 250_000
+_MAX_TREE_VISITS = 40_000_000
+_MAX_CELLS = 20_000_000
+_MAX_COMPUTED_ROWS = 12_000
 
 # Past this, each split tries only some categories. Each column still tries them all.
-_MOST_CATEGORY_ROWS = 50_000
+_MAX_CATEGORY_ROWS = 50_000
 
 _ROWS_PER_SPLIT = 5
-_FEWEST_CATEGORIES_PER_SPLIT = 8
+_MIN_CATEGORIES_PER_SPLIT = 8
 
 
 @dataclass(frozen=True)
@@ -64,24 +64,24 @@ def encoded_blocks(model: Scorer, rows: Rows) -> Iterator[tuple[Forest, Floats]]
 def probe_rows(
     model: Scorer,
     input_type: str = "float64",
-    most_rows: int | None = None,
+    max_rows: int | None = None,
     subject: ExportUnderTest | None = None,
     data: Rows | None = None,
 ) -> Probes:
     """Rows for each leaf and split. With a `subject`, also rows that are found by search."""
     if isinstance(model, Forest):
-        return _forest_probes(model, input_type, most_rows, subject)
+        return _forest_probes(model, input_type, max_rows, subject)
     assert isinstance(model, Program)
     # Every row goes through every member, so they share one budget.
     trees = sum(len(forest.all_trees) for forest in model.forests)
     budget = min(
-        most_rows or _MOST_ROWS,
-        _MOST_TREE_VISITS // (trees + 1),
-        _MOST_CELLS // (len(model.features) + len(model.steps)),
+        max_rows or _MAX_ROWS,
+        _MAX_TREE_VISITS // (trees + 1),
+        _MAX_CELLS // (len(model.features) + len(model.steps)),
     )
     maker = ProgramProbes(model, input_type)
     rest = maker.of_arithmetic(subject, budget // 3 if model.runs else budget)
-    rest = Rows.concatenate([rest, maker.of_computed(data, min(budget // 3, _MOST_COMPUTED_ROWS))])
+    rest = Rows.concatenate([rest, maker.of_computed(data, min(budget // 3, _MAX_COMPUTED_ROWS))])
     own = [
         _forest_probes(forest, input_type, (budget - len(rest)) // len(model.runs) + 1, None)
         for forest in model.forests
@@ -94,12 +94,12 @@ def probe_rows(
 
 
 def _forest_probes(
-    model: Forest, input_type: str, most_rows: int | None, subject: ExportUnderTest | None
+    model: Forest, input_type: str, max_rows: int | None, subject: ExportUnderTest | None
 ) -> Probes:
     budget = min(
-        most_rows or _MOST_ROWS,
-        _MOST_TREE_VISITS // len(model.all_trees),
-        _MOST_CELLS // len(model.features),
+        max_rows or _MAX_ROWS,
+        _MAX_TREE_VISITS // len(model.all_trees),
+        _MAX_CELLS // len(model.features),
     )
     share, categories_per_split, is_sample = _plan(model, budget)
     maker = ProbeMaker(model, input_type, categories_per_split)
@@ -110,9 +110,9 @@ def _forest_probes(
     ]
     probes = np.vstack([*(part.rows for part in made), maker.column_probes()])
     # The plan does not count each column's unusual values. Only a slow engine lacks room for them.
-    if len(probes) > (most := most_rows or 2 * budget):
+    if len(probes) > (maximum := max_rows or 2 * budget):
         probes, is_sample = (
-            probes[np.sort(generator.choice(len(probes), most, replace=False))],
+            probes[np.sort(generator.choice(len(probes), maximum, replace=False))],
             True,
         )
     made = made[len(model.derived) :]
@@ -130,15 +130,15 @@ def _plan(model: Forest, budget: int) -> tuple[float, int, bool]:
     category_counts = np.array([column.category_count for column in model.columns])
     at_splits = category_counts[columns[columns >= 0]]
     fixed = np.count_nonzero(columns < 0) + np.where(at_splits, 2, _ROWS_PER_SPLIT).sum()
-    per_split = most = int(at_splits.max(initial=0))
+    per_split = maximum = int(at_splits.max(initial=0))
 
     def rows_needed() -> int:
         return int(fixed + np.minimum(at_splits, per_split).sum())
 
     while (
-        rows_needed() > min(budget, fixed + _MOST_CATEGORY_ROWS)
-        and per_split > _FEWEST_CATEGORIES_PER_SPLIT
+        rows_needed() > min(budget, fixed + _MAX_CATEGORY_ROWS)
+        and per_split > _MIN_CATEGORIES_PER_SPLIT
     ):
-        per_split = max(per_split // 2, _FEWEST_CATEGORIES_PER_SPLIT)
+        per_split = max(per_split // 2, _MIN_CATEGORIES_PER_SPLIT)
     share = min(1.0, budget / rows_needed())
-    return share, per_split, share < 1 or per_split < most
+    return share, per_split, share < 1 or per_split < maximum

@@ -11,7 +11,7 @@ from treeport.ir import Forest, Tree
 from treeport.ir.regions import Region, Span, branches
 
 # Both searches can take exponential time, so they give up after this many steps.
-_MOST_STEPS = 200
+_MAX_STEPS = 200
 
 
 def region_where_split_matters(
@@ -26,7 +26,7 @@ def region_where_split_matters(
     left, right = tree.children(node)
     below = Span(math.nextafter(threshold, -math.inf), threshold, missing=False)
     above = Span(threshold, math.nextafter(threshold, math.inf), missing=False)
-    steps = iter(range(_MOST_STEPS))
+    steps = iter(range(_MAX_STEPS))
 
     def leaves(start: int, within: Region) -> Iterator[tuple[int, Region]]:
         pending = [(start, within)]
@@ -64,7 +64,7 @@ class DerivedSolver:
         if not goals:
             return Solution(region)
         pending = [(0, 0, {k: allowed for k, allowed in region.items() if k < first})]
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             if not pending:
                 return Solution(None)
             goal, node, narrowed = pending.pop()

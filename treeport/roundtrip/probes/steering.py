@@ -17,7 +17,7 @@ from treeport.roundtrip.probes.goals import Goals
 from treeport.roundtrip.probes.joined import JoinedTrees
 
 _BLOCK_CELLS = 200_000
-_MOST_POOL_VISITS = 2_000_000
+_MAX_POOL_VISITS = 2_000_000
 _SHARE_MISSING = 0.06
 _SHARE_WITH_SECOND_CHANGE = 0.3
 # With fewer rows than this, numpy's overhead per call dominates.
@@ -141,7 +141,7 @@ class Steering:
     def _restarted(self, goals: Goals, rows: Floats, found: Floats, distances: Distances) -> Goals:
         """Restart each goal from a row that is near a tie and passes through its split or leaf."""
         trees = self._trees
-        size = _MOST_POOL_VISITS // len(trees.model.trees) + 1
+        size = _MAX_POOL_VISITS // len(trees.model.trees) + 1
         nearest = np.lexsort((self._generator.random(len(found)), found))
         pool = rows[nearest[: min(size, max(int((found == 0).sum()), len(found) // 8, 1))]]
         owner = np.full(trees.tree.node_count, -1)

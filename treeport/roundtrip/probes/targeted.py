@@ -20,12 +20,12 @@ _FOR_OUTPUTS = Effort(waves=1, rounds=4, tries=48, nanoseconds=1e9)
 _FOR_NEAR_TIES = Effort(waves=1, rounds=5, tries=16, nanoseconds=2e8)
 _LEAVES_FOR_NEAR_TIES = 16
 
-_MOST_NODES = 3_000_000
-_MOST_DEPTH = 300
-_MOST_UNTRIED_ROWS = 40_000
-_MOST_UNTRIED_CELLS = 30_000_000
-_MOST_TRIED_VISITS = 4_000_000
-_MOST_PINNED_GOALS = 50_000
+_MAX_NODES = 3_000_000
+_MAX_DEPTH = 300
+_MAX_UNTRIED_ROWS = 40_000
+_MAX_UNTRIED_CELLS = 30_000_000
+_MAX_TRIED_VISITS = 4_000_000
+_MAX_PINNED_GOALS = 50_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def targeted_probes(
     maker: ProbeMaker,
     made: list[TreeProbes],
     subject: ExportUnderTest,
-    most_rows: int,
+    max_rows: int,
 ) -> Floats:
     """`made` has the probes of each tree.
 
@@ -53,14 +53,14 @@ def targeted_probes(
     constants = foreign_constants(model, maker.domains, subject.literals)
     parts = [constants.rows(maker.fillers, generator)]
     # Above these sizes, the search would take longer than all the rest of `verify`.
-    if model.node_count <= _MOST_NODES and max(tree.depth for tree in model.trees) <= _MOST_DEPTH:
+    if model.node_count <= _MAX_NODES and max(tree.depth for tree in model.trees) <= _MAX_DEPTH:
         search = _Search(model, maker, made, constants, generator)
         parts += [search.steered(subject), corner_rows(search.leaves, maker.domains)]
-        parts.append(search.untried(parts, min(most_rows, _MOST_UNTRIED_ROWS)))
+        parts.append(search.untried(parts, min(max_rows, _MAX_UNTRIED_ROWS)))
     kept = []
     for part in parts:
-        kept.append(part[generator.permutation(len(part))[:most_rows]])
-        most_rows -= len(kept[-1])
+        kept.append(part[generator.permutation(len(part))[:max_rows]])
+        max_rows -= len(kept[-1])
     return np.vstack(kept)
 
 
@@ -116,24 +116,24 @@ class _Search:
         pairs = [
             (c, value) for c, values in enumerate(self._constants.compared) for value in values
         ]
-        most = min(_MOST_PINNED_GOALS, _MOST_UNTRIED_CELLS // len(self._maker.domains))
-        some = self._generator.permutation(len(at_leaves))[: most // max(len(pairs), 1)]
+        max_goals = min(_MAX_PINNED_GOALS, _MAX_UNTRIED_CELLS // len(self._maker.domains))
+        some = self._generator.permutation(len(at_leaves))[: max_goals // max(len(pairs), 1)]
         return [with_value(at_leaves.take(some), column, value) for column, value in pairs]
 
-    def untried(self, more: list[Floats], most_rows: int) -> Floats:
+    def untried(self, more: list[Floats], max_rows: int) -> Floats:
         domains, suspects, trees = self._maker.domains, self._constants.suspects, self._trees
         values = sum(
             len(d.special_values()) + len(s) for d, s in zip(domains, suspects, strict=True)
         )
         some = self._generator.permutation(len(self.leaves.nodes))
-        some = some[: _MOST_UNTRIED_CELLS // (values + 1) + 1]
+        some = some[: _MAX_UNTRIED_CELLS // (values + 1) + 1]
         leaves = Leaves(
             self.leaves.nodes[some], self.leaves.rows[some], [self.leaves.regions[k] for k in some]
         )
         rows = np.vstack([*(probes.rows for probes in self._made), *more])
-        visits = min(_MOST_TRIED_VISITS, 20 * _MOST_TRIED_VISITS // len(domains))
+        visits = min(_MAX_TRIED_VISITS, 20 * _MAX_TRIED_VISITS // len(domains))
         rows = rows[self._generator.permutation(len(rows))[: visits // len(self._made) + 1]]
         position = np.full(trees.tree.node_count, -1)
         position[leaves.nodes] = range(len(some))
         reached = position[trees.leaves(self._maker.encode(rows))]
-        return untried_rows(leaves, domains, suspects, (rows, reached), most_rows)
+        return untried_rows(leaves, domains, suspects, (rows, reached), max_rows)

@@ -9,7 +9,7 @@ from treeport.arrays import Bools, Floats, Ints
 from treeport.ir.regions import Allowed, CodeSet, Region, Span
 from treeport.roundtrip.probes.domains import Domain, NumberDomain, nearest_sides
 
-_MOST_VALUES_PER_COLUMN = 256
+_MAX_VALUES_PER_COLUMN = 256
 
 
 class Leaves(NamedTuple):
@@ -45,7 +45,7 @@ def untried_rows(
     domains: Sequence[Domain],
     suspects: Sequence[Sequence[float]],
     tried: tuple[Floats, Ints],
-    most_rows: int,
+    max_rows: int,
 ) -> Floats:
     """Rows for each category, missing value and suspect constant not yet tried in each leaf.
 
@@ -55,7 +55,7 @@ def untried_rows(
     wanted: list[tuple[int, Floats, Bools]] = []
     for column, bounded in enumerate(_by_column(leaves, len(domains))):
         domain = domains[column]
-        values = np.unique([*domain.special_values()[:_MOST_VALUES_PER_COLUMN], *suspects[column]])
+        values = np.unique([*domain.special_values()[:_MAX_VALUES_PER_COLUMN], *suspects[column]])
         if not len(values):
             continue
         is_wanted = np.ones((len(leaves.nodes) + 1, len(values)), dtype=bool)
@@ -74,7 +74,7 @@ def untried_rows(
     # A row tries a value in every column at once. The leaves that most rows reach go first.
     counts = np.max([is_wanted.sum(axis=1) for _, _, is_wanted in wanted], axis=0)
     order = np.argsort(-np.bincount(reached[reached >= 0], minlength=len(counts)), kind="stable")
-    counts[order[np.cumsum(counts[order]) > most_rows]] = 0
+    counts[order[np.cumsum(counts[order]) > max_rows]] = 0
     found, starts = np.repeat(leaves.rows, counts, axis=0), np.cumsum(counts) - counts
     for column, values, is_wanted in wanted:
         owners, positions = np.nonzero(is_wanted & (counts > 0)[:, None])

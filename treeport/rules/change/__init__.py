@@ -20,7 +20,7 @@ from treeport.rules.findings import Findings, findings_of
 from treeport.rules.labelled import class_indices, label_column, true_values
 from treeport.rules.programs import Outline
 from treeport.rules.risk import rarer_class
-from treeport.rules.summary import FEWEST_ROWS, Teacher, summarise
+from treeport.rules.summary import MIN_ROWS, Teacher, summarise
 from treeport.tables.table import Column
 
 
@@ -132,7 +132,7 @@ class Comparison:
     def findings(self) -> Findings:
         """Rules that predict True where the answer changes."""
         teacher = Teacher.of(change_program((self.old, self.new), self._features, self.moves))
-        if 0 < self.is_changed.sum() < self.row_count >= FEWEST_ROWS:
+        if 0 < self.is_changed.sum() < self.row_count >= MIN_ROWS:
             model, summarised = summarise(teacher, self._rows, self._max_rules, is_brief=True)
         else:
             model, summarised = teacher.scorer_for(self._one_rule(teacher)), None

@@ -19,9 +19,9 @@ from treeport.rules.summary.search import Search, price_of_condition
 from treeport.rules.summary.teacher import Teacher
 from treeport.rules.summary.tidy import Tidier
 
-__all__ = ["FEWEST_ROWS", "Summary", "Teacher", "risk_class", "summarise"]
+__all__ = ["MIN_ROWS", "Summary", "Teacher", "risk_class", "summarise"]
 
-FEWEST_ROWS = 10
+MIN_ROWS = 10
 _HELD_OUT_SHARE = 0.2
 _PRICE_WHEN_BRIEF = 3
 
@@ -46,9 +46,9 @@ def summarise(
     A brief summary keeps only the rules that matter much, and starts with the largest.
     """
     taught, answered = teacher.teach(rows)
-    if len(rows := rows.take(taught)) < FEWEST_ROWS:
+    if len(rows := rows.take(taught)) < MIN_ROWS:
         raise InputError(
-            f"A summary needs at least {FEWEST_ROWS} rows of data, some to fit it and some to "
+            f"A summary needs at least {MIN_ROWS} rows of data, some to fit it and some to "
             f"measure it, but there are {len(rows)}. Pass more: the training rows will do."
         )
     rng = np.random.default_rng(0)
@@ -56,7 +56,7 @@ def summarise(
     held_out, fitted = _split(answered, rng, by_class=rarity is not None)
     goal: goals.Goal
     if rarity is not None:
-        fitted = fitted[: rare.MOST_REAL_ROWS]
+        fitted = fitted[: rare.MAX_REAL_ROWS]
         examples, answers, weights = rare.examples(
             teacher, rows.take(fitted), answered.take(fitted), rarity, rng
         )
@@ -97,7 +97,7 @@ def risk_class(teacher: Teacher, rows: Rows, positive: int | None, *, is_asked: 
 def _usual_goal(
     teacher: Teacher, rows: Rows, segments_of: int | None, rng: np.random.Generator
 ) -> tuple[Rows, goals.Goal]:
-    real = rows.take(slice(sample.most_rows(teacher)))
+    real = rows.take(slice(sample.max_rows(teacher)))
     examples = sample.enlarge(teacher, real, rng)
     taught, answers = teacher.teach(examples)
     goal: goals.Goal

@@ -17,7 +17,7 @@ _RARE = 0.3
 _RARE_FROM = 1 / 3
 # Synthetic rows can be unlike real ones, so together they count as only this many rows.
 _WEIGHT_OF_COPIES = 20
-_LEAST_PROBABILITY = 1e-6
+_MIN_PROBABILITY = 1e-6
 
 
 class Goal(ABC):
@@ -153,7 +153,7 @@ class Risk(Goal):
     def __init__(self, target: Outcome, answered: Answered, positive: int, real_rows: int) -> None:
         """The first `real_rows` rows are the user's own."""
         self._outputs, self._positive, self._real_rows = answered.outputs, positive, real_rows
-        risk = answered.outputs[:, positive].clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        risk = answered.outputs[:, positive].clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
         self.wanted, self._risk = risk[:, None], risk
         self._least = _cross_entropy(risk, risk)
         mean_loss = float((_cross_entropy(risk, risk.mean()) - self._least).mean())

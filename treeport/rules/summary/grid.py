@@ -16,7 +16,7 @@ _BINS = 96
 _MISSING = _BINS - 1
 _OTHER = 0
 """For a categorical column: the bin of rare and unseen categories."""
-_MOST_COLUMNS = 40
+_MAX_COLUMNS = 40
 # The cost of each extra bound, listed category or "or missing", relative to a condition.
 _DETAIL = 0.35
 
@@ -149,7 +149,7 @@ def _axes(teacher: Teacher, matrix: Floats) -> list[_Axis]:
     # A date's number means nothing to a reader. The columns that are computed from it do.
     inputs = [index for index in teacher.used if not teacher.features[index].is_date]
     used, axes = [*inputs, *range(len(teacher.features), len(columns))], []
-    for index in sorted(sorted(used, key=lambda k: -importance[k])[:_MOST_COLUMNS]):
+    for index in sorted(sorted(used, key=lambda k: -importance[k])[:_MAX_COLUMNS]):
         feature, values, here = columns[index], matrix[:, index], splits.column == index
         if feature.is_categorical:
             codes, counts = np.unique(values[values >= 0].astype(np.int64), return_counts=True)

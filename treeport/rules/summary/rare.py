@@ -13,21 +13,21 @@ from treeport.rules.answers import Answered
 from treeport.rules.summary import sample
 from treeport.rules.summary.teacher import Teacher
 
-MOST_REAL_ROWS = 200_000
+MAX_REAL_ROWS = 200_000
 
 _BINS = 12
 # Columns are grouped from this association up, measured as Cramér's V minus its chance level.
 _RELATED = 0.1
-_MOST_COLUMNS_COMPARED = 60
+_MAX_COLUMNS_COMPARED = 60
 _ROWS_COMPARED = 10_000
 # A column is drawn apart from its group this often, which shows its own effect.
 _INDEPENDENT_SHARE = 0.15
 _DRAFTS_PER_ROW = 20
-_MOST_DRAFTED_CELLS = 30_000_000
+_MAX_DRAFTED_CELLS = 30_000_000
 # The drafts in this top share are all about as likely to be kept.
 _NEAREST_SHARE = 0.02
 _REAL_WEIGHT = 0.03
-_KEPT_PER_RARE_ROW, _LEAST_KEPT, _FEWEST_ROWS = 1.5, 0.08, 8_000
+_KEPT_PER_RARE_ROW, _MIN_KEPT, _MIN_ROWS = 1.5, 0.08, 8_000
 
 
 def examples(
@@ -38,9 +38,9 @@ def examples(
     taught, answered = teacher.teach(rows)
     rows, weights = rows.take(taught), weights[taught]
     # Rows far from the rare answer mostly slow the search down, so few of them are kept.
-    whole_share = max(_KEPT_PER_RARE_ROW * (rarity[answered.classes] > 1).mean(), _LEAST_KEPT)
+    whole_share = max(_KEPT_PER_RARE_ROW * (rarity[answered.classes] > 1).mean(), _MIN_KEPT)
     chances = (whole_share / _share_above(answered.outputs @ (rarity - 1))) ** 2
-    chances = chances.clip(min(max(_FEWEST_ROWS / len(rows), _LEAST_KEPT), 1), 1)
+    chances = chances.clip(min(max(_MIN_ROWS / len(rows), _MIN_KEPT), 1), 1)
     kept = np.flatnonzero(rng.random(len(rows)) < chances)
     return rows.take(kept), answered.take(kept), (weights / chances)[kept] * len(kept)
 
@@ -52,7 +52,7 @@ def _promising(
     size = sample.sample_size(teacher, real)
     bins = [_binned(teacher, real, index) for index in teacher.used]
     effects = _effects(bins, nearness)
-    count = max(size, min(size * _DRAFTS_PER_ROW, _MOST_DRAFTED_CELLS // len(bins)))
+    count = max(size, min(size * _DRAFTS_PER_ROW, _MAX_DRAFTED_CELLS // len(bins)))
     donors = _donors(_groups(bins, effects), len(real), count, rng)
     promise = np.zeros(count)
     for effect, donor in zip(effects, donors, strict=True):
@@ -98,7 +98,7 @@ def _effects(bins: list[Ints], nearness: Floats) -> list[Floats]:
 
 def _groups(bins: list[Ints], effects: list[Floats]) -> Ints:
     """A group number per column. Related columns share one, directly or transitively."""
-    compared = np.argsort([-effect.std() for effect in effects])[:_MOST_COLUMNS_COMPARED].tolist()
+    compared = np.argsort([-effect.std() for effect in effects])[:_MAX_COLUMNS_COMPARED].tolist()
     groups = np.full(len(bins), -1)
     groups[compared] = compared
     for position, first in enumerate(compared):

@@ -6,27 +6,27 @@ from treeport.arrays import Floats
 from treeport.ir import Rows
 from treeport.rules.summary.teacher import Teacher
 
-_MOST_ROWS = 80_000
-_MOST_CELLS = 20_000_000
-_MOST_TREE_STEPS = 300_000_000
-_FEWEST_ROWS = 2_000
+_MAX_ROWS = 80_000
+_MAX_CELLS = 20_000_000
+_MAX_TREE_STEPS = 300_000_000
+_MIN_ROWS = 2_000
 _COPIES_PER_ROW = 30
 _SWAP_SHARE = 0.3
 # A column with fewer distinct values is a rating or a count, and has nothing between them.
-_FEWEST_VALUES_TO_BLEND = 20
+_MIN_VALUES_TO_BLEND = 20
 
 
-def most_rows(teacher: Teacher) -> int:
+def max_rows(teacher: Teacher) -> int:
     """How many rows to label: fewer for a wide table or a large model, to take seconds."""
     trees = [tree for forest in teacher.forests for tree in forest.all_trees]
     steps = sum(tree.node_count.bit_length() for tree in trees)
     width = max([len(teacher.features), *(len(forest.columns) for forest in teacher.forests)])
-    affordable = min(_MOST_CELLS // width, _MOST_TREE_STEPS // max(steps, 1))
-    return min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
+    affordable = min(_MAX_CELLS // width, _MAX_TREE_STEPS // max(steps, 1))
+    return min(max(affordable, _MIN_ROWS), _MAX_ROWS)
 
 
 def sample_size(teacher: Teacher, real: Rows) -> int:
-    return min(most_rows(teacher), len(real) * _COPIES_PER_ROW)
+    return min(max_rows(teacher), len(real) * _COPIES_PER_ROW)
 
 
 def enlarge(teacher: Teacher, real: Rows, rng: np.random.Generator) -> Rows:
@@ -49,7 +49,7 @@ def enlarge(teacher: Teacher, real: Rows, rng: np.random.Generator) -> Rows:
 def blend(column: Floats, seen: Floats, rng: np.random.Generator) -> None:
     """Move each value that was seen only once some way towards a neighbouring one."""
     values, counts = np.unique(seen[np.isfinite(seen)], return_counts=True)
-    if len(values) < _FEWEST_VALUES_TO_BLEND:
+    if len(values) < _MIN_VALUES_TO_BLEND:
         return
     which = np.flatnonzero(np.isin(column, values[counts == 1]))
     rank = np.searchsorted(values, column[which]) + rng.choice((-1, 1), len(which))

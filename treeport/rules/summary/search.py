@@ -16,7 +16,7 @@ from treeport.progress import track
 from treeport.rules.summary.goals import Goal
 from treeport.rules.summary.grid import Grid, Test
 
-MOST_CONDITIONS = 4
+MAX_CONDITIONS = 4
 
 # A condition must correct this share of the rows to be worth adding.
 _PRICE_SHARE = 1e-4
@@ -24,7 +24,7 @@ _SEEDS = 4
 _SKETCH_ROWS = 1200
 # The search ends when this share of its rounds in a row bring no gain.
 _PATIENCE = 3 / 8
-_MOST_RETUNED = 12
+_MAX_RETUNED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ class Search:
             if self._cost(longer) >= self._cost(ordered):
                 break
             ordered = self._with_best_default(longer) if self._goal.is_falling else longer
-        return self._retuned(ordered, self._rng.permutation(len(ordered.rules) - 1)[:_MOST_RETUNED])
+        return self._retuned(ordered, self._rng.permutation(len(ordered.rules) - 1)[:_MAX_RETUNED])
 
     def _thinned(self, ordered: RuleList) -> RuleList:
         """Drop up to three rules at random, favouring those whose removal costs least."""
@@ -170,7 +170,7 @@ class Search:
         rows, gains = self._gains(ordered, answer, position)
         tests: list[Test] = []
         shunned = np.flatnonzero(self._rng.random(len(self._grid.axes)) < 0.25).tolist()
-        for _ in range(MOST_CONDITIONS):
+        for _ in range(MAX_CONDITIONS):
             won, lost = np.flatnonzero(gains > 0), np.flatnonzero(gains < 0)
             if not len(won) or not len(lost):
                 break
@@ -217,7 +217,7 @@ class Search:
     def _tuned_tests(self, tests: tuple[Test, ...], rows: Ints, gains: Floats) -> tuple[Test, ...]:
         """Replace each test in turn by the best one given the others, and fill a free place."""
         queue = [(test, test.passes.take(rows)) for test in tests]
-        for turn in range(min(len(tests) + 1, MOST_CONDITIONS)):
+        for turn in range(min(len(tests) + 1, MAX_CONDITIONS)):
             if turn < len(tests):
                 queue.pop(0)
             inside = np.flatnonzero(

@@ -10,7 +10,7 @@ from treeport.errors import InputError
 from treeport.tables.frames import as_column
 from treeport.tables.table import Column
 
-_FEWEST_VALUES, _MOST_VALUES = 64, 2**16 - 1
+_MIN_VALUES, _MAX_VALUES = 64, 2**16 - 1
 _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -63,7 +63,9 @@ def _number_values(keys: Any, row_count: int, library: ctypes.CDLL) -> tuple[Arr
     pointer, size = ctypes.c_void_p, ctypes.c_int64
     function.argtypes, function.restype = [pointer, size, size, pointer, pointer, size], size
     # Each listed value costs a lookup in Python, so listing most of the rows would gain nothing.
-    most = min(_FEWEST_VALUES + row_count // 16, _MOST_VALUES)
-    positions, first_rows = np.empty(row_count, np.uint16), np.empty(most, np.int64)
-    count = function(address, width, row_count, positions.ctypes.data, first_rows.ctypes.data, most)
+    max_values = min(_MIN_VALUES + row_count // 16, _MAX_VALUES)
+    positions, first_rows = np.empty(row_count, np.uint16), np.empty(max_values, np.int64)
+    count = function(
+        address, width, row_count, positions.ctypes.data, first_rows.ctypes.data, max_values
+    )
     return None if count < 0 else (first_rows[:count], positions)

@@ -11,7 +11,7 @@ from treeport.ir import Rows, Value
 from treeport.ir.input_types import FLOAT_TYPES
 from treeport.runtimes.c.interface import Interface
 
-_MOST_UNSEEN_TEXTS = 64
+_MAX_UNSEEN_TEXTS = 64
 
 
 class NameChecks:
@@ -49,7 +49,7 @@ class NameChecks:
                 if feature.is_text:
                     texts = set(interface.column(rows, index)) - {None, *(feature.categories or ())}
                     unseen = sorted(text for text in texts if "\0" not in text)
-                    self.codes += [(index, t, names.unseen) for t in unseen[:_MOST_UNSEEN_TEXTS]]
+                    self.codes += [(index, t, names.unseen) for t in unseen[:_MAX_UNSEEN_TEXTS]]
                     self.codes += [(index, None, missing)] * takes_null
 
     @property

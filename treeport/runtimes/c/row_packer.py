@@ -21,7 +21,7 @@ from treeport.runtimes.c.feed import column_positions
 from treeport.tables.frames import as_column, plain
 
 # Past this, a table is quicker to read by its columns.
-_MOST_CELLS = 2**12
+_MAX_CELLS = 2**12
 _NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32})
 
 
@@ -59,10 +59,10 @@ class RowPacker:
         if kind is dict:
             labels, columns = tuple(source), source.values()
             sizes = {len(column) if type(column) is list else math.inf for column in columns}
-            if len(sizes) == 1 and sizes.pop() * len(labels) <= _MOST_CELLS:
+            if len(sizes) == 1 and sizes.pop() * len(labels) <= _MAX_CELLS:
                 return map(self._chooser(labels), zip(*columns, strict=True))
         elif kind is np.ndarray:
-            if self._lookups and source.ndim == 2 and source.size <= _MOST_CELLS:
+            if self._lookups and source.ndim == 2 and source.size <= _MAX_CELLS:
                 return source.tolist() if source.dtype.kind in "biufUO" else None
         elif _is_small_frame(source, "pandas"):
             rows = [source.iloc[0]] if len(source) == 1 else source.to_numpy(dtype=object)
@@ -124,4 +124,4 @@ def _number(value: Any) -> float:
 
 def _is_small_frame(source: Any, library: str) -> bool:
     is_frame = type(source) is getattr(sys.modules.get(library), "DataFrame", None)
-    return is_frame and math.prod(source.shape) <= _MOST_CELLS
+    return is_frame and math.prod(source.shape) <= _MAX_CELLS

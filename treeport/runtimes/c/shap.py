@@ -22,7 +22,7 @@ from treeport.runtimes.c.toolchain import find_compiler
 _FEW_ROWS = 3
 # Larger calls amortise preparing each tree and warming up branch prediction, but the rows must stay
 # in cache.
-_MOST_ROWS_PER_CALL, _NUMBERS_PER_CALL = 512, 2**18
+_MAX_ROWS_PER_CALL, _NUMBERS_PER_CALL = 512, 2**18
 
 
 class Explainer:
@@ -51,7 +51,7 @@ class Explainer:
         """As `Attribution.values`. `read` gives some of the rows, as numbers and codes."""
         attribution, kernel = self.attribution, self._kernel
         found = attribution.empty(count)
-        size = min(_MOST_ROWS_PER_CALL, 16 * (1 + _NUMBERS_PER_CALL // (16 * found.shape[2])))
+        size = min(_MAX_ROWS_PER_CALL, 16 * (1 + _NUMBERS_PER_CALL // (16 * found.shape[2])))
 
         def explain(start: int) -> None:
             span = slice(start, start + size)
@@ -84,7 +84,7 @@ class _Forest:
         self._struct = np.array(
             [*fields, len(pieces.spans), len(step.reads), self._player_count], np.uintp
         )
-        self._model = self._struct.ctypes.data, pieces.most_splits, pieces.most_points, pieces.depth
+        self._model = self._struct.ctypes.data, pieces.most_splits, pieces.max_points, pieces.depth
         self._function = library.shap_contributions
 
     def values(self, matrix: Floats) -> Floats:

@@ -14,10 +14,10 @@ from treeport.runtimes.rules.printed import Printed, PrintedRule, Scoring, Test
 
 
 def rounded(
-    forests: list[Printed], model: Scorer, rows: Rows, most_digits: int | None = None
+    forests: list[Printed], model: Scorer, rows: Rows, max_digits: int | None = None
 ) -> Rows:
     """Round the rows down and up to the stated precision, keeping both sides of splits."""
-    digits = most_digits or next((forest.digits for forest in forests if forest.digits), None)
+    digits = max_digits or next((forest.digits for forest in forests if forest.digits), None)
     decimals_of = {name: count for forest in forests for name, count in forest.decimals.items()}
     if not (digits or decimals_of):
         return rows

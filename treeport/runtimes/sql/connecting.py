@@ -40,7 +40,7 @@ _SERVERS: dict[str, Callable[[], AbstractContextManager[str]]] = {
     "mysql": servers.mysql_server,
     "trino": servers.trino_server,
 }
-_LONGEST_MESSAGE = 500
+_MAX_MESSAGE_LENGTH = 500
 _ON_BASE_ENGINE = (
     "This did not run on {}, but on the engine that it is built on. For the real one, pass an open "
     "connection to treeport.verify."
@@ -71,7 +71,7 @@ def connected(connection: Any, dialect: Dialect) -> Iterator[Engine]:
     except Exception as error:  # Drivers share no base class for their errors.
         cause = str(error).strip() or type(error).__name__
     # Raised outside the handler, so that it is not chained to an error that may show the password.
-    cause = (address.redact(cause) if address else cause)[:_LONGEST_MESSAGE]
+    cause = (address.redact(cause) if address else cause)[:_MAX_MESSAGE_LENGTH]
     raise EngineError(f"{failure}: {cause}\n{advice}")
 
 

@@ -29,8 +29,8 @@ from treeport.tables.parsing import datetime_of
 # This stays finite when multiplied by any sane coefficient. Some engines fail on overflow.
 _LARGEST_LINEAR_INPUT = 1e280
 # The rows times the trees that an engine scores in about a minute.
-_MOST_TREE_VISITS = 20_000_000
-_FEWEST_ROWS = 5000
+_MAX_TREE_VISITS = 20_000_000
+_MIN_ROWS = 5000
 _TEXT_KINDS = (ColumnKind.TEXT, ColumnKind.CHAR, ColumnKind.ENUM)
 
 
@@ -61,7 +61,7 @@ class SqlRuntime(Runtime):
         self.gives_outputs = bool(query.probabilities) or not query.has_labels
         self._reader = ColumnReader(query.dialect, model)
         tree_count = sum(len(forest.trees) for forest in model.forests)
-        self.most_rows = max(_FEWEST_ROWS, _MOST_TREE_VISITS // max(tree_count, 1))
+        self.max_rows = max(_MIN_ROWS, _MAX_TREE_VISITS // max(tree_count, 1))
 
     def admit(self, rows: Rows) -> Rows:
         dialect, model = self._query.dialect, self._model
@@ -171,7 +171,7 @@ class SqlRuntime(Runtime):
         head = spelling.finished(f"(SELECT {', '.join(named)} FROM ")
         table = [[float(number) for number in range(count)], *(column.values for column in sent)]
         is_text = [False, *(column.is_text for column in sent)]
-        size = max(1, engine.most_cells // len(table))
+        size = max(1, engine.max_cells // len(table))
         batches = [
             engine.select(
                 lambda source: query.reading(f"{head}{source})"),

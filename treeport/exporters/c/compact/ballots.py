@@ -123,11 +123,11 @@ def _ballot_forms(
 
 
 def _ballot(counts: list[int], class_bits: int, width: int) -> list[int]:
-    full, most = 2**width - 1, 2 ** (width - class_bits) - 1
+    full, max_count = 2**width - 1, 2 ** (width - class_bits) - 1
     largest = counts.index(max(counts))
     entries = [full] * (sum(counts) // full) + [sum(counts) % full]
     for index, count in enumerate(counts):
         if index != largest:
-            pieces = [most] * (count // most) + [count % most]
+            pieces = [max_count] * (count // max_count) + [count % max_count]
             entries += (piece << class_bits | index for piece in pieces if piece)
     return [*entries, largest]

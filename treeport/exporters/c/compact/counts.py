@@ -15,10 +15,10 @@ from treeport.exporters.c.votes import Votes
 from treeport.ir import Forest, Tree
 
 # Only one leaf in a few has its start recorded. Reaching another reads up to this many counts.
-_MOST_READS = 40
+_MAX_READS = 40
 _FEW_LEAVES = 32
 _QUICK_BITS = 8
-_MOST_CHOICES = 50_000
+_MAX_CHOICES = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ def pack_counts(
     if len(model.targets) == 1:
         (counts, leaves), built_in = votes.with_pure_leaves_first(), classes
     lengths = _code_lengths(counts).sum(axis=1)
-    per_start = next((n for n in (8, 4) if n * classes <= _MOST_READS), 2)
+    per_start = next((n for n in (8, 4) if n * classes <= _MAX_READS), 2)
     if len(counts) - built_in <= _FEW_LEAVES or (order is not None and order.prefers_arrays):
         per_start = 1
     content_bits = lengths + width_of(lengths.sum()) // per_start
@@ -113,7 +113,7 @@ def _majority_always_decides(model: Forest, trees: Sequence[Tree], votes: Votes,
     ends = np.cumsum([len(tree.leaves) for tree in trees])
     for leaves in np.split(votes.leaves, ends[:-1]):
         choices = terms[np.unique(leaves)]
-        if len(sums) * len(choices) > _MOST_CHOICES:
+        if len(sums) * len(choices) > _MAX_CHOICES:
             return False
         sums = (sums[:, None] + choices).reshape(-1, 4)
         sums = np.unique(sums[sums[:, 2:].max(axis=1) <= half], axis=0)  # A majority is safe.

@@ -17,7 +17,7 @@ from treeport.exporters.c.compact.tables import PackedTable, width_of
 from treeport.ir import Aggregation, Forest, LinkKind, Target, Tree
 
 # Leaves room in 64 bits for the sign, and for the span between two extremes.
-_MOST_BITS = 60
+_MAX_BITS = 60
 _LARGEST_EXPONENT = 900
 # An upper bound on the rounding error of the library's own sum, in fixed-point units.
 _SUM_ERROR = 1 / 64
@@ -148,14 +148,14 @@ def _unit(sums: _Sums, allowed: float) -> float:
         return not error or max(error, 1) * unit <= allowed
 
     # A finer grid holds every point of a coarser one, so the error never grows with the bits.
-    return 2.0 ** (coarsest - bisect_left(range(_MOST_BITS), True, key=is_enough))
+    return 2.0 ** (coarsest - bisect_left(range(_MAX_BITS), True, key=is_enough))
 
 
 def _decision(target: Target, errors: Floats, unit: float, divisor: float) -> Decision:
     """Sums that differ only by rounding count as tied, and follow the library's rule."""
     if target.cut is None:
         return Decision(margin=math.floor(2 * errors.max() + _SUM_ERROR) if errors.any() else 0)
-    cut, end = target.cut, 2**_MOST_BITS
+    cut, end = target.cut, 2**_MAX_BITS
     error = float(errors[target.cut_score]) + _SUM_ERROR if errors.any() else 0.0
 
     def wins(total: int) -> bool:

@@ -71,7 +71,7 @@ class Footprint:
     """The most splits that one row can meet."""
 
     @property
-    def most_flash_bytes(self) -> int:
+    def max_flash_bytes(self) -> int:
         return self.table_bytes + max(self.code_bytes.avr, self.code_bytes.riscv32)
 
     @property

@@ -18,7 +18,7 @@ from treeport.exporters.c.compact.splits import Field, Splits
 from treeport.exporters.c.compact.tables import Encoding, PackedTable, cost
 from treeport.ir import Tree
 
-_FEWEST_SIZE_BITS = 3
+_MIN_SIZE_BITS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def _size_field(form: Splits, order: Preorder, encoding: Encoding) -> Field | No
     width, used = form.tables[0].width, sum(field.width for field in form.fields.values())
     field, largest = Field(used, width - used), int(order.sizes.max())
     # Large sizes at most double a subtree's records, and each must fit a record of its own.
-    fits = field.width >= _FEWEST_SIZE_BITS and 2 * largest < 2**width
+    fits = field.width >= _MIN_SIZE_BITS and 2 * largest < 2**width
     return field if fits and (encoding < Encoding.ARRAYS or largest <= field.mask) else None
 
 

@@ -21,7 +21,7 @@ Fraction = tuple[int, int]
 
 _LARGEST_TERM = 2**32 - 2
 _LARGEST_PRODUCT = 2**63 - 1
-_MOST_OPERATIONS = 64
+_MAX_OPERATIONS = 64
 _SIGNS = {"add": "+", "sum": "+", "sub": "-", "mul": "*"}
 _OPERATORS = {
     "add": operator.add,
@@ -149,7 +149,7 @@ class Ratios:
             number = int(node.value)
             whole = IntegerExpr(f"({number})" if number < 0 else str(number), number, number)
             whole = whole._replace(has_negative_zero=repr(node.value) == "-0.0")
-        elif isinstance(node, Call) and node.op in (*_SIGNS, "neg") and depth < _MOST_OPERATIONS:
+        elif isinstance(node, Call) and node.op in (*_SIGNS, "neg") and depth < _MAX_OPERATIONS:
             operands = (self._whole(operand, depth + 1) for operand in node.operands)
             if node.op == "neg":
                 whole = _combined("mul", IntegerExpr("(-1)", -1, -1), next(operands))
@@ -175,8 +175,8 @@ def _combined(op: str, a: IntegerExpr, b: IntegerExpr) -> IntegerExpr:
 
 
 def _checked(whole: IntegerExpr) -> IntegerExpr:
-    if whole.operations > _MOST_OPERATIONS:
-        raise NotIntegerError(f"takes more than {_MOST_OPERATIONS} operations")
+    if whole.operations > _MAX_OPERATIONS:
+        raise NotIntegerError(f"takes more than {_MAX_OPERATIONS} operations")
     if whole.reach > _LARGEST_TERM:
         raise NotIntegerError("has a term beyond 32 bits. A narrower input_type may do")
     return whole

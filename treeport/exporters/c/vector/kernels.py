@@ -7,8 +7,8 @@ from treeport.exporters.c.stages import Stage
 from treeport.exporters.c.vector import walk
 from treeport.exporters.c.vector.inputs import Inputs
 from treeport.exporters.c.vector.lanes import Lanes
-from treeport.exporters.c.vector.leaves import LONGEST_RUN, Leaves
-from treeport.exporters.c.vector.masks import MOST_RANK_BITS, Masks
+from treeport.exporters.c.vector.leaves import MAX_RUN_LENGTH, Leaves
+from treeport.exporters.c.vector.masks import MAX_RANK_BITS, Masks
 from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.ranking import RankingTables
 from treeport.exporters.c.vector.sliced import Sliced
@@ -16,11 +16,11 @@ from treeport.exporters.c.vector.symmetric import Symmetric, is_symmetric
 from treeport.exporters.c.vector.tables import CArray
 
 _TREES_PER_SWEEP = 8
-_FEWEST_MASK_ROWS = 64
-_MOST_LEAVES = 2**16
+_MIN_MASK_ROWS = 64
+_MAX_LEAVES = 2**16
 # One shuffle picks among 32 leaves. Past four of them, loading each row's leaf is as quick.
-_LEAVES_PER_SHUFFLE, _MOST_SHUFFLED_LEAVES = 32, 128
-_FEWEST_SHUFFLED_TREES = 8
+_LEAVES_PER_SHUFFLE, _MAX_SHUFFLED_LEAVES = 32, 128
+_MIN_SHUFFLED_TREES = 8
 
 
 class Choice(NamedTuple):
@@ -49,15 +49,15 @@ class Candidates:
         self.leaf_bits = max(1, int(forest.leaf_counts.max() - 1).bit_length())
         self.masked: dict[str, Sliced | Symmetric] = {}
         if (
-            max(self.masks.rank_bits, default=0) <= MOST_RANK_BITS
-            and 1 < forest.leaf_counts.max() <= _MOST_LEAVES
+            max(self.masks.rank_bits, default=0) <= MAX_RANK_BITS
+            and 1 < forest.leaf_counts.max() <= _MAX_LEAVES
         ):
             self.masked["sliced"] = Sliced(forest, self.masks)
             if self.symmetric:
                 self.masked["symmetric"] = self.symmetric
 
     def fastest(self, rows: int, room: int) -> Choice:
-        names = ["walk", *(self.masked if rows >= _FEWEST_MASK_ROWS else ())]
+        names = ["walk", *(self.masked if rows >= _MIN_MASK_ROWS else ())]
         fitting = [
             Choice(name != self._preferred, self._cycles(name, rows), name)
             for name in names
@@ -79,7 +79,7 @@ class Candidates:
 
     @property
     def row_stack(self) -> int:
-        return self.lanes.count * self.inputs.bits // 8 + 6 * LONGEST_RUN + 8 * self.forest.width
+        return self.lanes.count * self.inputs.bits // 8 + 6 * MAX_RUN_LENGTH + 8 * self.forest.width
 
     def block_stack(self, name: str, rows: int) -> int:
         """It includes `row_stack`, since short blocks go row by row."""
@@ -121,10 +121,10 @@ class Kernel:
                 self.ranking = RankingTables(self.masks.rankings, self.inputs.float_type)
             self.unions = CArray(self.masks.unions * (rows // 64), "uint16")
 
-    def _shuffled_leaves(self, most: int) -> int:
+    def _shuffled_leaves(self, limit: int) -> int:
         leaves = self.leaves
         is_plain_sum = leaves.width == 1 and not (leaves.linear or self.stage.first_match)
-        is_worth_it = most <= _MOST_SHUFFLED_LEAVES and leaves.longest_run >= _FEWEST_SHUFFLED_TREES
+        is_worth_it = limit <= _MAX_SHUFFLED_LEAVES and leaves.longest_run >= _MIN_SHUFFLED_TREES
         if self.masked and is_plain_sum and is_worth_it:
-            return math.ceil(most / _LEAVES_PER_SHUFFLE) * _LEAVES_PER_SHUFFLE
+            return math.ceil(limit / _LEAVES_PER_SHUFFLE) * _LEAVES_PER_SHUFFLE
         return 0

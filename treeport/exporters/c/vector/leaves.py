@@ -8,7 +8,7 @@ from treeport.arrays import Floats, Ints
 from treeport.exporters.c.vector.nodes import NodeArrays
 from treeport.exporters.c.vector.tables import CArray, doubles, starts, unsigned
 
-LONGEST_RUN = 256
+MAX_RUN_LENGTH = 256
 
 
 class Leaves:
@@ -55,7 +55,7 @@ def _runs(first_scores: list[int]) -> list[tuple[int, int, int]]:
     runs, tree = [], 0
     for score, same in groupby(first_scores):
         end = tree + len(list(same))
-        runs += [(t, min(LONGEST_RUN, end - t), score) for t in range(tree, end, LONGEST_RUN)]
+        runs += [(t, min(MAX_RUN_LENGTH, end - t), score) for t in range(tree, end, MAX_RUN_LENGTH)]
         tree = end
     return runs
 

@@ -17,7 +17,7 @@ from treeport.exporters.c.vector.tables import CArray, starts, unsigned
 ALL, NONE = 0, 1
 """The first two masks. As a high ladder, they pass the low mask through."""
 UNION_SIZE = 7
-MOST_RANK_BITS = 16
+MAX_RANK_BITS = 16
 
 
 class Masks:

@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 from treeport.arrays import Floats, Ints
 from treeport.exporters.c.vector.tables import CArray, starts, unsigned
 
-_MOST_COUNTED = 15
+_MAX_COUNTED = 15
 _BUCKETS_PER_CUT = 8
-_MOST_BUCKETS = 2**14
+_MAX_BUCKETS = 2**14
 # Scales, and the numbers of buckets, stay well within float32.
-_MOST_EXPONENT = 100
-_MOST_BUCKET_BITS = 23
+_MAX_EXPONENT = 100
+_MAX_BUCKET_BITS = 23
 
 
 class Ranking(NamedTuple):
@@ -36,7 +36,7 @@ class Ranking(NamedTuple):
     @property
     def is_counted(self) -> bool:
         """Whether there are so few cuts that a linear scan beats a search."""
-        return len(self.cuts) <= _MOST_COUNTED
+        return len(self.cuts) <= _MAX_COUNTED
 
     @property
     def cycles(self) -> float:
@@ -56,13 +56,13 @@ def ranking(cuts: Floats) -> Ranking:
     outliers = 0
     while best.steps > 1 and outliers < min(len(finite) // 2, 1 << (best.steps - 1)):
         lowest, highest = float(finite[outliers]), float(finite[-1 - outliers])
-        most = min(_BUCKETS_PER_CUT * len(cuts), _MOST_BUCKETS)
+        max_buckets = min(_BUCKETS_PER_CUT * len(cuts), _MAX_BUCKETS)
         exponent = min(
-            int(most).bit_length() - 1 - math.frexp(highest - lowest)[1],
-            _MOST_BUCKET_BITS - math.frexp(max(-lowest, highest))[1],
-            _MOST_EXPONENT,
+            int(max_buckets).bit_length() - 1 - math.frexp(highest - lowest)[1],
+            _MAX_BUCKET_BITS - math.frexp(max(-lowest, highest))[1],
+            _MAX_EXPONENT,
         )
-        if exponent >= -_MOST_EXPONENT and math.isfinite(highest - lowest):
+        if exponent >= -_MAX_EXPONENT and math.isfinite(highest - lowest):
             # One bucket higher, so that the last cut does not share with +inf.
             scale = 2.0**exponent
             above = (math.floor(highest * scale) + 1) / scale

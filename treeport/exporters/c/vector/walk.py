@@ -14,7 +14,7 @@ from treeport.exporters.c.vector.tables import CArray, unsigned
 _STEPS_WORTH_WASTING = 3
 _CACHE_BYTES = 2**18
 # Only the top of a larger tree is prefetched. It comes first, and most rows pass through it.
-_MOST_LINES_AHEAD = 8
+_MAX_LINES_AHEAD = 8
 
 
 class Walk:
@@ -45,7 +45,7 @@ class Walk:
         """The cache lines to prefetch at each step, so that the next tree arrives during this."""
         if not (self.is_large and self.first_steps):
             return 0
-        return min(math.ceil(self._tree_bytes / 64 / teams / self.first_steps), _MOST_LINES_AHEAD)
+        return min(math.ceil(self._tree_bytes / 64 / teams / self.first_steps), _MAX_LINES_AHEAD)
 
 
 def cycles_per_row(forest: NodeArrays, lanes: Lanes) -> float:

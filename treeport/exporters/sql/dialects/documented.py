@@ -38,14 +38,14 @@ SQLSERVER = Dialect(
     arguments=254,
     replace_view="CREATE OR ALTER VIEW {0} AS",
     first_rows="{select} ORDER BY (SELECT 1) OFFSET 0 ROWS FETCH NEXT {count} ROWS ONLY",
-    most_columns=4096,
-    most_view_columns=1024,
+    max_columns=4096,
+    max_view_columns=1024,
     # 65,536 network packets of the default 4 KB.
-    most_bytes=2**28,
-    most_name_length=128,
-    most_case_nesting=10,
+    max_bytes=2**28,
+    max_name_length=128,
+    max_case_nesting=10,
     # Error 8632.
-    most_select_items=65_535,
+    max_select_items=65_535,
 )
 
 BIGQUERY = Dialect(
@@ -73,10 +73,10 @@ BIGQUERY = Dialect(
     timestamp="CAST({} AS DATETIME)",
     truncate="CAST(TRUNC({}) AS INT64)",
     lookup="[{values}][ORDINAL({index})]",
-    most_columns=10_000,
-    most_bytes=2**20,
-    most_view_characters=256_000,
-    most_name_length=300,
+    max_columns=10_000,
+    max_bytes=2**20,
+    max_view_characters=256_000,
+    max_name_length=300,
 )
 
 SNOWFLAKE = Dialect(
@@ -102,7 +102,7 @@ SNOWFLAKE = Dialect(
     timestamp="CAST({} AS TIMESTAMP_NTZ)",
     truncate="CAST(TRUNC({}) AS INTEGER)",
     list_length=16_384,
-    most_name_length=255,
+    max_name_length=255,
 )
 
 ORACLE = Dialect(
@@ -143,10 +143,10 @@ ORACLE = Dialect(
     # ORA-01795.
     list_length=1000,
     first_rows="{select} FETCH FIRST {count} ROWS ONLY",
-    most_columns=1000,
-    most_name_length=128,
+    max_columns=1000,
+    max_name_length=128,
     name_length_unit="bytes",
-    most_case_arguments=65_535,
+    max_case_arguments=65_535,
 )
 
 REDSHIFT = Dialect(
@@ -172,10 +172,10 @@ REDSHIFT = Dialect(
     text_suffix="|",
     date_input="DATE_PART('epoch', {}::timestamp)::float8",
     truncate="TRUNC({})::int",
-    most_columns=1664,
-    most_view_columns=1600,
-    most_bytes=16_000_000,
-    most_name_length=127,
+    max_columns=1664,
+    max_view_columns=1600,
+    max_bytes=16_000_000,
+    max_name_length=127,
     name_length_unit="bytes",
 )
 
@@ -185,8 +185,8 @@ ATHENA = replace(
     title="Athena",
     is_tested=False,
     based_on="trino",
-    most_bytes=262_144,
-    most_name_length=255,
+    max_bytes=262_144,
+    max_name_length=255,
     name_length_unit="bytes",
     settings=(),
 )
@@ -197,5 +197,5 @@ DATABRICKS = replace(
     title="Databricks",
     is_tested=False,
     based_on="spark",
-    most_name_length=255,
+    max_name_length=255,
 )

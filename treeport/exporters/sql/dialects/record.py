@@ -145,7 +145,7 @@ class Dialect:
     """Wraps a long value, such as a tree, that is inlined in a large bare expression."""
     read_twice: str | None = None
     """An identity that reads `{0}` twice. Without a `fence`, it stops stages being merged."""
-    most_case_tests: int | None = None
+    max_case_tests: int | None = None
     """For an engine that compiles each column to a method of limited size. A larger CASE is cut
     into pieces, and every long value stays a column."""
     fence: str = ""
@@ -160,19 +160,19 @@ class Dialect:
     first_rows: str = "{select} LIMIT {count}"
 
     # Limits. None means that none is known.
-    most_columns: int | None = None
-    most_view_columns: int | None = None
-    most_stages: int | None = None
-    most_bytes: int | None = None
-    most_view_characters: int | None = None
-    most_name_length: int | None = None
+    max_columns: int | None = None
+    max_view_columns: int | None = None
+    max_stages: int | None = None
+    max_bytes: int | None = None
+    max_view_characters: int | None = None
+    max_name_length: int | None = None
     name_length_unit: Literal["characters", "bytes"] = "characters"
-    most_select_items: int | None = None
+    max_select_items: int | None = None
     """Names and constants in the result's columns, counted with every stage inlined."""
-    most_expression_terms: int | None = None
+    max_expression_terms: int | None = None
     """Trees in one sum of a bare expression."""
-    most_nesting: int | None = None
+    max_nesting: int | None = None
     """The depth of CASEs and brackets together. Above it, a bare expression names its parts."""
-    most_case_nesting: int | None = None
-    most_case_arguments: int | None = None
+    max_case_nesting: int | None = None
+    max_case_arguments: int | None = None
     settings: tuple[Setting, ...] = ()

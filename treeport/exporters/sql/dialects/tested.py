@@ -39,9 +39,9 @@ SQLITE = Dialect(
     fence="LIMIT -1 OFFSET 0",
     binder="subquery",
     replace_view="DROP VIEW IF EXISTS {0};\nCREATE VIEW {0} AS",
-    most_columns=2000,
-    most_nesting=15,
-    most_bytes=1_000_000_000,
+    max_columns=2000,
+    max_nesting=15,
+    max_bytes=1_000_000_000,
 )
 
 DUCKDB = Dialect(
@@ -109,9 +109,9 @@ POSTGRES = Dialect(
     # A fence in a WITH list would keep a view's WHERE from reaching the table and its indexes.
     joins_laterally=True,
     binder="subquery",
-    most_columns=1664,
-    most_view_columns=1600,
-    most_bytes=2**30 - 1,
+    max_columns=1664,
+    max_view_columns=1600,
+    max_bytes=2**30 - 1,
     settings=(
         Setting("SET jit = off", "compiling the trees takes longer than it saves", from_nodes=500),
     ),
@@ -149,10 +149,10 @@ MYSQL = Dialect(
     # The default thread stack holds about 590 terms.
     terms=300,
     fence="LIMIT 18446744073709551615",
-    most_columns=4096,
-    most_stages=63,
-    most_bytes=2**30,
-    most_name_length=64,
+    max_columns=4096,
+    max_stages=63,
+    max_bytes=2**30,
+    max_name_length=64,
     settings=(
         Setting(
             "SET GLOBAL max_allowed_packet = {size}",
@@ -270,15 +270,15 @@ TRINO = Dialect(
     arguments=127,
     # The analyser recurses over a sum, on the JVM's default stack.
     terms=100,
-    most_expression_terms=150,
+    max_expression_terms=150,
     # Each column is compiled to a JVM method of its own, which can hold 64 KB.
     trees_in_columns=True,
-    most_case_tests=150,
+    max_case_tests=150,
     # The planner inlines any column that is read only once.
     read_twice="greatest({0}, {0})",
     # A lambda gets a method of its own too.
     long_value="transform(ARRAY[0], treeport_i -> {})[1]",
-    most_bytes=1_000_000_000,
+    max_bytes=1_000_000_000,
     settings=(
         Setting(
             "query.max-length={size}",

@@ -12,7 +12,7 @@ from treeport.importers.pipelines.steps import Label, RefusedStepError
 
 TRACED_MARK = "__traced_by_treeport__"
 """A key in the globals of every function that runs on stand-ins."""
-_LONGEST_QUOTE = 100
+_MAX_QUOTE_LENGTH = 100
 
 
 class Reason(NamedTuple):
@@ -109,7 +109,7 @@ class Place(NamedTuple):
         lines[-1] = lines[-1][:end]
         lines[0] = lines[0][start:]
         text = " ".join(line.decode(errors="replace").strip() for line in lines).strip()
-        return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+        return text if len(text) <= _MAX_QUOTE_LENGTH else text[:_MAX_QUOTE_LENGTH] + "..."
 
 
 @dataclass(frozen=True)

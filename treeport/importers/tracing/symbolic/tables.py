@@ -379,18 +379,6 @@ def distinct(entries: Iterable[Any]) -> tuple[list[Any], Floats]:
     return [entry for _, entry in positions.values()], np.array(codes, dtype=np.float64)
 
 
-def recoded(value: Category) -> Category:
-    """Renumber the slots so that each distinct object has one code."""
-    labels, codes = distinct(value.table)
-    marker = next((entry for entry in value.table if is_na(entry)), math.nan)
-    key = new_key(looked_up(value.key, codes), len(labels))
-    return (
-        replace(value, key=key, table=objects([*labels, marker, marker]))
-        if key.size == len(labels)
-        else value
-    )
-
-
 def choose(condition: Expr, if_true: Any, if_false: Any, dtype: Any = OBJECT) -> Value:
     """One of two values or constants, row by row."""
     return derived([if_true, if_false], lambda: _choose(node(condition), if_true, if_false, dtype))

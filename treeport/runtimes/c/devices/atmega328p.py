@@ -20,7 +20,7 @@ class ATmega328P(Device):
     ram_bytes = 2 * 1024
     double_bytes = 4
     time_unit = "cycles"
-    most_rows = 300
+    max_rows = 300
     driver = "c/devices/atmega328p.c.j2"
     tool_prefix = "avr-"
     flags = ("-mmcu=atmega328p",)

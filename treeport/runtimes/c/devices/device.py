@@ -30,7 +30,7 @@ class Device(ABC):
     double_bytes: ClassVar[int]
     time_unit: ClassVar[str]
     ticks_per_unit: ClassVar[float] = 1.0
-    most_rows: ClassVar[int]
+    max_rows: ClassVar[int]
     driver: ClassVar[str]
     tool_prefix: ClassVar[str]
     flags: ClassVar[tuple[str, ...]]

@@ -13,7 +13,7 @@ from treeport.runtimes.c.devices.device import Device
 class QemuDevice(Device):
     double_bytes = 8
     time_unit = "instructions"
-    most_rows = 10_000
+    max_rows = 10_000
     machine: ClassVar[tuple[str, ...]]
     clock_shift: ClassVar[int]
     """Each instruction moves QEMU's clock on by 2**this nanoseconds, so a timer counts them."""

@@ -49,7 +49,7 @@ class DeviceRuntime(Runtime):
         self._interface = interface = Interface(export, model)
         self.entry = _entry(interface, export.settings.get("layout"))
         self.engine = f"an emulated {device.title} ({device.compiler_version()})"
-        self.input_type, self.most_rows = interface.input_type, device.most_rows
+        self.input_type, self.max_rows = interface.input_type, device.max_rows
         self.tolerance = interface.tolerance
         if device.double_bytes < 8:
             self.tolerance = max(self.tolerance, _NARROW_DOUBLE_TOLERANCE)

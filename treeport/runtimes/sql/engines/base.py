@@ -25,7 +25,7 @@ class Result(NamedTuple):
 
 
 class Engine(ABC):
-    most_cells = 400_000
+    max_cells = 400_000
     """How many values one query carries."""
     notes: tuple[str, ...] = ()
 
@@ -70,8 +70,8 @@ def result_of(cursor: Any, *statement: Any) -> Result:
 class AnyDriver(Engine):
     """Sends the rows as a UNION of literals, which every engine reads, though slowly."""
 
-    most_cells = 2000
-    _MOST_ROWS = 200
+    max_cells = 2000
+    _MAX_ROWS = 200
 
     def name(self) -> str:
         return f"{self.dialect.title}, through {type(self.connection).__module__.split('.')[0]}"
@@ -95,8 +95,8 @@ class AnyDriver(Engine):
             for row in zip(*columns, strict=True)
         ]
         batches = []
-        for start in range(0, len(selects), self._MOST_ROWS):
-            union = " UNION ALL ".join(selects[start : start + self._MOST_ROWS])
+        for start in range(0, len(selects), self._MAX_ROWS):
+            union = " UNION ALL ".join(selects[start : start + self._MAX_ROWS])
             batches.append(self.read(build_query(f"({union}) probes")))
         return Result.joined(batches)
 

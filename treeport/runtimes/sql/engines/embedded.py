@@ -16,7 +16,7 @@ from treeport.runtimes.sql.query import name_parts
 
 class Sqlite(Engine):
     # The default limit on parameters.
-    most_cells = 32_766
+    max_cells = 32_766
 
     def name(self) -> str:
         return f"SQLite {sqlite3.sqlite_version}"

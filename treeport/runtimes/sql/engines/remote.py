@@ -81,7 +81,7 @@ class Redshift(AnyDriver):
 
 class MySql(Engine):
     # About 4 MB, of the 16 MB that MariaDB takes in one query.
-    most_cells = 100_000
+    max_cells = 100_000
 
     def name(self) -> str:
         version = self.value("SELECT VERSION()")
@@ -140,8 +140,8 @@ class Spark(Engine):
 
 class Trino(Engine):
     # A query's text may be 1,000,000 characters by default, and the export needs most of them.
-    _MOST_CHARACTERS = 990_000
-    _FEWEST_CHARACTERS = 50_000
+    _MAX_CHARACTERS = 990_000
+    _MIN_CHARACTERS = 50_000
     # A query that is longer than the default by itself shows that the limit was raised.
     _RAISED_CHARACTERS = 1_000_000
 
@@ -165,8 +165,8 @@ class Trino(Engine):
             array = f"CAST(json_parse('{text}') AS ARRAY(ARRAY(VARCHAR)))"
             return build_query(f"(SELECT {read} FROM UNNEST({array}) AS sent (cells)) probes")
 
-        room = self._MOST_CHARACTERS - len(query([]))
-        room = self._RAISED_CHARACTERS if room < 0 else max(room, self._FEWEST_CHARACTERS)
+        room = self._MAX_CHARACTERS - len(query([]))
+        room = self._RAISED_CHARACTERS if room < 0 else max(room, self._MIN_CHARACTERS)
         rows = [json.dumps(row, separators=(",", ":")) for row in zip(*spelled, strict=True)]
         ends = accumulate(len(row) + row.count("'") + 1 for row in rows)
         batches = groupby(zip(ends, rows, strict=True), key=lambda pair: pair[0] // room)
