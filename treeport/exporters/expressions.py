@@ -14,6 +14,8 @@ from treeport.ir.expressions import Constants, fold
 class Binding(IntEnum):
     """Operator precedence, from loosest to tightest. It is the same in every language."""
 
+    CLAUSE = 0
+    """Looser than any operator, as is a qualifying clause in printed rules."""
     CONDITIONAL = 1
     OR = 2
     AND = 3

@@ -105,9 +105,9 @@ def distinct_splits(root: Mapping[Any, Any]) -> list[Mapping[Any, Any]]:
         splits.append(split)
         written += len(branches)
         pending += [(split, True), *((branch, False) for branch in reversed(below.values()))]
-    if sizes[id(root)] > (limit := max(_FREE_NODES, _MAX_GROWTH * written)):
+    if sizes[id(root)] > (cap := max(_FREE_NODES, _MAX_GROWTH * written)):
         raise UnsupportedError(
-            f"The dict's splits share subtrees so often that, as a tree, it has more than {limit:,} "
+            f"The dict's splits share subtrees so often that, as a tree, it has more than {cap:,} "
             "nodes. If the file is not damaged, train a smaller model."
         )
     return splits

@@ -42,13 +42,13 @@ def scalar_leaf_trees(tree: Tree) -> Iterator[ScalarLeafTree]:
         return
     values = np.where(tree.is_leaf[:, None], tree.value, 0.0)
     columns = np.argsort(values == 0, axis=1, kind="stable")
-    most_below, parent = np.count_nonzero(values, axis=1), tree.parent
+    max_below, parent = np.count_nonzero(values, axis=1), tree.parent
     for level in reversed(tree.levels[1:]):
-        np.maximum.at(most_below, parent[level], most_below[level])
+        np.maximum.at(max_below, parent[level], max_below[level])
     nodes = np.arange(tree.node_count)
-    for j in range(max(most_below[0], 1)):
+    for j in range(max(max_below[0], 1)):
         column = columns[:, j]
-        yield ScalarLeafTree(tree, values[nodes, column], column + tree.first_score, most_below > j)
+        yield ScalarLeafTree(tree, values[nodes, column], column + tree.first_score, max_below > j)
 
 
 def add_ensemble(

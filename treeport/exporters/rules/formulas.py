@@ -29,7 +29,6 @@ TEST_PHRASES = {
     "ge": "at_least",
     "eq": "equal",
 }
-_LOOSEST = Binding.CONDITIONAL - 1
 # In a formula, anything but one word needs quotation marks, as do the words that join its parts.
 _PLAIN_WORD = re.compile(
     r"(?!(if|for|otherwise|inf|取|或|按|表示|并非|在|时缺失|时成立)$)[^\W\d]\w*"
@@ -173,7 +172,7 @@ class StepSentences:
             return self._call(~equal(*node.operands))
         if guarded := _guarded(node):
             condition, value = (self._of(part).at_least(Binding.OR) for part in guarded)
-            return _Formula(self._say("unless", formula=value, condition=condition), _LOOSEST)
+            return _Formula(self._say("unless", formula=value, condition=condition), Binding.CLAUSE)
         return self._on_a_category(node) or self._call(node)
 
     def _on_a_category(self, node: Call) -> _Formula | None:

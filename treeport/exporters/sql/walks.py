@@ -16,7 +16,7 @@ from treeport.ir import Tree
 
 # A step costs as much as this many splits in a CASE.
 _SPLITS_PER_STEP = 3
-_MOST_PADDING = 4
+_MAX_PADDING = 4
 _MAX_DEPTH = 10
 
 
@@ -27,7 +27,7 @@ def is_worth_walking(tree: Tree) -> bool:
         and not tree.is_categorical.any()
         and tree.depth <= _MAX_DEPTH
         and leaves > _SPLITS_PER_STEP * tree.depth + 1
-        and 2**tree.depth <= _MOST_PADDING * leaves
+        and 2**tree.depth <= _MAX_PADDING * leaves
     )
 
 
