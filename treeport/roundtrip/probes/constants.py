@@ -79,7 +79,7 @@ def foreign_constants(model: Scorer, domains: Sequence[Domain], literals: Litera
 
 
 def _possible_thresholds(domain: Domain, numbers: list[float]) -> list[float]:
-    """All of a few numbers. If a kernel's constants make them many, those in the column's range."""
+    """The numbers if they are few, or else those in the column's range if those are few."""
     if domain.feature.is_named:
         return []
     if len(numbers) > _MAX_SUSPECTS and isinstance(domain, NumberDomain):
