@@ -66,7 +66,7 @@ def noise(count):
 
 def booster():
     return LGBMRegressor(
-        n_estimators=6, min_child_samples=4, extra_trees=True, verbose=-1, n_jobs=1
+        n_estimators=6, min_child_samples=4, feature_fraction_bynode=0.2, verbose=-1, n_jobs=1
     )
 
 
