@@ -4,9 +4,8 @@
     peers/bin/python benchmarks/firmware.py [--seeds N]
 
 Each export is linked from its classify function with -Os and --gc-sections, so library routines
-count. Instructions are the mean over the training rows. The slowest row is sought among those, rows
-beside thresholds, and the closest votes among 50,000 shuffled rows. No figure depends on this
-machine's speed.
+count. Instructions are the mean over the training rows. The slowest row is sought among those and
+the closest votes in 50,000 shuffled rows. No figure depends on this machine's speed.
 """
 
 import argparse
@@ -34,7 +33,7 @@ HEADINGS = (
 )  # fmt: skip
 
 
-def fit(X, y, seed=FIRST_SEED):
+def fit(X, y, seed=0):
     return RandomForestClassifier(20, max_depth=8, random_state=seed).fit(X, y)
 
 
@@ -112,7 +111,7 @@ def measure(export, forest, X):
     return (
         *(f"{figures[name]:,}" for name in ("flash_bytes", "static_ram_bytes", "stack_bytes")),
         f"{runtime.times[: len(X)].mean():,.0f}",
-        f"{figures['most_instructions']:,}",
+        f"{max(runtime.times[: len(X)].max(), runtime.times[-CLOSE_VOTES:].max()):,.0f}",
         " / ".join(f"{100 * share.mean():.2g}" for share in shares),
         on_atmega,
     )
@@ -188,7 +187,7 @@ def other_seeds(X, y, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seeds", type=int, default=8, help="how many digits forests to measure")
+    parser.add_argument("--seeds", type=int, default=3, help="how many digits forests to measure")
     seeds = parser.parse_args().seeds
     os.environ["CPATH"] = emlearn.includedir
     for title, load in (("digits", load_digits), ("breast cancer", load_breast_cancer)):
