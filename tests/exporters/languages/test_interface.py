@@ -125,6 +125,15 @@ def test_a_file_that_was_moved_to_another_package_verifies(tmp_path, name, old, 
     assert_verifies(tmp_path / name, model)
 
 
+def test_c_sharp_holds_data_too_large_for_strings_as_numbers(monkeypatch):
+    monkeypatch.setattr(csharp, "_MOST_BYTES_IN_STRINGS", 0)
+    trial = of_model("", large_classifier())
+    job = Job(treeport.to_csharp(trial.model), trial.model)
+    assert "FromBase64String" not in job.export.text
+    [answers] = run_jobs(languages.toolchain("Mono"), [job], [trial.rows])
+    assert job.faults + trial.faults(answers) == []
+
+
 def test_a_missing_toolchain_is_named(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(treeport.TreeportError, match=r"needs dotnet \(.NET SDK\) or mcs"):

@@ -8,6 +8,8 @@ from treeport.exporters.expressions import Spelling
 from treeport.exporters.languages.record import OPERATORS, Language, functions, helper, helpers
 
 _WORDS_IN_LINE = 100
+# As base64 in UTF-16, this is a third of the 16 MB of strings that one assembly holds.
+_MOST_BYTES_IN_STRINGS = 2_000_000
 
 CLASS_NAMES = """ArgumentException Array BinaryReader BitConverter Block Bucket Buffer Categories
     Category Classes Classify Codes CodesOfFeatures Convert Data Dictionary Encode EncodeValue
@@ -18,7 +20,7 @@ CLASS_NAMES = """ArgumentException Array BinaryReader BitConverter Block Bucket 
 
 
 def _words(data: bytes) -> list[str]:
-    """Lines of 64-bit constants. An assembly holds only 16 MB of strings, so base64 will not do."""
+    """Lines of 64-bit constants. They hold data that is too large for strings."""
     words = np.frombuffer(data + bytes(-len(data) % 8), "<u8").tolist()
     starts = range(0, len(words), _WORDS_IN_LINE)
     return [", ".join(map(hex, words[start : start + _WORDS_IN_LINE])) for start in starts]
@@ -59,6 +61,7 @@ CSHARP = Language(
     table_names=("Table{}", "Data.Tables[{}]"),
     filters={
         "words": _words,
+        "fits_in_strings": lambda data: len(data) <= _MOST_BYTES_IN_STRINGS,
         "indented": lambda text, depth: textwrap.indent(text, "    " * depth),
     },
 )
