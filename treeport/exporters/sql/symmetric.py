@@ -14,9 +14,9 @@ from treeport.exporters.sql.inputs import SplitColumn
 from treeport.ir import Tree
 from treeport.ir.walk import Condition, conditions
 
-_MOST_TESTS = 10
-_FEWEST_USES_PER_TEST = 2
-_MOST_PADDING = 4
+_MAX_TESTS = 10
+_MIN_USES_PER_TEST = 2
+_MAX_PADDING = 4
 
 
 class LeafTable(NamedTuple):
@@ -44,10 +44,10 @@ def leaf_table(tree: Tree) -> LeafTable | None:
         # NULL fails every test, so the test is that of the child which takes no missing value.
         test = conditions(tree, node)[1 - tree.missing_child[node]]
         bits[node] = bit_of_test.setdefault(test, len(bit_of_test))
-        if len(bit_of_test) > _MOST_TESTS:
+        if len(bit_of_test) > _MAX_TESTS:
             return None
     count = len(bit_of_test)
-    if len(splits) < _FEWEST_USES_PER_TEST * count or 2**count > _MOST_PADDING * len(tree.leaves):
+    if len(splits) < _MIN_USES_PER_TEST * count or 2**count > _MAX_PADDING * len(tree.leaves):
         return None
     outcomes, nodes = np.arange(2**count), np.zeros(2**count, dtype=int)
     for _ in range(tree.depth):
