@@ -187,7 +187,7 @@ def other_seeds(X, y, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--seeds", type=int, default=3, help="how many digits forests to measure")
+    parser.add_argument("--seeds", type=int, default=5, help="how many digits forests to measure")
     seeds = parser.parse_args().seeds
     os.environ["CPATH"] = emlearn.includedir
     for title, load in (("digits", load_digits), ("breast cancer", load_breast_cancer)):
