@@ -139,7 +139,7 @@ SEEDS = {
     "dict-pickle": lambda: [pickle.dumps(_NESTED, protocol) for protocol in (0, 2, 4)],
     "treeport-program": _programs,
     "treeport": lambda: [
-        p.read_bytes() for p in sorted(ROOT.glob("tests/frozen/*/*.treeport.json"))
+        p.read_bytes() for p in sorted(ROOT.glob("tests/frozen/version-1/*.treeport.json"))
     ],
 }
 

@@ -71,3 +71,17 @@ def test_files_of_format_version_1_still_load_whole(name):
     assert json.loads(json.dumps(to_document(model))) == json.loads(path.read_bytes())
     assert model.predict_raw(recorded["rows"]).tolist() == recorded[name]["raw"]
     assert model.predict(recorded["rows"]).tolist() == recorded[name]["prediction"]
+
+
+@pytest.mark.parametrize("name", ["calibrated", "reasons", "offset"])
+def test_files_of_format_version_2_still_load_whole(name):
+    path = FROZEN / "version-2" / f"{name}.treeport.json"
+    recorded = json.loads(path.with_name("answers.json").read_bytes())
+    assert json.loads(json.dumps(to_document(loaded(path)))) == json.loads(path.read_bytes())
+    outputs = treeport.load(path).outputs(recorded["rows"])
+    assert list(outputs) == list(recorded[name])
+    for column, values in outputs.items():
+        if values.dtype.kind == "f":
+            assert values == pytest.approx(recorded[name][column], rel=1e-12, abs=1e-15)
+        else:
+            assert values.tolist() == recorded[name][column]
