@@ -192,9 +192,10 @@ class Arithmetic:
             return self._where(is_second, positions[-1], positions[0])
         scores = [self.named(term, "score") for term in terms]
         highest = self._extreme("max", scores)
-        if self.dialect.repeats_case_subject:
-            highest = self.named(highest, "highest")
         # A missing score makes the highest one missing, which equals nothing.
+        if pattern := self.dialect.position:
+            found = pattern.format(values=", ".join(s.text for s in scores), value=highest.text)
+            return Term(f"COALESCE({found} - 1, 0)", Range.of_only(range(len(scores))), depth=4)
         results = [*positions, positions[0]] if highest.values.may_be_missing else positions
         conditions = [score.text for score in scores[: len(results) - 1]]
         return self.chosen(Choice(conditions, results, highest.text), highest.depth)

@@ -113,8 +113,8 @@ class Dialect:
     """The floor, as a double."""
     lookup: str | None = None
     """Item `{index}`, from 1, of the constant array `{values}`."""
-    repeats_case_subject: bool = False
-    """The engine copies the `x` of `CASE x WHEN` into every arm."""
+    position: str | None = None
+    """Where `{value}` first is in `{values}`, from 1, if `CASE value WHEN` would repeat `value`."""
     ordered_sum: str | None = None
     """For a bare expression: the sum of a list of any length, first to last."""
     sum_table: str | None = None

@@ -234,7 +234,7 @@ SPARK = Dialect(
     sign_bit="SIGN(POW({}, -1))",
     # FLOOR gives a BIGINT.
     floor="IF(rint({0}) > {0}, rint({0}) - 1, rint({0}))",
-    repeats_case_subject=True,
+    position="CAST(array_position(array({values}), {value}) AS DOUBLE)",
     # The analyser recurses over a sum, on the JVM's default stack.
     terms=200,
     # Partial sums fail inside a scalar subquery here.
