@@ -1,6 +1,7 @@
 """Spark itself: a model in a session, and a folder that `--verify` loads into one."""
 
 import shutil
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -22,7 +23,9 @@ def spark():
     return session
 
 
-def test_a_live_model_on_a_vector_column(spark, tmp_path):
+def test_a_live_model_on_a_vector_column(spark, tmp_path, monkeypatch):
+    # In a parallel worker, whose main module has no file, pyspark would take this for a doctest.
+    monkeypatch.setattr(sys, "ps1", "", raising=False)
     import mlflow.spark
     from pyspark.ml.classification import DecisionTreeClassifier
     from pyspark.ml.feature import VectorAssembler
