@@ -24,7 +24,11 @@ def matrix():
     others = [engine for engine in QUICK_ENGINES if engine != "postgres"]
     for turn, library in enumerate(LIBRARIES):
         for k, (class_count, probabilities) in enumerate(VARIANTS):
-            for engine in QUICK_ENGINES if is_whole else ("postgres", others[(turn + k) % 4]):
+            engines = ["postgres", others[(turn + k) % 4]]
+            if library == "catboost":
+                # Its 1,000 trees take DuckDB and ClickHouse a minute each to plan.
+                engines[1:] = [["mysql"], [], [], ["sqlite"]][k]
+            for engine in QUICK_ENGINES if is_whole else engines:
                 # One process trains each model.
                 group = pytest.mark.xdist_group(f"{library}-{class_count}")
                 yield pytest.param(engine, library, class_count, probabilities, marks=group)

@@ -49,7 +49,7 @@ class BallotLeaves:
         return self.largest_total > 1
 
 
-def pack_ballots(model: Forest, votes: Votes, order: Preorder) -> BallotLeaves:
+def pack_ballots(model: Forest, votes: Votes, order: Preorder, *, has_label: bool) -> BallotLeaves:
     counts, leaves = votes.with_pure_leaves_first()
     classes, largest = model.score_count, int(counts.sum(axis=1).max())
     class_bits, quick_bits = width_of(classes - 1), 0
@@ -62,7 +62,7 @@ def pack_ballots(model: Forest, votes: Votes, order: Preorder) -> BallotLeaves:
         quick_bits = min(width_of(largest) + _UNIT_BITS, room)
         forms = _ballot_forms(counts[classes:], contents - classes, class_bits, skips)
         tables = min(forms, key=lambda form: cost(t.as_array(not skips) for t in form))
-        if order.prefers_arrays and largest <= _LARGEST_TABULATED_TOTAL:
+        if has_label and order.prefers_arrays and largest <= _LARGEST_TABULATED_TOTAL:
             halves = (2 ** (quick_bits - 1) - 1) // np.arange(largest + 1).clip(2)
             tables += (
                 PackedTable("half_unit", "For each total, half the share of one vote", halves),

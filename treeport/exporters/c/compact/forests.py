@@ -10,9 +10,11 @@ from treeport.exporters.c.compact.tables import Encoding
 from treeport.ir import Aggregation, Forest, LinkKind
 
 
-def forest_context(model: Forest, input_type: str, encoding: Encoding) -> dict[str, Any]:
+def forest_context(
+    model: Forest, input_type: str, encoding: Encoding, *, has_label: bool = True
+) -> dict[str, Any]:
     _refuse_what_needs_floats(model)
-    packed = pack(model, input_type, encoding)
+    packed = pack(model, input_type, encoding, has_label=has_label)
     leaves = packed.leaves
     has_softmax = any(target.link.kind is LinkKind.SOFTMAX for target in model.targets)
     return {

@@ -56,7 +56,9 @@ class Packed:
         return "unsigned" if max(bits, 2 * nodes, self.table_bytes) < 2**16 else "uint32_t"
 
 
-def pack(model: Forest, input_type: str, encoding: Encoding = Encoding.BITS) -> Packed:
+def pack(
+    model: Forest, input_type: str, encoding: Encoding = Encoding.BITS, *, has_label: bool = True
+) -> Packed:
     keys = Keys(input_type, bool(model.derived))
     columns = [narrow_feature(column, input_type) for column in model.columns]
     narrowed = narrow_trees(model.all_trees, columns, input_type, len(model.features))
@@ -74,7 +76,7 @@ def pack(model: Forest, input_type: str, encoding: Encoding = Encoding.BITS) -> 
     if (votes := find_votes(model, trees)) is None:
         leaves = pack_fixed(model, trees, ranks, order)
     elif order is not None and len(model.targets) == 1 and len(trees) > 1:
-        leaves = pack_ballots(model, votes, order)
+        leaves = pack_ballots(model, votes, order, has_label=has_label)
     else:
         leaves = pack_counts(model, trees, votes, order)
     sections = lay_out([*leaves.shape.tables, *splits.tables, *leaves.tables])

@@ -89,7 +89,8 @@ def _refusal(cause: str) -> UnsupportedError:
 
 def _part(frame: Frame, number: int, member: Member, kind: Kind, encoding: Encoding) -> Part:
     name = f"{frame.name}_member{number}"
-    context = forest_context(member.forest, member.input_type, encoding)
+    has_label = kind is not Kind.SOFT_VOTE
+    context = forest_context(member.forest, member.input_type, encoding, has_label=has_label)
     if kind is Kind.SOFT_VOTE and isinstance(context["leaves"], FixedLeaves):
         raise _refusal(f"member {number} of this soft vote has leaves that are not counts of rows")
     code = RENDERER.render(
@@ -97,7 +98,7 @@ def _part(frame: Frame, number: int, member: Member, kind: Kind, encoding: Encod
         frame.options.templates,
         **context,
         is_member=True,
-        has_label=kind is not Kind.SOFT_VOTE,
+        has_label=has_label,
         model=member.forest,
         name=name,
         macro=frame.macro,
