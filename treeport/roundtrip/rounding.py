@@ -27,6 +27,8 @@ from treeport.roundtrip.differences import (
 
 # One trial moves every value up, one down, and the rest move each at random.
 _TRIALS = 16
+# A row on several steep steps at once needs one combination of moves, which few trials can miss.
+_FURTHER_TRIALS = 256
 _BLOCK_ROWS = 256
 _SUM_ERROR = 2.0**-44
 _MAGNIFIED = (
@@ -56,10 +58,12 @@ def compare_program(
         engine = _Trials(program, rows.take(some), as_source=False)
         allowed = max(FLOAT64_TOLERANCE, least) * scales[some]
         some = some[engine.can_give(actual.take(some), allowed)]
-        if len(some):
-            source = _Trials(program, rows.take(some), as_source=True)
-            wrong[some] = ~source.can_give(expected.take(some), share * scales[some])
-            near_threshold[some] = source.takes_other_branch & ~wrong[some]
+        # A real fault fills many blocks, and further trials would only make it slow to report.
+        for count in (_TRIALS, _FURTHER_TRIALS) if len(suspects) <= 4 * _BLOCK_ROWS else (_TRIALS,):
+            if len(some := some[wrong[some]]):
+                source = _Trials(program, rows.take(some), as_source=True, count=count)
+                wrong[some] = ~source.can_give(expected.take(some), share * scales[some])
+                near_threshold[some] = source.takes_other_branch & ~wrong[some]
     is_rounding = ~wrong & ~near_threshold
     notes = [LABELS_ONLY] if actual.outputs is None else []
     if count := int((is_rounding & is_off).sum()):
@@ -90,7 +94,9 @@ def _positions(program: Program, answers: Answers) -> Ints:
 class _Trials:
     """The answers that rounding can give for a few rows, which must fit in one block."""
 
-    def __init__(self, program: Program, rows: Rows, *, as_source: bool) -> None:
+    def __init__(
+        self, program: Program, rows: Rows, *, as_source: bool, count: int = _TRIALS
+    ) -> None:
         self.as_source, self._program = as_source, program
         self.takes_other_branch = np.zeros(len(rows), dtype=bool)
         self.exact_runs: dict[Run, tuple[Floats, Floats, Floats]] = {}
@@ -98,7 +104,7 @@ class _Trials:
         """
         self.answers = [
             program.answer(rows, partial(_PerturbedEvaluator, trials=self, number=number))
-            for number in range(_TRIALS + 1)
+            for number in range(count + 1)
         ]
 
     def can_give(self, answers: Answers, allowed: Floats) -> Bools:

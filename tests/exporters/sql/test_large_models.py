@@ -114,7 +114,12 @@ def test_trees_that_are_cut_into_pieces_give_the_same_answers(name, size, monkey
 def test_a_tree_that_repeats_its_tests_has_each_only_once(database):
     [tree] = complete_tree(6).trees
     trees = [
-        replace(tree, missing_child=np.where(tree.feature % 2 == k % 2, 1, 0)) for k in range(9)
+        replace(
+            tree,
+            threshold=tree.threshold + k / 64,
+            missing_child=np.where(tree.feature % 2 == k % 2, 1, 0),
+        )
+        for k in range(9)
     ]
     model = replace(complete_tree(6), trees=trees)
     export = treeport.to_sql(model, dialect=database.dialect, table="t")

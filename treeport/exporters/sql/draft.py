@@ -19,7 +19,7 @@ _MAX_NAME_LENGTH = 40
 _WIDE_STAGE = 100
 # No engine reserves these words. Any other name may come from the user, and is quoted.
 _SAFE_NAME = re.compile(
-    r"([xc]_\w+|x\d+|[cv]|low|part|place|highest|score|leaf|tree|node|subtree|probability)(_\d+)*",
+    r"([xc]_\w+|x\d+|[cv]|low|part|place|highest|score|leaf|tree|node|subtree|row_values|probability)(_\d+)*",
     re.ASCII,
 )
 # In characters. A whole sum of shorter values still fits in one compiled method.
