@@ -99,7 +99,7 @@ def test_a_weight_counts_as_that_many_copies(kind):
 def test_categorical_features_go_by_name_position_or_mask(choice):
     table = {"a": [1, 2, 3, 4], "b": [1, 2, 3, 1]}
     for kind in (ID3Classifier, CARTClassifier):
-        model = kind(categorical_features=choice).fit(table, [0, 1, 0, 0]).model_
+        model = converted(kind(categorical_features=choice).fit(table, [0, 1, 0, 0]))
         assert [feature.categories for feature in model.features] == [None, (1, 2, 3)]
 
 

@@ -4,7 +4,7 @@ import pytest
 import treeport
 from tests.learn.tables import reference
 from tests.learn.weka import describe_tree, differences, parse_tree, run_j48
-from tests.support import shared_file
+from tests.support import converted, shared_file
 
 PRUNINGS = {"pruned": "error", "unpruned": None}
 
@@ -24,11 +24,11 @@ def test_the_tree_is_the_one_that_weka_saved(saved, name, target, kind):
     tree = treeport.C45Classifier(pruning=PRUNINGS[kind]).fit(*reference(f"{name}.csv", target))
     expected = parse_tree(shared_file(f"data/j48/{saved}.{kind}.txt").read_text())
     assert len(expected) > 5
-    assert differences(describe_tree(tree.model_), expected) == []
+    assert differences(describe_tree(converted(tree)), expected) == []
 
 
 def assert_same_as_weka(X, y, folder, flags, **options):
-    model = treeport.C45Classifier(**options).fit(X, y).model_
+    model = converted(treeport.C45Classifier(**options).fit(X, y))
     assert model.node_count > 1
     assert differences(describe_tree(model), run_j48(model, X, y, folder, *flags)) == []
 
@@ -60,7 +60,7 @@ def test_the_tree_is_the_one_that_weka_grows(table, kind, tmp_path):
 def test_the_options_mean_what_wekas_do(flags, options, tmp_path):
     X, y = reference("titanic.csv", "Survived", ["Name", "Ticket", "Cabin"])
     assert_same_as_weka(X, y, tmp_path, flags, **options)
-    default, changed = (treeport.C45Classifier(**o).fit(X, y).model_ for o in ({}, options))
+    default, changed = (converted(treeport.C45Classifier(**o).fit(X, y)) for o in ({}, options))
     assert differences(describe_tree(default), describe_tree(changed))
 
 

@@ -63,7 +63,7 @@ def test_a_number_is_cut_at_the_best_midpoint(name, threshold):
 
 
 def test_rows_without_the_value_are_shared_among_the_branches():
-    model = treeport.ID3Classifier(max_depth=1).fit(*reference(*melons("2.0_alpha"))).model_
+    model = converted(treeport.ID3Classifier(max_depth=1).fit(*reference(*melons("2.0_alpha"))))
     assert model.features[model.trees[0].feature[0]].categories == ("模糊", "清晰", "稍糊")
     shares = np.array([3, 7, 5]) / 15
     np.testing.assert_allclose(model.trees[0].statistics.weight[1:], 17 * shares)
