@@ -97,7 +97,9 @@ def test_a_moved_cut_is_caught_though_every_score_is_right():
     scores = model.predict_raw(grid.rows.rows)
     assert ((scores > 0) & (scores <= 0.01)).any()
     export = treeport.to_python(source)
-    assert not treeport.verify(replace(export, text=export.text.replace("] > 0.0", "] > 0.01"))).ok
+    assert not treeport.verify(
+        replace(export, text=export.text.replace("score > 0.0", "score > 0.01"))
+    ).ok
 
 
 def test_a_tree_that_is_seldom_the_median_still_shows_its_leaves():

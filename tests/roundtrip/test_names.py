@@ -50,16 +50,20 @@ def verify_edited(export, source, path, edit, **options):
 
 
 C_EDITS = {
-    'model_class_name(0) should give "no"': swapping('"no",', '"yes",'),
+    'model_class_name(0) should give "no"': swapping('{ "no" }', '{ "yes" }'),
     'model_category_code(2, "S") should give 1': replacing('"S", 2, 1', '"S", 2, 0'),
     "model_category_code(2, NULL) should give nan": replacing("(model_input_t)NAN", "0"),
-    'model_category_code(2, "Z") should give -1': replacing("2, 1 },", '2, 1 }, { "Z", 2, 0 },'),
+    'model_category_code(2, "Z") should give -1': lambda text: (
+        text.replace("2, 1 },", '2, 1 }, { "Z", 2, 0 },')
+        .replace("high = 2u", "high = 3u")
+        .replace("[2] = {", "[] = {")
+    ),
     "MODEL_CLASS_NO should be 0": swapping("CLASS_NO", "CLASS_YES"),
     "MODEL_CODE_PORT_C should be 0": swapping("CODE_PORT_C", "CODE_PORT_S"),
     "MODEL_FEATURE_AGE should be 0": swapping("FEATURE_AGE", "FEATURE_FARE"),
     "MODEL_UNSEEN should be -1": replacing("UNSEEN (-1)", "UNSEEN (0)"),
-    "model_classify_batch disagrees": replacing("out + r * MODEL_N_TARGETS", "out"),
-    "model_raw_batch does not give": replacing("memcpy(out + r * MODEL_N_SCORES", "memcpy(out"),
+    "model_classify_batch disagrees": replacing("&out[r * (size_t)MODEL_N_TARGETS]", "out"),
+    "model_raw_batch does not give": replacing("&out[r * (size_t)MODEL_N_SCORES]", "out"),
 }
 
 
@@ -84,7 +88,7 @@ def test_a_wrong_name_is_a_mismatch_on_a_device(fault, device, tmp_path):
 @pytest.mark.parametrize(("input_type", "code"), [("float32", "NAN"), ("uint8", "MODEL_UNSEEN")])
 def test_null_is_the_missing_value_if_the_type_has_one(input_type, code):
     export = treeport.to_c(TREE, layout="branches", input_type=input_type)
-    assert re.search(rf"text == NULL\) return \S*{code};", str(export))
+    assert re.search(rf"text == NULL\) {{ return \S*{code};", str(export))
     assert_verifies(export)  # It calls the function with NULL.
 
 

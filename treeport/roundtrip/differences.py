@@ -1,5 +1,6 @@
 """Tolerances and error measures shared by all comparisons of answers."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +40,11 @@ def class_indices(target: Target | Outcome, labels: Array) -> Ints:
     """Each label's position among the classes, or else NO_LABEL or NOT_A_CLASS."""
     index_of = {None: NO_LABEL} | {label: k for k, label in enumerate(target.classes or ())}
     listed = np.asarray(labels).tolist()
-    return np.array([index_of.get(label, NOT_A_CLASS) for label in listed], dtype=int)
+    # An edited export may give anything, such as a list.
+    found = [
+        index_of.get(x, NOT_A_CLASS) if isinstance(x, Hashable) else NOT_A_CLASS for x in listed
+    ]
+    return np.array(found, dtype=int)
 
 
 def row_sizes(outputs: Floats) -> Floats:
