@@ -135,7 +135,7 @@ def test_the_translation_of_a_documented_dialect_computes(dialect):
     assert_computes_ops(program, rows, actual)
 
 
-@on("sqlite", "duckdb", "postgres")
+@on("sqlite", "postgres")
 def test_an_ensemble_matches_its_library(program_case, database):
     model = program_case.model
     export = treeport.to_sql(
@@ -144,7 +144,7 @@ def test_an_ensemble_matches_its_library(program_case, database):
     program_case.check(export, connection=database.connection)
 
 
-@on("mysql", "clickhouse")
+@on("duckdb", "mysql", "clickhouse")
 def test_an_ensemble_matches_its_library_on_other_engines(core_program, database):
     test_an_ensemble_matches_its_library(core_program, database)
 
