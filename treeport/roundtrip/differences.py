@@ -1,6 +1,5 @@
 """Tolerances and error measures shared by all comparisons of answers."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +41,7 @@ def class_indices(target: Target | Outcome, labels: Array) -> Ints:
     listed = np.asarray(labels).tolist()
     # An edited export may give anything, such as a list.
     found = [
-        index_of.get(x, NOT_A_CLASS) if isinstance(x, Hashable) else NOT_A_CLASS for x in listed
+        NOT_A_CLASS if isinstance(x, list | dict) else index_of.get(x, NOT_A_CLASS) for x in listed
     ]
     return np.array(found, dtype=int)
 
