@@ -71,6 +71,22 @@ def test_a_blend_is_the_weighted_mean_of_its_members():
     assert b"lightgbm" not in pickle.dumps(blended)
 
 
+def test_a_blend_has_no_label_where_a_member_gives_no_answer():
+    import lightgbm
+    import pandas as pd
+
+    def prepare(frame):
+        return pd.DataFrame({"x": frame["s"].str.lower().map({"a": 0, "b": 1})})
+
+    table = pd.DataFrame({"s": ["a", "B"] * 30})
+    source = lightgbm.LGBMClassifier(n_estimators=2, verbose=-1).fit(
+        prepare(table), ["n", "y"] * 30
+    )
+    blended = treeport.blend([treeport.convert(source, prepare=prepare, data=table)] * 2)
+    assert blended.predict([["B"], ["other"]]).tolist() == ["y", None]
+    assert "taken to be" not in str(assert_verifies(treeport.to_python(blended), data=table))
+
+
 def test_a_blend_is_verified_against_the_users_own_average():
     class Average:
         def __init__(self, folds):

@@ -170,7 +170,7 @@ def _in_model_terms(oracle: Oracle, model: Scorer, rows: Rows, answers: Answers)
         return answers
     renamed = []
     for labels, theirs, target in zip(answers.labels, oracle.classes, model.targets, strict=True):
-        name_of = dict(zip(theirs, target.classes or (), strict=True))
+        name_of = {None: None, **dict(zip(theirs, target.classes or (), strict=True))}
         renamed.append(np.array([name_of[label] for label in np.asarray(labels).tolist()], object))
     return Answers(answers.outputs, tuple(renamed))
 

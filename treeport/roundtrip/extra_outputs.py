@@ -88,7 +88,7 @@ def compare_extras(
     # A label's position and a score in points are whole numbers, which must be equal.
     whole = SCORE if options and options.points else None
     is_whole = np.array([bool(o.labels) or o.name == whole for o in model.outputs_in(Role.EXTRA)])
-    sizes = row_sizes(expected * ~is_whole)
+    sizes = row_sizes(np.where(is_whole, 0, expected))
     scales = np.maximum(sizes, np.median(sizes))[:, None]
     allowed = max(FLOAT64_TOLERANCE, least) * scales * ~is_whole
     errors = errors_between(expected, found)

@@ -10,7 +10,7 @@ from treeport.importers.members import shared_inputs
 from treeport.importers.options import ImportOptions
 from treeport.importers.registry import import_source, library_of
 from treeport.importers.wrappers import Blend
-from treeport.ir import Answers, Program, Rows, Scorer
+from treeport.ir import Answers, Program, Role, Rows, Scorer
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.registry import oracle_of
 
@@ -37,8 +37,17 @@ def oracle(blend: Blend, model: Program) -> Oracle:
 
     def averaged(parts: list[Answers]) -> Answers:
         outputs = np.average([np.asarray(p.outputs, float) for p in parts], 0, blend.weights)
-        labels = tuple(outputs[:, span].argmax(axis=1) for span in model.output_slices)
-        return Answers(outputs, labels if model.is_classifier else None)
+        if not model.is_classifier:
+            return Answers(outputs)
+        # A row on which some member gives no answer has no label.
+        has_answer = ~np.isnan(outputs).any(axis=1)
+        labels = tuple(
+            prediction.decode(np.where(has_answer, outputs[:, span].argmax(axis=1), np.nan))
+            for prediction, span in zip(
+                model.outputs_in(Role.PREDICTION), model.output_slices, strict=True
+            )
+        )
+        return Answers(outputs, labels)
 
     def answer(rows: Rows) -> Answers:
         return averaged([o.answer(own) for o, own in zip(oracles, rows_of_each(rows), strict=True)])
@@ -52,7 +61,7 @@ def oracle(blend: Blend, model: Program) -> Oracle:
         o.answer_as_given for o in oracles if o.answer_as_given
     ]
     libraries = ", ".join(dict.fromkeys(o.name for o in oracles))
-    classes = tuple(tuple(range(target.output_count)) for target in model.targets)
+    classes = tuple(tuple(target.classes or ()) for target in model.targets)
     return Oracle(
         f"the mean of {len(members)} models from {libraries}",
         answer,
