@@ -135,7 +135,7 @@ def split_derived(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
 def drop_unread(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
     """A feature that no tree reads gets a constant, so that nothing is computed for it."""
     used = set(run.forest.used_columns)
-    reads = [value if k in used else as_expr(math.nan) for k, value in enumerate(run.reads)]
+    reads = [value if k in used else as_expr(0.0) for k, value in enumerate(run.reads)]
     return builder.run(run.forest, reads, run.names)
 
 

@@ -17,20 +17,10 @@ from treeport.ir import (
     Feature,
     Input,
     Program,
-    ProgramBuilder,
-    Run,
     Scorer,
 )
 from treeport.ir.expressions import call, equal, fold, is_missing, item, post_order, where
 from treeport.passes import lowering
-
-
-def _drop_unread(builder: ProgramBuilder, run: Run) -> Sequence[Expr]:
-    """Nothing is computed for a feature on which no tree splits."""
-    used = set(run.forest.used_columns)
-    reads = [value if k in used else Const(0.0) for k, value in enumerate(run.reads)]
-    return builder.run(run.forest, reads, run.names)
-
 
 _PASSES = (
     lowering.split_derived,
@@ -40,7 +30,7 @@ _PASSES = (
     lowering.lower_first_match,
     lowering.lower_linear_leaves,
     lowering.lower_mean,
-    _drop_unread,
+    lowering.drop_unread,
 )
 
 

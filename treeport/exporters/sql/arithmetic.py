@@ -129,9 +129,8 @@ class Arithmetic:
             terms = list(map(self.named, terms))
         makes_nan = outcome.makes_nan and len(terms) > 1 and self.dialect.without_nan is not None
         if len(terms) == 1 and op not in ("neg", "abs"):
-            terms = [
-                self.without_nan(terms[0])
-            ]  # Some engines refuse the root or logarithm of NaN.
+            # Some engines refuse the root or logarithm of NaN.
+            terms = [self.without_nan(terms[0])]
         plain = _spelled(form, terms, outcome.values)
         term = self._with_arms(arms, plain, terms) if arms else plain
         return replace(term, may_be_nan=makes_nan or any(own.may_be_nan for own in terms))

@@ -15,7 +15,7 @@ from treeport.exporters.sql.inputs import SplitColumn, read_inputs, split_column
 from treeport.exporters.sql.lookups import Lookups
 from treeport.exporters.sql.median import weighted_median
 from treeport.exporters.sql.options import SqlOptions
-from treeport.exporters.sql.ranges import ANY, ANY_FINITE, Range, score_ranges
+from treeport.exporters.sql.ranges import ANY, ANY_FINITE, score_ranges
 from treeport.exporters.sql.rendering import Templates
 from treeport.exporters.sql.scores import add_trees
 from treeport.exporters.sql.terms import ByCategory, Term
@@ -43,6 +43,7 @@ class Evaluation:
     def __init__(self, draft: Draft, options: SqlOptions) -> None:
         self._draft, self._dialect, self._options = draft, draft.dialect, options
         self._arithmetic = Arithmetic(draft)
+        self._any_number = ANY if draft.dialect.infinity else ANY_FINITE
         self.writer = CaseWriter(draft, Templates(options.templates))
         self._lookups = Lookups(self._arithmetic, self.writer)
         self.spelled = {*self._arithmetic.spelled, *self._lookups.rules}
@@ -102,7 +103,7 @@ class Evaluation:
         if column.feature.is_named:
             codes = [*range(column.feature.category_count), math.nan, UNSEEN]
             return ByCategory(index, np.array(codes), f"{column.feature.name}_code")
-        return Term(column.number, ANY if self._dialect.infinity else ANY_FINITE)
+        return Term(column.number, self._any_number)
 
     def _take(self, step: Statement, last: set[Expr]) -> Sequence[_Value]:
         if isinstance(step, Run):
@@ -129,13 +130,10 @@ class Evaluation:
             scores = add_trees(
                 self._draft, run, self.writer, columns, can_stage=stages_sums, walks=walks
             )
-        ranges: Sequence[Range] = score_ranges(forest)
-        if any(tree.linear for tree in forest.trees) and dialect.infinity is None:
-            ranges = [ANY_FINITE] * len(scores)
-        return [
-            Term(score, values, may_be_nan=values is ANY and dialect.without_nan is not None)
-            for score, values in zip(scores, ranges, strict=True)
-        ]
+        if any(tree.linear for tree in forest.trees):
+            may_be_nan = dialect.without_nan is not None
+            return [Term(score, self._any_number, may_be_nan=may_be_nan) for score in scores]
+        return list(map(Term, scores, score_ranges(forest)))
 
     def _value(self, expression: Expr) -> _Value:
         return fold([expression], self._visit)[0]

@@ -53,13 +53,13 @@ class Guards:
 
     def round32(self) -> tuple[list[Arm], str]:
         """Arms and a default result that round to float32. Some engines have no such cast."""
-        spread, spacer = f"{{0}} * {self._number(2**29 + 1)}", self._number(1.5 * 2.0**-97)
+        spacer = self._number(1.5 * 2.0**-97)
         arms = [
             (f"ABS({{0}}) > {self._number(widen(FLOAT32_MAX))}", f"SIGN({{0}}) * {self._inf}"),
             (f"ABS({{0}}) <= {self._power(-150)}", f"{{0}} * {self._zero}"),
             (f"ABS({{0}}) < {self._power(-126)}", f"{{0}} + {spacer} - {spacer}"),
         ]
-        return arms, f"{spread} - ({spread} - {{0}})"
+        return arms, spelling.rounded_to_float32(self._dialect, "{0}")
 
     def _number(self, value: float | np.ndarray) -> str:
         return spelling.number(self._dialect, float(value))

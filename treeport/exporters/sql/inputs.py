@@ -143,7 +143,5 @@ def _code_arm(dialect: Dialect, feature: Feature, x: str) -> str:
     if feature.coding is Coding.TRUNCATE:
         return f"WHEN {x} > -1 AND {in_range} THEN {dialect.truncate.format(x)}"
     lowest = spelling.double(dialect, float(feature.code_floor(0)))
-    # Veltkamp's split rounds to float32's 24 bits. A cast is absent on some engines, and can fail.
-    spread = f"{x} * {spelling.double(dialect, 2.0**29 + 1)}"
-    rounded = f"({spread} - ({spread} - {x}))"
+    rounded = f"({spelling.rounded_to_float32(dialect, x)})"
     return f"WHEN {x} >= {lowest} AND {in_range} THEN {dialect.truncate.format(rounded)}"

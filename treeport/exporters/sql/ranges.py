@@ -111,8 +111,7 @@ def _last_place(terms: Floats) -> float:
 
 
 def score_ranges(forest: Forest) -> list[Range]:
-    if any(tree.linear for tree in forest.trees):
-        return [ANY] * forest.score_count
+    """For a forest without linear leaves."""
     leaves = [tree.value[tree.leaves] for tree in forest.trees]
     if not forest.is_additive:
         return [Range.of_only(column) for column in np.vstack(leaves).T]

@@ -126,6 +126,13 @@ def case(conditions: Sequence[str], values: Sequence[str], subject: str = "") ->
     return "\n  ".join([opening, *(arm.replace("\n", "\n  ") for arm in arms)]) + "\nEND"
 
 
+def rounded_to_float32(dialect: Dialect, x: str) -> str:
+    """For a number in float32's normal range. A cast is absent on some engines, and can fail."""
+    # Veltkamp's split keeps the top 24 bits.
+    spread = f"{x} * {double(dialect, 2.0**29 + 1)}"
+    return f"{spread} - ({spread} - {x})"
+
+
 def storable_floor(dialect: Dialect, number: float) -> float:
     """The largest double at or below this one that the engine has. `x <= t` keeps its meaning."""
     if dialect.holds_subnormals or not 0 < abs(number) < sys.float_info.min:

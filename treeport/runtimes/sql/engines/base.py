@@ -109,6 +109,4 @@ class AnyDriver(Engine):
             return spelling.string(dialect, value)
         if math.isnan(value):
             return f"({dialect.infinity} - {dialect.infinity})"
-        if math.isinf(value):
-            return f"{'-' * (value < 0)}{dialect.infinity}"
-        return spelling.double(dialect, value)
+        return spelling.number(dialect, value)
