@@ -3,10 +3,14 @@
 import math
 import random
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import RandomForestRegressor
 
 from tests.random_models import FEATURES, NUMERIC, TARGETS, random_model, random_tree
+from tests.support import converted
 from treeport.ir import CategorySplit, Coding, Feature, Forest, Target, TreeDraft
 
 
@@ -42,6 +46,13 @@ def balanced(thresholds):
         left, right = draft.split_numeric(node, 0, thresholds[middle], middle % 2)
         pending += [(left, low, middle), (right, middle + 1, high)]
     return Forest(NUMERIC[:1], [draft.finish()])
+
+
+@cache
+def grown_forest():
+    """Fully grown trees, with thousands of leaves each."""
+    X, y = make_friedman1(4000, n_features=10, noise=1, random_state=0)
+    return converted(RandomForestRegressor(12, max_features=3, random_state=0).fit(X, y))
 
 
 def sparse_codes():

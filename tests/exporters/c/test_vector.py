@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import treeport
 from tests import random_models, zoo
 from tests.exporters.c.programs import SANITIZERS, Job, aarch64, check_together, toolchain
-from tests.exporters.c.shapes import SHAPES, balanced, symmetric
+from tests.exporters.c.shapes import SHAPES, balanced, grown_forest, symmetric
 from tests.random_models import NUMERIC, deep_model, random_model
 from tests.support import assert_verifies, unavailable
 from treeport.exporters.c.vector import STACK_BUDGET
@@ -20,7 +20,7 @@ from treeport.ir import Feature, Target
 from treeport.ir.input_types import INPUT_TYPES
 from treeport.runtimes.c import builds
 
-KERNELS = ("symmetric", "sliced", "walk")
+KERNELS = ("symmetric", "sliced", "walk", "hybrid")
 # Unoptimised, because the list is long. The optimised builds below take a short one.
 FOR_THE_LIST = {
     "gcc-sanitized": toolchain("gcc", *SANITIZERS),
@@ -74,7 +74,9 @@ def test_every_kernel_is_exact_past_its_inner_limits(input_type, tmp_path):
         job for name, make in SHAPES.items() for job in jobs_of(make(), name, input_type=input_type)
     ]
     kernels = [job.export.settings["kernel"] for job in jobs]
-    assert kernels.count("sliced") == kernels.count("walk") == len(SHAPES)
+    assert (
+        kernels.count("sliced") == kernels.count("walk") == kernels.count("hybrid") == len(SHAPES)
+    )
     assert kernels.count("symmetric") >= 3
     check_together(jobs, FOR_THE_LIST["gcc-sanitized"], tmp_path)
 
@@ -85,6 +87,7 @@ def short_list():
         Job(SHAPES["symmetric"](), "m0", kernel="symmetric", input_type="float32"),
         Job(random_model(1, targets="softmax", trees=9), "m1", kernel="sliced"),
         Job(random_model(2, linear=True, splits=30), "m2", kernel="walk"),
+        Job(random_model(3, trees=6, splits=40), "m3", kernel="hybrid"),
     ]
 
 
@@ -131,7 +134,7 @@ def test_leaves_that_avx512_looks_up_by_shuffles_give_the_same_bits(compiler, tm
 def test_every_input_type_is_exact(tmp_path):
     model = random_model(4, targets="sigmoid", trees=6, derived=1)
     jobs = [
-        Job(model, f"m_{input_type}", input_type=input_type, kernel=KERNELS[1 + k % 2])
+        Job(model, f"m_{input_type}", input_type=input_type, kernel=KERNELS[1 + k % 3])
         for k, input_type in enumerate(INPUT_TYPES)
     ]
     check_together(jobs, FOR_THE_LIST["gcc-sanitized"], tmp_path)
@@ -150,6 +153,12 @@ def test_a_tree_of_1000_levels_and_1500_trees_run(tmp_path):
     check_together(jobs, toolchain("gcc", "-O1"), tmp_path)
 
 
+def test_a_grown_forest_is_exact_where_rows_leave_the_masks_to_walk(tmp_path):
+    job = Job(grown_forest(), "grown", input_type="float32")
+    assert job.export.settings["kernel"] == "hybrid"
+    check_together([job], toolchain("gcc", "-O2", "-march=native"), tmp_path)
+
+
 def test_a_tree_too_large_for_16_bit_jumps_and_ranks_runs():
     export = treeport.to_c(balanced(range(140_000)), input_type="float32")
     assert "uint32_t lane, jump" in export.text
@@ -163,6 +172,7 @@ def test_a_tree_too_large_for_16_bit_jumps_and_ranks_runs():
         ("symmetric", lambda: symmetric([6] * 20, NUMERIC)),
         ("sliced", lambda: random_model(0, features=NUMERIC, trees=60, splits=40)),
         ("walk", lambda: balanced(range(20_000))),
+        ("hybrid", grown_forest),
     ],
 )
 def test_auto_picks_by_shape_and_says_so(kernel, make):
@@ -198,19 +208,24 @@ int main(void) { const size_t idle = used(0); printf("%zu", used(1025) - idle); 
 """
 
 
+_MANY_FEATURES = tuple(Feature(f"x{k}") for k in range(3000))
+_MANY_CLASSES = (Target(tuple(range(900)), 900),)
+
+
 @pytest.mark.parametrize(
-    "options",
+    "make",
     [
-        {"trees": 60, "splits": 40, "derived": 2},
-        {"features": tuple(Feature(f"x{k}") for k in range(3000)), "trees": 30, "splits": 300},
-        {"features": NUMERIC, "targets": (Target(tuple(range(900)), 900),), "splits": 3},
+        lambda: random_model(0, trees=60, splits=40, derived=2),
+        lambda: random_model(0, features=_MANY_FEATURES, trees=30, splits=300),
+        lambda: random_model(0, features=NUMERIC, targets=_MANY_CLASSES, splits=3),
+        grown_forest,
     ],
-    ids=["usual", "many features", "many classes"],
+    ids=["usual", "many features", "many classes", "grown trees"],
 )
-def test_the_stack_stays_within_what_the_file_states(options, tmp_path):
+def test_the_stack_stays_within_what_the_file_states(make, tmp_path):
     if not Path("/proc").is_dir():
         unavailable("the stack meter is written for Linux")
-    export = treeport.to_c(random_model(0, **options), layout="vector")
+    export = treeport.to_c(make(), layout="vector")
     export.save(tmp_path / "model.c")
     (tmp_path / "meter.c").write_text(_STACK_METER)
     chain = toolchain("gcc", "-O2", "-march=native", "-pthread", "-Wl,-z,now")

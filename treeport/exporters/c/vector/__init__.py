@@ -17,7 +17,7 @@ _CYCLES_PER_STEP = 8
 def plan(frame: Frame) -> Plan:
     stages = [Candidates(stage, frame.options.kernel) for stage in frame.stages]
     rows, choices = _fastest_that_fits(frame, stages)
-    kernels = [Kernel(s, choice.kernel, rows) for s, choice in zip(stages, choices, strict=True)]
+    kernels = [Kernel(s, choice.masked, rows) for s, choice in zip(stages, choices, strict=True)]
     # One kernel runs at a time, so they share their part of the stack.
     batch = _frame_stack(frame, rows) + max((k.block_stack for k in kernels), default=0)
     single = _frame_stack(frame, 1) + max((k.row_stack for k in kernels), default=0)
@@ -52,7 +52,7 @@ def _fastest_that_fits(frame: Frame, stages: list[Candidates]) -> tuple[int, lis
         penalty = max((choice.penalty for choice in choices), default=0)
         plans.append((penalty, sum(choice.cycles for choice in choices), rows, choices))
     # If nothing fits, the smallest block comes nearest.
-    _, _, rows, choices = min(plans)
+    _, _, rows, choices = min(plans, key=lambda plan: plan[:3])
     return rows, choices
 
 

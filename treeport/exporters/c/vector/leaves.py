@@ -14,10 +14,10 @@ MAX_RUN_LENGTH = 256
 class Leaves:
     """Each tree's leaves from left to right; or with `share`, each distinct value once."""
 
-    def __init__(self, forest: NodeArrays, *, share: bool) -> None:
+    def __init__(self, forest: NodeArrays, *, share: bool, max_run: int) -> None:
         trees = forest.trees
         self.width = forest.width
-        first_scores = [min(t.first_score, forest.stage.score_count - self.width) for t in trees]
+        first_scores = _first_scores(forest)
         self.first_leaves = unsigned(starts(forest.leaf_counts))
         self.index: Ints = self.first_leaves.values[forest.tree] + forest.first_leaf
         """For each node that is a leaf, its row of `values`."""
@@ -36,8 +36,7 @@ class Leaves:
             if 2 * len(kept) < len(values):  # Otherwise a tree's leaves are better kept together.
                 values, self.index = values[kept], row_of[self.index]
         self.values = doubles(values)
-        self.runs = unsigned(_runs(first_scores))
-        """First tree, count of trees and first score: trees in turn that add to the same scores."""
+        self.runs = unsigned(runs(forest, max_run))
         self.longest_run = int(self.runs.values[:, 1].max())
 
     def pad(self, count: int) -> None:
@@ -51,13 +50,18 @@ def _padded(values: Floats, offset: int, width: int) -> Floats:
     return np.pad(values, ((0, 0), (offset, width - offset - values.shape[1])))
 
 
-def _runs(first_scores: list[int]) -> list[tuple[int, int, int]]:
-    runs, tree = [], 0
-    for score, same in groupby(first_scores):
+def _first_scores(forest: NodeArrays) -> list[int]:
+    return [min(tree.first_score, forest.stage.score_count - forest.width) for tree in forest.trees]
+
+
+def runs(forest: NodeArrays, max_run: int) -> list[tuple[int, int, int]]:
+    """First tree, count of trees and first score: trees in turn that add to the same scores."""
+    found, tree = [], 0
+    for score, same in groupby(_first_scores(forest)):
         end = tree + len(list(same))
-        runs += [(t, min(MAX_RUN_LENGTH, end - t), score) for t in range(tree, end, MAX_RUN_LENGTH)]
+        found += [(t, min(max_run, end - t), score) for t in range(tree, end, max_run)]
         tree = end
-    return runs
+    return found
 
 
 def _linear(forest: NodeArrays, nodes: Ints) -> dict[str, CArray]:

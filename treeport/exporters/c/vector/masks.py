@@ -27,12 +27,10 @@ class Masks:
         """For each split: its mask in a high ladder, and its mask in a low one."""
         splits = np.flatnonzero(forest.is_numeric)
         splits = splits[np.argsort(forest.column[splits], kind="stable")]
-        by_column = np.split(splits, np.flatnonzero(np.diff(forest.column[splits])) + 1)
+        by_column = np.split(splits, np.searchsorted(forest.column[splits], inputs.numeric))[1:]
         self.rankings: list[Ranking] = []
         self.rank_bits: list[int] = []
-        self.ladders = unsigned(
-            [self._rank(forest, inputs, nodes) for nodes in by_column if len(nodes)]
-        )
+        self.ladders = unsigned([self._rank(forest, inputs, nodes) for nodes in by_column])
         self.first_groups = {
             column: self._take(categorical.group_count)
             for column, categorical in inputs.categorical.items()

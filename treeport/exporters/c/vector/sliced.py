@@ -13,7 +13,10 @@ _SPARE_MASKS = 8
 class Sliced:
     """A node's rows are kept in the mask of its leftmost leaf, so a left child inherits them."""
 
+    name = "sliced"
+
     def __init__(self, forest: NodeArrays, masks: Masks) -> None:
+        self.masks, self.leaf_bits = masks, forest.leaf_bits
         splits = np.flatnonzero(~forest.is_leaf)
         own, right = forest.first_leaf[splits], forest.first_leaf[forest.left[splits] + 1]
         self.splits = np.column_stack(

@@ -23,7 +23,10 @@ def is_symmetric(forest: NodeArrays, lanes: Lanes) -> bool:
 class Symmetric:
     """Every tree has `depth` levels, root first. A shallower one starts with tests that fail."""
 
+    name = "symmetric"
+
     def __init__(self, forest: NodeArrays, lanes: Lanes, masks: Masks) -> None:
+        self.masks, self.leaf_bits = masks, forest.leaf_bits
         self.depth = int(forest.depths.max())
         level = np.arange(self.depth) - (self.depth - forest.depths[:, None])
         is_real = level >= 0

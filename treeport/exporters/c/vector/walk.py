@@ -1,6 +1,7 @@
 """The kernel whose cost follows depth: many rows, or many trees, step down packed nodes at once."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,16 @@ _STEPS_WORTH_WASTING = 3
 _CACHE_BYTES = 2**18
 # Only the top of a larger tree is prefetched. It comes first, and most rows pass through it.
 _MAX_LINES_AHEAD = 8
+
+
+class Descent(NamedTuple):
+    """How many steps walks take together."""
+
+    first_steps: int
+    is_uneven: bool
+    """Whether walks that have not reached a leaf after `first_steps` continue separately."""
+    later_steps: int = 3
+    """The steps that those take between two checks."""
 
 
 class Walk:
@@ -33,21 +44,20 @@ class Walk:
         self.roots = unsigned(np.append(forest.roots, len(jump)))
         """Each tree's first node, and then the end of the last tree."""
         deepest, usual = int(forest.depths.max()), math.ceil(forest.usual_depth)
-        self.is_uneven = deepest > usual + _STEPS_WORTH_WASTING
-        """Whether rows that have not reached a leaf after `first_steps` continue separately."""
-        self.first_steps = usual if self.is_uneven else deepest
+        is_uneven = deepest > usual + _STEPS_WORTH_WASTING
+        self.descent = Descent(usual if is_uneven else deepest, is_uneven)
         field_bytes = np.dtype(self.field_type).itemsize
         self._tree_bytes = (inputs.bits // 8 + 2 * field_bytes) * len(jump) / len(forest.trees)
         self.is_large = self._tree_bytes * len(forest.trees) > _CACHE_BYTES
         """Whether a step may have to wait for its node to come from a slower cache."""
 
-    def lines_ahead(self, teams: int) -> int:
-        """The cache lines to prefetch at each step, so that the next tree arrives during this."""
-        if not (self.is_large and self.first_steps):
+    def lines_ahead(self, steps: int) -> int:
+        """The cache lines to prefetch at each of a tree's steps, so that the next is ready."""
+        if not (self.is_large and steps):
             return 0
-        return min(math.ceil(self._tree_bytes / 64 / teams / self.first_steps), _MAX_LINES_AHEAD)
+        return min(math.ceil(self._tree_bytes / 64 / steps), _MAX_LINES_AHEAD)
 
 
-def cycles_per_row(forest: NodeArrays, lanes: Lanes) -> float:
+def cycles_per_row(forest: NodeArrays, lanes: Lanes, steps: float) -> float:
     per_step = 3.5 if forest.sets else 2.2
-    return 2 * lanes.count + len(forest.trees) * (4 + per_step * forest.usual_depth)
+    return 2 * lanes.count + len(forest.trees) * (4 + per_step * steps)
