@@ -9,15 +9,6 @@ from treeport.ir import Aggregation, Coding, Input
 from treeport.ir.ops import OPS
 from treeport.passes import lowering
 
-PASSES = (
-    lowering.split_derived,
-    lowering.lower_codings,
-    lowering.lower_missing_ranges,
-    lowering.lower_median,
-    lowering.lower_first_match,
-    lowering.lower_linear_leaves,
-    lowering.lower_mean,
-)
 # Every op that is exact is expanded too.
 SPELLED = {name for name, op in OPS.items() if op.expand is None or not op.is_exact}
 
@@ -27,7 +18,7 @@ SPELLED = {name for name, op in OPS.items() if op.expand is None or not op.is_ex
 def test_each_pass_keeps_every_bit(model):
     rows = random_rows(model)
     expected, lowered = model.answer(rows), model
-    for run_pass in PASSES:
+    for run_pass in lowering.TO_CONSTANT_SUM:
         lowered = lowering.lower(lowered, [run_pass], SPELLED)
         actual = lowered.answer(rows)
         np.testing.assert_array_equal(actual.outputs, expected.outputs)

@@ -1,7 +1,6 @@
 """Rewrites of a Program into what a target can print. Each leaves every output unchanged.
 
-A target lists the passes that it takes. After all of them, a forest only routes rows by plain
-tests and adds up its leaves.
+A target lists the passes that it takes, or takes one of the two lists at the end.
 """
 
 import math
@@ -290,3 +289,15 @@ def _run_separately(
     targets = (Target(),) * len(apart)
     forest = Forest(source.features, apart, targets, derived=source.derived, origin=source.origin)
     return builder.run(forest, run.reads, [f"{stem}_{k + 1}" for k in range(len(apart))])
+
+
+TO_SUM_OR_MEAN = (
+    split_derived,
+    lower_codings,
+    lower_missing_ranges,
+    lower_median,
+    lower_first_match,
+)
+"""Afterwards a forest tests its inputs as they are, and takes the sum or the mean of its leaves."""
+TO_CONSTANT_SUM = (*TO_SUM_OR_MEAN, lower_linear_leaves, lower_mean)
+"""Afterwards it only routes rows, and adds up constant leaves."""

@@ -22,16 +22,7 @@ from treeport.ir import (
 from treeport.ir.expressions import call, equal, fold, is_missing, item, post_order, where
 from treeport.passes import lowering
 
-_PASSES = (
-    lowering.split_derived,
-    lowering.lower_codings,
-    lowering.lower_missing_ranges,
-    lowering.lower_median,
-    lowering.lower_first_match,
-    lowering.lower_linear_leaves,
-    lowering.lower_mean,
-    lowering.drop_unread,
-)
+_PASSES = (*lowering.TO_CONSTANT_SUM, lowering.drop_unread)
 
 
 def lowered(model: Scorer, language: Language) -> Program:
@@ -46,12 +37,13 @@ def used_inputs(program: Program, results: Sequence[Expr]) -> list[int]:
 
 
 def _tidied(node: Expr, operands: list[Expr]) -> Expr:
+    """The node with `find` written out, and without the tests that linters call redundant."""
     if not isinstance(node, Call):
         return node
     if node.op == "find":
         return _searched(operands[0], node.tables[0])
     if node.op in ("and", "or"):
-        # Linters object to `x && true` and to `x || x`.
+        # These are `x || x` and `x && true`.
         for one, other in (operands, operands[::-1]):
             if one == other:
                 return one
