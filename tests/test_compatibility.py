@@ -5,6 +5,7 @@ import pickle
 import re
 import shutil
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -199,3 +200,19 @@ def test_overrides_can_use_the_classes_and_change_the_wording(path):
 def test_overrides_that_copy_a_releases_own_c_blocks_still_work(layout, release):
     model = treeport.load(release / "models" / "booster.treeport.json")
     assert_verifies(treeport.to_c(model, layout=layout, templates=release / "copied-blocks"))
+
+
+@each("models/*")
+@pytest.mark.parametrize("is_large", [False, True])
+def test_overrides_that_copy_a_releases_own_python_blocks_still_work(path, is_large, monkeypatch):
+    if is_large:
+        monkeypatch.setattr("treeport.exporters.python._MAX_BRANCH_NODES", 0)
+    model, folder = treeport.load(path), path.parent.parent / "copied-blocks"
+    module = {}
+    exec(str(treeport.to_python(model, templates=folder)), module)
+
+    def on_each_row(function, rows):
+        return np.array([module[function](row) for row in rows.to_dict("records")])
+
+    calls = {name: partial(on_each_row, name) for name in ("predict", "predict_proba")}
+    assert_answers_as_it_did(SimpleNamespace(**calls), path)

@@ -37,6 +37,15 @@ def test_the_forms_for_large_models_match_too(core_case, monkeypatch, limit):
     core_case.check(treeport.to_python(core_case.model))
 
 
+def test_the_trees_that_contributions_add_count_towards_the_size_for_a_table(monkeypatch):
+    model = random_model(0, features=NUMERIC, trees=3, splits=10)
+    monkeypatch.setattr(python, "_MAX_BRANCH_NODES", model.node_count)
+    rows = np.random.default_rng(0).normal(size=(20, len(NUMERIC)))
+    export = treeport.to_python(treeport.with_outputs(model, reasons=1, method="path", data=rows))
+    assert "_add_trees" in str(export)
+    assert_verifies(export)
+
+
 def test_a_tree_1000_levels_deep():
     assert assert_verifies(treeport.to_python(deep_model())).leaf_coverage == 1
 

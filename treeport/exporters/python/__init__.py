@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,11 +19,9 @@ from treeport.ir import (
     Contribute,
     Expr,
     Forest,
-    Input,
     Let,
     Program,
     Role,
-    Run,
     Scorer,
     Tree,
 )
@@ -39,13 +37,6 @@ _MAX_INLINE_ARMS = 150
 _MAX_READABLE_NODES = 300
 
 _LAYOUTS = ("auto", "compact")
-_PASSES = (
-    lowering.split_derived,
-    lowering.lower_codings,
-    lowering.lower_missing_ranges,
-    lowering.lower_median,
-    lowering.lower_first_match,
-)
 _RENDERER = Renderer(FILTERS | {"bytes_lines": bytes_lines})
 
 
@@ -60,6 +51,8 @@ class TreeCode:
     tree: Tree
     function: str
     arguments: list[str]
+    preamble: Sequence[str] = ()
+    """For a tree that is written into `predict`: the lines that come before its first test."""
 
     @property
     def is_inline(self) -> bool:
@@ -136,16 +129,18 @@ class Module:
         return ((name, _shap_table(step)) for step, name in self.explained.items())
 
     def statements(self, values: Sequence[Expr]) -> list[str]:
-        """The lines that compute these values from the unpacked row."""
-        lines = []
+        """The lines that compute these values from `row`."""
+        inputs = self.variables.inputs
+        lines = [f"{', '.join(inputs)}{',' * (len(inputs) == 1)} = _unpack(row)"]
         for step in self.program.steps_for(values):
             names = ", ".join(map(self.variables.of_name, step.names))
             if isinstance(step, Let):
                 lines.append(f"{names} = {self.printer(step.value)}")
                 continue
             if isinstance(step, Contribute):
-                inputs = f"{len(step.names)}, [{', '.join(map(self.printer, step.reads))}]"
-                lines.append(f"[{names}] = _contributions({self.explained[step]}, {inputs})")
+                reads = ", ".join(map(self.printer, step.reads))
+                arguments = f"{self.explained[step]}, {len(step.names)}, [{reads}]"
+                lines.append(f"[{names}] = _contributions({arguments})")
                 continue
             code = self.forests[step]
             for column in step.forest.used_columns:
@@ -155,11 +150,6 @@ class Module:
             given = [f"[{', '.join(code.inputs)}]"] if self._is_packed else code.arguments
             lines.append(f"[{names}] = {code.function}({', '.join(given)})")
         return lines
-
-    def tree_statements(self, run: Run) -> list[str]:
-        """The statements that must precede a tree that is inlined in `predict`."""
-        reads = [run.reads[column] for column in run.forest.used_columns]
-        return self.statements([value for value in reads if not isinstance(value, Input)])
 
 
 def export_python(
@@ -172,35 +162,47 @@ def export_python(
     if layout not in _LAYOUTS:
         raise InputError(f"For Python, layout cannot be {layout!r}. Choose auto or compact.")
     is_packed = layout == "compact"
-    passes = (*_PASSES, lowering.lower_linear_leaves) if is_packed else _PASSES
+    passes = [*lowering.TO_SUM_OR_MEAN, *([lowering.lower_linear_leaves] if is_packed else [])]
     program = lowering.lower(model, passes, SPELLINGS, has_shap_loop=True)
     module = Module(program, is_packed=is_packed)
     settings = {"target": "python", "features": model.feature_names, **model_settings(model)}
-    context: dict[str, Any] = {"form": "table" if model.node_count > _MAX_BRANCH_NODES else "code"}
-    if is_packed:
-        context["form"] = "packed"
     if not is_packed and isinstance(model, Forest) and _is_one_readable_tree(model):
-        scores = (model.base_scores + model.trees[0].value) / model.divisor
-        outputs = model.linked(scores)
-        labels = model.labels(scores)[0] if model.is_classifier else outputs[:, 0]
-        context = {"form": "tree", "predictions": labels.tolist(), "outputs": outputs.tolist()}
-        module.tree_statements(module.program.runs[0])
+        context = _lone_tree_context(model, module)
     else:
-        module.statements([output.value for output in module.program.named_outputs.values()])
-    # The lines above printed everything once, so the helpers and tables are now known.
+        # Lowering can multiply the nodes, as it does for contributions by path.
+        is_large = program.node_count > _MAX_BRANCH_NODES
+        context = {"form": "packed" if is_packed else "table" if is_large else "ensemble"}
+        # The imports come first in the file, so print everything once to learn what it needs.
+        module.statements([output.value for output in program.named_outputs.values()])
     text = _RENDERER.render(
         "python/module.py.j2",
         templates,
         model=model,
         module=module,
-        program=module.program,
-        predicted=module.program.outputs_in(Role.PREDICTION),
-        extras=module.program.outputs_in(Role.EXTRA),
+        program=program,
+        predicted=program.outputs_in(Role.PREDICTION),
+        extras=program.outputs_in(Role.EXTRA),
         settings=settings_line(settings),
         track=track,
         **context,
     )
     return PythonExport(text=text, settings=settings, model=model, original=original)
+
+
+def _lone_tree_context(model: Forest, module: Module) -> dict[str, Any]:
+    """The template's variables for a tree that has each answer written in its branch."""
+    [(run, code)] = module.forests.items()
+    preamble = module.statements([run.reads[column] for column in run.forest.used_columns])
+    scores = (model.base_scores + model.trees[0].value) / model.divisor
+    outputs = model.linked(scores)
+    labels = model.labels(scores)[0] if model.is_classifier else outputs[:, 0]
+    return {
+        "form": "tree",
+        "trees": [replace(code.trees[0], preamble=preamble)],
+        "variables": code.variables,
+        "predictions": labels.tolist(),
+        "outputs": outputs.tolist(),
+    }
 
 
 def _is_one_readable_tree(model: Forest) -> bool:
