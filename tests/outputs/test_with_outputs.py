@@ -16,8 +16,8 @@ from sklearn.ensemble import (
 )
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treeport
 from tests.outputs import models
@@ -74,6 +74,35 @@ def test_equal_pushes_come_in_feature_order_and_a_bound_belongs_to_its_band():
     assert outputs["reason_1"].tolist() == [None, "a", "z", "z"]
     assert outputs["reason_2"].tolist() == [None, None, None, "a"]
     assert outputs["band"].tolist() == ["low", "low", "low", "high"]
+
+
+def test_a_probability_that_rounds_past_1_has_a_score_and_a_band():
+    tree = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    weights = [0.57, 0.32, 0.59, 0.34, 0.39, 0.89, 0.23, 0.62, 0.08, 0.83]
+    model = treeport.blend([treeport.convert(tree, check=False)] * 10, weights=weights)
+    scored = treeport.with_outputs(model, points=POINTS, bands={"A": 0.5, "B": 1})
+    outputs = scored.outputs([[0], [1]])
+    assert outputs["proba_1"][1] > 1
+    assert outputs["band"].tolist() == ["A", "B"]
+    assert outputs["score"].tolist() == [np.inf, -np.inf]
+
+
+def test_a_reason_code_may_name_a_column_whose_space_lightgbm_replaced():
+    table = NUMBERS.add_prefix("column ")
+    scored = treeport.with_outputs(
+        booster(table=table), reasons=1, reason_codes=dict.fromkeys(table.columns, "Any")
+    )
+    assert set(scored.outputs(table)["reason_1"]) == {"Any", None}
+
+
+def test_a_computed_column_is_not_mistaken_for_the_mark_of_an_unknown_value():
+    def add_ratio(table):
+        return table.assign(has_unknown_value=table["a"] / table["b"])
+
+    is_high = NUMBERS["a"] / NUMBERS["b"] > 1
+    pipeline = make_pipeline(FunctionTransformer(add_ratio), DecisionTreeClassifier(max_depth=1))
+    model = treeport.convert(pipeline.fit(NUMBERS, is_high), data=NUMBERS, check=False)
+    assert model.predict(NUMBERS).tolist() == pipeline.predict(NUMBERS).tolist()
 
 
 def test_one_hot_columns_count_as_their_feature():
@@ -174,6 +203,7 @@ def test_it_survives_a_file_a_pickle_and_new_names(tmp_path):
         ("lightgbm-three", {"reasons": 2}, "3 classes, so name the one"),
         ("lightgbm-binary", {"positive_class": "bad"}, "Choose from: 0, 1"),
         ("lightgbm-binary", {"reasons": True}, "a count"),
+        ("lightgbm-binary", {"raw": np.array([1, 0])}, "True or False"),
         ("lightgbm-binary", {"reasons": -1}, "from 0 to"),
         ("lightgbm-binary", {"method": "exact"}, '"shap" or "path"'),
         ("lightgbm-binary", {"reasons": 1, "reason_codes": {"age": "x"}}, "not a feature"),

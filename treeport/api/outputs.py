@@ -1,7 +1,7 @@
 """`with_outputs`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
@@ -37,7 +37,7 @@ def with_outputs(
 ) -> Model:
     """The model with more outputs, which every code target then gives beside the prediction.
 
-    They all speak of `positive_class`, which for two classes is the second unless given.
+    They all refer to `positive_class`, which for two classes is the second unless given.
     `raw` adds `raw_score`. `contributions` adds `contrib_<feature>` and `baseline`, by `method`:
     "shap" or "path". `reasons=4` adds `reason_1` to `reason_4`, in the words of `reason_codes`.
     `points={"base": 600, "odds": 50, "pdo": 20}` adds `score`, and `bands={"A": 0.1, "B": 1}` adds
@@ -47,20 +47,20 @@ def with_outputs(
     model, original = import_with_original(source, background if data is None else data)
     if len(model.targets) > 1:
         raise UnsupportedError(
-            f"Extra outputs speak of one target, and this model has {len(model.targets)}. Use a "
+            f"Extra outputs are for one target, and this model has {len(model.targets)}. Use a "
             "model for each, or take Model.contributions(X), which covers them all."
         )
     if method not in tuple(Method):
         raise InputError(f'method cannot be {method!r}. Choose "shap" or "path".')
     is_explained = _switch("contributions", contributions) or _count(reasons) > 0
-    is_asked = is_explained or raw or points is not None or bands is not None
+    is_asked = _switch("raw", raw) or is_explained or points is not None or bands is not None
     options = OutputOptions(
-        positive=_class_of_interest(source, model, positive_class, is_needed=bool(is_asked)),
-        raw=_switch("raw", raw),
+        positive=_class_of_interest(source, model, positive_class, is_needed=is_asked),
+        raw=bool(raw),
         contributions=bool(contributions),
         reasons=_count(reasons),
         method=Method(method),
-        reason_codes=_reason_codes(reason_codes, reasons),
+        reason_codes=_reason_codes(reason_codes, reasons, model),
         points=_points(points, model),
         bands=_bands(bands, model),
     )
@@ -92,7 +92,7 @@ def _class_of_interest(source: Any, model: Scorer, label: Any, *, is_needed: boo
 
 
 def _switch(name: str, given: object) -> bool:
-    if given not in (True, False):
+    if not isinstance(given, Hashable) or given not in (True, False):
         raise InputError(f"{name} must be True or False, not {given!r}.")
     return bool(given)
 
@@ -105,7 +105,7 @@ def _count(reasons: Any) -> int:
     return int(reasons)
 
 
-def _reason_codes(codes: object, reasons: int) -> tuple[tuple[str, str], ...]:
+def _reason_codes(codes: object, reasons: int, model: Scorer) -> tuple[tuple[str, str], ...]:
     if codes is None:
         return ()
     if not isinstance(codes, Mapping) or not all(
@@ -113,8 +113,14 @@ def _reason_codes(codes: object, reasons: int) -> tuple[tuple[str, str], ...]:
     ):
         raise InputError("reason_codes must give a text for each feature: {feature: text}.")
     if not reasons:
-        raise InputError("reason_codes words the reasons. Say how many, as in reasons=4.")
-    return tuple(codes.items())
+        raise InputError("reason_codes needs reasons. Say how many, as in reasons=4.")
+    # LightGBM stores "a b" as "a_b".
+    stored = {name: str(name).replace(" ", "_") for name in codes}
+    names = set(model.feature_names)
+    return tuple(
+        (stored[name] if name not in names and stored[name] in names else name, text)
+        for name, text in codes.items()
+    )
 
 
 def _is_number(given: Any) -> bool:

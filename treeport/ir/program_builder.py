@@ -35,8 +35,11 @@ from treeport.names import UniqueNames
 # The relative and absolute error allowed to float32 arithmetic: a few units of 2**-24.
 _FLOAT32_ERRORS = (2.0**-21, 2.0**-23)
 
-UNKNOWN_VALUE = "has_unknown_value"
-"""Occurs in the name of each step that is 1 where traced code has no known result, else 0."""
+UNKNOWN_VALUE = "is_unknown_to_treeport"
+"""Occurs in the name of each step that is 1 where traced code has no known result, else 0.
+
+Steps are also named after a user's columns, so this must be a name that no table has.
+"""
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,12 @@ def add_outputs(model: Scorer, options: OutputOptions, background: Rows | None =
         warn_without_counts(attribution)
         builder = attribution.builder
         extras += _explanations(attribution, options)
-    measure = (
-        result.values[0] if options.positive is None else result.probabilities[options.positive]
-    )
+    if options.positive is None:
+        measure = result.values[0]
+    else:
+        # Rounding can take a mean of probabilities past 1, where there is no score and no band.
+        measure = call("max", call("min", result.probabilities[options.positive], 1), 0)
+        measure = builder.let("clipped_probability", measure)
     if options.points:
         base, odds, to_double = options.points
         doublings = call("log", (1 - measure) / measure / odds) / math.log(2)
