@@ -37,11 +37,9 @@ def read(path: Path) -> OnnxExport:
         export = OnnxExport(text=content.decode(errors="replace"))
     else:
         export = OnnxExport(text="", binary=content)
-    if b"with_outputs" in content:
-        with suppress(DecodeError):  # Opening it will say that it is damaged.
-            entries = onnx.load_model_from_string(bytes(export)).metadata_props
-            asked = _settings({entry.key: entry.value for entry in entries}).get("with_outputs")
-            return replace(export, settings={"with_outputs": asked})
+    with suppress(DecodeError):  # Opening it will say that it is damaged.
+        entries = onnx.load_model_from_string(bytes(export)).metadata_props
+        return replace(export, settings=_settings({entry.key: entry.value for entry in entries}))
     return export
 
 

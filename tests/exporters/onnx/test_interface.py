@@ -12,6 +12,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeRegressor
 
 import treeport
+from tests import zoo
 from tests.random_models import NUMERIC, random_model
 from tests.support import assert_verifies
 from treeport.errors import InputError
@@ -157,3 +158,16 @@ def test_verifying_against_a_different_kind_of_model_says_so(other):
     export = treeport.to_onnx(random_model(0, features=NUMERIC))
     with pytest.raises(InputError, match="ones you meant"):
         treeport.verify(replace(export, model=random_model(0, **other)))
+
+
+def test_a_saved_export_remembers_its_offset(tmp_path):
+    case = zoo.get("xgboost_base_margin")
+    treeport.to_onnx(case.model).save(tmp_path / "model.onnx")
+    assert_verifies(tmp_path / "model.onnx", case.source, data=case.data)
+
+
+def test_a_saved_export_remembers_the_names_that_its_contributions_have(tmp_path):
+    tree = DecisionTreeRegressor(max_depth=2).fit(X, THREE)
+    named = treeport.convert(tree, feature_names=["a", "b", "c"])
+    treeport.to_onnx(treeport.with_outputs(named, contributions=True)).save(tmp_path / "m.onnx")
+    assert_verifies(tmp_path / "m.onnx", tree)
