@@ -14,7 +14,7 @@ from tests.exporters.rules.test_browser import browser  # noqa: F401
 from tests.random_models import FEATURES, NUMERIC, random_model
 from tests.support import assert_verifies, converted
 from tests.trials import of_model
-from treeport.exporters.languages import branches, csharp, java
+from treeport.exporters.languages import LANGUAGES, branches, csharp, java
 from treeport.ir import Answers, Feature, Link, LinkKind, Program, ProgramBuilder, Result, Target
 from treeport.ir.expressions import where
 from treeport.runtimes.languages import run_jobs
@@ -126,7 +126,7 @@ def test_a_file_that_was_moved_to_another_package_verifies(tmp_path, name, old, 
 
 
 def test_c_sharp_holds_data_too_large_for_strings_as_numbers(monkeypatch):
-    monkeypatch.setattr(csharp, "_MOST_BYTES_IN_STRINGS", 0)
+    monkeypatch.setattr(csharp, "_MAX_BYTES_IN_STRINGS", 0)
     trial = of_model("", large_classifier())
     job = Job(treeport.to_csharp(trial.model), trial.model)
     assert "FromBase64String" not in job.export.text
@@ -149,6 +149,7 @@ def test_a_missing_toolchain_is_named(monkeypatch):
         ("java", {"package": "com.int"}),
         ("go", {"package": "func"}),
         ("csharp", {"name": "Score"}),
+        ("csharp", {"name": "Contribute"}),
         ("csharp", {"namespace": "Risk.System"}),
     ],
 )
@@ -177,6 +178,14 @@ def test_the_names_that_a_class_cannot_have_are_all_listed(target, taken, declar
     names = {re.sub(r"\d+$", "", name) for name in re.findall(declaration, code, re.MULTILINE)}
     assert len(names) > 15
     assert names - {"Model", "Table", "Compute", *taken.split()} == set()
+
+
+@pytest.mark.parametrize("language", LANGUAGES.values(), ids=LANGUAGES)
+def test_no_variable_can_hide_a_name_that_an_op_uses(language):
+    spellings = language.spellings.values()
+    reserved = {*language.keywords.split(), *(name for s in spellings for name in s.helpers)}
+    used = {name for s in spellings for name in re.findall(r"(?<![.:\w])(\w+)[.(]", s.text)}
+    assert {name for name in used if language.identifier(name) == name} <= reserved
 
 
 def test_java_is_saved_only_under_its_class(tmp_path):

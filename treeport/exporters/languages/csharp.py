@@ -9,13 +9,13 @@ from treeport.exporters.languages.record import OPERATORS, Language, functions, 
 
 _WORDS_IN_LINE = 100
 # As base64 in UTF-16, this is a third of the 16 MB of strings that one assembly holds.
-_MOST_BYTES_IN_STRINGS = 2_000_000
+_MAX_BYTES_IN_STRINGS = 2_000_000
 
 CLASS_NAMES = """ArgumentException Array BinaryReader BitConverter Block Bucket Buffer Categories
-    Category Classes Classify Codes CodesOfFeatures Convert Data Dictionary Encode EncodeValue
-    Evaluate FeatureCount Features Forest IReadOnlyDictionary IReadOnlyList Item Label Masks Math
-    Median MemoryStream Node OutputCount OutputNames Outputs Predict PredictProba Reader Results
-    Round32 Run Score ScoreBatch Sigmoid System Texts TypeCode"""
+    Category Classes Classify Codes CodesOfFeatures Contribute Convert Data Dictionary Encode
+    EncodeValue Evaluate FeatureCount Features Forest IReadOnlyDictionary IReadOnlyList Item Label
+    Masks Math Median MemoryStream Node OutputCount OutputNames Outputs Predict PredictProba Reader
+    Results Round32 Run Score ScoreBatch Sigmoid System Texts TypeCode"""
 """The names that the model's own class cannot have."""
 
 
@@ -61,7 +61,7 @@ CSHARP = Language(
     table_names=("Table{}", "Data.Tables[{}]"),
     filters={
         "words": _words,
-        "fits_in_strings": lambda data: len(data) <= _MOST_BYTES_IN_STRINGS,
+        "fits_in_strings": lambda data: len(data) <= _MAX_BYTES_IN_STRINGS,
         "indented": lambda text, depth: textwrap.indent(text, "    " * depth),
     },
 )

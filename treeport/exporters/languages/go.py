@@ -46,9 +46,9 @@ GO = Language(
     name="go",
     title="Go",
     suffix=".go",
-    keywords="""break case chan const continue default defer else fallthrough false float64 for func
-        go goto if import init interface map math package range return select struct switch true
-        type var""",
+    keywords="""break case chan const continue default defer else fallthrough false float32 float64
+        for func go goto if import init interface map math package range return select struct
+        switch true type var""",
     spellings={
         **OPERATORS,
         **helpers(),

@@ -14,6 +14,11 @@ public class TreeportDriver {
     public static void main(String[] arguments) {
         Map<String, Object> row = new HashMap<>(Map.of("age", 1, "colour", "red", "member", true, "id", "x"));
         row.put("income", null);
+        Map<String, Object> gaps = new HashMap<>(row);
+        gaps.put("colour", Double.NaN);
+        if (!Double.isNaN(Model.encode(gaps)[2])) {
+            throw new AssertionError("NaN is missing for text too.");
+        }
         show(() -> Model.predictProba(row)[0]);
         show(() -> Model.predict(row));
         show(() -> IntStream.range(0, 4000).parallel().allMatch(i -> {
