@@ -46,6 +46,16 @@ BLOCKS_OF = (
     "rules/markdown.md.j2",
     "rules/report.html.j2",
 )
+# How each language declares what a caller of the export can use.
+ENTRY_POINTS = {
+    "python": r"^(?:def )?([A-Za-z]\w*)(?:\(| =)",
+    "c": r"^(?:#define |\w[\w *]*[ *])((?:model|MODEL)_\w+)",
+    "java": r"^ {4}public static [^=(;]*?(\w+)(?: =|\(|;)",
+    "javascript": r"^export \w+ (\w+)",
+    "go": r"^(?:func|var|const) ([A-Z]\w*)",
+    "csharp": r"^ {4}public [^=(]*?(\w+)(?:<\w+>)?(?: =|\()",
+    "rust": r"^ *pub (?:fn|const|struct|enum) (\w+)",
+}
 
 
 def parameters(name, function):
@@ -76,6 +86,11 @@ def interface():
             choices = getattr(flag.type, "choices", None) or [""]
             spellings = (*flag.opts, *flag.secondary_opts)
             yield from (f"$ treeport {name} {s} {c}".strip() for s in spellings for c in choices)
+    scored = treeport.with_outputs({"windy": {"yes": "stay", "no": "play"}}, raw=True)
+    for target, entry_point in ENTRY_POINTS.items():
+        export = getattr(treeport, f"to_{target}")(scored)
+        text = export.header if target == "c" else str(export)
+        yield from (f"{target} export: {name}" for name in re.findall(entry_point, text, re.M))
     for template in BLOCKS_OF:
         text = (ROOT / "templates" / template).read_text(encoding="utf-8")
         yield from (f"{template}: {block}" for block in re.findall(r"{%-? block (\w+)", text))
