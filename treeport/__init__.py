@@ -1,4 +1,4 @@
-"""Take a trained tree or ensemble to SQL, C, Python, ONNX and readable rules, exactly."""
+"""Export a trained tree model exactly: as SQL, source code, ONNX or readable rules."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""A `Contribute` step as the flat tables that the TreeSHAP loops of C and Python read.
+"""A `Contribute` step as the flat tables that each target's TreeSHAP loop reads.
 
 Contributions are linear in the leaves, so a large tree is cut into pieces. Each piece has a run of
 the leaves and the splits above them, and counts every other branch as a leaf of value zero. That

@@ -1,4 +1,7 @@
-"""The intermediate representation: what every importer makes and every exporter reads."""
+"""The intermediate representation: what every importer makes and every exporter reads.
+
+Start with `forest` and `program`. A new op, such as a link function, is one row in `ops`.
+"""
 
 from treeport.ir.builder import CategorySplit, LinearLeaf, TreeDraft, build_tree
 from treeport.ir.contribute import Contribute

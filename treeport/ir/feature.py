@@ -46,9 +46,9 @@ class Feature(Frozen):
     input_dtype: str = "float64"
     """The numpy type in which the source was fed this column, where that changes its answers."""
     cast_to_float32: bool = False
-    """For display only: the source rounded to float32 before it compared."""
+    """The source rounded to float32 before it compared. The thresholds already allow for that."""
     compared_strictly: bool = False
-    """For display only: the source's test was `x < t`."""
+    """The source's test was `x < t`. Nothing reads these two, but files and pickles hold them."""
     is_date: bool = False
     """The input is a date or a time, and its number is the seconds since 1970. Programs only."""
     text_format: str | None = None

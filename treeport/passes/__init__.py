@@ -1,4 +1,8 @@
-"""Rewrites of a Forest that leave every prediction unchanged."""
+"""Rewrites of the IR. None of them changes a prediction.
+
+The functions here rewrite a forest's trees. `lowering` rewrites a program for a target, and
+`outputs` adds the steps of `with_outputs`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

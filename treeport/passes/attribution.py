@@ -39,11 +39,11 @@ from treeport.passes.lowering import as_tested
 from treeport.passes.simplification import merged_tree
 
 _INSTEAD = "Ask for those of one of its tree models, or of a blend of models of one kind."
-_OFFSET = Ref("")
+# Stand-ins for the two terms of a sum that are no forest's score.
+_OFFSET, _ONE = Ref(""), Const(1.0)
 
 WeightedSum: TypeAlias = dict[Expr, float]
 """The weight of each forest's score and of `_OFFSET`. The constant term is under `_ONE`."""
-_ONE = Const(1.0)
 
 
 class Kernel(Protocol):
@@ -165,7 +165,7 @@ class Attribution:
 
     def _add_forest(self, run: Run, weights: Floats, method: Method, rows: Rows | None) -> None:
         """`weights` has a row for each of our raw scores, and a column for each of the forest's."""
-        _check(self.program, run)
+        _check_explainable(self.program, run)
         forest, weights = make_binary(run.forest), weights / run.forest.divisor
         if rows is not None:
             self.background = "data"
@@ -320,7 +320,7 @@ def _with_counts(forest: Forest, program: Program, run: Run, rows: Rows) -> Fore
     return replace(forest, trees=tuple(trees))
 
 
-def _check(program: Program, run: Run) -> None:
+def _check_explainable(program: Program, run: Run) -> None:
     forest = run.forest
     if any(tree.linear for tree in forest.trees):
         raise UnsupportedError(

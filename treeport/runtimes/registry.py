@@ -11,15 +11,19 @@ from treeport.files import read_bytes
 from treeport.ir import Scorer
 from treeport.runtimes.base import RunOptions, Runtime
 
-_SUFFIXES_OF_TARGET = {
-    "python": (".py",),
-    "sql": (".sql",),
-    "c": (".c", ".h"),
+# One runtime serves all of these. Every other target has a module of its own name.
+_SUFFIXES_OF_LANGUAGE = {
     "java": (".java",),
     "javascript": (".mjs", ".js"),
     "go": (".go",),
     "csharp": (".cs",),
     "rust": (".rs",),
+}
+_SUFFIXES_OF_TARGET = {
+    "python": (".py",),
+    "sql": (".sql",),
+    "c": (".c", ".h"),
+    **_SUFFIXES_OF_LANGUAGE,
     "onnx": (".onnx", ".onnxtxt"),
     "rules": (
         ".txt",
@@ -36,7 +40,6 @@ _SUFFIXES_OF_TARGET = {
     ),
 }
 TARGETS = tuple(_SUFFIXES_OF_TARGET)
-_MODULE_OF_TARGET = dict.fromkeys(("java", "javascript", "go", "csharp", "rust"), "languages")
 
 
 def target_of_suffix(path: Path) -> str | None:
@@ -65,4 +68,5 @@ def open_runtime(export: Export, model: Scorer, options: RunOptions) -> Runtime:
 
 
 def _module(target: str) -> ModuleType:
-    return importlib.import_module(f"treeport.runtimes.{_MODULE_OF_TARGET.get(target, target)}")
+    name = "languages" if target in _SUFFIXES_OF_LANGUAGE else target
+    return importlib.import_module(f"treeport.runtimes.{name}")

@@ -1,6 +1,7 @@
 """A model as one source file in Java, JavaScript, Go, C# or Rust.
 
-Each language is a `Language` record and its templates. Everything else here serves them all.
+Each language is a `Language` record and its templates. Everything else here serves them all:
+`branches` prints a small model, and `frames` a large one, with `tables` for its forests.
 """
 
 import re
@@ -76,9 +77,10 @@ def renderer(name: str) -> Renderer:
         language.literal,
         language.listed,
         language.comment,
+        language.spaced,
+        language.indented_blocks,
         base64_lines,
     )
-    shared += (language.spaced, language.indented_blocks)
     return Renderer({**{function.__name__: function for function in shared}, **language.filters})
 
 

@@ -84,7 +84,7 @@ class Branches:
         for column in forest.used_columns:
             # A test of two constants would make compilers warn of code that is never reached.
             if isinstance(constant := reads[column], Const):
-                reads[column] = named = Ref(f"\0{len(self._names)}")
+                reads[column] = named = Ref(f"\0{len(self._names)}")  # No step has such a name.
                 name = forest.features[column].name
                 yield self._declare(language.declare_number, named, name, self.printer(constant))
         # Any number can come as a code, so even a boolean may be unseen.

@@ -57,10 +57,7 @@ class Language:
     title: str
     suffix: str
     keywords: str
-    """Separated by spaces.
-
-    It includes the names that the templates use beside a model's variables.
-    """
+    """The names that no variable may have, with spaces between: also any that `spellings` use."""
     spellings: Mapping[str, Spelling]
     """`max` and `min` get two operands at a time."""
     nan: str
@@ -70,11 +67,13 @@ class Language:
     is_plain: Callable[[str], bool] = str.isprintable
     """Whether a character may stand for itself in a string or a comment."""
     comment_backslash: str = "\\"
+    """How a backslash is written in a comment."""
     label_types: Mapping[str, str]
     """The language's types for "text", "boolean", "int", "long" and "float"."""
     is_snake_case: bool = False
     indent: str = "    "
     end: str = ";"
+    """What ends a statement."""
     declare_number: str
     declare_boolean: str
     declare_total: str
@@ -82,6 +81,7 @@ class Language:
     discard: str | None = None
     """For a variable that nothing reads, where the compiler objects to one."""
     arms: tuple[str, str, str] = ("if ({}) {{", "}} else if ({}) {{", "}} else {{")
+    """The lines that open an if, an else-if and an else."""
     read_input: str = "row[{}]"
     position: str = "at + {}"
     """Where a slot is, in an array that holds many rows' frames."""

@@ -104,7 +104,7 @@ def forest_tables(
 
 
 class _Layout:
-    """Arrays that have an entry for each node are over all the trees' `Nodes`, end to end."""
+    """Builds one forest's tables. An array by node covers every tree's `Nodes`, end to end."""
 
     def __init__(self, forest: Forest, input_slots: Sequence[int], first_slot: int) -> None:
         self.trees = trees = [binary_tree(tree) for tree in forest.trees]
