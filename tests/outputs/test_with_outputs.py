@@ -11,6 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
     AdaBoostRegressor,
+    HistGradientBoostingClassifier,
     StackingClassifier,
     VotingClassifier,
 )
@@ -148,6 +149,17 @@ def test_a_blend_has_the_mean_of_its_members_and_a_calibration_those_beneath_it(
         f"(probability {max(good[0], bad[0]):.4g})"
         in treeport.explain(calibrated, NUMBERS[:1]).sentence
     )
+
+
+def test_an_input_that_only_one_member_takes_as_categories_is_still_one_feature():
+    table = np.column_stack([NUMBERS["a"].fillna(0), 2.0 * LABELS["binary"]])
+    by_category = HistGradientBoostingClassifier(max_iter=2, categorical_features=[1])
+    members = [booster(table=table), by_category.fit(table, LABELS["binary"])]
+    model = treeport.blend(members)
+    assert model.contribution_names == model.feature_names
+    own = [treeport.convert(member).contributions(table) for member in members]
+    np.testing.assert_allclose(model.contributions(table), np.mean(own, axis=0), atol=1e-14)
+    assert treeport.convert(model, feature_names=["p", "q"]).contribution_names == ["p", "q"]
 
 
 def test_an_offset_is_a_contribution_but_never_a_reason():

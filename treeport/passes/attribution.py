@@ -94,6 +94,9 @@ class Attribution:
         self._offset_weights = sign * np.array([terms.get(_OFFSET, 0.0) for terms in sums])
         self._offset = _offset_as_added(program)
         self._adds_to_constant = len(sums) > 1
+        self._values: dict[Expr, Expr] = {
+            Ref(step.name): step.value for step in program.steps if isinstance(step, Let)
+        }
         for run in program.runs:
             weights = np.array([[terms.get(Ref(n), 0.0) for n in run.names] for terms in sums])
             if weights.any():
@@ -215,8 +218,13 @@ class Attribution:
         return credited, reads
 
     def _position(self, feature: Feature, value: Expr) -> int:
-        if isinstance(value, Input):
-            return value.index
+        """Where the feature is in `names`. A computed column is added to them."""
+        source = self._values.get(value, value)
+        # A member that takes a number as a category reads its code, perhaps under another name.
+        if isinstance(source, Call) and (source.op, *source.tables) == ("find", feature.categories):
+            [source] = source.operands
+        if isinstance(source, Input):
+            return source.index
         for position, known in enumerate(self.names):
             if feature.name in (known, known.replace(" ", "_")):  # LightGBM stores "a b" as "a_b".
                 return position
