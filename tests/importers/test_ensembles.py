@@ -6,7 +6,11 @@ import re
 import numpy as np
 import pytest
 from scipy import special
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import all_estimators
 
 import treeport
@@ -104,6 +108,48 @@ def test_a_blend_is_verified_against_the_users_own_average():
     export = treeport.to_python(treeport.blend(folds))
     assert_verifies(export, Average(folds), data=table)
     assert not treeport.verify(export, Average(folds[:2]))
+
+
+def test_a_blend_by_position_refuses_members_whose_names_disagree():
+    table, y = loans()
+    table = complete_numbers(table)
+    backwards = table[table.columns[::-1]]
+    members = [light().fit(X, y) for X in (table, backwards, table.to_numpy())]
+    with pytest.raises(treeport.TreeportError, match="in different orders"):
+        treeport.blend(members)
+    named = treeport.convert(members[2], feature_names=list(table))
+    expected = [m.predict_proba(X) for m, X in zip(members, (table, backwards, table), strict=True)]
+    blended = treeport.blend([*members[:2], named])
+    np.testing.assert_allclose(blended.predict_proba(table), np.mean(expected, 0), rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "owner",
+    [
+        CalibratedClassifierCV(light(), cv=2),
+        OneVsRestClassifier(light()),
+        StackingClassifier([("light", light())], light(), passthrough=True, cv=2),
+    ],
+    ids=lambda owner: type(owner).__name__,
+)
+def test_a_name_that_lightgbm_respells_keeps_its_place(owner):
+    table, y = loans()
+    table = complete_numbers(table).set_axis(["age in years", "income", "debt", "late"], axis=1)
+    model = treeport.convert(owner.fit(table, y), data=table)
+    assert model.feature_names == list(table)
+    np.testing.assert_allclose(
+        model.predict_proba(table.to_numpy()), owner.predict_proba(table), rtol=1e-12
+    )
+
+
+def test_a_column_is_one_input_however_its_members_spell_it():
+    table, y = loans()
+    table = complete_numbers(table)
+    members = [("tree", DecisionTreeClassifier(max_depth=3)), ("light", light())]
+    vote = VotingClassifier(members, voting="soft").fit(table, y)
+    model = treeport.convert(vote, check=False)
+    assert model.feature_names == list(table)
+    np.testing.assert_allclose(model.predict_proba(table), vote.predict_proba(table), rtol=1e-12)
 
 
 def test_a_saved_cvbooster_loads(tmp_path):

@@ -36,12 +36,13 @@ def import_member(member: Any, options: ImportOptions) -> Scorer:
 
 
 class Ensemble:
-    """A program that starts by running each member. Their trees are never merged, because that
-    would add them in another order, which changes labels at ties.
+    """A program that starts by running each member.
+
+    Their trees are never merged, because another order of addition changes labels at ties.
     """
 
     def __init__(self, members: Sequence[Scorer], names: Sequence[str] | None = None) -> None:
-        """`names` gives the order and the spelling of the inputs, if the owner knows them."""
+        """`names` gives the order of the inputs, if the owner knows it."""
         self.members = members
         self._has_names = all(member.has_feature_names for member in members)
         features, positions = shared_inputs(members, names or ())
@@ -95,27 +96,44 @@ def shared_inputs(
     members: Sequence[Scorer], names: Sequence[str] = ()
 ) -> tuple[list[Feature], list[list[int]]]:
     """The union of the members' features, and each member's positions in it."""
-    by_name = all(member.has_feature_names for member in members)
-    if not by_name and len({len(member.features) for member in members}) > 1:
-        raise UnsupportedError(
-            "The members take different numbers of columns, and not all have names for them. "
-            "Convert each with feature_names=, and combine the results with treeport.blend."
-        )
-    named = next((member for member in members if member.has_feature_names), members[0])
-    exact = dict.fromkeys([*names, *(name for member in members for name in member.feature_names)])
-    # LightGBM stores "a b" as "a_b", so its name is matched to another member's spelling.
-    respelt = {name.replace(" ", "_"): name for name in exact if " " in name}
-    uses: dict[str, list[tuple[Feature, bool]]] = {name: [] for name in names if by_name}
-    keys = []
-    for member in members:
-        own = member.feature_names if by_name else named.feature_names
-        keys.append([n if n in names or respelt.get(n) in own else respelt.get(n, n) for n in own])
+    names, *listed = _spelt_alike([names, *(member.feature_names for member in members)])
+    if not all(member.has_feature_names for member in members):
+        names, listed = [], [_names_by_position(members, listed)] * len(members)
+    uses: dict[str, list[tuple[Feature, bool]]] = {name: [] for name in names}
+    for member, own in zip(members, listed, strict=True):
         read = as_program(member).used_features
-        for index, (name, feature) in enumerate(zip(keys[-1], member.features, strict=True)):
+        for index, (name, feature) in enumerate(zip(own, member.features, strict=True)):
             uses.setdefault(name, []).append((feature, index in read))
     features = [_shared_feature(name, own) for name, own in uses.items() if own]
     position = {feature.name: index for index, feature in enumerate(features)}
-    return features, [[position[name] for name in own] for own in keys]
+    return features, [[position[name] for name in own] for own in listed]
+
+
+def _spelt_alike(lists: Sequence[Sequence[str]]) -> list[list[str]]:
+    """The lists of names, with "a_b" spelt "a b" if another list spells it so.
+
+    LightGBM stores "a b" as "a_b", and a meta-estimator copies its names from a member.
+    """
+    spelling = {name.replace(" ", "_"): name for own in lists for name in own if " " in name}
+    for own in map(set, lists):
+        # In a list that has both spellings, they are two columns.
+        spelling = {key: name for key, name in spelling.items() if not {key, name} <= own}
+    return [[spelling.get(name, name) for name in own] for own in lists]
+
+
+def _names_by_position(members: Sequence[Scorer], listed: Sequence[list[str]]) -> list[str]:
+    """The names of the inputs, where a member without names makes position the only guide."""
+    named = [own for member, own in zip(members, listed, strict=True) if member.has_feature_names]
+    if len(set(map(len, listed))) > 1:
+        cause = "take different numbers of columns"
+    elif any(own != named[0] for own in named):
+        cause = "take different columns, or take them in different orders"
+    else:
+        return (named or listed)[0]
+    raise UnsupportedError(
+        f"The members {cause}, and not all have names for them. "
+        "Convert each with feature_names=, and combine the results with treeport.blend."
+    )
 
 
 def _shared_feature(name: str, uses: list[tuple[Feature, bool]]) -> Feature:
