@@ -82,17 +82,21 @@ MODELS = {
         "catboost",
         lambda: (catboost.CatBoostRegressor(3, loss_function="Poisson", **QUIET).fit(X, Y), X),
     ),
+    "catboost raw scores": (
+        "catboost",
+        lambda: (catboost.CatBoost({"iterations": 3, "objective": "Poisson"} | QUIET).fit(X, Y), X),
+    ),
     "onnx": ("onnx", graph),
 }
 
 
-def save(flavour, model, rows, path, **options):
+def save(flavour, model, rows, path, params=None, **options):
     import mlflow
     import skops.io
 
     if flavour == "sklearn" and "serialization_format" not in options:
         options["skops_trusted_types"] = skops.io.get_untrusted_types(data=skops.io.dumps(model))
-    signature = mlflow.models.infer_signature(rows)
+    signature = mlflow.models.infer_signature(rows, params=params)
     getattr(mlflow, flavour).save_model(
         model, str(path), signature=signature, pip_requirements=[], **options
     )
@@ -162,6 +166,25 @@ def test_types_come_from_the_signature(as_frame, tmp_path):
         assert found.features == wanted.features
         assert found.features[0].input_dtype == "float32"
         np.testing.assert_array_equal(found.trees[0].threshold, wanted.trees[0].threshold)
+
+
+def test_the_signature_shows_which_columns_held_lightgbms_categories(tmp_path):
+    rows = pd.DataFrame({"children": RNG.integers(0, 3, 200), "town": TOWNS.town})
+    ordered = rows.astype({"town": pd.CategoricalDtype(["ash", "elm", "oak"], ordered=True)})
+    booster = lightgbm.train({"verbose": -1}, lightgbm.Dataset(ordered, AMOUNT), 3)
+    model = treeport.load(save("lightgbm", booster, rows, tmp_path / "m"))
+    np.testing.assert_allclose(model.predict(rows), booster.predict(ordered), rtol=1e-14)
+
+
+def test_parameters_in_the_signature_draw_a_warning(tmp_path):
+    import mlflow
+
+    model = xgboost.XGBRegressor(objective="count:poisson", **SMALL).fit(X, Y)
+    folder = save("xgboost", model, X, tmp_path / "m", params={"output_margin": True})
+    with pytest.warns(treeport.TreeportWarning, match="passes output_margin"):
+        treeport.load(folder)
+    with pytest.warns(treeport.TreeportWarning, match="passes output_margin"):
+        treeport.convert(mlflow.pyfunc.load_model(str(folder)))
 
 
 def test_reading_imports_neither_mlflow_nor_the_folders_code(tmp_path):

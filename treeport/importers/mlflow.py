@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from treeport import extras, limits
-from treeport.errors import UnsupportedError
+from treeport.errors import UnsupportedError, warn
 from treeport.files import read_bytes
 from treeport.importers.documents import Fields
 from treeport.importers.files import read_model_file
@@ -50,11 +50,10 @@ def read_folder(folder: Path, options: ImportOptions, *, trust_pickle: bool) -> 
         flavour = flavours.child(name := _flavour_of(flavours))
         path = inside(folder, flavour.text(_PATH_KEYS[name]))
         check(path.is_dir() == (name == "spark"), f"{path.name} is not a {name} model")
-        options = replace(
-            options,
-            declared_columns=_columns(fields.optional_child("signature").text("inputs", "[]")),
-            saved_class=flavour.text("model_class", ""),
-        )
+        # CatBoost's flavour calls the class its "model_type".
+        saved_class = flavour.text("model_class", flavour.text("model_type", ""))
+        options = _with_signature(options, fields.optional_child("signature"))
+        options = replace(options, saved_class=saved_class)
     if name == "spark":
         from treeport.importers import spark  # Late, as for every source.
 
@@ -98,9 +97,23 @@ def _flavour_of(flavours: Fields) -> str:
     )
 
 
-def _columns(signature: str) -> list[DeclaredColumn]:
+def _with_signature(options: ImportOptions, signature: Fields) -> ImportOptions:
+    if names := [spec.text("name") for spec in _specs(signature, "params")]:
+        warn(
+            f"The MLflow signature passes {', '.join(names)} to the model's predict. An export "
+            "gives what predict does without parameters, so it may differ from the pyfunc."
+        )
+    return replace(options, declared_columns=_columns(_specs(signature, "inputs")))
+
+
+def _specs(signature: Fields, key: str) -> list[Fields]:
+    """One of the signature's lists, which MLflow stores as JSON text."""
+    return Fields({key: json.loads(signature.text(key, "[]"))}, "the signature").children(key)
+
+
+def _columns(specs: list[Fields]) -> list[DeclaredColumn]:
     columns = []
-    for spec in Fields({"inputs": json.loads(signature)}, "the signature").children("inputs"):
+    for spec in specs:
         name = name if isinstance(name := spec.content.get("name"), str) else None
         if spec.text("type") != "tensor":
             kind = _TYPES.get(spec.text("type"))
@@ -117,9 +130,8 @@ def _columns(signature: str) -> list[DeclaredColumn]:
 
 def convert(pyfunc: Any, options: ImportOptions) -> Scorer:
     model = held_model(pyfunc)
-    inputs = pyfunc.metadata.get_input_schema()
-    columns = _columns("[]" if inputs is None else inputs.to_json())
-    return import_source(model, replace(options, declared_columns=columns))
+    signature = Fields(pyfunc.metadata.to_dict(), "MLmodel").optional_child("signature")
+    return import_source(model, _with_signature(options, signature))
 
 
 def held_model(pyfunc: Any) -> Any:

@@ -1,6 +1,7 @@
 """CatBoost estimators, and .cbm and JSON files. A file is read without CatBoost."""
 
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,15 +44,19 @@ def convert(source: Any, options: ImportOptions) -> Forest:
 
 
 def read(content: bytes, options: ImportOptions) -> Opened:
-    document = Document(cbm.parse(content))
-    model = _model(document, Loss(document), "model", options)
-    return Opened(model, partial(load_binary, content, model))
+    return _opened(Document(cbm.parse(content)), partial(load_binary, content), options)
 
 
 def read_json(document: Any, content: bytes, options: ImportOptions) -> Opened:
     checked = Document(document)
-    model = _model(checked, Loss(checked), "model", options)
-    return Opened(model, partial(load_json, checked, model))
+    return _opened(checked, partial(load_json, checked), options)
+
+
+def _opened(document: Document, load: Callable[..., object], options: ImportOptions) -> Opened:
+    """A file predicts as a CatBoostRegressor would, unless it is loaded as a plain CatBoost."""
+    is_raw = options.saved_class == "CatBoost"
+    model = _model(document, Loss(document, is_raw=is_raw), "model", options)
+    return Opened(model, partial(load, model, is_raw=is_raw))
 
 
 def _model(document: Document, loss: Loss, estimator: str, options: ImportOptions) -> Forest:

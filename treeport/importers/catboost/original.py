@@ -10,11 +10,11 @@ from treeport.importers.catboost.document import MEAN_STATISTICS, Document
 from treeport.ir import Forest
 
 
-def load_binary(content: bytes, model: Forest) -> object:
-    return _load(content, "cbm", model)
+def load_binary(content: bytes, model: Forest, *, is_raw: bool) -> object:
+    return _load(content, "cbm", is_raw or model.is_classifier)
 
 
-def load_json(document: Document, model: Forest) -> object:
+def load_json(document: Document, model: Forest, *, is_raw: bool) -> object:
     kinds = {statistic.fields.text("ctr_type") for statistic in document.statistics}
     if misread := kinds.intersection(MEAN_STATISTICS):
         raise UnsupportedError(
@@ -31,13 +31,13 @@ def load_json(document: Document, model: Forest) -> object:
         raise UnsupportedError(
             "CatBoost stops reading a JSON file at a NaN, and says nothing."
         ) from None
-    return _load(text.encode(), "json", model)
+    return _load(text.encode(), "json", is_raw or model.is_classifier)
 
 
-def _load(content: bytes, file_format: str, model: Forest) -> object:
+def _load(content: bytes, file_format: str, is_plain: bool) -> object:
     catboost = extras.require("catboost", "Comparing with a CatBoost file")
     # Only a regressor's predict undoes the logarithm of a loss such as Poisson.
-    original = catboost.CatBoost() if model.is_classifier else catboost.CatBoostRegressor()
+    original = catboost.CatBoost() if is_plain else catboost.CatBoostRegressor()
     with tempfile.TemporaryDirectory(prefix="treeport-") as folder:
         path = Path(folder, "model")
         path.write_bytes(content)

@@ -113,7 +113,7 @@ def pair_with_columns(
 
 
 class _Hints:
-    """What `categories=` and `data=` say about which list a column has."""
+    """What `categories=`, `data=` and a signature say about which list a column has."""
 
     def __init__(
         self,
@@ -124,6 +124,8 @@ class _Hints:
     ) -> None:
         self._columns = columns
         self._sets = [{v for v in values if isinstance(v, Hashable)} for values in lists]
+        self._is_text_list = [any(isinstance(v, str) for v in values) for values in lists]
+        self._declared_text = {k for k, t in options.declared_types(names).items() if t.kind == "O"}
         self._given = [options.given_categories(k, name) for k, name in enumerate(names)]
         self._samples = sample_columns(names, options)
         self._with_names = {k for k, c in enumerate(self._samples or ()) if _holds_names(c)}
@@ -144,6 +146,8 @@ class _Hints:
         listed, given = self._sets[number], self._given[position]
         if given is not None and set(given) == listed:
             return _CERTAIN
+        if self._samples is None and position in self._declared_text:
+            return _CERTAIN if self._is_text_list[number] else -1
         if self._samples is None:
             return 0  # Other names may be the user's own, for a column of codes.
         seen = self._seen(position, self._samples[position])
