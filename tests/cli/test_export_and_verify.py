@@ -45,6 +45,25 @@ def test_labels_alone_are_checked_as_labels_and_it_says_so(run, forest):
     assert "Labels only" in run("verify forest.treeport.json m.sql").stdout
 
 
+def test_the_connection_tells_the_dialect(run, forest):
+    Path("empty.db").touch()
+    run("export forest.treeport.json -o m.sql --verify --connect sqlite:///empty.db")
+    assert Path("m.sql").read_text() == str(treeport.to_sql(forest, dialect="sqlite"))
+
+
+@pytest.mark.parametrize("name", ["m.py", "m.sql", "m.c"])
+def test_an_export_in_the_models_place_is_named_as_one(run, forest, name):
+    run(f"export forest.treeport.json -o {name} {EXPORTS[name]}")
+    assert "an export, not a model" in run(f"inspect {name}", status=2).stderr
+
+
+def test_a_faulty_sample_is_not_blamed_on_the_model(run, forest):
+    treeport.convert(forest.fit(np.eye(2), [0, 1])).save("unnamed.treeport.json")
+    Path("empty.csv").touch()
+    result = run("export unnamed.treeport.json --data empty.csv", status=2)
+    assert result.stderr.startswith("Error: empty.csv is empty")
+
+
 def test_without_an_output_only_the_code_goes_to_standard_output(run, forest):
     result = run("export forest.treeport.json --to python --verify")
     assert result.stdout == str(treeport.to_python(forest))
@@ -81,7 +100,8 @@ def test_an_export_that_fails_its_check_is_not_written(run, forest):
         ("forest.treeport.json -o old.py --connect sqlite://", "Add --verify"),
         ("forest.treeport.json -o old.py --verify --connect sqlite://", "needs no database"),
         ("forest.treeport.json -o old.py/m.py", "Cannot write"),
-        ("forest.treeport.json -o m.sql", "--dialect"),
+        ("forest.treeport.json -o m.sql", "The dialects are sqlite, duckdb"),
+        ("forest.treeport.json --table t", "Add --dialect"),
         ("forest.treeport.json -o m.kt", "add --to"),
         ("forest.treeport.json -o ./forest.treeport.json", "also an input"),
         ("forest.treeport.json --data penguins.csv -o penguins.csv", "also an input"),

@@ -115,7 +115,9 @@ def test_categories_weights_and_validation_rows(tmp_path):
     assert saved_tree(*arguments, "--pruning=post", "--validation", tmp_path / "v.csv")[0] == "b"
 
 
-@pytest.mark.parametrize("output", [["r.md"], ["m.py"], ["m.sql", "--dialect", "sqlite"]])
+@pytest.mark.parametrize(
+    "output", [["r.md"], ["m.py"], ["Play.java"], ["m.sql", "--dialect", "sqlite"]]
+)
 def test_the_suffix_picks_what_is_written(output, tmp_path):
     train("weather_nominal.csv", "--target", "play", "-o", tmp_path / output[0], *output[1:])
     assert "outlook" in (tmp_path / output[0]).read_text()
@@ -156,6 +158,7 @@ def test_columns_that_were_probably_mistyped_are_pointed_out(values, message, tm
     [
         ("weather_nominal.csv", "--target paly", 'mean "play"? Its columns are: "outlook", "temp'),
         ("weather_nominal.csv", "--target play --drop wind", 'no column "wind"'),
+        ("weather_nominal.csv", "--target play --drop windy,outlook", "repeat the flag"),
         ("weather_nominal.csv", "--target play --ccp-alpha 1", "does not apply to C4.5"),
         ("weather_nominal.csv", "--target play --max-depth 0", "at least 1"),
         ("weather_nominal.csv", "--target play -o tree.sql", "--dialect"),
@@ -168,6 +171,11 @@ def test_columns_that_were_probably_mistyped_are_pointed_out(values, message, tm
 )
 def test_bad_input_names_the_fix(name, arguments, message):
     assert message in train(name, *arguments.split(), status=2).stderr
+
+
+def test_an_empty_target_is_named(tmp_path):
+    (tmp_path / "t.csv").write_text("x,y\n1,\n2,\n")
+    assert '"y" is empty' in train(tmp_path / "t.csv", "--target", "y", status=2).stderr
 
 
 def test_another_encoding_is_an_option_that_the_error_names(tmp_path):

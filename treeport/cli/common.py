@@ -17,6 +17,7 @@ from treeport.cli.flags.tables import table_flags
 from treeport.errors import InputError
 from treeport.exporters.export import Export
 from treeport.files import read_bytes, write_files
+from treeport.importers.folders import naming_its_file
 from treeport.importers.opened import Opened
 from treeport.ir import Scorer
 from treeport.tables.files import read_batches, read_table
@@ -98,13 +99,22 @@ class _LazyTable(Table):
     """A table that is read only on demand. Most importers never need it."""
 
     def __init__(self, path: Path, options: dict[str, Any]) -> None:
-        self._read = functools.cache(lambda: read_table(path, **options))
+        self._path, self._options = path, options
+
+    @functools.cached_property
+    def _table(self) -> Table:
+        try:
+            return read_table(self._path, **self._options)
+        except InputError as error:
+            # The model's file is being read, but it is not the one at fault.
+            naming_its_file(error)
+            raise
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._read(), name)
+        return getattr(self._table, name)
 
     def column_at(self, position: int) -> Any:
-        return self._read().column_at(position)
+        return self._table.column_at(position)
 
 
 def split_names(_context: object, _option: object, given: str | None) -> list[str] | None:
@@ -183,6 +193,11 @@ def output_flag(help_text: str) -> Callable[[Callable[..., Any]], Callable[..., 
 
 def names_a_model_file(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith(".treeport.json")
+
+
+def keywords_of_path(path: Path | None) -> dict[str, Any]:
+    """Java requires a class to be named as its file."""
+    return {"name": path.stem} if path is not None and path.suffix == ".java" else {}
 
 
 def read_json(path: Path) -> Any:

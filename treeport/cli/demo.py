@@ -11,12 +11,13 @@ from treeport.cli.common import FILE, print_result
 from treeport.extras import require
 
 
-@click.command()
+@click.command(short_help="Train, export and verify a small forest.")
 @click.argument("folder", type=FILE, default="treeport-demo")
 def command(folder: Path) -> None:
-    """Train a forest on real data, then export and verify it in all five targets.
+    """Train a forest on real data, then export and verify it as Python, SQL, C, ONNX and rules.
 
-    The exports go into FOLDER. It needs a C compiler, and no server.
+    The exports go into FOLDER, which is treeport-demo by default. It needs no server. If there is
+    no C compiler, install treeport[compiler].
     """
     forest, X = _train()
     exports = {

@@ -26,7 +26,11 @@ from treeport.exporters.rules.briefs import brief_format
 _WORDING_FLAGS = [flag for flag in rules.FLAGS if flag.name in ("language", "title", "data_name")]
 
 
-@click.command(cls=SectionedCommand, sections={"What is printed": _WORDING_FLAGS})
+@click.command(
+    cls=SectionedCommand,
+    short_help="Say what changed between two models, and for which rows.",
+    sections={"What is printed": _WORDING_FLAGS},
+)
 @model_flags
 @click.argument("new_path", metavar="NEW", type=FILE)
 @click.option("--target", metavar="COLUMN", help="The column of --data with the true outcomes.")
@@ -71,10 +75,11 @@ def command(
     """
     if model_file.data is None:
         raise InputError("Two models are compared on rows. Name a table of them with --data.")
-    refuse_overwriting([output], [*model_file.inputs, new_path])
+    files = [model_file, replace(model_file, path=new_path)]
+    refuse_overwriting([output], [path for file in files for path in file.inputs])
     if output is not None:
         brief_format(output)  # Fail before the slow work.
-    opened = [file.open() for file in (model_file, replace(model_file, path=new_path))]
+    opened = [file.open() for file in files]
     data, target = labelled_rows(model_file, [own.model for own in opened], target)
     old, new = (Model(own.model, former_classes=own.former_classes) for own in opened)
     change = compare(old, new, data=data, target=target, **keywords)
@@ -91,4 +96,5 @@ def command(
     click.get_current_context().exit(int(change._comparison.has_any_difference))
 
 
+# `model_flags` calls the first argument MODEL.
 next(argument for argument in command.params if argument.name == "path").metavar = "OLD"

@@ -13,6 +13,7 @@ from treeport.cli.common import (
     FILE,
     ModelFile,
     deliver,
+    keywords_of_path,
     model_flags,
     names_a_model_file,
     output_flag,
@@ -29,11 +30,19 @@ from treeport.ir.input_types import INPUT_TYPES
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.registry import TARGETS, target_of_suffix
 
-_TARGET_OF_FLAG = {"dialect": "sql", "form": "c", "layout": "c", "device": "c", "format": "rules"}
+_TARGET_OF_FLAG = {
+    "dialect": "sql",
+    "table": "sql",
+    "form": "c",
+    "layout": "c",
+    "device": "c",
+    "format": "rules",
+}
 
 
 @click.command(
     cls=SectionedCommand,
+    short_help="Write a model as SQL, code, ONNX or rules.",
     sections={
         "Extra outputs": outputs.FLAGS,
         "SQL": sql.FLAGS,
@@ -103,6 +112,8 @@ def command(
     exporter = getattr(treeport, f"to_{target}")
     signature = inspect.signature(exporter)
     _check_flags(context, target, signature, given, is_chosen=bool(to or output))
+    if target == "sql" and "dialect" not in given:
+        given["dialect"] = _dialect_of(connect)
     if asked and target == "rules":
         raise InputError("Rules have no extra outputs. Leave those flags out, or export code.")
     opened = model_file.open()
@@ -113,9 +124,7 @@ def command(
         given["data"], given["target"] = labelled_rows(model_file, [opened.model], given["target"])
     elif "data" in signature.parameters:
         given["data"] = model_file.rows(opened.model)
-    if target == "java" and output is not None and output.suffix == ".java":
-        given.setdefault("name", output.stem)
-    export = exporter(opened.model, **given)
+    export = exporter(opened.model, **(keywords_of_path(output) | given))
     if verify:
         options = RunOptions(connection=connect, device=given.get("device"), live_rows=live_rows)
         report = check(export, opened, model_file, options)
@@ -159,8 +168,14 @@ def _check_flags(
         if flag.name in given and flag.name not in signature.parameters:
             fix = "Leave it out." if is_chosen else "Choose the target with --to or -o."
             raise InputError(f"{flag.opts[0]} does not apply to the {target} target. {fix}")
-    if target == "sql" and "dialect" not in given:
-        raise InputError("SQL differs between engines. Name yours, as in: --dialect postgres")
+
+
+def _dialect_of(connection: str | None) -> str:
+    if connection is None:
+        raise InputError(sql.NEEDS_DIALECT)
+    from treeport.runtimes.sql.urls import parse_url  # Late: only verification needs it.
+
+    return parse_url(connection).dialect
 
 
 def _format_keyword(output: Path | None) -> dict[str, Any]:

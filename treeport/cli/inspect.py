@@ -16,7 +16,7 @@ _VALUES_SHOWN = 8
 _STEPS_SHOWN = 80
 
 
-@click.command(cls=SectionedCommand)
+@click.command(cls=SectionedCommand, short_help="List a model's trees, features and classes.")
 @model_flags
 @click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON.")
 def command(model_file: ModelFile, as_json: bool) -> None:

@@ -71,7 +71,8 @@ def _discard_standard_output() -> None:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="treeport")
 def main() -> None:
-    """Take a trained tree or ensemble to SQL, C, Python, ONNX or readable rules, exactly.
+    """Export a trained tree model exactly: as SQL, C, Java, JavaScript, Go, C#, Rust, Python, ONNX
+    or readable rules.
 
     \b
     treeport export model.txt -o model.sql --dialect postgres --table customers

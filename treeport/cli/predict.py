@@ -30,19 +30,25 @@ from treeport.tables.writing import is_parquet, write_batches
 _TREE_VISITS_WORTH_COMPILING = 5_000_000
 
 
-@click.command(cls=SectionedCommand, sections={"Extra outputs": outputs.FLAGS})
+@click.command(
+    cls=SectionedCommand,
+    short_help="Score the rows of a table with a model.",
+    sections={"Extra outputs": outputs.FLAGS},
+)
 @model_flags
-@click.argument("rows_path", metavar="DATA", type=FILE)
+@click.argument("rows_path", metavar="DATA", type=FILE, required=False)
 @output_flag("Where to write: .csv, .tsv or .parquet. [default: CSV on standard output]")
 @click.option("--probabilities", is_flag=True, help="Add a proba_<label> column per class.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy this column. Repeatable.")
 @click.option("--explain", is_flag=True, help="Add a column with the reasons, in a sentence.")
 @click.option(
-    "--language", type=click.Choice(["en", "zh"]), help="The language of the reasons. [default: en]"
+    "--language",
+    type=click.Choice(["en", "zh"]),
+    help="With --explain: English or Chinese. [default: en]",
 )
 def command(
     model_file: ModelFile,
-    rows_path: Path,
+    rows_path: Path | None,
     output: Path | None,
     probabilities: bool,
     keep: tuple[str, ...],
@@ -58,9 +64,14 @@ def command(
     treeport predict model.txt customers.csv --keep id --probabilities -o scores.csv
     treeport predict model.txt applicants.csv --positive-class 1 --reasons 4 --bands A=0.05,B=1
     """
+    if rows_path is None:
+        raise InputError(
+            "Name the rows to score after the model, as in: treeport predict model.txt rows.csv. "
+            "--data only gives sample rows for reading the model."
+        )
     refuse_overwriting([output], [*model_file.inputs, rows_path, flags["background"]])
     if language and not explain:
-        raise InputError("--language is that of the reasons. Add --explain.")
+        raise InputError("--language is for the sentences of --explain. Add --explain.")
     label, asked = flags["positive_class"], outputs.taken_from(flags)
     if label is not None and not (asked or explain):
         raise InputError(

@@ -24,7 +24,11 @@ from treeport.errors import InputError
 from treeport.ir.file import save_model
 
 
-@click.command(cls=SectionedCommand, sections={"What is printed": FLAGS})
+@click.command(
+    cls=SectionedCommand,
+    short_help="Print a model as rules for people to read.",
+    sections={"What is printed": FLAGS},
+)
 @click.option(
     "--max-rules",
     type=click.IntRange(min=1),

@@ -29,7 +29,11 @@ _WORDING_FLAGS = ("language", "positive_class", "title", "data_name")
 _RULES_FLAGS = [flag for flag in rules.FLAGS if flag.name in _WORDING_FLAGS]
 
 
-@click.command(cls=SectionedCommand, sections={"Growing and pruning": FLAGS, "Rules": _RULES_FLAGS})
+@click.command(
+    cls=SectionedCommand,
+    short_help="Learn a decision tree from a table.",
+    sections={"Growing and pruning": FLAGS, "Rules": _RULES_FLAGS},
+)
 @click.argument("data", type=FILE)
 @click.option(
     "--target", required=True, metavar="COLUMN", help='The column to predict, or "last" or "first".'
@@ -37,7 +41,7 @@ _RULES_FLAGS = [flag for flag in rules.FLAGS if flag.name in _WORDING_FLAGS]
 @click.option(
     "--algorithm",
     type=click.Choice(list(CLASSIFIERS), case_sensitive=False),
-    help="[default: c45 for classes, cart for amounts]",
+    help="How the tree is grown. [default: c45 for classes, cart for amounts]",
 )
 @click.option(
     "--task",
@@ -64,7 +68,9 @@ _RULES_FLAGS = [flag for flag in rules.FLAGS if flag.name in _WORDING_FLAGS]
     "Save the model (*.treeport.json), or rules or code, as the suffix says. "
     "[default: print the rules]"
 )
-@click.option("--dialect", metavar="NAME", help="With -o FILE.sql: the SQL dialect.")
+@click.option(
+    "--dialect", metavar="NAME", help="With -o FILE.sql: the database, such as postgres or sqlite."
+)
 @click.option(
     "--table",
     "sql_table",
@@ -106,10 +112,8 @@ def command(
     refuse_overwriting([output], [data, validation])
     if folds == 1:
         raise InputError("Cross-validation needs at least 2 folds. Give --folds 0 to skip it.")
-    sql, words = (
-        {"dialect": dialect, "table": sql_table},
-        {k: options.pop(k) for k in _WORDING_FLAGS},
-    )
+    sql = {"dialect": dialect, "table": sql_table}
+    words = {name: options.pop(name) for name in _WORDING_FLAGS}
     destination = Destination(output, _given(sql), _given(words))
     # "first" and "last" are not column names, so they must not help to find the header.
     named = [name for name in (target, *drop, *categorical) if name not in ENDS]

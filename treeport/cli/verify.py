@@ -53,7 +53,11 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
 _WORDING_FLAGS = [flag for flag in rules.FLAGS if flag.name in ("language", "title")]
 
 
-@click.command(cls=SectionedCommand, sections={"The page of evidence": _WORDING_FLAGS})
+@click.command(
+    cls=SectionedCommand,
+    short_help="Run an export on its real engine, and compare it with its model.",
+    sections={"The page of evidence": _WORDING_FLAGS},
+)
 @model_flags
 @click.argument("export_path", metavar="EXPORT", type=FILE)
 @click.option("--dialect", metavar="NAME", help="The SQL dialect, if the file's header lacks it.")
@@ -62,6 +66,7 @@ _WORDING_FLAGS = [flag for flag in rules.FLAGS if flag.name in ("language", "tit
 @click.option(
     "--probes",
     type=FILE,
+    metavar="FILE",
     help="Also write every row and the source's answer, to test your own binding: .csv or .json.",
 )
 @output_flag("Also write one page of evidence to sign: .html, .md, .txt or .json.")

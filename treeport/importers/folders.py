@@ -23,10 +23,16 @@ def blaming(path: Path) -> Iterator[None]:
         except (*DAMAGE, RecursionError) as error:
             raise damaged(error) from error
     except TreeportError as error:
-        if not hasattr(error, "file"):
+        if not hasattr(error, "names_its_file"):
             error.args = (f"{path}: {error}",)
-            vars(error)["file"] = path
+            naming_its_file(error)
         raise
+
+
+def naming_its_file(error: TreeportError) -> TreeportError:
+    """Mark an error whose message has its file's name, so that `blaming` adds no other."""
+    vars(error)["names_its_file"] = True
+    return error
 
 
 def damaged(error: Exception) -> InvalidModelError:
@@ -37,12 +43,9 @@ def damaged(error: Exception) -> InvalidModelError:
     )
 
 
-def absent(path: Path) -> InvalidModelError:
-    error = InvalidModelError(
-        f"{path} is missing. Copy the model's whole folder again, or save it again."
-    )
-    vars(error)["file"] = path
-    return error
+def absent(path: Path) -> TreeportError:
+    message = f"{path} is missing. Copy the model's whole folder again, or save it again."
+    return naming_its_file(InvalidModelError(message))
 
 
 def inside(folder: Path, relative: str) -> Path:

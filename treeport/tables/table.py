@@ -118,9 +118,7 @@ class Table:
         return [replace(column, name=n) for column, n in zip(self.columns(), names, strict=True)]
 
     def _should_match_by_position(self, names: Sequence[str]) -> bool:
-        """Whether to match by position: a name is absent, and the others do not contradict the
-        order.
-        """
+        """Whether some name is absent, and the others do not contradict the order."""
         place = {loosely(name): position for position, name in enumerate(self.names)}
         found = [place.get(loosely(name)) for name in names]
         is_in_order = all(position in (None, k) for k, position in enumerate(found))
@@ -140,6 +138,11 @@ class Table:
             if len(matches) > 1:
                 raise InputError(f'Several columns could be "{name}". Keep one, or rename them.')
         if absent := [name for name, matches in zip(names, found, strict=True) if not matches]:
+            if "," in absent[0] and {n.strip() for n in absent[0].split(",")} <= set(self.names):
+                raise InputError(
+                    f'The data has no column "{absent[0]}". To name several columns, give each '
+                    "by itself: on the command line, repeat the flag."
+                )
             close = difflib.get_close_matches(absent[0], set(self.names) - wanted, n=1)
             raise InputError(
                 f"The data has no column {_listed(absent)}. "

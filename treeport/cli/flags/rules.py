@@ -30,7 +30,7 @@ FLAGS = [
         ["--target"],
         metavar="COLUMN",
         help="The column of --data with the true outcomes, to show how often each rule is right. "
-        "For C, to show what a lossy option costs.",
+        "In an export to C, it shows what a lossy option costs.",
     ),
     click.Option(
         ["--positive-class"],

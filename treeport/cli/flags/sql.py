@@ -4,6 +4,12 @@ import click
 
 from treeport.exporters.sql.dialects import DIALECTS
 
+NEEDS_DIALECT = (
+    "Add --dialect with your database, as in: --dialect postgres. There is no default, because SQL "
+    "for one engine can give wrong scores on another, with no error. "
+    f"The dialects are {', '.join(DIALECTS)}. To try one without a server, take sqlite."
+)
+
 
 def _mapping(_: click.Context, flag: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     # A feature's name may hold "=", as one-hot names do. A column's or a type's seldom does.
@@ -15,7 +21,11 @@ def _mapping(_: click.Context, flag: click.Parameter, pairs: tuple[str, ...]) ->
 
 
 FLAGS = [
-    click.Option(["--dialect"], type=click.Choice(list(DIALECTS)), help="The database."),
+    click.Option(
+        ["--dialect"],
+        type=click.Choice(list(DIALECTS)),
+        help="The database. It is required, unless --connect names one. For MariaDB, take mysql.",
+    ),
     click.Option(
         ["--table"],
         metavar="[SCHEMA.]NAME",

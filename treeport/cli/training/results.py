@@ -8,11 +8,13 @@ from typing import Any
 import treeport
 from treeport.api.rules import format_of_path, to_rules
 from treeport.api.ruleset import RuleSet
-from treeport.cli.common import deliver, print_result, tell
+from treeport.cli.common import deliver, keywords_of_path, print_result, tell
+from treeport.cli.flags.sql import NEEDS_DIALECT
 from treeport.errors import InputError
 from treeport.exporters.rules import trust
 from treeport.exporters.rules.phrasing import Naming
 from treeport.exporters.rules.wording import Wording
+from treeport.exporters.sql.dialects import dialect_named
 from treeport.ir import Forest, Value
 from treeport.ir.file import save_model
 from treeport.rules.findings import Findings, Measured
@@ -35,19 +37,19 @@ class Destination:
 
     def __post_init__(self) -> None:
         output, target = self.output, self._target
-        if (target == "sql") != ("dialect" in self.sql):
-            raise InputError("Give -o FILE.sql and --dialect together, as in: --dialect postgres")
-        if "table" in self.sql and target != "sql":
-            raise InputError(
-                "--table names the table that SQL scores. Add -o FILE.sql and --dialect."
-            )
+        if target == "sql" and "dialect" not in self.sql:
+            raise InputError(NEEDS_DIALECT)
+        if target == "sql":
+            dialect_named(self.sql["dialect"])
+        elif self.sql:
+            raise InputError(f"--{min(self.sql)} is for SQL. Add -o FILE.sql, or leave it out.")
         if self.rules and target != "rules":
             flag = min(self.rules).replace("_", "-")
-            raise InputError(f"--{flag} is that of rules, but {output} holds none. Leave it out.")
+            raise InputError(f"--{flag} is for rules, but {output} holds none. Leave it out.")
         if target is None:
             raise InputError(
                 f"The name {output} does not tell what to write. End it in .treeport.json for the "
-                "model, in .txt, .md or .html for rules, or in .sql, .py, .c or .onnx."
+                "model, in .txt, .md or .html for rules, or as for code: .sql, .py, .c and so on."
             )
 
     @property
@@ -93,7 +95,9 @@ class Destination:
             save_model(model, self.output)
             tell(f"Wrote {self.output}")
         else:
-            deliver(getattr(treeport, f"to_{self._target}")(model, **self.sql), self.output, files)
+            exporter = getattr(treeport, f"to_{self._target}")
+            export = exporter(model, **self.sql, **keywords_of_path(self.output))
+            deliver(export, self.output, files)
 
 
 def _advise_on_size(model: Forest, row_count: int) -> None:

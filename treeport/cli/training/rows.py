@@ -40,6 +40,8 @@ def _with_answers(table: Table, target: str) -> Table:
     has_answer = np.array([value is not None and value == value for value in values], dtype=bool)
     if has_answer.all():
         return table
+    if not has_answer.any():
+        raise InputError(f'The target "{target}" is empty in every row. Fill it, or name another.')
     tell(f'Left out {(~has_answer).sum():,} of {len(table):,} rows, which lack "{target}".')
     columns = [dataclasses.replace(c, values=c.values[has_answer]) for c in table.columns()]
     for position, column in enumerate(columns):
