@@ -114,3 +114,8 @@ def test_a_model_scores_the_headerless_table_that_it_was_trained_on(run, tmp_pat
     run(f"train t.csv --no-header --target {target} --folds 0 -o m.treeport.json")
     printed = run("predict m.treeport.json t.csv --no-header").stdout
     assert printed.split() == ["prediction", *"pqpqpq"]
+
+
+def test_sample_rows_are_not_the_rows_to_score(run, forest):
+    result = run("predict forest.treeport.json --data penguins.csv", status=2)
+    assert "Name the rows to score after the model" in result.stderr

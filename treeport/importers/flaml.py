@@ -59,7 +59,9 @@ def convert(automl: Any, options: ImportOptions) -> Scorer:
         model = import_source(estimator, options)  # An array, or skip_transform.
     else:
         names = options.names(len(columns), columns, "")
-        model = with_feature_names(_behind(automl._transformer, estimator, columns, names), names)
+        model = with_feature_names(
+            _with_preprocessing(automl._transformer, estimator, columns, names), names
+        )
     if model.is_classifier and automl._label_transformer:
         model = with_classes(model, [automl._label_transformer.classes_])
     version = import_module("flaml").__version__
@@ -68,7 +70,7 @@ def convert(automl: Any, options: ImportOptions) -> Scorer:
 
 
 def _best_estimator(automl: Any) -> Any:
-    """As its own library's object, without FLAML's wrapper."""
+    """The best learner as its own library's object, without FLAML's wrapper."""
     if not hasattr(automl, "best_model_for_estimator"):
         raise UnsupportedError(
             f"Cannot convert FLAML's {type(automl).__name__}. Pass the AutoML object itself, "
@@ -121,7 +123,7 @@ def _date_parts(steps: Any) -> dict[Any, tuple[Any, str]]:
     return {f"{part}{c}" if part else c: (c, part) for c in dates for part in _DATE_PARTS}
 
 
-def _behind(steps: Any, estimator: Any, columns: list[Any], names: list[str]) -> Scorer:
+def _with_preprocessing(steps: Any, estimator: Any, columns: list[Any], names: list[str]) -> Scorer:
     estimator, tables = _on_categories(estimator, _categories(steps))
     inputs = [*tables, *_numbers(steps)]
     known = {
@@ -188,7 +190,7 @@ def _folded(inner: Forest, inputs: list[_Input], columns: list[Any], names: list
 
 
 def _as_steps(inner: Scorer, inputs: list[_Input], columns: list[Any], names: list[str]) -> Scorer:
-    """For dates, or for a learner that is not a forest."""
+    """The preprocessing as a program's steps, since dates and non-forests cannot be folded."""
     input_of = {each.column: each for each in inputs}
     features = [
         Feature(

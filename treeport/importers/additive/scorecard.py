@@ -33,7 +33,7 @@ class _Variable:
     feature: Feature
     axis: Axis
     samples: Array
-    """A value from each place of the axis."""
+    """A value from each bin of the axis."""
 
 
 def convert(card: Any, options: ImportOptions) -> Scorer:

@@ -11,15 +11,15 @@ from treeport.ir import CategorySplit, Statistics, Tree, TreeDraft
 
 @dataclass(frozen=True)
 class Axis:
-    """One column of a table. Its last place is for a missing value.
+    """One column of a table. Its last bin is for a missing value.
 
-    Before that, a number has a place for each interval, and a category has one for each code and
-    then one for an unseen value.
+    Before that, a numeric column has a bin for each interval. A categorical column has one for
+    each code, and then one for an unseen value.
     """
 
     feature: int
     cuts: Floats | None
-    """Where each interval but the last ends, the cut included. None for categories."""
+    """The inclusive upper end of each interval but the last. None for categories."""
 
 
 def term_tree(axes: Sequence[Axis], scores: Floats, weights: Floats) -> Tree:

@@ -39,10 +39,7 @@ def calibrated(estimator: Any, options: ImportOptions) -> Program:
 
 
 def _uncalibrated(fold: Any, model: Scorer, result: Result) -> list[Expr]:
-    """The inputs of the fold's calibrators.
-
-    As in `predict`, they depend on the installed release.
-    """
+    """The inputs of the fold's calibrators, which depend on the installed release."""
     if release() >= (1, 10) and hasattr(fold.estimator, "predict_proba"):
         return _from_probabilities(fold.method, model, result.probabilities)
     scores = class_scores(fold.estimator, model, result)

@@ -59,19 +59,19 @@ def _classes(estimator: Any, scores: list[Expr]) -> Result:
     if not hasattr(estimator, "predict_proba"):
         return Result.of_classes(classes, one_hot(label, len(classes)), scores, label)
     if _is_multinomial(estimator):
-        chances = softmax(scores if scores[1:] else [-scores[0], scores[0]])
+        probabilities = softmax(scores if scores[1:] else [-scores[0], scores[0]])
     else:
         is_huber = getattr(estimator, "loss", None) == "modified_huber"
-        chances = [
+        probabilities = [
             (call("min", call("max", z, -1), 1) + 1) / 2 if is_huber else call("sigmoid", z)
             for z in scores
         ]
-        whole = total(chances)
+        whole = total(probabilities)
         shares: list[Expr] = [
-            where(whole <= 0, Const(1 / len(classes)), p / whole) for p in chances
+            where(whole <= 0, Const(1 / len(classes)), p / whole) for p in probabilities
         ]
-        chances = shares if scores[1:] else [1 - chances[0], *chances]
-    return Result.of_classes(classes, chances, scores, label)
+        probabilities = shares if scores[1:] else [1 - probabilities[0], *probabilities]
+    return Result.of_classes(classes, probabilities, scores, label)
 
 
 def _is_multilabel(estimator: Any) -> bool:

@@ -103,33 +103,33 @@ def one_vs_rest(estimator: Any, options: ImportOptions) -> Program:
     ensemble = ensemble_of(estimator, fitted, options)
     imported = iter(zip(ensemble.members, ensemble.results, strict=True))
     scores: list[Expr] = []
-    chances: list[Expr] = []
+    probabilities: list[Expr] = []
     for member in members:
         if is_a(member, "_ConstantPredictor"):
             scores.append(Const(float(member.y_[0])))
-            chances.append(scores[-1])
+            probabilities.append(scores[-1])
         else:
             model, result = next(imported)
             scores += class_scores(member, model, result)
-            chances.append(result.probabilities[1])
+            probabilities.append(result.probabilities[1])
     has_margins = hasattr(members[0], "decision_function") and members[0] in fitted
     wins = [where(score > (0.0 if has_margins else 0.5), 1, 0) for score in scores]
     if estimator.multilabel_:
         predictions = [Output(Role.PREDICTION, label, (0, 1)) for label in wins]
-        result = Result(
-            predictions, [p for chance in chances for p in (1 - chance, chance)], scores
-        )
+        result = Result(predictions, [p for own in probabilities for p in (1 - own, own)], scores)
     elif len(members) == 1:
-        result = Result.of_classes(estimator.classes_, [1 - chances[0], *chances], scores, wins[0])
+        result = Result.of_classes(
+            estimator.classes_, [1 - probabilities[0], *probabilities], scores, wins[0]
+        )
     else:
         label = call("argmax", *scores)
-        shares = _normalised(chances)
+        shares = _normalised(probabilities)
         if not hasattr(estimator, "predict_proba"):
             shares = one_hot(label, len(scores))
         result = Result.of_classes(estimator.classes_, shares, scores, label)
     return ensemble.finish(result, origin_of(estimator))
 
 
-def _normalised(chances: list[Expr]) -> list[Expr]:
-    whole = total(chances)
-    return [where(equal(whole, 0), 0, chance / whole) for chance in chances]
+def _normalised(probabilities: list[Expr]) -> list[Expr]:
+    whole = total(probabilities)
+    return [where(equal(whole, 0), 0, p / whole) for p in probabilities]

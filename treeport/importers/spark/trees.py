@@ -69,7 +69,9 @@ def read_forest(stage: Stage) -> Forest:
         groups = _nodes_by_tree(table, len(weights))
         features = _features(groups, width)
         trees = [
-            _tree(nodes, class_count) if has_votes else _amounts(nodes, weight if is_boosted else 1)
+            _classification_tree(nodes, class_count)
+            if has_votes
+            else _regression_tree(nodes, weight if is_boosted else 1)
             for nodes, weight in zip(progress.track(groups, "Reading trees"), weights, strict=True)
         ]
     if has_votes:
@@ -137,19 +139,19 @@ def _features(groups: Sequence[_Nodes], width: int) -> tuple[Feature, ...]:
     )
 
 
-def _tree(nodes: _Nodes, class_count: int) -> Tree:
+def _classification_tree(nodes: _Nodes, class_count: int) -> Tree:
     check(nodes.sums.shape[1] == class_count, "a node does not count every class")
     weight = np.cumsum(nodes.sums, axis=1)[:, -1]
     shares = nodes.sums / np.where(weight == 0, 1, weight)[:, None]
-    return _built(nodes, shares, Statistics(nodes.samples, weight, nodes.sums, nodes.impurity))
+    return _tree(nodes, shares, Statistics(nodes.samples, weight, nodes.sums, nodes.impurity))
 
 
-def _amounts(nodes: _Nodes, factor: float) -> Tree:
+def _regression_tree(nodes: _Nodes, factor: float) -> Tree:
     statistics = Statistics(nodes.samples, nodes.sums[:, 0], None, nodes.impurity)
-    return _built(nodes, nodes.prediction * factor, statistics)
+    return _tree(nodes, nodes.prediction * factor, statistics)
 
 
-def _built(nodes: _Nodes, value: Floats, statistics: Statistics) -> Tree:
+def _tree(nodes: _Nodes, value: Floats, statistics: Statistics) -> Tree:
     threshold, missing_child = np.zeros(len(value)), np.ones(len(value), int)
     categorical = {}
     for node in np.flatnonzero(nodes.feature >= 0).tolist():
@@ -185,13 +187,13 @@ def with_thresholds(forest: Forest, stage: Stage) -> Scorer:
     def label(scores: Sequence[Expr]) -> list[Expr]:
         if target.is_single_score_binary:
             first = call("sigmoid", -2 * scores[0])
-            chances: list[Expr] = [first, 1 - first]
+            probabilities: list[Expr] = [first, 1 - first]
         else:
-            chances = [votes / total(scores) for votes in scores]
+            probabilities = [votes / total(scores) for votes in scores]
         # Under a threshold of 0, a class wins unless its probability is 0 too.
         ratios = [
-            chance / threshold if threshold else where(chance > 0, np.inf, -1)
-            for chance, threshold in zip(chances, thresholds, strict=True)
+            probability / threshold if threshold else where(probability > 0, np.inf, -1)
+            for probability, threshold in zip(probabilities, thresholds, strict=True)
         ]
         return [call("argmax", *ratios)]
 

@@ -45,7 +45,7 @@ def relabelling(stage: Stage, frame: Frame) -> None:
     """A no-op for RFormula's stages that drop temporary columns or rename attributes."""
 
 
-def _made_vector(stage: Stage, frame: Frame, key: str) -> list[Slot]:
+def _vector_of_known_size(stage: Stage, frame: Frame, key: str) -> list[Slot]:
     if (name := stage.params.text(key)) not in frame.vectors:
         raise stage.refuse(
             f'it does not record the size of the vector "{name}"',
@@ -55,7 +55,9 @@ def _made_vector(stage: Stage, frame: Frame, key: str) -> list[Slot]:
 
 
 def _select(stage: Stage, frame: Frame, slots: list[Slot], chosen: Sequence[int]) -> None:
-    check(all(0 <= k < len(slots) for k in chosen), "a stage selects a place that does not exist")
+    check(
+        all(0 <= k < len(slots) for k in chosen), "a stage selects an element that does not exist"
+    )
     frame.put(stage.params.text("outputCol"), [slots[k] for k in chosen])
 
 
@@ -63,12 +65,12 @@ def slicer(stage: Stage, frame: Frame) -> None:
     if stage.params.items("names"):
         raise stage.refuse("it selects by name", "Give it indices instead.")
     chosen = stage.params.integers("indices").tolist()
-    _select(stage, frame, _made_vector(stage, frame, "inputCol"), chosen)
+    _select(stage, frame, _vector_of_known_size(stage, frame, "inputCol"), chosen)
 
 
 def selector(stage: Stage, frame: Frame) -> None:
     chosen = sorted(stage.record().integers("selectedFeatures").tolist())
-    _select(stage, frame, _made_vector(stage, frame, "featuresCol"), chosen)
+    _select(stage, frame, _vector_of_known_size(stage, frame, "featuresCol"), chosen)
 
 
 def _numbers(record: Fields, key: str) -> Floats:
@@ -103,7 +105,7 @@ def _affine(shift: float, scale: float, offset: float) -> Callable[[Floats], Flo
     return lambda x: (x - shift) * scale + offset
 
 
-def _over(numerator: float, divisors: Floats, *, if_zero: float = 0.0) -> Floats:
+def _divided(numerator: float, divisors: Floats, *, if_zero: float = 0.0) -> Floats:
     with np.errstate(all="ignore"):
         return np.where(divisors == 0, if_zero, numerator / divisors)
 
@@ -115,7 +117,7 @@ def _centre_and_spread(stage: Stage, frame: Frame, keys: dict[str, str]) -> None
         (stage.flag(flag), _numbers(record, key)) for key, flag in keys.items()
     )
     ones = np.ones(len(scales))
-    _scale(stage, frame, shifts if centres else 0 * ones, _over(1, scales) if spreads else ones)
+    _scale(stage, frame, shifts if centres else 0 * ones, _divided(1, scales) if spreads else ones)
 
 
 def standard_scaler(stage: Stage, frame: Frame) -> None:
@@ -128,28 +130,28 @@ def robust_scaler(stage: Stage, frame: Frame) -> None:
 
 def max_abs_scaler(stage: Stage, frame: Frame) -> None:
     largest = _numbers(stage.record(), "maxAbs")
-    _scale(stage, frame, np.zeros(len(largest)), _over(1, largest, if_zero=1))
+    _scale(stage, frame, np.zeros(len(largest)), _divided(1, largest, if_zero=1))
 
 
 def min_max_scaler(stage: Stage, frame: Frame) -> None:
     record, low, high = stage.record(), stage.params.number("min"), stage.params.number("max")
     lowest, highest = _numbers(record, "originalMin"), _numbers(record, "originalMax")
     with np.errstate(all="ignore"):
-        scales = _over(high - low, highest - lowest)
+        scales = _divided(high - low, highest - lowest)
     _scale(stage, frame, lowest, scales, np.full(len(lowest), low))
 
 
 def vector_indexer(stage: Stage, frame: Frame) -> None:
     record, keeps = stage.record(), keeps_invalid(stage)
     slots = [*frame.vector_for(stage, stage.params.text("inputCol"), record.integer("numFeatures"))]
-    for place, pairs in record.items("categoryMaps"):
-        check(0 <= place < len(slots), "a stage indexes a place that does not exist")
-        slot, unseen = slots[place], float(len(pairs))
+    for index, pairs in record.items("categoryMaps"):
+        check(0 <= index < len(slots), "a stage indexes an element that does not exist")
+        slot, unseen = slots[index], float(len(pairs))
         table = {_whole(value): float(code) for value, code in pairs if value == value}
         signal = looked_up(slot.signal, label_of(stage), table, unseen=unseen, missing=unseen)
-        slots[place] = slot.then(signal)
+        slots[index] = slot.then(signal)
         if not keeps:
-            frame.refuse(slots[place], _equal_to(unseen))
+            frame.refuse(slots[index], _equal_to(unseen))
         elif 0 not in table:
             # In a sparse vector Spark leaves the zero as it is, which is the first category's code.
             frame.refuse(slot, _equal_to(0))
