@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import treeport
 from tests import zoo
 from tests.random_programs import assert_computes_ops, op_program, op_rows, programs, random_rows
-from tests.rules.models import loans_with_ratio, one_branch_each
+from tests.rules.models import loans_with_ratio, one_branch_each, steps
 from tests.support import assert_verifies
 from treeport.ir import Feature, ProgramBuilder, Result
 from treeport.ir.expressions import call, equal, is_missing, item, where
@@ -93,6 +93,17 @@ def test_a_computed_column_keeps_its_name_and_is_defined_once():
 def test_a_changed_definition_is_a_mismatch(old, new, exact):
     export = treeport.to_rules(loans_with_ratio()[0], exact=exact)
     assert not treeport.verify(replace(export, text=export.text.replace(old, new))).ok
+
+
+def test_a_definition_that_is_off_by_less_than_the_short_thresholds_show_is_a_mismatch():
+    builder = ProgramBuilder([Feature("income"), Feature("debt")])
+    income, debt = builder.inputs
+    scores = builder.run(steps(39_327.333), [builder.let("free", income - debt / 3)])
+    export = treeport.to_rules(builder.build(Result.of_values(scores)))
+    assert_verifies(export)
+    report = treeport.verify(replace(export, text=export.text.replace(" / 3.", " / 3 + 0.001.")))
+    assert not report.ok
+    assert 'do not compute "free" as the model does' in report.notes[0]
 
 
 @pytest.mark.parametrize(

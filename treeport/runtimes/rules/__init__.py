@@ -1,7 +1,10 @@
 """Read printed rules back, and apply them as a careful reader would."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 from treeport.arrays import Bools
 from treeport.errors import InputError, UnsupportedError
@@ -9,7 +12,8 @@ from treeport.exporters.export import Export
 from treeport.exporters.rules.choices import format_of_suffix
 from treeport.exporters.rules.export import RulesExport
 from treeport.files import read_bytes
-from treeport.ir import Answers, Rows, Scorer
+from treeport.ir import Answers, Let, Program, Rows, Scorer
+from treeport.rules.programs import Outline
 from treeport.rules.thresholds import DIGITS
 from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.rules.applying import rounded
@@ -20,6 +24,7 @@ from treeport.runtimes.rules.printed import PrintedModel
 from treeport.runtimes.rules.steps import read_page
 
 _READABLE = ("text", "markdown", "json")
+_ROUNDING = 1e-12
 
 
 def read(path: Path) -> Export:
@@ -62,11 +67,7 @@ class _RulesRuntime(Runtime):
             )
         self.tolerance = 5 * 10.0**-DIGITS * any(forest.rounds_values for forest in forests)
         self._is_short = any(forest.digits or forest.decimals for forest in forests)
-        if self._is_short:
-            self.notes = (
-                "Short thresholds: inputs were rounded to the precision that the rules state. "
-                "To check every float64, export with exact=True (--exact).",
-            )
+        self._moved_rows = 0
 
     def listing(self, export: Export) -> str:
         """Each printed condition as a comparison, whatever the format and the language."""
@@ -92,10 +93,7 @@ class _RulesRuntime(Runtime):
             return rows
         # Coarser inputs move the computed value clear of the threshold, and keep its leaf in reach.
         moved = rounded(self._printed.forests, self._model, rows.take(is_near), DIGITS - 2)
-        self.notes += (
-            f"{is_near.sum():,} rows were rounded further or left out, because a computed value "
-            "rounds to one of the short thresholds.",
-        )
+        self._moved_rows += int(is_near.sum())
         return Rows.concatenate(
             [rows.take(~is_near), moved.take(~self._are_near_thresholds(moved))]
         )
@@ -109,6 +107,32 @@ class _RulesRuntime(Runtime):
     def run(self, rows: Rows) -> Answers:
         worksheet = self._worksheet(rows)
         answers = worksheet.answers()
-        if undecided := int(worksheet.undecided.sum()):
-            self.notes += (f"{undecided:,} rows meet no rule, or several where one must decide.",)
+        self.faults = tuple(self._wrong_definitions(worksheet, rows))
+        self.notes = tuple(self._notes(int(worksheet.undecided.sum())))
         return answers
+
+    def _wrong_definitions(self, worksheet: Worksheet, rows: Rows) -> Iterator[str]:
+        """Compare computed columns by value, since short thresholds can hide a small error."""
+        if not isinstance(model := self._model, Program):
+            return
+        printed = worksheet.tested_definitions()
+        for value, name in Outline(model).names.items():
+            # A column that comes from other trees would also differ if their rules were wrong.
+            if name in printed and all(isinstance(s, Let) for s in model.steps_for([value])):
+                own = model.evaluate(rows, [value])[:, 0]
+                if not np.allclose(printed[name], own, rtol=_ROUNDING, atol=0, equal_nan=True):
+                    yield f'The rules do not compute "{name}" as the model does.'
+
+    def _notes(self, undecided_rows: int) -> Iterator[str]:
+        if self._is_short:
+            yield (
+                "Short thresholds: inputs were rounded to the precision that the rules state. "
+                "To check every float64, export with exact=True (--exact)."
+            )
+        if self._moved_rows:
+            yield (
+                f"{self._moved_rows:,} rows were rounded further or left out, because a computed "
+                "value rounds to one of the short thresholds."
+            )
+        if undecided_rows:
+            yield f"{undecided_rows:,} rows meet no rule, or several where one must decide."

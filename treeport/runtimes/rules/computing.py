@@ -68,6 +68,11 @@ class Worksheet:
         labels = tuple(column.astype(object) for column in predictions) if probabilities else None
         return Answers(np.column_stack(probabilities or predictions), labels)
 
+    def tested_definitions(self) -> dict[str, Floats]:
+        """The values of each computed column that some rule compares with a threshold."""
+        tested = {name for forest in self._printed.forests for name in _bounds(forest)}
+        return {name: self._values[name] for name in self._printed.definitions if name in tested}
+
     def round_to_a_threshold(self, inputs: set[str]) -> Bools:
         """The rows with a computed value too near a short threshold for it to decide."""
         is_near = np.zeros(self._count, dtype=bool)
