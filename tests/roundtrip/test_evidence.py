@@ -3,15 +3,17 @@
 import hashlib
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
 from hypothesis import given
+from sklearn.ensemble import GradientBoostingClassifier
 
 import treeport
 from tests.random_models import models
 from tests.random_programs import random_rows
-from tests.rules.models import HOSTILE, loans_with_ratio, one_branch_each, penguins, steps
+from tests.rules.models import HOSTILE, MEASURES, loans_with_ratio, one_branch_each, penguins, steps
 from treeport.ir import Feature, ProgramBuilder, Result, Rows
 from treeport.rules.missing_values import Treatment, treatment
 
@@ -95,3 +97,13 @@ def test_a_report_still_pickles_and_lists_only_its_own_fields():
     report = treeport.verify(treeport.to_python(steps(1.5)))
     assert pickle.loads(pickle.dumps(report)) == report
     assert not any(key.startswith("_") for key in report.to_dict())
+
+
+def test_the_notes_are_in_the_language_of_the_page(tmp_path):
+    table = penguins()
+    booster = GradientBoostingClassifier(n_estimators=1).fit(table[MEASURES], table.sex)
+    report = treeport.verify(treeport.to_rules(booster))
+    assert len(report.notes) == 3
+    page = saved(report, tmp_path / "page.md", language="zh")
+    assert "（多数含缺失值）" in page
+    assert not re.search(r"[a-z]+ [a-z]+ [a-z]+", page)

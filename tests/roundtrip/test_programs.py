@@ -4,7 +4,11 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeRegressor
 
 import treeport
 from tests import zoo
@@ -69,3 +73,19 @@ def test_float32_excuses_the_source_but_never_the_export():
     exact, off = program.answer(rows), Answers(np.array([[0.5005], [0.6]]))
     assert compare(program, rows, off, exact).wrong.tolist() == [False, True]
     assert compare(program, rows, exact, off).wrong.all()
+
+
+def test_text_that_feature_code_never_saw_is_not_blamed_on_the_library():
+    def is_b(table):
+        return pd.DataFrame({"is_b": table.job.str.strip() == "b"})
+
+    table = pd.DataFrame({"job": [" a", "b", "c "] * 4})
+    source = make_pipeline(FunctionTransformer(is_b), DecisionTreeRegressor())
+    source.fit(table, table.job == "b")
+    export = treeport.to_python(treeport.convert(source, data=table))
+    [note] = treeport.verify(export, source, data=table).notes
+    assert "There the export must give no answer" in note
+
+    report = treeport.verify(export, data=table.replace("b", "b "))
+    assert report.notes[0].startswith("4 of your rows get no answer")
+    assert "its types" not in str(report)

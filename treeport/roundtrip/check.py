@@ -18,7 +18,12 @@ from treeport.progress import track
 from treeport.roundtrip.checked import Checked
 from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.differences import NOT_A_CLASS, class_indices, tolerance_share
-from treeport.roundtrip.expected import Expected, expected_answers, with_table_as_given
+from treeport.roundtrip.expected import (
+    Expected,
+    expected_answers,
+    has_unknown_value,
+    with_table_as_given,
+)
 from treeport.roundtrip.extra_outputs import compare_extras, with_outputs_of
 from treeport.roundtrip.literals import scan
 from treeport.roundtrip.live import with_live_rows
@@ -27,12 +32,11 @@ from treeport.roundtrip.oracles.registry import oracle_of
 from treeport.roundtrip.probe_file import check_probe_path, write_probes
 from treeport.roundtrip.probes import ExportUnderTest, probe_rows
 from treeport.roundtrip.probes.domains import in_type
-from treeport.roundtrip.report import Mismatch, Report
+from treeport.roundtrip.report import EXAMPLES_SHOWN, Report, mismatch_at
 from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.registry import open_runtime
 from treeport.tables.table import are_placeholders, loosely
 
-_EXAMPLES_SHOWN = 3
 _NO_ORIGINAL = (
     "No source estimator was at hand, so this compares the export with treeport's own model "
     "(the IR). It does not check the import."
@@ -42,6 +46,10 @@ _AS_GIVEN = (
     "{:,} of your rows differ only when the source gets your table as it is, so its types, its "
     "sparseness or its kind of missing value matter. Export treeport.convert(source, data=rows), "
     "or give the source a table with the types and missing values of its training."
+)
+_UNANSWERED = (
+    "{:,} of your rows get no answer, because they hold a value that was not in the data that the "
+    "model was converted with. Convert it again, with these rows in data= (--data)."
 )
 
 
@@ -62,9 +70,10 @@ def check_export(
         raise InputError(f"A {export.target} export does not run on a device. Leave it out.")
     check_probe_path(probe_path, export)
     named = _named_like(export, model)
-    reader, model = model if model.has_feature_names else named, named
-    data = None if (table := read_data(reader)) is None else reader.read(table)
-    scored, model = with_outputs_of(export, model, data), without_outputs(model)
+    reader = model if model.has_feature_names else named
+    table = read_data(reader)
+    data = None if table is None else reader.read(table)
+    scored, model = with_outputs_of(export, named, data), without_outputs(named)
     runtime = open_runtime(export, scored, options)
     subject = ExportUnderTest(
         scan(runtime.listing(export), model.feature_names),
@@ -79,6 +88,8 @@ def check_export(
         admitted, unchanged = _admit_data(model, data, runtime, notes)
         where = np.where(unchanged >= 0, unchanged + len(rows), -1)
         rows = Rows.concatenate([rows, admitted])
+        if unanswered := has_unknown_value(model, data).sum():
+            notes.append(_UNANSWERED.format(unanswered))
     if not len(rows):
         raise InputError("This export can take none of the rows. Pass some that it can, as data.")
     oracle = None if original is None else oracle_of(original, model)
@@ -100,20 +111,26 @@ def check_export(
         notes += given.notes
         theirs = compare(model, rows, given.answers, actual, runtime.tolerance)
         if not comparison.wrong.any() and theirs.wrong.any():
-            notes.append(_AS_GIVEN.format(theirs.wrong.sum()))
+            if count := (~has_unknown_value(model, rows.take(theirs.wrong))).sum():
+                notes.append(_AS_GIVEN.format(count))
             comparison, expected = theirs, replace(expected, answers=given.answers)
     extras = compare_extras(scored, rows, actual, runtime.extra_rows, runtime.tolerance)
     comparison, faults = extras.added_to(comparison), runtime.faults + extras.faults
     notes += _label_notes(model, oracle, actual)
     if probe_path is not None:
-        answers = {"expected": expected.answers, "actual": actual}
-        share = subject.tolerance
         write_probes(
-            probe_path, export, scored, rows, comparison=comparison, share=share, **answers
+            probe_path,
+            export,
+            scored,
+            rows,
+            expected=expected.answers,
+            actual=actual,
+            comparison=comparison,
+            share=subject.tolerance,
         )
     covered, leaves = probes.leaves_covered(model, rows)
     next(stages, None)
-    shown = np.flatnonzero(comparison.wrong)[:_EXAMPLES_SHOWN].tolist()
+    shown = np.flatnonzero(comparison.wrong)[:EXAMPLES_SHOWN].tolist()
     report = Report(
         target=export.target,
         engine=runtime.engine,
@@ -128,7 +145,7 @@ def check_export(
         leaves=leaves,
         sampled=probes.is_sample,
         examples=tuple(
-            extras.described(_mismatch(model, rows, expected.answers, actual, row), row)
+            extras.described(mismatch_at(model, rows, expected.answers, actual, row), row)
             for row in shown
         ),
         notes=(
@@ -149,13 +166,11 @@ def check_export(
             has_scores=actual.outputs is not None,
         ),
     )
-    return with_live_rows(report, export, scored, oracle, options, _mismatch)
+    return with_live_rows(report, export, scored, oracle, options)
 
 
 def _admit_data(model: Scorer, data: Rows, runtime: Runtime, notes: list[str]) -> tuple[Rows, Ints]:
-    """The user's rows as the export accepts them, and each row's index there (-1 if changed or
-    dropped).
-    """
+    """The user's rows as the export takes them, and each one's index there, or -1 if changed."""
     typed, kept = _in_input_type(model, data, runtime.input_type, notes)
     admitted, where = runtime.admit(typed), np.full(len(data), -1)
     if len(admitted) >= len(kept):
@@ -226,16 +241,3 @@ def _label_notes(model: Scorer, oracle: Oracle | None, actual: Answers) -> list[
                 "made with other names for the classes, give those as class_names (--class-names)."
             )
     return notes
-
-
-def _mismatch(model: Scorer, rows: Rows, expected: Answers, actual: Answers, row: int) -> Mismatch:
-    values = [column[0] for column in rows.take(slice(row, row + 1)).values(model.features)]
-    inputs = dict(zip(model.feature_names, values, strict=True))
-    return Mismatch(inputs, _answer_at(expected, row), _answer_at(actual, row))
-
-
-def _answer_at(answers: Answers, row: int) -> dict[str, Any]:
-    answer = {"prediction": np.asarray(answers.predictions()[row]).tolist()}
-    if answers.labels is not None and answers.outputs is not None:
-        answer["probabilities"] = answers.outputs[row].tolist()
-    return answer

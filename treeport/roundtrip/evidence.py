@@ -62,12 +62,15 @@ class _EvidenceBrief(Brief):
             wrong=figures.count(report.mismatches),
         )
         self._kind = kind
+        self._engine, self._source = (
+            reworded(say, n) for n in (report.engine, report.compared_with)
+        )
 
     @property
     def opening(self) -> list[str]:
         say, report, checked = self.say, self._report, self._checked
         key = "ran_against_source" if checked.has_source else "ran_against_treeport"
-        sentences = [say(key, target=self._kind, engine=report.engine, source=report.compared_with)]
+        sentences = [say(key, target=self._kind, engine=self._engine, source=self._source)]
         sentences += [say("was_sampled")] * report.sampled
         sentences += [] if checked.has_scores else [say("labels_only")]
         return [*sentences, say("evidence_scope")]
@@ -118,7 +121,7 @@ class _EvidenceBrief(Brief):
         }
 
     def _identity(self) -> Part:
-        say, checked, report = self.say, self._checked, self._report
+        say, checked = self.say, self._checked
         rows = [
             [say("evidence_model"), reworded(say, checked.model.origin)],
             [say("evidence_fingerprint"), fingerprint(checked.model)],
@@ -126,8 +129,8 @@ class _EvidenceBrief(Brief):
                 [say(f"{d.of}_digest", file=d.file or say("in_memory")), d.sha256]
                 for d in checked.digests
             ),
-            [say("evidence_engine"), report.engine],
-            [say("evidence_source"), report.compared_with],
+            [say("evidence_engine"), self._engine],
+            [say("evidence_source"), self._source],
             [say("evidence_versions"), say.listed(map(" ".join, self._versions().items()))],
             [say("evidence_time"), checked.time],
         ]
@@ -146,8 +149,8 @@ class _EvidenceBrief(Brief):
             sentences.append(say("error_sentence", error=error, tolerance=tolerance))
         excused = {"near_ties": report.near_ties, "near_thresholds": report.near_thresholds}
         notes = [say(key, count=count(rows)) for key, rows in excused.items() if rows]
-        notes += [say("named", name=n, value=f"{v:,.6g}") for n, v in report.measurements.items()]
-        return Part(say("what_was_probed"), sentences, None, [*notes, *report.notes])
+        notes += (reworded(say, note) for note in report.notes)
+        return Part(say("what_was_probed"), sentences, None, notes)
 
     @cached_property
     def _gaps(self) -> list[_Gaps]:

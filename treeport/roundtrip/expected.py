@@ -8,13 +8,21 @@ import numpy as np
 
 from treeport.arrays import Array, Bools, Ints
 from treeport.errors import EngineError, InputError, TreeportError
-from treeport.ir import UNSEEN, Answers, Rows, Scorer
+from treeport.ir import UNSEEN, Answers, Program, Ref, Rows, Scorer
+from treeport.ir.program_builder import UNKNOWN_VALUE
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.user_tables import in_container, take_rows
 
-_KINDS = ("a missing value", "a huge number", "an unseen category")
+_KINDS = ("most hold a missing value", "most hold a huge number", "most hold an unseen category")
 _HUGE = 1e30
 _MAX_RETRIES = 400
+_REFUSED = (
+    "{} does not accept {:,} of the rows{}, so those were compared with treeport's own predictor."
+)
+_UNKNOWN = (
+    "{:,} of the rows hold a value that was not in the data that the model was converted with. "
+    "There the export must give no answer, whatever the source gives."
+)
 _NOT_AS_GIVEN = (
     "{} cannot take your table as it is ({}), so it got your rows as treeport reads them. To check "
     "that reading too, pass a table in the form that the model was trained on."
@@ -41,16 +49,29 @@ def expected_answers(oracle: Oracle, model: Scorer, rows: Rows) -> Expected:
     refused = np.setdiff1d(np.arange(len(rows)), np.concatenate([where for where, _ in parts]))
     if not len(refused):
         return Expected(_in_row_order(parts))
-    parts.append((refused, model.answer(rows.take(refused))))
-    if not reason:
-        found = _unusual_values(model, rows.take(refused)).any(axis=2)
-        # Report the most common kind: the others just occur in some of the same rows.
-        reason = f" (most hold {_KINDS[found.sum(axis=0).argmax()]})" if found.any() else ""
-    note = (
-        f"{oracle.name} does not accept {len(refused):,} of the rows{reason}, "
-        "so those were compared with treeport's own predictor."
-    )
-    return Expected(_in_row_order(parts), (note,))
+    others = rows.take(refused)
+    parts.append((refused, model.answer(others)))
+    is_unknown = has_unknown_value(model, others)
+    notes = [_UNKNOWN.format(is_unknown.sum())] if is_unknown.any() else []
+    if len(others := others.take(~is_unknown)):
+        notes.append(_REFUSED.format(oracle.name, len(others), reason or _why(model, others)))
+    return Expected(_in_row_order(parts), tuple(notes))
+
+
+def has_unknown_value(model: Scorer, rows: Rows) -> Bools:
+    """The rows that get no answer, because feature code looks inside text that it never saw."""
+    if isinstance(model, Program):
+        flags = [Ref(name) for step in model.steps for name in step.names if UNKNOWN_VALUE in name]
+        if flags:
+            return np.asarray(model.evaluate(rows, flags).any(axis=1))
+    return np.zeros(len(rows), dtype=bool)
+
+
+def _why(model: Scorer, refused: Rows) -> str:
+    """The commonest kind of unusual value. The others just occur in some of the same rows."""
+    counts = _unusual_values(model, refused).any(axis=2).sum(axis=0)
+    is_most = counts.max() > len(refused) / 2
+    return f" ({_KINDS[counts.argmax()]})" if is_most else ""
 
 
 def with_table_as_given(

@@ -21,7 +21,7 @@ from treeport.runtimes.base import rows_to_explain
 _MAX_SPLIT_VISITS = 150_000_000
 # Rounding explains only a few rows. If more differ, the export is wrong in any case.
 _MAX_RETRIED = 256
-_OWN = "Extra outputs: {} compared with treeport's own{}. Largest error: {:.2g}."
+_OWN = "Extra outputs: {} compared with treeport's own, on {:,} of the rows. Largest error: {:.2g}."
 
 
 def with_outputs_of(export: Export, model: Scorer, data: Rows | None) -> Scorer:
@@ -97,13 +97,8 @@ def compare_extras(
     if len(retried):
         some = rows.take(positions[retried])
         is_off[retried] &= ~_is_rounding(model, some, found[retried], allowed[retried])
-    notes = [
-        _OWN.format(
-            len(names),
-            f", on {len(positions):,} of the rows" * (len(positions) < len(rows)),
-            errors[(errors <= allowed) | (is_off & ~is_whole)].max(initial=0),
-        )
-    ]
+    largest = errors[(errors <= allowed) | (is_off & ~is_whole)].max(initial=0)
+    notes = [_OWN.format(len(names), len(positions), largest)]
     if count := int((~is_off[retried].any(axis=1)).sum()):
         notes.append(f"On {count:,} rows an extra output differs, but only as rounding allows.")
     differences = {

@@ -1,22 +1,20 @@
 """Add the rows of the user's own database table to a report."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from treeport.exporters.export import Export
-from treeport.ir import Answers, Rows, Scorer
+from treeport.ir import Scorer
 from treeport.passes.outputs import without_outputs
 from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.expected import Expected, expected_answers
 from treeport.roundtrip.extra_outputs import compare_extras
 from treeport.roundtrip.oracles.base import Oracle
-from treeport.roundtrip.report import Mismatch, Report
+from treeport.roundtrip.report import EXAMPLES_SHOWN, Report, mismatch_at
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.sql.live import LiveSample, read_live_sample
 
-_EXAMPLES_SHOWN = 3
 _STALE_VIEW = (
     "This export reads every column as the driver does, so the deployed view is another model or "
     "an older export. Deploy this one with replace=True (--replace)."
@@ -29,7 +27,6 @@ def with_live_rows(
     model: Scorer,
     oracle: Oracle | None,
     options: RunOptions,
-    describe: Callable[[Scorer, Rows, Answers, Answers, int], Mismatch],
 ) -> Report:
     if options.live_rows is None:
         return report
@@ -46,8 +43,8 @@ def with_live_rows(
     if wrong and report.ok and sample.view and not sample.misreadings:
         notes.append(_STALE_VIEW)
     examples = [
-        extras.described(describe(model, rows, expected.answers, sample.answers, row), row)
-        for row in wrong[:_EXAMPLES_SHOWN]
+        extras.described(mismatch_at(model, rows, expected.answers, sample.answers, row), row)
+        for row in wrong[:EXAMPLES_SHOWN]
     ]
     return replace(
         report,
@@ -62,8 +59,7 @@ def with_live_rows(
 
 
 def _summary(sample: LiveSample, wrong_count: int) -> str:
-    scorer = f"the deployed view {sample.view}" if sample.view else "the export's query"
-    return (
-        f"Live rows: {scorer} differs on {wrong_count:,} of {len(sample.rows):,} rows of "
-        f"{sample.table}."
-    )
+    share = f"{wrong_count:,} of {len(sample.rows):,} rows of {sample.table}"
+    if sample.view:
+        return f"Live rows: the deployed view {sample.view} differs on {share}."
+    return f"Live rows: the export's query differs on {share}."

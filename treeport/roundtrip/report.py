@@ -4,9 +4,14 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from treeport.errors import InputError
 from treeport.files import PathLike, write_files
+from treeport.ir import Answers, Rows, Scorer
 from treeport.roundtrip.checked import Checked
+
+EXAMPLES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,21 @@ class Mismatch:
     expected: dict[str, Any]
     """The source's "prediction", and its "probabilities" if they were compared."""
     actual: dict[str, Any]
+
+
+def mismatch_at(
+    model: Scorer, rows: Rows, expected: Answers, actual: Answers, row: int
+) -> Mismatch:
+    values = [column[0] for column in rows.take(slice(row, row + 1)).values(model.features)]
+    inputs = dict(zip(model.feature_names, values, strict=True))
+    return Mismatch(inputs, _answer_at(expected, row), _answer_at(actual, row))
+
+
+def _answer_at(answers: Answers, row: int) -> dict[str, Any]:
+    answer = {"prediction": np.asarray(answers.predictions()[row]).tolist()}
+    if answers.labels is not None and answers.outputs is not None:
+        answer["probabilities"] = answers.outputs[row].tolist()
+    return answer
 
 
 @dataclass(frozen=True, repr=False)

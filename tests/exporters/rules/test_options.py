@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 
 import numpy as np
@@ -17,7 +18,7 @@ from tests.rules.models import (
 )
 from tests.support import ROOT, assert_verifies
 from treeport.exporters.rules import figures
-from treeport.exporters.rules.wording import Wording, slots_of
+from treeport.exporters.rules.wording import Wording, slots_of, translations
 
 
 def ids(**options):
@@ -72,6 +73,17 @@ def test_both_languages_have_the_same_phrases_and_slots():
     assert {k: slots_of(v) for k, v in english.items()} == {
         k: slots_of(v) for k, v in chinese.items()
     }
+
+
+def test_each_translated_note_is_still_worded_so_in_the_code():
+    """A note that is reworded would silently stay in English."""
+    code = "".join(path.read_text("utf-8") for path in (ROOT / "treeport").rglob("*.py"))
+    code = re.sub(r"[\"']\n +f?[\"']", "", code)  # This joins the strings that span several lines.
+    for english, chinese in translations("zh").items():
+        assert slots_of(english) == slots_of(chinese)
+        for piece in re.split(r"\{\w+\}", english):
+            is_in_code = piece.strip(" .()") in code  # Or pytest would print all the code.
+            assert is_in_code, english
 
 
 def override(folder, name, block, text):

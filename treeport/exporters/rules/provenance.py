@@ -1,14 +1,14 @@
-"""A model's origin in the reader's language.
+"""A model's origin and notes, and the notes of `verify`, in the reader's language.
 
-A model file holds it as English text. So each phrase is found by its English wording, as gettext
-does, and any other text stays as it is.
+They are kept as English text. So each phrase is found by its English wording, as gettext does, and
+any other text stays as it is.
 """
 
 import re
 from functools import cache
 from string import Formatter
 
-from treeport.exporters.rules.wording import Wording
+from treeport.exporters.rules.wording import Wording, translations
 
 # Whole sentences come first, because they may hold the names that follow.
 _KEYS = (
@@ -22,8 +22,6 @@ _KEYS = (
     "folded_types",
     "early_stopping",
     "first_branch",
-    "dates",
-    "unknown_values",
     "in_pipeline",
     "rule_summary",
     "risk_segments",
@@ -39,18 +37,19 @@ _STORED = {
 def reworded(say: Wording, origin_or_note: object) -> str:
     """An origin or a note, translated and on one line."""
     text = " ".join(str(origin_or_note).split())
-    for key in _KEYS:
-        if found := _english(key).search(text):
-            text = text[: found.start()] + say(key, **found.groupdict()) + text[found.end() :]
+    builtin = Wording("en").phrases
+    phrases = {_STORED.get(key, builtin[key]): say.phrases[key] for key in _KEYS}
+    for english, phrase in (phrases | translations(say.language)).items():
+        if found := _pattern(english).search(text):
+            text = text[: found.start()] + phrase.format(**found.groupdict()) + text[found.end() :]
     return text
 
 
 @cache
-def _english(key: str) -> re.Pattern[str]:
-    parts = Formatter().parse(_STORED.get(key) or Wording("en").phrases[key])
+def _pattern(english: str) -> re.Pattern[str]:
     return re.compile(
         "".join(
-            re.escape(literal) + (f"(?P<{slot}>.{{1,200}}?)" if slot else "")
-            for literal, slot, _, _ in parts
+            re.escape(literal) + (f"(?P<{slot}>.{{0,400}}?)" if slot else "")
+            for literal, slot, _, _ in Formatter().parse(english)
         )
     )

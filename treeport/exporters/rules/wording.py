@@ -87,6 +87,14 @@ def load_wording(language: str, templates: PathLike | None = None) -> Wording:
     return Wording(language, {k: text for k, text in phrases.items() if text != builtin.get(k)})
 
 
+@cache
+def translations(language: str) -> dict[str, str]:
+    """The translations of notes that are kept as English text, by their English wording."""
+    if language == "en":
+        return {}
+    return tomllib.loads(_RENDERER.render(f"rules/notes.{language}.toml.j2", None))
+
+
 def slots_of(phrase: str) -> set[str]:
     return {slot for _, slot, _, _ in Formatter().parse(phrase) if slot is not None}
 
