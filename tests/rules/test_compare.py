@@ -89,6 +89,11 @@ def test_a_model_has_not_changed_from_itself():
     assert "the same answer to every one of these rows" in str(change)
 
 
+def test_a_change_in_every_row_is_not_called_scattered():
+    change = treeport.compare(steps(1), steps(30), data={"age": range(5, 25)}, tolerance=0.5)
+    assert "Every row changed." in str(change)
+
+
 def test_other_scores_under_the_same_labels_are_not_called_the_same():
     table = pd.DataFrame({"x": np.arange(40.0)})
     old = tree(table, table.x > 20)

@@ -14,8 +14,8 @@ FLOAT32_TOLERANCE = 2e-6
 NOT_A_CLASS, NO_LABEL = -1, -2
 
 LABELS_ONLY = (
-    "Labels only: the export gives no probabilities, so an error too small to change a label "
-    "would not show."
+    "Labels only: the export gives no probabilities, so an error shows only if it changes the "
+    "label of one of these rows."
 )
 
 

@@ -86,6 +86,8 @@ class ChangeBrief(Brief):
 
     def _which_rows(self) -> Part:
         say, comparison, sheet = self.say, self._comparison, self._sheet
+        if self._changed == comparison.row_count:
+            return Part(say("which_rows"), [say("change_in_all")])
         if len(sheet.entries) == 1:
             key = "change_too_few" if comparison.row_count < MIN_ROWS else "change_everywhere"
             return Part(say("which_rows"), [say(key)])
