@@ -4,6 +4,7 @@ import hashlib
 import json
 import pickle
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from tests.random_models import models
 from tests.random_programs import random_rows
 from tests.rules.models import HOSTILE, MEASURES, loans_with_ratio, one_branch_each, penguins, steps
 from treeport.ir import Feature, ProgramBuilder, Result, Rows
+from treeport.ir.expressions import where
 from treeport.rules.missing_values import Treatment, treatment
 
 
@@ -107,3 +109,21 @@ def test_the_notes_are_in_the_language_of_the_page(tmp_path):
     page = saved(report, tmp_path / "page.md", language="zh")
     assert "（多数含缺失值）" in page
     assert not re.search(r"[a-z]+ [a-z]+ [a-z]+", page)
+
+
+def test_a_fault_in_a_name_opens_the_page_and_is_not_called_a_wrong_answer(tmp_path):
+    export = treeport.to_python(one_branch_each("kind", ("a", "b")))
+    report = treeport.verify(replace(export, text=export.text + "CLASSES = ['b', 'a']\n"))
+    verdict, opening = saved(report, tmp_path / "page.md").split("\n\n")[1:3]
+    assert "has a fault" in verdict
+    assert opening.startswith("CLASSES is")
+
+
+def test_the_rows_that_differ_are_distinct_and_show_dates_as_dates(tmp_path):
+    def after(threshold):
+        builder = ProgramBuilder([Feature("day", is_date=True)])
+        return builder.build(Result.of_values([where(builder.inputs[0] > threshold, 1, 0)]))
+
+    report = treeport.verify(treeport.to_python(after(0)), after(4e9))
+    assert len({example.row["day"] for example in report.examples}) == 3
+    assert re.search(r"day: \d{4}-\d\d-\d\d", saved(report, tmp_path / "page.md"))

@@ -32,7 +32,7 @@ from treeport.roundtrip.oracles.registry import oracle_of
 from treeport.roundtrip.probe_file import check_probe_path, write_probes
 from treeport.roundtrip.probes import ExportUnderTest, probe_rows
 from treeport.roundtrip.probes.domains import in_type
-from treeport.roundtrip.report import EXAMPLES_SHOWN, Report, mismatch_at
+from treeport.roundtrip.report import Report, example_rows, mismatch_at
 from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.registry import open_runtime
 from treeport.tables.table import are_placeholders, loosely
@@ -115,7 +115,8 @@ def check_export(
                 notes.append(_AS_GIVEN.format(count))
             comparison, expected = theirs, replace(expected, answers=given.answers)
     extras = compare_extras(scored, rows, actual, runtime.extra_rows, runtime.tolerance)
-    comparison, faults = extras.added_to(comparison), runtime.faults + extras.faults
+    comparison = extras.added_to(comparison)
+    faults = tuple(map(_FAULT.format, runtime.faults + extras.faults))
     notes += _label_notes(model, oracle, actual)
     if probe_path is not None:
         write_probes(
@@ -130,7 +131,6 @@ def check_export(
         )
     covered, leaves = probes.leaves_covered(model, rows)
     next(stages, None)
-    shown = np.flatnonzero(comparison.wrong)[:EXAMPLES_SHOWN].tolist()
     report = Report(
         target=export.target,
         engine=runtime.engine,
@@ -146,10 +146,10 @@ def check_export(
         sampled=probes.is_sample,
         examples=tuple(
             extras.described(mismatch_at(model, rows, expected.answers, actual, row), row)
-            for row in shown
+            for row in example_rows(rows, comparison.wrong)
         ),
         notes=(
-            *(_FAULT.format(fault) for fault in faults),
+            *faults,
             *notes,
             *expected.notes,
             *comparison.notes,
@@ -164,6 +164,7 @@ def check_export(
             rows,
             has_source=oracle is not None,
             has_scores=actual.outputs is not None,
+            faults=faults,
         ),
     )
     return with_live_rows(report, export, scored, oracle, options)

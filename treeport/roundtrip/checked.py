@@ -31,6 +31,8 @@ class Checked:
     """The model's own library gave the expected answers."""
     has_scores: bool
     """False if only labels could be compared."""
+    faults: tuple[str, ...]
+    """The report's notes on what is wrong with the export as a whole, such as a name."""
     data_rows: int
     missing_rows: tuple[int, ...]
     """For each feature: in how many of the checked rows it is missing."""
@@ -49,6 +51,7 @@ class Checked:
         *,
         has_source: bool,
         has_scores: bool,
+        faults: tuple[str, ...],
     ) -> "Checked":
         """`rows` are those that were run."""
         digests = [_of_file("export", path) for path in export.read_from if path.is_file()]
@@ -65,6 +68,7 @@ class Checked:
             (*digests, *([] if data is None else [_of_rows(data)])),
             has_source,
             has_scores,
+            faults,
             0 if data is None else len(data),
             tuple(missing),
             tuple(unseen),

@@ -2,6 +2,8 @@
 
 import platform
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -52,12 +54,13 @@ class _EvidenceBrief(Brief):
     def __init__(self, report: "Report", checked: Checked, say: Wording, title: str | None) -> None:
         self._report, self._checked, self.say = report, checked, say
         kind = _TARGET_NAMES.get(report.target, report.target.capitalize())
+        kind = say("rules_target") if report.target == "rules" else kind
         files = [d.file for d in checked.digests if d.of == "export" and d.file]
         export = files[0] if files else say("the_export", target=kind)
         self.title = title or say("evidence_title", export=export)
         self.tone = "good" if report.ok else "bad"
         self.verdict = say(
-            "check_passed" if report.ok else "check_failed",
+            "check_passed" if report.ok else "check_faulted" if checked.faults else "check_failed",
             rows=figures.count(report.rows),
             wrong=figures.count(report.mismatches),
         )
@@ -70,7 +73,8 @@ class _EvidenceBrief(Brief):
     def opening(self) -> list[str]:
         say, report, checked = self.say, self._report, self._checked
         key = "ran_against_source" if checked.has_source else "ran_against_treeport"
-        sentences = [say(key, target=self._kind, engine=self._engine, source=self._source)]
+        sentences = [reworded(say, fault) for fault in checked.faults]
+        sentences.append(say(key, target=self._kind, engine=self._engine, source=self._source))
         sentences += [say("was_sampled")] * report.sampled
         sentences += [] if checked.has_scores else [say("labels_only")]
         return [*sentences, say("evidence_scope")]
@@ -95,17 +99,22 @@ class _EvidenceBrief(Brief):
 
     def _mismatches(self) -> Iterator[Part]:
         say = self.say
+        dates = {feature.name for feature in self._checked.model.features if feature.is_date}
+        answer_names = {key: say(f"example_{key}") for key in ("prediction", "probabilities")}
 
-        def listed(values: dict[str, Any]) -> str:
+        def named(name: str, value: Any) -> str:
+            return say("named", name=name, value=say("gap") if value is None else value)
+
+        def inputs(row: dict[str, Any]) -> str:
+            return say.listed(named(say.text(n), _shown(v, n in dates)) for n, v in row.items())
+
+        def answer(outputs: dict[str, Any]) -> str:
             return say.listed(
-                say(
-                    "named", name=say.text(name), value=say("gap") if value is None else repr(value)
-                )
-                for name, value in values.items()
+                named(answer_names.get(n) or say.text(n), _shown(v)) for n, v in outputs.items()
             )
 
         rows = [
-            [str(number), listed(example.row), listed(example.expected), listed(example.actual)]
+            [str(number), inputs(example.row), answer(example.expected), answer(example.actual)]
             for number, example in enumerate(self._report.examples, start=1)
         ]
         if rows:
@@ -149,7 +158,7 @@ class _EvidenceBrief(Brief):
             sentences.append(say("error_sentence", error=error, tolerance=tolerance))
         excused = {"near_ties": report.near_ties, "near_thresholds": report.near_thresholds}
         notes = [say(key, count=count(rows)) for key, rows in excused.items() if rows]
-        notes += (reworded(say, note) for note in report.notes)
+        notes += (reworded(say, note) for note in report.notes if note not in checked.faults)
         return Part(say("what_was_probed"), sentences, None, notes)
 
     @cached_property
@@ -218,6 +227,15 @@ class _EvidenceBrief(Brief):
                 gaps._asdict() | {"treatment": gaps.treatment._asdict()} for gaps in self._gaps
             ],
         }
+
+
+def _shown(value: Any, is_date: bool = False) -> str | None:
+    if value is None:
+        return None
+    if is_date:
+        with suppress(OverflowError, ValueError):  # A probe can lie beyond the calendar.
+            return str(datetime(1970, 1, 1) + timedelta(seconds=value)).removesuffix(" 00:00:00")
+    return repr(value)
 
 
 def _can_be_unseen(feature: Feature) -> bool:

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from treeport.exporters.export import Export
 from treeport.ir import Scorer
 from treeport.passes.outputs import without_outputs
@@ -11,7 +9,7 @@ from treeport.roundtrip.comparison import compare
 from treeport.roundtrip.expected import Expected, expected_answers
 from treeport.roundtrip.extra_outputs import compare_extras
 from treeport.roundtrip.oracles.base import Oracle
-from treeport.roundtrip.report import EXAMPLES_SHOWN, Report, mismatch_at
+from treeport.roundtrip.report import Report, example_rows, mismatch_at
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.sql.live import LiveSample, read_live_sample
 
@@ -38,18 +36,18 @@ def with_live_rows(
     else:
         expected = expected_answers(oracle, model, rows)
     comparison = extras.added_to(compare(model, rows, expected.answers, sample.answers))
-    wrong = np.flatnonzero(comparison.wrong).tolist()
-    notes = [_summary(sample, len(wrong)), *map(str, sample.misreadings), *sample.notes]
+    wrong = int(comparison.wrong.sum())
+    notes = [_summary(sample, wrong), *map(str, sample.misreadings), *sample.notes]
     if wrong and report.ok and sample.view and not sample.misreadings:
         notes.append(_STALE_VIEW)
     examples = [
         extras.described(mismatch_at(model, rows, expected.answers, sample.answers, row), row)
-        for row in wrong[:EXAMPLES_SHOWN]
+        for row in example_rows(rows, comparison.wrong)
     ]
     return replace(
         report,
         rows=report.rows + len(rows),
-        mismatches=report.mismatches + len(wrong),
+        mismatches=report.mismatches + wrong,
         near_ties=report.near_ties + int(comparison.near_tie.sum()),
         near_thresholds=report.near_thresholds + int(comparison.near_threshold.sum()),
         max_error=max(report.max_error, comparison.max_error),

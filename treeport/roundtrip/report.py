@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from treeport.arrays import Bools
 from treeport.errors import InputError
 from treeport.files import PathLike, write_files
 from treeport.ir import Answers, Rows, Scorer
 from treeport.roundtrip.checked import Checked
 
-EXAMPLES_SHOWN = 3
+_EXAMPLES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,16 @@ class Mismatch:
     expected: dict[str, Any]
     """The source's "prediction", and its "probabilities" if they were compared."""
     actual: dict[str, Any]
+
+
+def example_rows(rows: Rows, is_wrong: Bools) -> list[int]:
+    """The first few wrong rows. Probes can repeat, and a repeat would show nothing new."""
+    first: dict[str, int] = {}
+    for row in np.flatnonzero(is_wrong).tolist():
+        first.setdefault(repr([column[row] for column in rows.columns]), row)
+        if len(first) == _EXAMPLES_SHOWN:
+            break
+    return list(first.values())
 
 
 def mismatch_at(
