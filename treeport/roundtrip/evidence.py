@@ -2,8 +2,6 @@
 
 import platform
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -102,15 +100,17 @@ class _EvidenceBrief(Brief):
         dates = {feature.name for feature in self._checked.model.features if feature.is_date}
         answer_names = {key: say(f"example_{key}") for key in ("prediction", "probabilities")}
 
-        def named(name: str, value: Any) -> str:
-            return say("named", name=name, value=say("gap") if value is None else value)
+        def named(name: str, value: Any, is_date: bool = False) -> str:
+            if value is None:
+                return say("named", name=name, value=say("gap"))
+            return say("named", name=name, value=(is_date and figures.date(value)) or repr(value))
 
         def inputs(row: dict[str, Any]) -> str:
-            return say.listed(named(say.text(n), _shown(v, n in dates)) for n, v in row.items())
+            return say.listed(named(say.text(n), v, n in dates) for n, v in row.items())
 
         def answer(outputs: dict[str, Any]) -> str:
             return say.listed(
-                named(answer_names.get(n) or say.text(n), _shown(v)) for n, v in outputs.items()
+                named(answer_names.get(n, say.text(n)), v) for n, v in outputs.items()
             )
 
         rows = [
@@ -227,15 +227,6 @@ class _EvidenceBrief(Brief):
                 gaps._asdict() | {"treatment": gaps.treatment._asdict()} for gaps in self._gaps
             ],
         }
-
-
-def _shown(value: Any, is_date: bool = False) -> str | None:
-    if value is None:
-        return None
-    if is_date:
-        with suppress(OverflowError, ValueError):  # A probe can lie beyond the calendar.
-            return str(datetime(1970, 1, 1) + timedelta(seconds=value)).removesuffix(" 00:00:00")
-    return repr(value)
 
 
 def _can_be_unseen(feature: Feature) -> bool:

@@ -188,3 +188,7 @@ def test_the_picture_in_the_docs_is_current(tmp_path, monkeypatch):
     )
     assert "Chinstrap" in shown
     assert made == shown, "Copy the example's penguins.svg to docs/images."
+
+
+def test_a_share_that_misses_all_or_none_only_by_rounding_is_all_or_none():
+    assert (figures.percent(1 - 2e-16), figures.percent(1e-17)) == ("100.0%", "0.0%")

@@ -151,3 +151,12 @@ def test_a_guard_against_zero_follows_the_ratio(format, language):
     assert "ratio is a / b, or missing if b is 0." in str(treeport.to_rules(program))
     answers = read_back(program, op_rows(), format=format, language=language)
     np.testing.assert_array_equal(answers.outputs, program.answer(op_rows()).outputs)
+
+
+def test_a_note_says_which_date_a_number_in_a_formula_is():
+    builder = ProgramBuilder([Feature("day", is_date=True)])
+    [day] = builder.inputs
+    values = [1_704_067_200 - day, where(day > 1_614_556_800, day - 86_400, 0)]
+    export = treeport.to_rules(builder.build(Result.of_values(values)))
+    assert re.findall(r"As a date, \d+ is (.*)\.", export.text) == ["2024-01-01", "2021-03-01"]
+    assert_verifies(export)

@@ -1,4 +1,6 @@
-"""Format counts and percentages for reading."""
+"""Format counts, percentages and dates for reading."""
+
+from datetime import datetime, timedelta
 
 from treeport.exporters.rules.wording import Wording
 from treeport.rules.thresholds import number_text
@@ -28,6 +30,7 @@ def percent_if_known(share: float | None) -> str:
 
 def percent(share: float, decimals: int = 1) -> str:
     """A percentage that never rounds to a false 0% or 100%."""
+    share = round(share, 12)  # A ratio of weighted counts can miss 0 or 1 by rounding alone.
     text, least = f"{100 * share:.{decimals}f}", 10.0**-decimals
     if float(text) == 0 and share > 0:
         return f"<{least:g}%"
@@ -42,3 +45,11 @@ def interval(low: float, high: float) -> str:
 
 def measure(number: float) -> str:
     return f"{number:.0f}" if 1e3 <= abs(number) < 1e16 else number_text(float(f"{number:.4g}"))
+
+
+def date(seconds: float) -> str | None:
+    """The date that is this long after 1970, or None if the calendar has none."""
+    try:
+        return str(datetime(1970, 1, 1) + timedelta(seconds=seconds)).removesuffix(" 00:00:00")
+    except (OverflowError, ValueError):
+        return None

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
 
 from treeport.exporters.expressions import Binding, Printed
+from treeport.exporters.rules import figures
 from treeport.exporters.rules.phrasing import Naming
 from treeport.exporters.rules.wording import unquote
 from treeport.ir import Call, Const, Expr, Feature, Input, Let, Output, Ref, Role, Run, Value
@@ -173,7 +174,19 @@ class StepSentences:
         if guarded := _guarded(node):
             condition, value = (self._of(part).at_least(Binding.OR) for part in guarded)
             return _Formula(self._say("unless", formula=value, condition=condition), Binding.CLAUSE)
+        self._note_dates(node)
         return self._on_a_category(node) or self._call(node)
+
+    def _note_dates(self, node: Call) -> None:
+        """A date in a formula is a number of seconds, which no reader would recognise."""
+        features, operands = self._program.features, node.operands
+        has_date = any(isinstance(own, Input) and features[own.index].is_date for own in operands)
+        # In `date - 86400`, the number is a length of time.
+        fixed = operands[:1] if node.op == "sub" else operands if node.op in TEST_PHRASES else ()
+        for own in fixed if has_date else ():
+            if isinstance(own, Const) and (date := figures.date(own.value)):
+                note = self._say("about_date", number=number_text(own.value), date=date)
+                self._glossary[note] = None
 
     def _on_a_category(self, node: Call) -> _Formula | None:
         """Tests and lookups that can name the categories, in place of their codes."""

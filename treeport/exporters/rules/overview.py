@@ -106,7 +106,7 @@ def class_bars(document: Document, picture: Picture) -> list[Bar]:
         key = "one_rule" if counts[index] == 1 else "some_rules"
         rules = sheet.say(key, count=figures.count(counts[index]))
         if sheet.findings.tallies:
-            rows = sheet.say("class_share", share=figures.percent(round(shares[index], 12)))
+            rows = sheet.say("class_share", share=figures.percent(shares[index]))
             bars.append(Bar(label, round(100 * shares[index], 1), rows, colour, rules))
         else:
             length = round(100 * counts[index] / len(sheet.entries), 1)
