@@ -16,14 +16,14 @@ from treeport.exporters.rules.wording import load_wording, one_line
 from treeport.files import PathLike, write_files
 from treeport.ir import Scorer, Value
 from treeport.ir.renaming import with_classes, with_feature_names
-from treeport.rules.change import Comparison, joint_classes
+from treeport.rules.change import ModelComparison, joint_classes
 from treeport.rules.labelled import labelled, positive_index, with_class_names
 
 
 class Change:
     """What changed between two models on the same rows. Get one from `compare`, and print it."""
 
-    def __init__(self, comparison: Comparison) -> None:
+    def __init__(self, comparison: ModelComparison) -> None:
         self._comparison = comparison
 
     @property
@@ -105,7 +105,7 @@ def compare(
         before, after = (model.targets[0].classes or () for model in models)
         classes = joint_classes(before, after)[0]
         outcomes = outcomes and with_class_names(outcomes, classes, *formers)
-    comparison = Comparison(
+    comparison = ModelComparison(
         models,
         [model.read(inputs) for model in models],
         outcomes,

@@ -21,6 +21,10 @@ _HUGE = 1e30
 # A tie in the model counts for the source only if their outputs are within this many tolerances.
 _TIE_SLACK = 100
 _OTHER_SHAPE = "The export's outputs are not the model's: their number or kind differs."
+_DRIFT = (
+    "On {:,} rows the source's own float32 sum drifts past the tolerance. There, the same leaves "
+    "give the source's answer when added in float32, and the export's when added in float64."
+)
 
 
 def compare(
@@ -83,12 +87,6 @@ def _compare_forest(
     return Comparison(
         wrong, near_tie & ~wrong, np.zeros_like(wrong), largest_error, tolerance, notes
     )
-
-
-_DRIFT = (
-    "On {:,} rows the source's own float32 sum drifts past the tolerance. There, the same leaves "
-    "give the source's answer when added in float32, and the export's when added in float64."
-)
 
 
 def _inflates_a_linear_leaf(model: Forest, rows: Rows) -> Bools:

@@ -156,7 +156,7 @@ def _ask(
 
 def _unusual_values(model: Scorer, rows: Rows) -> Bools:
     """By row, kind and feature: whether the value is missing, huge or an unseen category."""
-    odd = np.zeros((len(rows), 3, len(model.features)), dtype=bool)
+    odd = np.zeros((len(rows), len(_KINDS), len(model.features)), dtype=bool)
     for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
         encoded = feature.encode(column)
         if feature.is_categorical:

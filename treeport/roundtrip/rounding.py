@@ -100,8 +100,7 @@ class _Trials:
         self.as_source, self._program = as_source, program
         self.takes_other_branch = np.zeros(len(rows), dtype=bool)
         self.exact_runs: dict[Run, tuple[Floats, Floats, Floats]] = {}
-        """Each forest's exact input matrix and scores, and a bound on the source's error in them.
-        """
+        """Each forest's exact inputs and scores, and a bound on the source's error in those."""
         self.answers = [
             program.answer(rows, partial(_PerturbedEvaluator, trials=self, number=number))
             for number in range(count + 1)

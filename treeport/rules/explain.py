@@ -60,8 +60,7 @@ def _as_met(model: Forest, column: int, allowed: Allowed, row: Floats) -> Allowe
     feature, value = model.columns[column], row[column]
     if not (math.isnan(value) if feature.is_categorical else feature.is_missing(value)):
         if isinstance(allowed, CodeSet) and value >= 0 and misplaces_unseen(feature, allowed):
-            # The row's value is known, so the shorter category list is true for it, as in the
-            # rules.
+            # The row's category is a known one, so the shorter list is true for it too.
             allowed = allowed._replace(unseen=not allowed.unseen)
         return allowed._replace(missing=False)
     return CodeSet(0, unseen=False) if feature.is_categorical else Span(math.inf, math.inf)

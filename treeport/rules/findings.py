@@ -143,13 +143,11 @@ _Model = TypeVar("_Model", Forest, Program)
 
 def _ranges(model: Scorer, rows: Rows | None) -> dict[int, tuple[float, float]]:
     ranges = {}
-    for index, (feature, column) in enumerate(
-        zip(model.features, rows.columns if rows else (), strict=False)
-    ):
-        if not feature.is_named and len(
-            seen := column[np.isfinite(column) & ~feature.is_missing(column)]
-        ):
-            ranges[index] = (float(seen.min()), float(seen.max()))
+    for index, column in enumerate(rows.columns if rows else ()):
+        if not (feature := model.features[index]).is_named:
+            seen = column[np.isfinite(column) & ~feature.is_missing(column)]
+            if len(seen):
+                ranges[index] = (float(seen.min()), float(seen.max()))
     return ranges
 
 

@@ -133,7 +133,7 @@ def decoded(feature: Feature, values: Floats) -> Array:
 
 
 def _answer_shapes(program: Program, known: dict[object, int]) -> list[int]:
-    """A hash-consed id per answer. Equal ids mean the same arithmetic on the scores."""
+    """A number for each answer. Equal numbers mean the same arithmetic on the scores."""
     shapes: dict[Expr, int] = {}
 
     def number(key: object) -> int:

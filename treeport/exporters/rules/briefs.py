@@ -11,7 +11,7 @@ from treeport.errors import InputError
 from treeport.exporters.rules.choices import format_of_suffix
 from treeport.exporters.rules.json_format import dumped
 from treeport.exporters.rules.layout import Grid, Part, Tile
-from treeport.exporters.rules.pages import RENDERER, text_width, wrapped
+from treeport.exporters.rules.pages import RENDERER, terminal_width, wrapped
 from treeport.exporters.rules.wording import Wording
 
 _TEMPLATES = {"text": "brief.txt.j2", "markdown": "brief.md.j2", "html": "brief.html.j2"}
@@ -81,7 +81,7 @@ def _aligned(grid: Grid) -> Iterator[str]:
         for row in ([grid.headings] if grid.headings else []) + list(grid.rows)
     ]
     widths = [
-        max(text_width(line) for cell in column for line in cell)
+        max(terminal_width(line) for cell in column for line in cell)
         for column in zip(*rows, strict=True)
     ]
     if grid.headings:
@@ -90,7 +90,7 @@ def _aligned(grid: Grid) -> Iterator[str]:
         for cells in zip_longest(*row, fillvalue=""):
             padded = (
                 (str.ljust if k < grid.word_columns else str.rjust)(
-                    cell, width + len(cell) - text_width(cell)
+                    cell, width + len(cell) - terminal_width(cell)
                 )
                 for k, (cell, width) in enumerate(zip(cells, widths, strict=True))
             )

@@ -21,7 +21,7 @@ from treeport.exporters.rules.wording import Wording
 from treeport.ir import Value
 from treeport.ir.file import fingerprint
 from treeport.ir.target import Outcome
-from treeport.rules.change import Comparison
+from treeport.rules.change import ModelComparison
 from treeport.rules.change.inputs import only_in
 from treeport.rules.summary import MIN_ROWS
 
@@ -32,7 +32,7 @@ _MOSTLY_FOUND = 0.6
 
 
 class ChangeBrief(Brief):
-    def __init__(self, comparison: Comparison, say: Wording, options: Options) -> None:
+    def __init__(self, comparison: ModelComparison, say: Wording, options: Options) -> None:
         self._comparison, self.say, self._options = comparison, say, options
         pairs = zip(comparison.moves, comparison.target_names, strict=True)
         self._naming = Naming([Outcome(moves.classes, name) for moves, name in pairs], (), say)

@@ -65,7 +65,7 @@ def _lines(
     """`widths` are those of the columns so far, and are updated."""
     keys, is_first = ["rule", "if", "then", *section.figures], not widths
     joiner = sheet.say("and") + " "
-    hanging = " " * text_width(joiner)
+    hanging = " " * terminal_width(joiner)
     # Most lines of a large table are conditions that many rules share, so each is laid out once.
     opening = {
         text: wrapped(text, _CONDITION_WIDTH, hanging)
@@ -82,9 +82,9 @@ def _lines(
         *([sheet.figure(entry, key) for entry in entries] for key in section.figures),
     ]
     columns = [[sheet.heading(key), *column] for key, column in zip(keys, cells, strict=True)]
-    needed = (max(map(text_width, set(column))) for column in columns)
+    needed = (max(map(terminal_width, set(column))) for column in columns)
     widths[:] = map(max, needed, widths or repeat(0))
-    widths[1] = max(widths[1], 0, *map(text_width, chain(*opening.values(), *joined.values())))
+    widths[1] = max(widths[1], 0, *map(terminal_width, chain(*opening.values(), *joined.values())))
     padded = map(_padded, keys, columns, widths)
     heading, *rows = ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
     if is_first:
@@ -100,27 +100,27 @@ def _lines(
 
 def _padded(key: str, column: list[str], width: int) -> Iterator[str]:
     justify = str.ljust if key in _LEFT_ALIGNED else str.rjust
-    padded = {cell: justify(cell, width + len(cell) - text_width(cell)) for cell in set(column)}
+    padded = {cell: justify(cell, width + len(cell) - terminal_width(cell)) for cell in set(column)}
     return map(padded.__getitem__, column)
 
 
 def wrapped(text: str, width: int, indent: str) -> list[str]:
     """Break at spaces only, so that joining the lines gives the text back."""
-    if text_width(text) <= width:
+    if terminal_width(text) <= width:
         return [text]
     first, *words = text.split(" ")
-    lines, used = [first], text_width(first)
+    lines, used = [first], terminal_width(first)
     for word in words:
-        used += 1 + text_width(word)
+        used += 1 + terminal_width(word)
         if used <= width:
             lines[-1] += " " + word
         else:
             lines.append(indent + word)
-            used = text_width(lines[-1])
+            used = terminal_width(lines[-1])
     return lines
 
 
-def text_width(text: str) -> int:
+def terminal_width(text: str) -> int:
     """The width in terminal cells. A Chinese character takes two."""
     return len(text) if text.isascii() else cell_len(text)
 
@@ -152,6 +152,6 @@ def _joined_in_place(pieces: Iterable[str]) -> str:
 
 
 RENDERER = Renderer(
-    {"paragraph": _paragraph, "width": text_width, "markdown": _markdown, "bullet": _bullet},
+    {"paragraph": _paragraph, "width": terminal_width, "markdown": _markdown, "bullet": _bullet},
     _joined_in_place,
 )

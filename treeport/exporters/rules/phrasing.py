@@ -87,9 +87,7 @@ class Phrasing(Naming):
         gaps_in_notes: Collection[int] = (),
         unseen_in_notes: Collection[int] = (),
     ) -> None:
-        """The last two arguments list the columns whose missing or unseen values are covered by a
-        note, rather than in each rule.
-        """
+        """The last two list the columns for which a note places missing or unseen values."""
         names = [column.name for column in model.columns]
         super().__init__(model.targets, [*names, *other_names], wording, display_names, units)
         self.model, self.thresholds = model, thresholds

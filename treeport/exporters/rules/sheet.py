@@ -84,8 +84,7 @@ class Sheet(Document):
         if len(self.entries) <= BATCH or not layout.reads_once:
             batches = progress.track(range(0, len(self.entries), BATCH), "Wording rules")
             self.entries = Entries.of([e for k in batches for e in self.entries[k : k + BATCH]])
-        # Programs expect the rules in the order of their ids, so those formats are not sorted by
-        # default.
+        # A format that programs read keeps the order of the ids, unless the user names a class.
         can_sort = not (layout.is_picture or self.is_ordered)
         expects_risk = can_sort and (layout.is_read or findings.positive is not None)
         self.selection = options.selection.or_by_risk(self.risk if expects_risk else None)

@@ -152,9 +152,8 @@ def _paragraph(
     lines = wrap(text, width, style.size, bold=style.bold) if text else []
     tops = [top + number * style.line_height for number in range(len(lines) + 1)]
     pairs = zip(lines, tops, strict=False)
-    return [Label(line, round(x), round(y + 1.05 * style.size), style) for line, y in pairs], tops[
-        -1
-    ]
+    labels = [Label(line, round(x), round(y + 1.05 * style.size), style) for line, y in pairs]
+    return labels, tops[-1]
 
 
 def _box(card: Card, text_room: float) -> Box:

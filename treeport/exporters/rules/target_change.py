@@ -11,7 +11,7 @@ from treeport.exporters.rules import figures, palette, trust
 from treeport.exporters.rules.layout import Grid, Part, Tile
 from treeport.exporters.rules.phrasing import Naming
 from treeport.learn.performance import ClassScores, ValueScores
-from treeport.rules.change import Comparison
+from treeport.rules.change import ModelComparison
 from treeport.rules.change.moves import Bands, Shift, Swap
 from treeport.rules.thresholds import number_text
 
@@ -23,7 +23,7 @@ _BEYOND_CHANCE = 3.841
 
 
 class TargetChange:
-    def __init__(self, comparison: Comparison, naming: Naming, position: int) -> None:
+    def __init__(self, comparison: ModelComparison, naming: Naming, position: int) -> None:
         self._comparison, self._naming, self._position = comparison, naming, position
         self._moves, self._say = comparison.moves[position], naming.wording
         self._watched = comparison.watched(position)
@@ -171,11 +171,9 @@ class TargetChange:
             rows.append([say("points"), *_shift_cells(points, is_share=False)])
         keys = ("old_mean", "new_mean", "typical_move", "largest_fall", "largest_rise")
         if rows:
-            table, notes = (
-                Grid(["", *map(say, keys)], rows, is_wordy=True),
-                [say("about_probability_moves")],
-            )
-            yield Part(self._heading(say("score_shift")), [], table, notes * are_shares)
+            table = Grid(["", *map(say, keys)], rows, is_wordy=True)
+            notes = [say("about_probability_moves")] if are_shares else []
+            yield Part(self._heading(say("score_shift")), [], table, notes)
 
     def _bands(self, bands: Bands) -> Part:
         say, counts = self._say, bands.counts

@@ -27,7 +27,7 @@ def oracle(blend: Blend, model: Program) -> Oracle:
             Rows(
                 tuple(
                     np.zeros(len(rows))
-                    if model.features[k].is_text > f.is_text
+                    if model.features[k].is_text and not f.is_text
                     else rows.columns[k]
                     for f, k in zip(member.features, own, strict=True)
                 )
@@ -60,6 +60,10 @@ def oracle(blend: Blend, model: Program) -> Oracle:
     askers: list[Callable[[Any], Answers]] = [
         o.answer_as_given for o in oracles if o.answer_as_given
     ]
+
+    def answer_as_given(table: Any) -> Answers:
+        return averaged([ask(table) for ask in askers])
+
     libraries = ", ".join(dict.fromkeys(o.name for o in oracles))
     classes = tuple(tuple(target.classes or ()) for target in model.targets)
     return Oracle(
@@ -67,9 +71,7 @@ def oracle(blend: Blend, model: Program) -> Oracle:
         answer,
         accepts,
         classes if model.is_classifier else None,
-        (lambda table: averaged([ask(table) for ask in askers]))
-        if askers[len(members) - 1 :]
-        else None,
+        answer_as_given if len(askers) == len(members) else None,
     )
 
 

@@ -25,10 +25,8 @@ def oracle(original: Any, model: Forest) -> Oracle:
         booster, is_sparse = original, False
         predict = partial(_booster_predict, original, _missing_value(model))
     else:
-        booster, predict = (
-            original.get_booster(),
-            partial(original.predict, validate_features=False),
-        )
+        booster = original.get_booster()
+        predict = partial(original.predict, validate_features=False)
         # If the estimator itself has no `missing`, missing=0 means that it is fed sparse rows.
         is_sparse = _missing_value(model) == 0 and (
             original.missing is None or math.isnan(original.missing)

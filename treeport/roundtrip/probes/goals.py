@@ -62,11 +62,8 @@ def leaf_goals(
     spreads = np.array([np.nan_to_num(tree.value[tree.is_leaf]).std() for tree in model.trees])
     widths = np.array([tree.width for tree in model.trees])[trees.tree_of[leaves]]
     errors = scale * _LEAF_ERROR * np.where(spreads > 0, spreads, 1)[trees.tree_of[leaves], None]
-    values, nothing, scores = (
-        trees.values[leaves],
-        np.full(len(leaves), -1),
-        generator.integers(widths),
-    )
+    values, scores = trees.values[leaves], generator.integers(widths)
+    nothing = np.full(len(leaves), -1)
     parts = []
     for side in (0, 1):
         if model.aggregation is Aggregation.MEAN and width > 1:

@@ -111,10 +111,8 @@ def _forest_probes(
     probes = np.vstack([*(part.rows for part in made), maker.column_probes()])
     # The plan does not count each column's unusual values. Only a slow engine lacks room for them.
     if len(probes) > (maximum := max_rows or 2 * budget):
-        probes, is_sample = (
-            probes[np.sort(generator.choice(len(probes), maximum, replace=False))],
-            True,
-        )
+        probes = probes[np.sort(generator.choice(len(probes), maximum, replace=False))]
+        is_sample = True
     made = made[len(model.derived) :]
     if subject is not None:
         room = max(budget - len(probes), budget // 4)

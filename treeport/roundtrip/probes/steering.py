@@ -76,10 +76,8 @@ class Steering:
             chosen = chosen[: max(share, 0) * (2 if wave else 1) // effort.rounds]
             affordable -= self._climb(climbing, reached, chosen, distances, effort, share)
             is_better = reached <= found[unmet]
-            best[unmet[is_better]], found[unmet[is_better]] = (
-                climbing.rows[is_better],
-                reached[is_better],
-            )
+            best[unmet[is_better]] = climbing.rows[is_better]
+            found[unmet[is_better]] = reached[is_better]
         is_near = (goals.sibling < 0) & (found < SAME_LEAF_VALUE)
         kept: Floats = best[is_new & ((found == 0) | is_near)]
         return kept
@@ -120,8 +118,7 @@ class Steering:
             is_kept = found[nearest] <= reached[chosen]
             goals.rows[chosen[is_kept]] = candidates.rows[nearest[is_kept]]
             reached[chosen[is_kept]] = found[nearest[is_kept]]
-            # A row that misses its node, or changes no leaf's value, skips the other trees and is
-            # cheap.
+            # A row that misses its node, or changes no leaf's value, skips the other trees.
             is_scored = found < SAME_LEAF_VALUE
             spent += max(int(is_scored.sum() + (~is_scored).sum() // 4), _CHEAP_ROWS)
         return spent

@@ -42,7 +42,7 @@ def joint_classes(
     return tuple(classes), places
 
 
-class Comparison:
+class ModelComparison:
     def __init__(
         self,
         models: Sequence[Scorer],

@@ -128,10 +128,8 @@ class Search:
         *rules, default = ordered.rules
         if not len(rows := np.flatnonzero(ordered.owner == len(rules))):
             return ordered
-        default, losses = (
-            replace(default, answer=self._goal.best_answer(rows)),
-            ordered.losses.copy(),
-        )
+        default = replace(default, answer=self._goal.best_answer(rows))
+        losses = ordered.losses.copy()
         losses[rows] = self._goal.losses(rows, default.answer)
         return RuleList((*rules, default), ordered.owner, losses)
 

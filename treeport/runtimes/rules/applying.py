@@ -10,11 +10,11 @@ import numpy as np
 from treeport import progress
 from treeport.arrays import Array, Bools, Floats, Ints
 from treeport.ir import Aggregation, Answers, Coding, Rows, Scorer, Value, floats
-from treeport.runtimes.rules.printed import Printed, PrintedRule, Scoring, Test
+from treeport.runtimes.rules.printed import PrintedForest, PrintedRule, Scoring, Test
 
 
 def rounded(
-    forests: list[Printed], model: Scorer, rows: Rows, max_digits: int | None = None
+    forests: list[PrintedForest], model: Scorer, rows: Rows, max_digits: int | None = None
 ) -> Rows:
     """Round the rows down and up to the stated precision, keeping both sides of splits."""
     digits = max_digits or next((forest.digits for forest in forests if forest.digits), None)
@@ -49,7 +49,7 @@ def _both_sides(number: float, digits: int | None, decimals: int | None) -> tupl
 
 
 class Reader:
-    def __init__(self, printed: Printed, columns: Mapping[str, Array], count: int) -> None:
+    def __init__(self, printed: PrintedForest, columns: Mapping[str, Array], count: int) -> None:
         self._printed, self._count, self._raw = printed, count, dict(columns)
         self._read = {name: self._as_noted(name, self._raw[name]) for name in printed.inputs()}
         self.undecided = np.zeros(count, dtype=bool)

@@ -5,7 +5,7 @@ import numpy as np
 from treeport.arrays import Array, Bools, Floats
 from treeport.ir import Answers, Expr, Ref, Role, Rows, Scorer, ops
 from treeport.runtimes.rules.applying import Reader, down_and_up
-from treeport.runtimes.rules.printed import Code, Printed, PrintedModel
+from treeport.runtimes.rules.printed import Code, PrintedForest, PrintedModel
 
 
 class Worksheet:
@@ -38,7 +38,7 @@ class Worksheet:
         codes = (np.nan if x is None or x != x else code_of.get(x, -1) for x in column.tolist())
         return np.fromiter(codes, np.float64, self._count)
 
-    def _reader(self, forest: Printed) -> Reader:
+    def _reader(self, forest: PrintedForest) -> Reader:
         columns = {name: self._values[name] for name in forest.inputs()}
         for name in columns.keys() & self._printed.categories.keys():
             value_of = dict(enumerate(self._printed.categories[name]))
@@ -87,7 +87,7 @@ class Worksheet:
         return is_near
 
 
-def _bounds(forest: Printed) -> dict[str, Floats]:
+def _bounds(forest: PrintedForest) -> dict[str, Floats]:
     """The thresholds on each column, ascending."""
     found: dict[str, set[float]] = {}
     for rules in (*forest.trees, *forest.lookups.values()):

@@ -9,7 +9,15 @@ from treeport.ir import Aggregation, Coding, Const, Cut, Expr, Link, Output, Ref
 from treeport.ir.expressions import call
 from treeport.rules.thresholds import Bound
 from treeport.runtimes.rules.formulas import checked
-from treeport.runtimes.rules.printed import Code, Printed, PrintedModel, PrintedRule, Scoring, Test
+from treeport.runtimes.rules.printed import (
+    ONLY_SOME_RULES,
+    Code,
+    PrintedForest,
+    PrintedModel,
+    PrintedRule,
+    Scoring,
+    Test,
+)
 
 
 def read_document(text: str) -> PrintedModel:
@@ -18,10 +26,7 @@ def read_document(text: str) -> PrintedModel:
         if (document.get("format"), document.get("version")) != (FORMAT, VERSION):
             raise ValueError(f'it is not version {VERSION} of "{FORMAT}"')
         if len(document["rules"]) < document["rule_count"]:
-            raise UnsupportedError(
-                "Only some of the rules are listed, so they cannot stand for the model. "
-                "Verify an export made without classes and min_support."
-            )
+            raise UnsupportedError(ONLY_SOME_RULES)
         printed = _model(document)
         printed.check()
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -70,14 +75,14 @@ def _model(document: dict[str, Any]) -> PrintedModel:
     return printed
 
 
-def _forest(document: dict[str, Any], rules: list[dict[str, Any]]) -> Printed:
+def _forest(document: dict[str, Any], rules: list[dict[str, Any]]) -> PrintedForest:
     precision, features = document["precision"], document["features"]
     scoring = _scoring(document) if "scoring" in document else None
     trees: dict[int, list[PrintedRule]] = {}
     for rule in rules:
         trees.setdefault(rule["tree"] if scoring else 0, []).append(_rule(rule))
     band = precision.get("counts_as_zero")
-    return Printed(
+    return PrintedForest(
         trees=[trees[number] for number in sorted(trees)],
         is_ordered=document["decided_by"] == "first_match",
         scoring=scoring,

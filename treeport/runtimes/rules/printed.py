@@ -8,6 +8,11 @@ from treeport.ir import Aggregation, Coding, Expr, Output, Ref, Target, Value
 from treeport.ir.expressions import post_order
 from treeport.rules.thresholds import Bound
 
+ONLY_SOME_RULES = (
+    "Only some of the rules are listed, so they cannot stand for the model. "
+    "Verify an export made without classes and min_support."
+)
+
 
 class Test(NamedTuple):
     column: str
@@ -49,7 +54,7 @@ class Scoring:
 
 
 @dataclass
-class Printed:
+class PrintedForest:
     """The rules of one forest."""
 
     trees: list[list[PrintedRule]] = field(default_factory=list)
@@ -103,7 +108,7 @@ class Code(Expr):
 
 @dataclass
 class PrintedModel:
-    forests: list[Printed]
+    forests: list[PrintedForest]
     definitions: dict[str, Expr] = field(default_factory=dict)
     """By name. A `Ref` in a formula names an input, a definition or a forest's score."""
     categories: dict[str, tuple[Value, ...]] = field(default_factory=dict)

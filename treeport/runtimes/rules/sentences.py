@@ -11,7 +11,13 @@ from treeport.ir import Aggregation, Coding, Cut, Link, LinkKind, Scorer, Target
 from treeport.rules.thresholds import Bound
 from treeport.runtimes.rules.grammar import NUMBER, Grammar, category, leading_number, split
 from treeport.runtimes.rules.pages import Page, PrintedTable
-from treeport.runtimes.rules.printed import Printed, PrintedRule, Scoring, Test
+from treeport.runtimes.rules.printed import (
+    ONLY_SOME_RULES,
+    PrintedForest,
+    PrintedRule,
+    Scoring,
+    Test,
+)
 
 _FORMULA = re.compile(
     rf"(?:(?:(?P<factor>{NUMBER}) × )?(?P<kind>[a-z_]*)\()?"
@@ -36,7 +42,7 @@ def notes_in(grammar: Grammar, sentences: list[str], *keys: str) -> Iterator[dic
                 break
 
 
-class Dictionary:
+class DataDictionary:
     """The types of the columns and labels, and the page's names for them."""
 
     def __init__(self, page: Page, model: Scorer) -> None:
@@ -65,14 +71,11 @@ class Dictionary:
 
 
 class ForestParser:
-    def __init__(self, page: Page, dictionary: Dictionary, *, is_member: bool = False) -> None:
+    def __init__(self, page: Page, dictionary: DataDictionary, *, is_member: bool = False) -> None:
         """A member's scores go into formulas, so no note turns them into an answer."""
         self._page, self._grammar, self._is_member = page, dictionary.grammar, is_member
-        self._dictionary, self._column, self._label = (
-            dictionary,
-            dictionary.column,
-            dictionary.label,
-        )
+        self._dictionary = dictionary
+        self._column, self._label = dictionary.column, dictionary.label
         self._slots = dictionary.grammar.slots
         self._codings = {
             column: Coding(note["key"])
@@ -108,13 +111,10 @@ class ForestParser:
             ids.update(map(str, run), [first])
         return ids
 
-    def parse(self) -> Printed:
+    def parse(self) -> PrintedForest:
         if self._says("selection"):
-            raise UnsupportedError(
-                "Only some of the rules are listed, so they cannot stand for the model. "
-                "Verify an export made without classes and min_support."
-            )
-        printed = Printed(is_ordered=self._says("ordered"), scoring=self._scoring())
+            raise UnsupportedError(ONLY_SOME_RULES)
+        printed = PrintedForest(is_ordered=self._says("ordered"), scoring=self._scoring())
         self._read_input_notes(printed)
         for table in self._page.tables:
             if lookup := self._grammar.match("lookup", table.heading):
@@ -128,7 +128,7 @@ class ForestParser:
                 printed.trees.append([self._answer_rule(table, row) for row in table.rows])
         return printed
 
-    def _read_input_notes(self, printed: Printed) -> None:
+    def _read_input_notes(self, printed: PrintedForest) -> None:
         printed.codings = self._codings
         for note in self._notes("missing_range"):
             ends = (float(note["low"]), float(note["high"]))

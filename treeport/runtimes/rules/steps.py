@@ -6,7 +6,7 @@ from treeport.ir import Output, Role, Scorer, Value
 from treeport.runtimes.rules.formulas import FormulaParser
 from treeport.runtimes.rules.pages import Page
 from treeport.runtimes.rules.printed import PrintedModel
-from treeport.runtimes.rules.sentences import Dictionary, ForestParser
+from treeport.runtimes.rules.sentences import DataDictionary, ForestParser
 
 # "{name} is {formula}" fits all the others too, so it comes last.
 _STEPS = (
@@ -37,7 +37,7 @@ def read_page(page: Page, model: Scorer) -> PrintedModel:
 
 class _PageParser:
     def __init__(self, page: Page, model: Scorer) -> None:
-        self._page, self._dictionary = page, Dictionary(page, model)
+        self._page, self._dictionary = page, DataDictionary(page, model)
         self._grammar, self._column = self._dictionary.grammar, self._dictionary.column
         notes = (self._grammar.match_outside("about_code", text) for text in page.sentences)
         codes = {self._column(note["name"]): note["values"] for note in notes if note}
