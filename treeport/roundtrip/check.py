@@ -48,8 +48,8 @@ _AS_GIVEN = (
     "or give the source a table with the types and missing values of its training."
 )
 _UNANSWERED = (
-    "{:,} of your rows get no answer, because they hold a value that was not in the data that the "
-    "model was converted with. Convert it again, with these rows in data= (--data)."
+    "{:,} of your rows get no answer, for a reason that the export's notes give. If they hold new "
+    "text, convert the model again with these rows in data= (--data)."
 )
 
 

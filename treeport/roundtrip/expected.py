@@ -20,8 +20,8 @@ _REFUSED = (
     "{} does not accept {:,} of the rows{}, so those were compared with treeport's own predictor."
 )
 _UNKNOWN = (
-    "{:,} of the rows hold a value that was not in the data that the model was converted with. "
-    "There the export must give no answer, whatever the source gives."
+    "{:,} of the rows hold a value that treeport does not score, such as text that feature code "
+    "never saw. There the export must give no answer, whatever the source gives."
 )
 _NOT_AS_GIVEN = (
     "{} cannot take your table as it is ({}), so it got your rows as treeport reads them. To check "
@@ -59,7 +59,7 @@ def expected_answers(oracle: Oracle, model: Scorer, rows: Rows) -> Expected:
 
 
 def has_unknown_value(model: Scorer, rows: Rows) -> Bools:
-    """The rows that get no answer, because feature code looks inside text that it never saw."""
+    """The rows to which a program gives no answer on purpose, where its source may give one."""
     if isinstance(model, Program):
         flags = [Ref(name) for step in model.steps for name in step.names if UNKNOWN_VALUE in name]
         if flags:
