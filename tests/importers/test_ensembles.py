@@ -147,9 +147,28 @@ def test_a_column_is_one_input_however_its_members_spell_it():
     table = complete_numbers(table)
     members = [("tree", DecisionTreeClassifier(max_depth=3)), ("light", light())]
     vote = VotingClassifier(members, voting="soft").fit(table, y)
-    model = treeport.convert(vote, check=False)
+    model = treeport.convert(vote)
     assert model.feature_names == list(table)
     np.testing.assert_allclose(model.predict_proba(table), vote.predict_proba(table), rtol=1e-12)
+
+
+def test_members_may_read_one_column_as_categories_and_as_numbers():
+    table, y = loans()
+    table = table[["debt", "late_payments"]].astype({"late_payments": "category"})
+    members = [("tree", DecisionTreeClassifier(max_depth=3)), ("light", light())]
+    vote = VotingClassifier(members, voting="soft").fit(table, y)
+    assert_verifies(treeport.to_python(treeport.convert(vote, data=table)), vote, data=table)
+
+
+def test_a_threshold_takes_an_offset():
+    from sklearn.model_selection import FixedThresholdClassifier
+
+    table, y = loans()
+    table, margin = complete_numbers(table), np.linspace(-1, 1, len(y))
+    source = FixedThresholdClassifier(ensembles.extreme(), threshold=0.3).fit(table, y)
+    expected = source.estimator_.predict_proba(table, base_margin=margin)[:, 1] >= 0.3
+    model = treeport.convert(source, offset="margin")
+    np.testing.assert_array_equal(model.predict(table.assign(margin=margin)), expected)
 
 
 def test_a_saved_cvbooster_loads(tmp_path):

@@ -93,9 +93,21 @@ class FrameFeed:
             self._stored = own  # A user's own class need not record what it was fitted on.
         names = self._stored or [f"x{k}" for k in range(count or len(own))]
         self._positions = positions_among(own, names)
+        if self._stored:
+            # A meta-estimator may have copied "a_b" from LightGBM, while its members need "a b".
+            spelling = {name.replace(" ", "_"): name for name in own if " " in name}
+            self._stored = [n if n in own else spelling.get(n, n) for n in self._stored]
         self._names = own if len(own) == len(names) else names
         parts = list(_nested_estimators(original))
         self._native = {library_of(part) for part in parts if _takes_category_columns(part)}
+        # One member may take a column of integers as categories, and another as numbers.
+        self._categorical = {
+            feature.name
+            for forest in model.forests
+            if forest.origin.library.lower() in self._native
+            for feature in forest.features
+            if feature.is_named
+        }
         self._with_none = {name for part in parts for name in _columns_with_none(part)}
 
     def accepts(self, rows: Rows) -> Bools:
@@ -131,7 +143,7 @@ class FrameFeed:
         )
 
     def _column(self, feature: Feature, column: Array, label: object) -> Any:
-        if feature.is_named and self._native:
+        if (feature.is_named and self._native) or feature.name in self._categorical:
             [values] = Rows((column,)).values([feature])
             known = dict.fromkeys([*(feature.categories or ()), *values])
             listed = [value for value in known if value is not None]

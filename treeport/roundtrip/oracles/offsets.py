@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,11 @@ def _given_offsets(source: Any, offsets: Callable[[], Floats]) -> Any:
 
 def _xgboost(source: Any, offsets: Callable[[], Floats]) -> Any:
     def with_margin(method: Any) -> Any:
-        return lambda *args, **keywords: method(*args, **keywords | {"base_margin": offsets()})
+        @wraps(method)  # scikit-learn tells predict_proba from predict by its name.
+        def ask(*args: Any, **keywords: Any) -> Any:
+            return method(*args, **keywords | {"base_margin": offsets()})
+
+        return ask
 
     for name in ("predict", "predict_proba") if hasattr(source, "fit") else ("inplace_predict",):
         if hasattr(source, name):
@@ -106,6 +111,7 @@ def _catboost(source: Any, offsets: Callable[[], Floats]) -> Any:
     import catboost  # Already loaded, since the source comes from it.
 
     def with_baseline(method: Any) -> Any:
+        @wraps(method)
         def ask(table: Any, *args: Any, **keywords: Any) -> Any:
             if not isinstance(table, catboost.Pool):
                 table = catboost.Pool(table, cat_features=source.get_cat_feature_indices())
