@@ -216,3 +216,10 @@ def test_overrides_that_copy_a_releases_own_python_blocks_still_work(path, is_la
 
     calls = {name: partial(on_each_row, name) for name in ("predict", "predict_proba")}
     assert_answers_as_it_did(SimpleNamespace(**calls), path)
+
+
+@each("models/tree.*")
+def test_an_override_that_copies_a_releases_report_header_still_works(path):
+    folder = path.parent.parent / "copied-blocks"
+    page = str(treeport.to_rules(treeport.load(path), format="html", templates=folder))
+    assert re.search(r'<dl class="headline">\s*<div><dt>[^<]+</dt><dd>[\d.%]+</dd></div>', page)

@@ -254,3 +254,15 @@ def test_names_and_labels_can_be_changed():
     model = treeport.convert(case.source, feature_names=list("abcd"), class_names=["ok", "bad"])
     assert (model.feature_names, model.classes) == (list("abcd"), ["ok", "bad"])
     assert_verifies(treeport.to_python(model), case.source)
+
+
+@pytest.mark.parametrize("function", [np.log, np.log1p, np.exp, np.reciprocal])
+def test_members_may_refuse_the_probes_that_their_function_makes_infinite(function):
+    from sklearn.ensemble import BaggingClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    X = np.random.default_rng(0).uniform(0.5, 9, (300, 3))
+    member = make_pipeline(FunctionTransformer(function), DecisionTreeClassifier(max_depth=3))
+    bag = BaggingClassifier(member, 3, random_state=0).fit(X, X[:, 0] > X[:, 1])
+    assert_verifies(treeport.to_python(treeport.convert(bag, data=X)), bag, data=X)

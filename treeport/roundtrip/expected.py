@@ -1,5 +1,6 @@
 """The expected answers: the source library's, or the model's for rows that the library refuses."""
 
+import re
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,8 @@ from treeport.roundtrip.oracles.user_tables import in_container, take_rows
 
 _KINDS = ("most hold a missing value", "most hold a huge number", "most hold an unseen category")
 _HUGE = 1e30
+_OVERFLOWS_EXP = 88  # In float32.
+_NOT_FINITE = re.compile(r"\b(inf|infinity|NaN)\b")
 _MAX_RETRIES = 400
 _REFUSED = (
     "{} does not accept {:,} of the rows{}, so those were compared with treeport's own predictor."
@@ -142,6 +145,8 @@ def _ask(
         except Exception as error:  # Each library has its own classes of error.
             message = _first_line(error)
             reason, odd = reason or f" ({message})", _unusual_values(model, batch)
+            if not odd.any() and _NOT_FINITE.search(message):
+                odd = _outside_a_domain(model, batch)
             if not odd.any():
                 raise EngineError(
                     f"{oracle.name} cannot predict with this model: {type(error).__name__}: "
@@ -166,6 +171,16 @@ def _unusual_values(model: Scorer, rows: Rows) -> Bools:
         if not feature.is_text:
             odd[:, 1, index] = np.abs(column) > _HUGE
     return odd
+
+
+def _outside_a_domain(model: Scorer, rows: Rows) -> Bools:
+    """As above, for numbers of which a member's log, reciprocal or exp may not be finite."""
+    numbers = np.ones((len(rows), len(model.features)))
+    for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
+        if not feature.is_categorical:
+            numbers[:, index] = column
+    is_zero = np.abs(numbers) < 1 / _HUGE
+    return np.stack([is_zero, numbers < 0, np.abs(numbers) > _OVERFLOWS_EXP], axis=1)
 
 
 def _groups(keys: Bools) -> list[Ints]:

@@ -43,7 +43,7 @@ def report_page(sheet: Document, templates: PathLike | None) -> str:
         "phrases": {key: say.phrases[key] for key in _SCRIPT_PHRASES.split()},
     }
     is_small = len(drawings) == 1 and len(drawings[0].cards) <= _MAX_CARDS_PRINTED
-    listing = sheet.listing(len(entries))
+    listing, tiles = sheet.listing(len(entries)), overview.headline_figures(sheet)
     return _RENDERER.render(
         "rules/report.html.j2",
         templates,
@@ -55,7 +55,9 @@ def report_page(sheet: Document, templates: PathLike | None) -> str:
             *listing[-1:] * (len(entries) < sheet.rule_count),
         ],
         warnings=overview.warnings(sheet),
-        headline=overview.headline_figures(sheet),
+        headline_tiles=tiles,
+        # Users' copies of the header block read these pairs.
+        headline=[(tile.caption, tile.figure) for tile in tiles],
         trust=list(overview.trust_parts(sheet)),
         chart=risk_chart(sheet),
         classes=overview.class_bars(sheet, picture),
