@@ -8,12 +8,15 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from treeport import extras
 from treeport.errors import EngineError
 from treeport.jvm import SHORT_LIVED_JVM
+from treeport.runtimes.sql import drivers
+from treeport.runtimes.sql.urls import parse_url
 
 _START_SECONDS = 120
 # A socket's path has at most about 100 bytes, and another user may have to reach it.
@@ -34,6 +37,11 @@ query.max-length=1000000000
 query.max-history=1
 query.min-expire-age=10s
 """
+_TRINO_TRIAL = (
+    "CREATE TABLE IF NOT EXISTS trial AS SELECT 1 AS x",
+    "SELECT x FROM trial",
+    "DROP TABLE trial",
+)
 _NO_SERVER = (
     "Verifying SQL for {title} needs a server, and {program} is not installed here. Install it, "
     'or name yours with connection="{url}" (--connect).'
@@ -125,23 +133,35 @@ def trino_server(java_options: str = SHORT_LIVED_JVM) -> Iterator[str]:
         server = [prefix / "bin" / "java", *java_options.split(), "-Xmx6g", "-cp", home / "lib/*"]
         server += ["-Djdk.attach.allowAttachSelf=true", f"-Djava.io.tmpdir={folder}"]
         server += ["-Dconfig=config.properties", "io.trino.server.TrinoServer"]
+        url = f"trino://treeport@127.0.0.1:{port}/memory/default"
 
         def is_ready() -> bool:
-            return "SERVER STARTED" in (folder / "log").read_text(errors="replace")
+            has_started = "SERVER STARTED" in (folder / "log").read_text(errors="replace")
+            return has_started and _trino_reads_a_table(url)
 
         with _serving(server, folder, {}, is_ready):
-            yield f"trino://treeport@127.0.0.1:{port}/memory/default"
+            yield url
+
+
+def _trino_reads_a_table(url: str) -> bool:
+    """For some seconds after it starts, Trino may not know that its node has the catalog."""
+    trino = extras.require("trino", "Running SQL on Trino")
+    with closing(drivers.connect(parse_url(url))) as connection:
+        try:
+            for statement in _TRINO_TRIAL:
+                connection.cursor().execute(statement).fetchall()
+        except trino.exceptions.TrinoQueryError:
+            return False
+    return True
 
 
 def _find(program: str, folders: Sequence[Path]) -> Path | None:
-    if os.name != "posix":
-        return None
-    path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)])
     if os.name != "posix":
         raise EngineError(
             "treeport cannot start a throw-away database server on Windows. "
             "Name a server of your own with connection= (--connect)."
         )
+    path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)])
     found = shutil.which(program, path=path)
     return None if found is None else Path(found).resolve()
 
