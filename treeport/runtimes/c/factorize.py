@@ -28,7 +28,7 @@ def factorize(series: Any, name: str, library: ctypes.CDLL) -> tuple[Column, Arr
             raise InputError(f'Column "{name}" must hold single values: {error}.') from error
         return as_column(list(distinct), name), positions
     if found := _number_values(native, len(series), library):
-        return as_column(series[found[0]].to_list(), name), found[1]
+        return as_column(series[found[0].tolist()].to_list(), name), found[1]
     if series.dtype.is_numeric() or not (values := series.drop_nulls().unique().to_list()):
         return as_column(series, name), np.arange(len(series))
     positions = series.replace_strict(values, list(range(len(values))), default=-1)
