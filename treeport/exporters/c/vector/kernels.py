@@ -27,9 +27,8 @@ _MIN_HYBRID_LEAVES = 256
 # Exits from a tree's top. A larger top is no quicker, and a smaller one needs less stack.
 _TOP_SIZES = (192, 128, 64)
 _STEPS_TO_START_WALKING = 2
-# A walk has a node and a place among the late ones. Beside them, one row keeps each tree's root
-# and leaf, and each row of a block keeps its leaves in four trees.
-_TREE_BYTES, _ROW_BYTES = 4 + 2 + 4 + 4, 4 + 2 + 4 * 4
+# A walk has a node, a place among the late ones, and its leaf: in a block, those of four trees.
+_TREE_BYTES, _ROW_BYTES = 4 + 2 + 4, 4 + 2 + 4 * 4
 
 Masked = Sliced | Symmetric
 
@@ -98,7 +97,8 @@ class Candidates:
     @property
     def row_stack(self) -> int:
         lanes = self.lanes.count * self.inputs.bits // 8
-        return lanes + _TREE_BYTES * MAX_RUN_LENGTH + 8 * self.forest.width
+        walks = min(len(self.forest.trees), MAX_RUN_LENGTH)
+        return lanes + _TREE_BYTES * walks + 8 * self.forest.width
 
     def block_stack(self, kernel: Masked | None, rows: int) -> int:
         """It includes `row_stack`, since short blocks go row by row."""
