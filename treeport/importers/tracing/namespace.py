@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treeport.importers.tracing.calls import HANDLERS
 from treeport.importers.tracing.cells.builtins import (
     CONVERSIONS,
     TypeProxy,
@@ -31,16 +32,8 @@ from treeport.importers.tracing.cells.paths import Unseen
 from treeport.importers.tracing.cells.scalars import Row, Scalar
 from treeport.importers.tracing.columns import Columns, leaves, of_constants
 from treeport.importers.tracing.fitted import as_fitted
-from treeport.importers.tracing.standins import (
-    HANDLERS,
-    Proxy,
-    StandIn,
-    Statistic,
-    invoke,
-    inward,
-    outward,
-    real_of,
-)
+from treeport.importers.tracing.proxies import Proxy, real_of
+from treeport.importers.tracing.standins import StandIn, Statistic, invoke, inward, outward
 from treeport.importers.tracing.symbolic.refusals import (
     CLOCK,
     TRACED_MARK,

@@ -1,92 +1,37 @@
-"""The objects that traced code gets in place of frames, columns and arrays.
-
-Each call on one runs on the real object for the sample, and then goes to its handler in
-`operations`. A call without one still works, but its result is refused if the model needs it.
-"""
+"""The objects that traced code gets in place of frames, columns, arrays and their statistics."""
 
 import inspect
 import operator
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from treeport.errors import TreeportError
+from treeport.importers.tracing.calls import dispatch, overwrite, refused_like
 from treeport.importers.tracing.columns import (
     Columns,
     Mask,
-    checked,
-    leaves,
     nested,
     of_constants,
-    refused,
     row_axis_of,
-    row_shape,
-    typed,
 )
-from treeport.importers.tracing.symbolic import tables
+from treeport.importers.tracing.proxies import (
+    ARITHMETIC_OPERATORS,
+    Operators,
+    RowCount,
+    Summary,
+    real_of,
+)
 from treeport.importers.tracing.symbolic.refusals import (
     OTHER_ROWS,
-    CannotTraceError,
     Place,
-    Reason,
     Refusal,
     not_followed,
 )
 from treeport.importers.tracing.symbolic.trace import Decision, Use, current
 from treeport.ir import Expr
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-class Result(NamedTuple):
-    """A handler's first argument: the real call, and its result for the sample."""
-
-    name: str
-    function: Callable[..., Any]
-    real: Any
-
-
-class Handler(NamedTuple):
-    function: Callable[..., Any]
-    is_direct: bool
-
-
-HANDLERS: dict[object, Handler] = {}
-"""Keyed by a method's name, such as "fillna" or "dt.year", or by a library's function."""
-REASONS: dict[object, Reason] = {}
-"""Why some calls have no handler. It has the same keys as `HANDLERS`."""
-
-
-def handles(*keys: object, direct: bool = False) -> Callable[[F], F]:
-    """Register a handler for these calls.
-
-    It gets a `Result` and the arguments, and returns `Columns` or a value for each column. A
-    `direct` handler gets only the arguments, makes the real call itself, and may return anything.
-    """
-
-    def register(function: F) -> F:
-        HANDLERS.update(dict.fromkeys(keys, Handler(function, direct)))
-        return function
-
-    return register
-
-
-class Proxy:
-    """Wraps a real object, which is what code outside the trace receives."""
-
-    _real: Any
-
-
-def real_of(item: Any) -> Any:
-    def unwrapped(part: Any) -> Any:
-        if isinstance(part, Columns):
-            return part.real
-        return part._real if isinstance(part, Proxy) else part
-
-    return nested(item, unwrapped)
 
 
 def inward(item: Any) -> Any:
@@ -108,110 +53,19 @@ def inward(item: Any) -> Any:
 
 
 def outward(item: Any) -> Any:
-    return nested(item, lambda part: StandIn(part) if isinstance(part, Columns) else part)
+    """Wrap a result for traced code."""
 
+    def change(part: Any) -> Any:
+        if type(part) is Summary:
+            return Statistic(part._real, part._refusal)
+        return StandIn(part) if isinstance(part, Columns) else part
 
-def unmasked(columns: Columns) -> Columns:
-    """Fill the rows outside the mask with missing values, as pandas' alignment does."""
-    if (mask := columns.mask) is None:
-        return columns
-    if not columns.is_pandas:
-        raise current().stop(mask.refusal)
-    values = [
-        tables.derived([mask.test], partial(tables.choose, mask.test.truth, value, np.nan))
-        for value in columns.values
-    ]
-    return typed(columns.real[mask.rows].reindex(columns.real.index), values)
+    return nested(item, change)
 
 
 def invoke(key: object, function: Callable[..., Any], args: Any, kwargs: Any = None) -> Any:
-    """Trace a call of `function`, whose handler has this key."""
-    args, kwargs = inward((tuple(args), dict(kwargs or {})))
-    given = [part for part in leaves((args, kwargs)) if isinstance(part, Columns)]
-    key = key if isinstance(key, str) or key in HANDLERS or key in REASONS else _name_of(key)
-    handler = HANDLERS.get(key)
-    if kwargs.get("inplace") is True:
-        result = invoke(key, function, args, {**kwargs, "inplace": False})
-        args[0].become(
-            result._columns
-            if isinstance(result, StandIn)
-            else all_refused(args[0], result._refusal)
-        )
-        return None
-    masks = {columns.mask and columns.mask.test.expr for columns in given}
-    if len(masks) > 1 and key not in ("__setitem__", "__getitem__", "assign"):
-        args, kwargs = nested(
-            (args, kwargs), lambda p: unmasked(p) if isinstance(p, Columns) else p
-        )
-        return invoke(key, function, args, kwargs)
-    name = key if isinstance(key, str) else getattr(key, "__name__", "a call")
-    name = name.removeprefix("scipy.")
-    if handler and handler.is_direct:
-        return outward(_direct(name, handler, args, kwargs))
-    real = function(*real_of(args), **real_of(kwargs))
-    try:
-        if causes := [p._refusal for p in leaves((args, kwargs)) if isinstance(p, Statistic)]:
-            return refused_like(real, causes[0], given)
-        if handler is None:
-            is_along_a_row = kwargs.get("axis") in (1, "columns") and key in REASONS
-            raise CannotTraceError("along a row" if is_along_a_row else REASONS.get(key, ""))
-        for ignored in ("inplace", "copy"):
-            kwargs.pop(ignored, None)
-        result = handler.function(Result(name, function, real), *args, **kwargs)
-        if isinstance(result, list):
-            result = typed(real, result, _row_axis(real))
-    except TreeportError:
-        raise
-    except Exception as error:  # Users pass arguments of more kinds than a handler knows.
-        return refused_like(real, current().refusal(name, reason_for(error)), given)
-    if isinstance(result, Columns):
-        result.mask = result.mask or (given[0].mask if given else None)
-        result = checked(name, result, [value for columns in given for value in columns.values])
-    return outward(result)
-
-
-def _name_of(function: Any) -> str:
-    """A key such as "scipy.boxcox", for a function whose package is slow to import."""
-    package = str(getattr(function, "__module__", "")).partition(".")[0]
-    return f"{package}.{getattr(function, '__name__', 'function')}"
-
-
-def _row_axis(real: Any) -> int:
-    if (row_axis := row_axis_of(real)) is None:
-        raise CannotTraceError(OTHER_ROWS)
-    return row_axis
-
-
-def _direct(name: str, handler: Handler, args: Any, kwargs: Any) -> Any:
-    try:
-        return handler.function(*args, **kwargs)
-    except CannotTraceError as error:
-        raise current().stop(current().refusal(name, error.reason)) from None
-
-
-def reason_for(error: Exception) -> Reason:
-
-    if isinstance(error, CannotTraceError):
-        return error.reason
-    is_signature = isinstance(error, TypeError) and "argument" in str(error)
-    return not_followed(
-        "with these arguments" if is_signature else f"{type(error).__name__}: {error}"
-    )
-
-
-def all_refused(like: Columns, refusal: Refusal) -> Columns:
-    return Columns(like.real, [refused("", refusal)] * len(like.values), like.row_axis)
-
-
-def refused_like(real: Any, refusal: Refusal, given: list[Columns]) -> Any:
-    if isinstance(real, tuple):
-        return tuple(refused_like(part, refusal, given) for part in real)
-    if (row_axis := row_axis_of(real)) is None:
-        return Statistic(real, refusal)
-    values = [refused("", refusal)] * int(np.prod(row_shape(real, row_axis)))
-    result = Columns(real, values, row_axis)
-    result.mask = given[0].mask if given else None
-    return StandIn(result)
+    """Trace a call that traced code makes. `key` picks its handler."""
+    return outward(dispatch(key, function, *inward((tuple(args), dict(kwargs or {})))))
 
 
 def method(name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -224,44 +78,7 @@ def method(name: str, /, *args: Any, **kwargs: Any) -> Any:
     return invoke(name, function, args, kwargs)
 
 
-class RowCount(int):
-    """The size of the batch. It may make an array, but no column may be computed from it."""
-
-
 _METADATA = ("columns", "dtype", "dtypes", "ndim", "index", "name", "attrs", "axes", "keys")
-_OPERATORS = {
-    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide,
-    "floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power, "and": np.bitwise_and,
-    "or": np.bitwise_or, "xor": np.bitwise_xor, "matmul": np.matmul,
-}  # fmt: skip
-_OTHER_OPERATORS = {
-    "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal, "eq": np.equal,
-    "ne": np.not_equal, "neg": np.negative, "pos": np.positive, "abs": np.absolute,
-    "invert": np.invert,
-}  # fmt: skip
-UFUNC_OF_OPERATOR = _OPERATORS | _OTHER_OPERATORS
-
-
-class Operators(Proxy):
-    """Sends Python's operators and numpy's ufuncs to `_operate`."""
-
-    # pandas and numpy then leave `real + stand_in` to the stand-in.
-    __pandas_priority__ = 10_000
-    __array_priority__ = 10_000
-
-    def _operate(self, ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:
-        raise NotImplementedError
-
-
-def _define_operator(name: str, ufunc: np.ufunc) -> None:
-    function = getattr(operator, f"__{name}__")
-    setattr(Operators, f"__{name}__", lambda *xs: xs[0]._operate(ufunc, function, *xs))
-    if name in _OPERATORS:
-        setattr(Operators, f"__r{name}__", lambda a, b: a._operate(ufunc, function, b, a))
-
-
-for _name, _ufunc in UFUNC_OF_OPERATOR.items():
-    _define_operator(_name, _ufunc)
 
 
 def operate(ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:
@@ -380,17 +197,13 @@ class StandIn(Operators):
 
 def _define_in_place(name: str) -> None:
     def in_place(self: StandIn, other: Any) -> StandIn:
-        result = getattr(self, f"__{name}__")(other)
-        is_traced = isinstance(result, StandIn)
-        self._columns.become(
-            result._columns if is_traced else all_refused(self._columns, result._refusal)
-        )
+        overwrite(self._columns, getattr(self, f"__{name}__")(other))
         return self
 
     setattr(StandIn, f"__i{name}__", in_place)
 
 
-for _name in _OPERATORS:
+for _name in ARITHMETIC_OPERATORS:
     _define_in_place(_name)
 
 
@@ -425,17 +238,18 @@ class Accessor:
         invoke("__setitem__", operator.setitem, (self._owner, self._name, key, _held(value)))
 
 
-class Statistic(Operators):
+class Statistic(Summary):
     """A value computed over the batch. Code may print it, or check it and raise an error."""
 
     def __init__(self, real: Any, refusal: Refusal, about: Expr | None = None) -> None:
         """`about` is a row test, if the statistic only says whether some row passes it."""
-        self._real, self._refusal, self._about = real, refusal, about
+        super().__init__(real, refusal)
+        self._about = about
 
     def _then(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         real = function(*real_of(args), **real_of(kwargs))
         if isinstance(real, tuple) or row_axis_of(real) is not None:
-            return refused_like(real, self._refusal, [])
+            return outward(refused_like(real, self._refusal, []))
         return Statistic(real, self._refusal, self._about)
 
     def _operate(self, ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:

@@ -14,14 +14,8 @@ from treeport.importers.tracing.cells.loops import RowNumbers
 from treeport.importers.tracing.cells.paths import Unseen, catches_errors
 from treeport.importers.tracing.cells.scalars import Row, Scalar
 from treeport.importers.tracing.columns import leaves
-from treeport.importers.tracing.standins import (
-    Proxy,
-    RowCount,
-    StandIn,
-    Statistic,
-    inward,
-    real_of,
-)
+from treeport.importers.tracing.proxies import Proxy, RowCount, real_of
+from treeport.importers.tracing.standins import StandIn, Statistic, inward
 from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.refusals import (
     OTHER_ROWS,

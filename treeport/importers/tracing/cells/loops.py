@@ -10,7 +10,8 @@ import pandas as pd
 from treeport.importers.tracing.cells.paths import Explorer, Parts, Unseen, as_parts, merged_parts
 from treeport.importers.tracing.cells.scalars import Row, Scalar, column_of, frame_of, scalar_of
 from treeport.importers.tracing.columns import Columns, nested, typed
-from treeport.importers.tracing.standins import Proxy, StandIn
+from treeport.importers.tracing.proxies import Proxy
+from treeport.importers.tracing.standins import StandIn
 from treeport.importers.tracing.symbolic.refusals import (
     OTHER_ROWS,
     Place,

@@ -17,7 +17,8 @@ import pandas as pd
 
 from treeport.errors import TreeportError
 from treeport.importers.tracing.columns import refused
-from treeport.importers.tracing.standins import Operators, Proxy, Statistic
+from treeport.importers.tracing.proxies import Operators, Proxy
+from treeport.importers.tracing.standins import Statistic
 from treeport.importers.tracing.symbolic import tables
 from treeport.importers.tracing.symbolic.refusals import (
     TRACED_MARK,

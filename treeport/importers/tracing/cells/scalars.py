@@ -21,7 +21,8 @@ from treeport.importers.tracing.cells.paths import (
     plain,
 )
 from treeport.importers.tracing.columns import Columns, nested, refused, typed
-from treeport.importers.tracing.standins import Operators, StandIn, Statistic, invoke
+from treeport.importers.tracing.proxies import Operators
+from treeport.importers.tracing.standins import StandIn, Statistic, invoke
 from treeport.importers.tracing.symbolic import arithmetic, dates, tables
 from treeport.importers.tracing.symbolic.comparison import real_column
 from treeport.importers.tracing.symbolic.refusals import (

@@ -2,6 +2,7 @@
 
 from treeport.importers.tracing.operations import (  # noqa: F401
     applying,
+    conversions,
     elementwise,
     indexing,
     layout,

@@ -8,21 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.cells.loops import Loop
 from treeport.importers.tracing.cells.paths import as_parts, explore
 from treeport.importers.tracing.cells.scalars import Row, scalar_of
 from treeport.importers.tracing.columns import Columns, dtypes_of, each, typed
 from treeport.importers.tracing.namespace import for_cells
 from treeport.importers.tracing.operations.lookups import looked_up_in
-from treeport.importers.tracing.standins import (
-    Result,
-    StandIn,
-    Statistic,
-    handles,
-    invoke,
-    inward,
-    real_of,
-)
+from treeport.importers.tracing.proxies import real_of
+from treeport.importers.tracing.standins import StandIn, Statistic, invoke, inward
 from treeport.importers.tracing.symbolic import tables
 from treeport.importers.tracing.symbolic.casts import chosen, stored_as
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError

@@ -1,37 +1,27 @@
-"""Elementwise operations: arithmetic, comparisons, masks, missing values and casts."""
+"""Elementwise operations: arithmetic, comparisons, masks and missing values."""
 
 import math
 import operator
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.columns import ABSENT, Columns, each, leaves
-from treeport.importers.tracing.operations.parsing import parsed_number
-from treeport.importers.tracing.standins import (
-    UFUNC_OF_OPERATOR,
-    Result,
-    RowCount,
-    StandIn,
-    handles,
-    inward,
-    outward,
-)
+from treeport.importers.tracing.proxies import UFUNC_OF_OPERATOR, RowCount
+from treeport.importers.tracing.standins import StandIn, inward, outward
 from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.casts import chosen
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
-from treeport.importers.tracing.symbolic.trace import current, number
+from treeport.importers.tracing.symbolic.trace import number
 from treeport.importers.tracing.symbolic.values import (
     BOOL,
-    OBJECT,
     Category,
     Number,
     Value,
-    holds_numbers,
     is_na,
     is_number,
     numpy_type,
@@ -326,59 +316,6 @@ def _replace_numbers(column: Number, pairs: list[tuple[Any, Any]], dtype: Any) -
     for new, olds in groups.values():
         value = chosen(arithmetic.equals_any(column, olds), new, value, dtype)
     return value
-
-
-def converted(value: Value, wanted: Any, dtype: Any, *, in_numpy: bool = False) -> Value:
-    """Trace `astype(wanted)`, which gave the type `dtype` for the sample."""
-    if isinstance(dtype, pd.CategoricalDtype):
-        return _as_categorical(value, wanted, dtype)
-    if holds_numbers(dtype):
-        if isinstance(value, Category) and (parsed := parsed_number(value, dtype)) is not None:
-            value = parsed
-        return casts.cast(value, dtype, in_numpy=in_numpy)
-    if pd.api.types.pandas_dtype(wanted) == OBJECT:
-        return casts.stored_as(value, OBJECT)
-    run: Callable[[Any], Any] = operator.methodcaller("astype", wanted)
-    if in_numpy:
-        run = lambda column: column.to_numpy().astype(wanted)  # noqa: E731
-    return tables.tabulate(run, [value], {0: dtype}, reads_values=False)[0]
-
-
-def _as_categorical(value: Value, wanted: Any, dtype: Any) -> Value:
-    if getattr(wanted, "categories", None) is not None:
-        column = tables.as_category(value, among=dtype.categories)
-
-        def run(series: Any) -> Any:
-            return series.astype(object).where(series.isin(dtype.categories)).astype(dtype)
-
-        return tables.tabulate(run, [column], {0: dtype}, reads_values=False)[0]
-    if isinstance(value.dtype, pd.CategoricalDtype):
-        return value
-    trace = current()
-    trace.suspects.append((trace.refusal("a list of categories", OTHER_ROWS), None))
-    return replace(tables.as_category(value), dtype=dtype, has_batch_categories=True)
-
-
-@handles("astype")
-def _astype(result: Result, own: Columns, dtype: Any, errors: str = "raise") -> list[Value]:
-    def make(found: Any, value: Value, wanted: Any) -> Value:
-        is_kept = wanted is ABSENT or (errors == "ignore" and found == value.dtype)
-        return value if is_kept else converted(value, wanted, found, in_numpy=own.is_array)
-
-    return each(result, make, own, dtype, keeps_doubts=False)
-
-
-@handles(pd.Categorical)
-def _categorical(
-    result: Result, values: Columns, categories: Any = None, ordered: Any = None, dtype: Any = None
-) -> list[Value]:
-    wanted = dtype or pd.CategoricalDtype(categories, bool(ordered))
-    return each(result, lambda found, value: converted(value, wanted, found), values)
-
-
-@handles("infer_objects", "convert_dtypes", "toarray", "todense", "tocsr", "scipy.csr_matrix")
-def _same_values(result: Result, own: Columns) -> list[Value]:
-    return own.values
 
 
 @handles(np.zeros_like, np.ones_like, np.full_like)

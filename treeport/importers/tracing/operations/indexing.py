@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treeport.importers.tracing.calls import all_refused, handles, refused_like, unmasked
 from treeport.importers.tracing.cells.loops import Loop
 from treeport.importers.tracing.cells.scalars import Row
 from treeport.importers.tracing.columns import (
@@ -22,19 +23,14 @@ from treeport.importers.tracing.columns import (
     typed,
 )
 from treeport.importers.tracing.operations.lookups import with_dummies
+from treeport.importers.tracing.proxies import RowCount, real_of
 from treeport.importers.tracing.standins import (
     Held,
     PickedRows,
-    RowCount,
     StandIn,
     Statistic,
-    all_refused,
-    handles,
     inward,
     outward,
-    real_of,
-    refused_like,
-    unmasked,
 )
 from treeport.importers.tracing.symbolic import tables
 from treeport.importers.tracing.symbolic.casts import chosen

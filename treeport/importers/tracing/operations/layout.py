@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treeport.importers.tracing.calls import REASONS, Result, handles
 from treeport.importers.tracing.columns import (
     Columns,
     attempt,
@@ -14,9 +15,9 @@ from treeport.importers.tracing.columns import (
     nested,
     typed,
 )
-from treeport.importers.tracing.operations.elementwise import converted
+from treeport.importers.tracing.operations.conversions import converted
 from treeport.importers.tracing.operations.lookups import with_dummies
-from treeport.importers.tracing.standins import REASONS, Result, StandIn, handles, inward, outward
+from treeport.importers.tracing.standins import StandIn, inward, outward
 from treeport.importers.tracing.symbolic import tables
 from treeport.importers.tracing.symbolic.refusals import MOVES_ROWS, OTHER_ROWS
 from treeport.importers.tracing.symbolic.values import Category, Value

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.columns import (
     Columns,
     attempt,
@@ -19,7 +20,8 @@ from treeport.importers.tracing.columns import (
     nested,
     typed,
 )
-from treeport.importers.tracing.standins import Result, Statistic, handles, real_of
+from treeport.importers.tracing.proxies import real_of
+from treeport.importers.tracing.standins import Statistic
 from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.refusals import MOVES_ROWS, OTHER_ROWS, CannotTraceError
 from treeport.importers.tracing.symbolic.trace import current, expr_of, number

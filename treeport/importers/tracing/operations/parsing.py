@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.columns import Columns, each
-from treeport.importers.tracing.standins import Result, handles
 from treeport.importers.tracing.symbolic import casts, dates, tables
 from treeport.importers.tracing.symbolic.refusals import CannotTraceError
 from treeport.importers.tracing.symbolic.trace import Parse, current, number

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.cells.scalars import REDUCTIONS
 from treeport.importers.tracing.columns import Columns, dtypes_of, real_columns
-from treeport.importers.tracing.standins import Result, StandIn, Statistic, handles, inward
+from treeport.importers.tracing.standins import StandIn, Statistic, inward
 from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.comparison import exact_or_rounded
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError

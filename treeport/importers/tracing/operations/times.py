@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.columns import Columns
-from treeport.importers.tracing.standins import Result, handles
 from treeport.importers.tracing.symbolic import dates, tables
 from treeport.importers.tracing.symbolic.refusals import CannotTraceError
 from treeport.importers.tracing.symbolic.trace import number

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from treeport.importers.tracing.columns import Columns, leaves
-from treeport.importers.tracing.operations.elementwise import converted
+from treeport.importers.tracing.operations.conversions import converted
 from treeport.importers.tracing.operations.parsing import parsed_date
 from treeport.importers.tracing.steps.columnwise import tabulated
 from treeport.importers.tracing.steps.containers import inner_step

@@ -9,17 +9,11 @@ import pandas as pd
 from treeport import extras
 from treeport.errors import TreeportError
 from treeport.importers.pipelines.steps import Label
+from treeport.importers.tracing.calls import handles, reason_for, refused_like
 from treeport.importers.tracing.columns import Columns, checked, row_axis_of, typed
 from treeport.importers.tracing.namespace import Translator, is_library
-from treeport.importers.tracing.standins import (
-    StandIn,
-    Statistic,
-    handles,
-    inward,
-    real_of,
-    reason_for,
-    refused_like,
-)
+from treeport.importers.tracing.proxies import real_of
+from treeport.importers.tracing.standins import StandIn, Statistic, inward, outward
 from treeport.importers.tracing.steps.predictions import predicted
 from treeport.importers.tracing.symbolic.refusals import (
     MOVES_ROWS,
@@ -179,7 +173,7 @@ def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any
     own = given.real.copy() if isinstance(given, Columns) else real_of(given)
     real = method(own, *real_of(rest), **real_of(kwargs))
     if isinstance(given, Statistic):
-        return refused_like(real, given._refusal, [])
+        return outward(refused_like(real, given._refusal, []))
     try:
         if "fit" in name or not isinstance(given, Columns):
             raise CannotTraceError(OTHER_ROWS if "fit" in name else "it is given a list")
@@ -192,7 +186,7 @@ def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any
         refusal = trace.refusal(type(estimator).__name__, reason_for(error))
         if name == "fit":
             raise trace.stop(refusal) from None
-        return refused_like(real, refusal, [])
+        return outward(refused_like(real, refusal, []))
     result.mask = given.mask
     return StandIn(checked(type(estimator).__name__, result, given.values))
 

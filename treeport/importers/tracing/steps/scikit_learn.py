@@ -15,7 +15,7 @@ from treeport.arrays import Floats
 from treeport.importers.pipelines.steps import dense
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
 from treeport.importers.tracing.columns import dtypes_of, real_columns
-from treeport.importers.tracing.operations.elementwise import converted
+from treeport.importers.tracing.operations.conversions import converted
 from treeport.importers.tracing.operations.reductions import norm
 from treeport.importers.tracing.steps.columnwise import tabulated
 from treeport.importers.tracing.steps.running import Call, formula
