@@ -17,7 +17,8 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import IsolationForest, RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import LabelEncoder, MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from tests.importers.tracing.customers import PAID, assert_exact, customers, fitted
@@ -29,6 +30,7 @@ PLAN_PRICES = {"basic": 10, "plus": 25.5, "pro": 60}
 REGIONS = pd.DataFrame(
     {"city": ["Oslo", "Lima", "Pune"], "region": ["north", "south", "south"], "rent": [9.5, 3, 2]}
 )
+HOLIDAYS = set(pd.date_range("2019-01-01", periods=60, freq="30D").date)
 logger = logging.getLogger(__name__)
 
 
@@ -225,7 +227,36 @@ def special_functions(df):
 
 @case
 def expressions_as_text(df):
-    return df.eval("net = income - debt").assign(load=df.eval("debt / (age + 1)"))
+    df = df.eval("net = income - debt").assign(load=df.eval("`debt` / (age + 1)"), flag=0)
+    df.loc[df.query("30 < age <= 60 & not is_member or plan in ['a & b', 'pro']").index, "flag"] = 1
+    return df
+
+
+@case
+def numpy_writes_in_place(df):
+    X = df[["income", "balance"]].to_numpy(copy=True)
+    np.nan_to_num(X, copy=False)
+    np.clip(X, 0, None, out=X)
+    np.putmask(X, X > 5e4, -1)
+    return np.c_[X, np.diff(X), np.cumsum(X, axis=1)[:, 1], np.ptp(X, axis=1)]
+
+
+@case
+def distances_to_fixed_points(df):
+    places, centres = df[["lat", "lon"]].to_numpy(), np.array([[40, -80], [38, -75], [44, -72]])
+    offsets = places[:, np.newaxis] - centres
+    nearest = (offsets**2).sum(axis=-1).argmin(axis=1)
+    return np.c_[np.linalg.norm(offsets, axis=2), nearest, rbf_kernel(places, centres, gamma=0.1)]
+
+
+@case
+def cents(df):
+    return df.assign(cents=df["debt"] - df["debt"].astype(int))
+
+
+@case
+def integers_alone(df):
+    return df.assign(twice=df["age"] * 2, odd_months=divmod(df["months"], 12)[1])
 
 
 @case
@@ -386,7 +417,31 @@ def tables_indexed_by_a_column(df):
     )
 
 
+@case
+def numbers_as_text_with_gaps(df):
+    return df.assign(load=pd.to_numeric(df["income_text"], errors="coerce") / df["age"])
+
+
 # Dates
+
+
+@case
+def dates_as_text_or_digits(df):
+    return df.assign(
+        hour=pd.to_datetime(df["seen_text"]).dt.hour,
+        weekday=pd.to_datetime(df["joined_digits"], format="%Y%m%d").dt.dayofweek,
+        month=pd.to_datetime(df["joined_digits"].astype(str)).dt.month,
+    )
+
+
+@case
+def pythons_own_dates(df):
+    waits = df["seen"].dt.date - df["joined"].dt.date
+    return df.assign(
+        wait=waits.apply(lambda wait: wait.days if pd.notna(wait) else -1),
+        holiday=df["joined"].apply(lambda time: time.date() in HOLIDAYS),
+        month=df.set_index("joined").index.month,
+    )
 
 
 @case
@@ -490,7 +545,14 @@ def functions_of_a_row(df):
     df["points"] = df.apply(risk_points, axis=1)
     df[["low", "high"]] = df.apply(lambda r: pd.Series([r.debt / 2, r.debt * r.age]), axis=1)
     df["total"] = df[PAID].apply(lambda row: row.sum(), axis=1)
-    df["price"] = df.apply(lambda row: PLAN_PRICES.get(row["plan"], 0) * row["months"], axis=1)
+    df["price"] = df.apply(lambda row: PLAN_PRICES.get(row["plan"], 0) * row.get("months"), axis=1)
+    return df
+
+
+@case
+def functions_of_several_cells(df):
+    df["most"] = df[PAID].apply(np.nanmax, axis=1)
+    df["larger"] = df["debt"].combine(df["balance"], max)
     return df
 
 
@@ -561,6 +623,45 @@ class GroupStatistics(Step):
         X["pair"] = X.apply(lambda r: self.by_pair_.get((r["plan"], r["kids"]), 0), axis=1)
         X["city"] = np.where(X["city"].isin(self.common_), X["city"], "Other")
         return X
+
+
+@case
+class TablesWithSeveralKeys(Step):
+    def fit(self, X, y=None):
+        self.usual_ = X.groupby(["plan", "kids"])["debt"].mean()
+        return self
+
+    def _of_row(self, row):
+        key = row["plan"], row["kids"]
+        return self.usual_.loc[key] if key in self.usual_.index else 0
+
+    def transform(self, X):
+        keys = ["plan", "kids"]
+        return X.assign(
+            a=X.set_index(keys).index.map(self.usual_).fillna(0) / X["age"],
+            b=self.usual_.reindex(pd.MultiIndex.from_frame(X[keys])).to_numpy(),
+            c=X[keys].apply(tuple, axis=1).map(self.usual_) - X["debt"],
+            d=X.apply(self._of_row, axis=1) * X["lat"],
+        )
+
+
+@case
+class AnEncoderForEachColumn(Step):
+    def fit(self, X, y=None):
+        self.encoders_ = defaultdict(LabelEncoder)
+        X[["plan", "autopay"]].apply(lambda own: self.encoders_[own.name].fit(own))
+        self.shares_ = X["kids"].value_counts(normalize=True)
+        self.debts_ = np.sort(X["debt"].to_numpy()[:20])
+        self.layout_ = pd.get_dummies(X[["term"]]).head(0)
+        return self
+
+    def transform(self, X):
+        codes = X[["plan", "autopay"]].apply(lambda own: self.encoders_[own.name].transform(own))
+        _, terms = self.layout_.align(pd.get_dummies(X[["term"]]), "left", axis=1, fill_value=0)
+        return codes.join(terms).assign(
+            share=X["kids"].apply(lambda kids: self.shares_.get(kids, 0)),
+            rank=self.debts_.searchsorted(X["debt"]),
+        )
 
 
 @case
@@ -655,4 +756,8 @@ class WithoutScikitLearnsBases:
 @pytest.mark.parametrize("name", CASES)
 def test_feature_code_exports_exactly(name):
     step, X = CASES[name], customers()
+    if name in ("numbers_as_text_with_gaps", "dates_as_text_or_digits"):
+        X["income_text"] = X["income"].map("{:.2f}".format, na_action="ignore")
+        X["seen_text"] = X["seen"].dt.strftime("%Y-%m-%d %H:%M:%S")
+        X["joined_digits"] = X["joined"].dt.strftime("%Y%m%d").astype(int)
     assert_exact(fitted(step() if isinstance(step, type) else step, X), X)

@@ -89,6 +89,10 @@ def dispatch(key: object, function: Callable[..., Any], args: Any, kwargs: Any) 
     if kwargs.get("inplace") is True:
         overwrite(args[0], dispatch(key, function, args, {**kwargs, "inplace": False}))
         return None
+    if (target := _target_of(key, args, kwargs)) is not None:
+        kwargs = {name: own for name, own in kwargs.items() if name not in ("out", "copy")}
+        overwrite(target, dispatch(key, function, args, kwargs))
+        return target
     masks = {columns.mask and columns.mask.test.expr for columns in given}
     if len(masks) > 1 and key not in ("__setitem__", "__getitem__", "assign"):
         args, kwargs = nested(
@@ -99,13 +103,13 @@ def dispatch(key: object, function: Callable[..., Any], args: Any, kwargs: Any) 
     name = name.removeprefix("scipy.")
     if handler and handler.is_direct:
         return _direct(name, handler, args, kwargs)
+    current().count_operation()
     real = function(*real_of(args), **real_of(kwargs))
     try:
         if causes := [p._refusal for p in leaves((args, kwargs)) if isinstance(p, Summary)]:
             return refused_like(real, causes[0], given)
         if handler is None:
-            is_along_a_row = kwargs.get("axis") in (1, "columns") and key in REASONS
-            raise CannotTraceError("along a row" if is_along_a_row else REASONS.get(key, ""))
+            raise CannotTraceError(_reason_without_handler(key, kwargs))
         for ignored in ("inplace", "copy"):
             kwargs.pop(ignored, None)
         result = handler.function(Result(name, function, real), *args, **kwargs)
@@ -119,6 +123,19 @@ def dispatch(key: object, function: Callable[..., Any], args: Any, kwargs: Any) 
         result.mask = result.mask or (given[0].mask if given else None)
         result = checked(name, result, [value for columns in given for value in columns.values])
     return result
+
+
+def _target_of(key: object, args: Any, kwargs: Any) -> Columns | None:
+    """The array into which a numpy function writes its result."""
+    is_in_place = key is np.nan_to_num and kwargs.get("copy") is False
+    target = args[0] if is_in_place else kwargs.get("out")
+    return target if isinstance(target, Columns) and target.is_array else None
+
+
+def _reason_without_handler(key: object, kwargs: Any) -> Reason | str:
+    if key not in REASONS or kwargs.get("axis") not in (1, "columns"):
+        return REASONS.get(key, "")
+    return OTHER_ROWS if key == "dropna" else "along a row"
 
 
 def _name_of(function: Any) -> str:

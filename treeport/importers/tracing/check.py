@@ -1,8 +1,10 @@
 """Compare a trace with the real steps: on the sample, on edge cases, and row by row."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from treeport.importers.tracing.symbolic.nodes import evaluate
 from treeport.importers.tracing.symbolic.refusals import (
     MOVES_ROWS,
     OTHER_ROWS,
+    READS_INDEX,
     Reason,
     Refusal,
     TracingError,
@@ -30,6 +33,7 @@ from treeport.ir.expressions import is_missing, post_order
 
 _MIXED_ROWS = 120
 _SINGLE_ROWS = 2
+_MAX_EDGE_ROWS = 1000
 _MAX_CALLS = 24
 _MAX_PER_COLUMN = 24
 _COMPARING_OPS = ("lt", "le", "gt", "ge", "eq", "ne", "min", "max", "find", "bucket")
@@ -41,6 +45,22 @@ class _Difference:
     position: int
     """The output column's position, or -1 if the real steps changed the number of rows."""
     rows: Ints
+
+
+_Cell = tuple[int, int, Any]
+"""An edge case: its kind, its column and its value."""
+
+
+def _in_rows(cells: list[_Cell]) -> tuple[list[tuple[int, _Cell]], int]:
+    """A row for each edge case, and the count of rows. In a wide table, cases of a kind share."""
+    placed: list[tuple[int, _Cell]] = []
+    first, per_row = 0, math.ceil(len(cells) / _MAX_EDGE_ROWS)
+    for kind in sorted({cell[0] for cell in cells}):
+        own = [cell for cell in cells if cell[0] == kind]
+        count = math.ceil(len(own) / per_row)
+        placed += [(first + k % count, cell) for k, cell in enumerate(own)]
+        first += count
+    return placed, first
 
 
 class Checker:
@@ -61,11 +81,18 @@ class Checker:
         self.doubts: set[Doubt] = set()
         """Missing values for which the trace is wrong, in columns that are complete in the data."""
 
-    def check(self) -> None:
-        """Raise a `TracingError` if the trace and the real steps differ."""
+    def check(self, with_own_index: Any = None) -> None:
+        """Raise a `TracingError` if the trace and the real steps differ.
+
+        The sample's rows are numbered. `with_own_index` has them under the user's labels.
+        """
         trace, sample = self._trace, self._trace.sample
         if found := self._difference(sample, self._run(sample)):
             raise self._refusal(found, sample, is_alone=False)
+        if with_own_index is not None and (found := self._difference_on(with_own_index)):
+            raise self._refusal_of_column(found, READS_INDEX)
+        for row in [*self._generator.choice(len(sample), _SINGLE_ROWS), *self._extreme_rows()]:
+            self._check_alone(sample.iloc[[row]].reset_index(drop=True))
         try:
             edge_cases = self._check_edge_cases()
         except TracingError:
@@ -73,32 +100,40 @@ class Checker:
                 raise
             edge_cases = self._check_edge_cases()
         frame = pd.concat([sample, edge_cases], ignore_index=True)
-        batches: list[Any] = [[row] for row in self._generator.choice(len(sample), _SINGLE_ROWS)]
-        batches += [
+        batches: list[Any] = [
             [len(sample) + row]
             for row in self._generator.permutation(len(edge_cases))[:_SINGLE_ROWS]
         ]
         batches += [[row] for row in np.flatnonzero(sample.isna().any(axis=1))[:1]]
         for about in dict.fromkeys(about for _, about in trace.suspects if about is not None):
-            if {
-                n.index for n in post_order([about]) if isinstance(n, Input)
-            } <= self.features.keys():
-                batches.append(
-                    np.flatnonzero(
-                        ~evaluate([about], self._known(frame))[0] & np.ones(len(frame), bool)
-                    )
-                )
+            # The trace assumed that some row passes this test, so try a batch in which none does.
+            if all(n.index in self.features for n in post_order([about]) if isinstance(n, Input)):
+                [passes] = evaluate([about], self._known(frame))
+                batches.append(np.flatnonzero(~np.broadcast_to(passes, len(frame))))
         for rows in batches:
             source = sample if max(rows, default=0) < len(sample) else frame
             self._check_alone(source.iloc[rows].reset_index(drop=True))
 
+    def _extreme_rows(self) -> list[int]:
+        """If the code may read other rows: those of the sample with each column's extremes."""
+        trace, rows = self._trace, []
+        if any(about is None for _, about in trace.suspects):
+            values = self._output.values
+            for position in self._needed:
+                numbers = np.nan_to_num(trace.values_of(expr_of(values[position])))
+                rows += [int(numbers.argmax()), int(numbers.argmin())]
+        return list(dict.fromkeys(rows))[:_MAX_CALLS]
+
     def _check_alone(self, frame: Any) -> None:
+        if found := self._difference_on(frame):
+            raise self._refusal(found, frame, is_alone=True)
+
+    def _difference_on(self, frame: Any) -> _Difference | None:
         try:
             real = self._run(frame)
         except Exception:  # The source has no answer for these rows, so any will do.
-            return
-        if len(frame) and (found := self._difference(frame, real)):
-            raise self._refusal(found, frame, is_alone=True)
+            return None
+        return self._difference(frame, real) if len(frame) else None
 
     def _only_with_integers(self) -> bool:
         """Require integer inputs to stay integers, as floats may compute differently.
@@ -198,11 +233,11 @@ class Checker:
         if not cells:
             return usual, np.zeros((len(usual), 0), dtype=bool)
         flag_of = {key: k for k, key in enumerate(sorted({cell[:2] for cell in cells}))}
-        count = len(cells) + _MIXED_ROWS
+        changes, first_mixed = _in_rows(cells)
+        count = first_mixed + _MIXED_ROWS
         rows = usual.take(generator.integers(len(usual), size=count + 8))
         flags = np.zeros((len(rows), len(flag_of)), dtype=bool)
-        changes = list(enumerate(cells))
-        for row in range(len(cells), count):
+        for row in range(first_mixed, count):
             changes += [(row, cells[k]) for k in generator.choice(len(cells), 3)]
         for row, (kind, column, value) in changes:
             rows.columns[column][row], flags[row, flag_of[kind, column]] = value, True
@@ -218,7 +253,9 @@ class Checker:
             return [*((0, value) for value in known), (2, None), (3, "Unheard of"), (3, " 7 x")]
         usual = self._trace.on_sample[Input(index)]
         typical = float(np.nan_to_num(usual[np.isfinite(usual)][:1]).sum())
-        compared = generator.permutation(self._compared(Input(index)))[:_MAX_PER_COLUMN].tolist()
+        compared = generator.permutation(sorted(self._compared[Input(index)]))[
+            :_MAX_PER_COLUMN
+        ].tolist()
         if feature.is_date:
             dates = as_floats(pd.Series(_EDGE_DATES)).tolist()
             return [*((0, x) for x in (*dates, *compared, dates[0] + DAY - 1)), (2, math.nan)]
@@ -233,15 +270,18 @@ class Checker:
             (4, -math.inf),
         ]
 
-    def _compared(self, own: Input) -> list[float]:
-        found = set()
+    @cached_property
+    def _compared(self) -> dict[Expr, set[float]]:
+        """The constants with which the code compares each input, or a function of it alone."""
+        found: dict[Expr, set[float]] = defaultdict(set)
         for node in post_order(expr_of(self._output.values[k]) for k in self._needed):
             if isinstance(node, Call) and node.op in _COMPARING_OPS:
                 varying = [o for o in node.operands if not isinstance(o, Const)]
-                if self._trace.graph.funnel(varying[0])[-1] == own:
-                    found |= {o.value for o in node.operands if isinstance(o, Const)}
-                    found |= set(node.tables[0] if node.tables else ())
-        return sorted(x for x in found if abs(x) < 2**53)
+                constants = [o.value for o in node.operands if isinstance(o, Const)]
+                constants += list(node.tables[0]) if node.tables else []
+                base = self._trace.graph.funnel(varying[0])[-1]
+                found[base] |= {x for x in constants if abs(x) < 2**53}
+        return found
 
     def _refusal(self, found: _Difference, frame: Any, *, is_alone: bool) -> Exception:
         trace = self._trace
@@ -251,14 +291,18 @@ class Checker:
             return trace.suspects[-1][0].error()
         if trace.decisions:
             return trace.decisions[-1].refusal.error()
-        label = self._output.labels[found.position]
-        step, place = trace.places.get(label, (trace.step, None))
         read = sorted(trace.inputs_of([expr_of(self._output.values[found.position])]))
         row = ", ".join(
             f"{trace.input_names[k]}={frame.iloc[found.rows[:1], k].tolist()[0]!r}"
             for k in read[:6]
         )
-        reason: Reason = not_followed(f"its real result differs for {row or 'some rows'}")
-        return Refusal(
-            step, place, f"the column {label!r}", OTHER_ROWS if is_alone else reason
-        ).error()
+        reason = not_followed(f"its real result differs for {row or 'some rows'}")
+        return self._refusal_of_column(found, OTHER_ROWS if is_alone else reason)
+
+    def _refusal_of_column(self, found: _Difference, reason: Reason) -> Exception:
+        trace = self._trace
+        if found.position < 0:
+            return Refusal(trace.step, None, "its code", reason).error()
+        label = self._output.labels[found.position]
+        step, place = trace.places.get(label, (trace.step, None))
+        return Refusal(step, place, f"the column {label!r}", reason).error()

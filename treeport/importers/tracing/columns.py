@@ -47,6 +47,8 @@ class Columns:
         self.mask: Mask | None = None
         self.parent: tuple[Columns, Any] | None = None
         """The frame and label that a Series was taken from."""
+        self.index_from: Columns | None = None
+        """The columns that `set_index` was given. The real index still numbers the rows."""
         self._values = list(values)
         self._tags = self._new_tags() if self.is_array else None
 
@@ -68,7 +70,7 @@ class Columns:
 
     @property
     def labels(self) -> list[Any]:
-        return list(self.real.columns) if self.is_frame else list(range(len(self.values)))
+        return self.real.columns.tolist() if self.is_frame else list(range(len(self.values)))
 
     @property
     def values(self) -> list[Value]:
@@ -163,7 +165,7 @@ def real_columns(real: Any, row_axis: int = 0) -> list[Any]:
 
 def dtypes_of(real: Any, row_axis: int = 0) -> list[Any]:
     if isinstance(real, pd.DataFrame):
-        return list(real.dtypes)
+        return list(real.dtypes.to_numpy())
     return [real.dtype] * int(np.prod(row_shape(real, row_axis)))
 
 
@@ -186,9 +188,11 @@ def typed(real: Any, values: Sequence[Value], row_axis: int = 0) -> Columns:
     if len(values) != len(dtypes):
         raise CannotTraceError("it gives other columns than treeport expects")
     pairs = zip(values, dtypes, strict=True)
-    return Columns(
-        real, [attempt("a change of type", stored_as, *pair) for pair in pairs], row_axis
-    )
+    stored = [
+        value if value.dtype is dtype else attempt("a change of type", stored_as, value, dtype)
+        for value, dtype in pairs
+    ]
+    return Columns(real, stored, row_axis)
 
 
 def checked(subject: str, columns: Columns, before: Sequence[Value] = ()) -> Columns:

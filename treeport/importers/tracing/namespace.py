@@ -11,8 +11,8 @@ import enum
 import inspect
 import logging
 import sys
-import sysconfig
 import time
+from collections import OrderedDict, defaultdict
 from functools import cached_property, partial
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -32,7 +32,7 @@ from treeport.importers.tracing.cells.paths import Unseen
 from treeport.importers.tracing.cells.scalars import Row, Scalar
 from treeport.importers.tracing.columns import Columns, leaves, of_constants
 from treeport.importers.tracing.fitted import as_fitted
-from treeport.importers.tracing.proxies import Proxy, real_of
+from treeport.importers.tracing.proxies import Proxy, is_library, real_of
 from treeport.importers.tracing.standins import StandIn, Statistic, invoke, inward, outward
 from treeport.importers.tracing.symbolic.refusals import (
     CLOCK,
@@ -41,32 +41,12 @@ from treeport.importers.tracing.symbolic.refusals import (
 )
 from treeport.importers.tracing.symbolic.trace import current
 
-# These packages' functions are called as they are. Any others are traced, like the user's own.
-_LIBRARIES = {
-    *sys.stdlib_module_names,
-    *("numpy", "pandas", "scipy", "sklearn", "polars", "pyarrow", "treeport", "joblib"),
-    *("lightgbm", "xgboost", "catboost", "category_encoders", "optbinning", "skrub", "narwhals"),
-} - {"__main__"}
-_STANDARD_FOLDER = sysconfig.get_path("stdlib")
 _CLOCKS = ("now", "today", "utcnow")
 _TIME_CLASSES = (datetime.date, pd.Timestamp)
 ESTIMATOR_METHODS = (
     *("transform", "predict", "predict_proba", "decision_function", "score_samples"),
     *("fit", "fit_transform", "fit_predict", "partial_fit", "_validate_data"),
 )
-
-
-def is_library(owner: Any) -> bool:
-    """Whether a function or class belongs to one of `_LIBRARIES`."""
-    module = (
-        owner.__globals__.get("__name__") if isinstance(owner, FunctionType) else owner.__module__
-    )
-    package = str(module).partition(".")[0]
-    if package in sys.stdlib_module_names:  # A user's own module may have such a name.
-        return str(getattr(sys.modules.get(package), "__file__", _STANDARD_FOLDER)).startswith(
-            _STANDARD_FOLDER
-        )
-    return package in _LIBRARIES
 
 
 class Translator:
@@ -88,6 +68,10 @@ class Translator:
             return type(item)(map(self, item))
         if type(item) is dict:
             return {key: self(value) for key, value in item.items()}
+        if type(item) in (defaultdict, OrderedDict):
+            twin = copy.copy(item)
+            twin.update(self(dict(item)))
+            return twin
         if isinstance(item, ModuleType):
             return Module(item, self)
         if isinstance(item, np.ndarray | pd.Series | pd.DataFrame):

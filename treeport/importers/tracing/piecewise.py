@@ -12,6 +12,8 @@ from treeport.importers.tracing.symbolic.nodes import Computed, evaluate
 from treeport.ir import Call, Const, Expr, floats
 from treeport.ir.expressions import post_order
 
+_MAX_PIECES = 1000
+"""Each `abs` may double the pieces. Past this, the export computes the value instead."""
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 # Each is monotone in one operand while the others are constant.
 _MONOTONE = {
@@ -28,10 +30,12 @@ def pulled_back(lookup: Lookup, top: Expr, base: Expr) -> Lookup | None:
             varying = [o for o in dict.fromkeys(node.operands) if not isinstance(o, Const)]
             cuts = np.unique(np.concatenate([ends[operand] for operand in varying]))
             if len(varying) == 1 and len(edges := np.unique(_edges(node))):
+                if len(edges) > _MAX_PIECES:
+                    return None
                 each = Lookup(edges, np.arange(len(edges) + 1), -1)
                 found = each if varying[0] == base else _bisected(each, varying[0], base, cuts)
                 cuts = np.union1d(cuts, found.cuts[np.isfinite(found.cuts)])
-            if not _is_monotone(node, varying, base, cuts):
+            if len(cuts) > _MAX_PIECES or not _is_monotone(node, varying, base, cuts):
                 return None
             ends[node] = cuts
     pulled = _bisected(lookup, top, base, ends[top])

@@ -1,7 +1,10 @@
 """The base classes of the objects that traced code gets in place of real ones."""
 
 import operator
+import sys
+import sysconfig
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,27 @@ from treeport.importers.tracing.columns import (
 from treeport.importers.tracing.symbolic.refusals import (
     Refusal,
 )
+
+# These packages' functions are called as they are. Any others are traced, like the user's own.
+_LIBRARIES = {
+    *sys.stdlib_module_names,
+    *("numpy", "pandas", "scipy", "sklearn", "polars", "pyarrow", "treeport", "joblib"),
+    *("lightgbm", "xgboost", "catboost", "category_encoders", "optbinning", "skrub", "narwhals"),
+} - {"__main__"}
+_STANDARD_FOLDER = sysconfig.get_path("stdlib")
+
+
+def is_library(owner: Any) -> bool:
+    """Whether a function or class belongs to one of `_LIBRARIES`."""
+    module = (
+        owner.__globals__.get("__name__") if isinstance(owner, FunctionType) else owner.__module__
+    )
+    package = str(module).partition(".")[0]
+    if package in sys.stdlib_module_names:  # A user's own module may have such a name.
+        return str(getattr(sys.modules.get(package), "__file__", _STANDARD_FOLDER)).startswith(
+            _STANDARD_FOLDER
+        )
+    return package in _LIBRARIES
 
 
 class Proxy:

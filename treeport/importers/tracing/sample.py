@@ -100,6 +100,16 @@ class Sample:
         frame = frame.reset_index(drop=True).set_axis(labels, axis=1)
         return frame.apply(_as_dates) if self.parses_dates else frame
 
+    def with_own_index(self) -> Any:
+        """The sampled rows under their labels in `data`. None if those are just row numbers."""
+        data = self.options.data
+        if data is None or not _is_pandas(data.frame) or self.labels is None:
+            return None
+        index, rows = data.frame.index, np.unique(self.chosen)
+        if index.names == [None] and index.equals(pd.RangeIndex(len(index))):
+            return None
+        return self.rows(rows).set_axis(index[rows])
+
     def _with_missing_values(self) -> "Sample":
         """Add rows with rare missing values, which can change a column's type or be None."""
         assert self.options.data is not None

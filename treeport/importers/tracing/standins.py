@@ -20,12 +20,14 @@ from treeport.importers.tracing.columns import (
 from treeport.importers.tracing.proxies import (
     ARITHMETIC_OPERATORS,
     Operators,
+    Proxy,
     RowCount,
     Summary,
     real_of,
 )
 from treeport.importers.tracing.symbolic.refusals import (
     OTHER_ROWS,
+    CannotTraceError,
     Place,
     Refusal,
     not_followed,
@@ -108,6 +110,8 @@ class StandIn(Operators):
             raise AttributeError(name)
         if name == "index" and (mask := self._columns.mask) is not None:
             return PickedRows(real.index[np.append(True, mask.rows[1:])], mask)
+        if name == "index" and self._columns.index_from is not None:
+            return ColumnIndex(self._columns.index_from, real.index)
         if name in _METADATA:
             return getattr(real, name)
         if name in ("shape", "size", "empty"):
@@ -170,6 +174,9 @@ class StandIn(Operators):
     def __round__(self, decimals: int = 0) -> Any:
         return self.round(decimals)
 
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return operator.floordiv(self, other), operator.mod(self, other)
+
     def __copy__(self) -> Any:
         return self.copy()
 
@@ -205,6 +212,45 @@ def _define_in_place(name: str) -> None:
 
 for _name in ARITHMETIC_OPERATORS:
     _define_in_place(_name)
+
+
+class ColumnIndex(Proxy):
+    """An index or a Series of tuples made from columns, for looking rows up in a table."""
+
+    def __init__(self, keys: Columns, real: Any) -> None:
+        self._keys, self._real = keys, real
+        self._refusal = current().refusal("a key", not_followed("it puts a tuple in each cell"))
+
+    def map(self, mapper: Any) -> Any:
+        if len(self._keys.values) == 1:
+            return StandIn(self._keys.column(0)).map(mapper)
+        if not hasattr(mapper, "keys"):
+            raise CannotTraceError("it maps an index of several columns with a function")
+        return self._look_up(lambda index: pd.Series(index.map(mapper)), mapper.keys())
+
+    def _look_up(self, find: Callable[[Any], Any], known: Any) -> Any:
+        """Trace `find`, which looks a real index up in a table whose keys are `known`."""
+
+        def run(keys: Any, _: Any) -> Any:
+            is_single = keys.shape[1] == 1
+            return find(pd.Index(keys.iloc[:, 0]) if is_single else pd.MultiIndex.from_frame(keys))
+
+        return invoke("look up", run, (self._keys, set(known)))
+
+    def _inward(self) -> Any:
+        if isinstance(self._real, pd.RangeIndex):
+            return self._real
+        return refused_like(pd.Series(self._real), self._refusal, [])
+
+    def __len__(self) -> int:
+        return len(self._real)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if len(self._keys.values) == 1 and self._keys.values[0].dtype.kind == "M":
+            return getattr(invoke(pd.DatetimeIndex, pd.DatetimeIndex, [self._keys.column(0)]), name)
+        return getattr(self._real, name)
 
 
 class Held:

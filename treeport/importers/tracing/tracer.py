@@ -23,6 +23,8 @@ from treeport.importers.tracing.symbolic.nodes import evaluate
 from treeport.importers.tracing.symbolic.refusals import (
     MOVES_ROWS,
     OTHER_ROWS,
+    READS_INDEX,
+    Refusal,
     TracingError,
     not_followed,
 )
@@ -102,10 +104,12 @@ class Tracer:
         try:
             output, features = self._traced()
         except (TracingError, StepError) as error:
-            if self._has_learnt() or (isinstance(error, StepError) and self._try_other_readings()):
+            if self._has_learnt():
                 return None
             if isinstance(error, TracingError):
                 raise
+            if self._try_other_readings(error.refusal):
+                return None
             raise error.refusal.error() from None
         if self._has_learnt():
             return None
@@ -139,7 +143,7 @@ class Tracer:
         before, self._sample = self._sample, self._sample.covering(self._knowledge.covered)
         return current().has_learnt or self._sample is not before
 
-    def _try_other_readings(self) -> bool:
+    def _try_other_readings(self, refusal: Refusal) -> bool:
         """Switch to a reading of the data on which the real steps run, and say whether it is new.
 
         If they fail on every reading, the data is at fault.
@@ -153,6 +157,8 @@ class Tracer:
                 continue
             self._sample = sample
             return first is not None
+        if self._runs_with_own_index():
+            raise replace(refusal, reason=READS_INDEX).error()
         if self._options.has_made_up_rows:
             raise NeedsDataError.of(*self._steps[0]) from first
         data = self._options.data
@@ -162,6 +168,15 @@ class Tracer:
             f"The steps fail on the rows given as data, with {type(first).__name__}: {first}. "
             + (advice if is_pandas else "treeport traces only code for pandas and numpy.")
         ) from first
+
+    def _runs_with_own_index(self) -> bool:
+        if (frame := self._sample.with_own_index()) is None:
+            return False
+        try:
+            self._run_real_steps(frame)
+        except Exception:  # The user's code may raise anything.
+            return False
+        return True
 
     def _imported(self, output: Columns) -> Scorer:
         """Import the model after the steps, with all the rows only if it needs every category."""
@@ -272,7 +287,7 @@ class Tracer:
         traced = {k: f for k, f in features.items() if Input(k) in trace.on_sample}
         checker = Checker(self._run_real_steps, output, needed, traced)
         with quietly():
-            checker.check()
+            checker.check(self._sample.with_own_index())
         inputs: dict[Expr, Feature] = {
             Input(k): f for k, f in (features | checker.features).items()
         }

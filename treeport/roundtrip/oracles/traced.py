@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treeport.arrays import Bools, Ints
+from treeport.arrays import Array, Bools, Ints
 from treeport.errors import EngineError
 from treeport.importers.registry import carries_model, import_source
 from treeport.importers.sources import source_of
 from treeport.importers.tracing.feed import Feed, positions_of, run_where_accepted
 from treeport.importers.tracing.steps.predictions import options_for
 from treeport.importers.wrappers import Prepare, Traced, private_copy
-from treeport.ir import UNSEEN, Answers, Let, Program, Ref, Rows, Scorer, as_program
+from treeport.ir import UNSEEN, Answers, Call, Let, Program, Ref, Rows, Scorer, as_program
+from treeport.ir.expressions import post_order
 from treeport.ir.program_builder import UNKNOWN_VALUE
 from treeport.roundtrip.oracles import estimators, offsets
 from treeport.roundtrip.oracles.base import Oracle
@@ -29,6 +30,14 @@ _MIN_CALLS, _MAX_CALLS, _ROWS_PER_CALL = 20, 160, 20
 
 def oracle(traced: Traced, model: Scorer) -> Oracle:
     return _TracedOracle(traced, as_program(model)).oracle()
+
+
+def _are_same(a: Array, b: Array) -> Bools:
+    """Whether the values are the same. The two zeros are not, as integers have only one."""
+    is_equal = a == b
+    if a.dtype.kind == b.dtype.kind == "f":
+        is_equal &= np.signbit(a) == np.signbit(b)
+    return np.asarray(is_equal | ((a != a) & (b != b)))
 
 
 class _TracedOracle:
@@ -134,6 +143,7 @@ class _TracedOracle:
             self._program.evaluate(rows, list(map(Ref, lets))) if lets else np.empty((len(rows), 0))
         )
         is_held &= ~values[:, [UNKNOWN_VALUE in name for name in lets]].any(axis=1)
+        is_held &= ~self._overflows_a_cast(rows)
         if self._program.has_offset:
             is_held &= np.abs(rows.columns[-1]) < _HUGE
         asked = np.flatnonzero(is_held)
@@ -156,10 +166,17 @@ class _TracedOracle:
             accepted[asked[some]] = True
         return accepted
 
+    def _overflows_a_cast(self, rows: Rows) -> Bools:
+        """A number beyond int64 has no defined integer, and pandas casts it without a warning."""
+        nodes = post_order(step.value for step in self._program.steps if isinstance(step, Let))
+        casts = [node for node in nodes if isinstance(node, Call) and node.op == "trunc"]
+        sizes = np.abs(self._program.evaluate(rows, casts)) if casts else np.empty((len(rows), 0))
+        return np.asarray((sizes >= 2.0**63).any(axis=1))
+
     def _stand_for(self, held: Rows, rows: Rows) -> Bools:
         """A column may not hold a probe's value. The nearest will do if the model agrees."""
         pairs = zip(held.columns, rows.columns, strict=True)
-        is_same: Bools = np.all([(a == b) | ((a != a) & (b != b)) for a, b in pairs], axis=0)
+        is_same: Bools = np.all([_are_same(a, b) for a, b in pairs], axis=0)
         scores = [self._program.raw_scores(own.take(~is_same)) for own in (held, rows)]
         is_same[~is_same] = (scores[0] == scores[1]).all(axis=1)
         return is_same

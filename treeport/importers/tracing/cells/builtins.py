@@ -45,8 +45,10 @@ def on_cells(function: Any, args: Any, kwargs: Any) -> Any:
         isinstance(first, Scalar)
         and getattr(type(first._real), function.__name__, None) is function
     )
-    if isinstance(first, Row) or is_method:
+    if is_method or (isinstance(first, Row) and hasattr(pd.Series, function.__name__)):
         return getattr(first, function.__name__)(*args[1:], **kwargs)
+    if isinstance(first, Row):  # As in `np.nanmax(row)`.
+        return scalars.on_scalars(function, (list(first), *args[1:]), kwargs)
     if not any(isinstance(part, Scalar) for part in leaves((args, kwargs))):
         return function(*real_of(inward(args)), **real_of(inward(kwargs)))
     if getattr(function, "__module__", None) != "math":

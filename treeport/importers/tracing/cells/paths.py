@@ -7,17 +7,18 @@ strings, so reading a text value forks it too, once for each value.
 import dis
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+import traceback
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from types import FrameType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from treeport.errors import TreeportError
+from treeport.importers.tracing.cells.nearby import keys_nearby
 from treeport.importers.tracing.columns import refused
-from treeport.importers.tracing.proxies import Operators, Proxy
+from treeport.importers.tracing.proxies import Proxy
 from treeport.importers.tracing.standins import Statistic
 from treeport.importers.tracing.symbolic import tables
 from treeport.importers.tracing.symbolic.refusals import (
@@ -278,6 +279,14 @@ def as_parts(result: Any, *, from_any: bool) -> Any:
     return Parts(enumerate(result)) if from_any and is_sequence else result
 
 
+def _is_the_sources_own(error: Exception) -> bool:
+    """Whether the real code raises this error too, as opposed to a library that met a stand-in."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return TRACED_MARK in frame.f_globals or isinstance(
+        error, ArithmeticError | LookupError | ValueError
+    )
+
+
 def _one_path(own: Explorer, run: Callable[[], Any]) -> Any:
     own.start()
     try:
@@ -291,51 +300,12 @@ def _one_path(own: Explorer, run: Callable[[], Any]) -> Any:
         for unseen in own.met_unseen * (not own.met_missing):
             unseen._read()
         return _FAILED
-    except Exception:
+    except Exception as error:
+        if not (own.met_missing or own.met_unseen or _is_the_sources_own(error)):
+            reason = f"{type(error).__name__}: {error}"
+            raise CannotTraceError(reason).with_traceback(error.__traceback__) from None
         return _FAILED
     return result
-
-
-def keys_near(frame: FrameType | None) -> list[Any]:
-    """The keys of every table that the running code could be looking a value up in."""
-    keys: list[Any] = []
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(
-        ("treeport.", "pandas.")
-    ):
-        frame = frame.f_back
-    if frame is None:
-        return keys
-    code = frame.f_code
-    reachable = [*frame.f_locals.values()]
-    reachable += [frame.f_globals[n] for n in code.co_names if frame.f_globals.get(n) is not None]
-    for _ in range(3):
-        held = [
-            o._real if isinstance(o, Proxy) and not isinstance(o, Operators | Unseen | Cells) else o
-            for o in reachable
-        ]
-        tables_ = [
-            o
-            for o in held
-            if isinstance(o, Mapping | set | frozenset | pd.Series | pd.DataFrame | pd.Index)
-        ]
-        for table in tables_:
-            keys += table.index if isinstance(table, pd.Series | pd.DataFrame) else table
-        reachable = [
-            part for table in tables_ if isinstance(table, Mapping) for part in table.values()
-        ]
-        reachable += [
-            inspect.getattr_static(o, n, None)
-            for o in held
-            if hasattr(o, "__dict__")
-            for n in code.co_names
-        ]
-    builds_table = any(step.opname in _TABLE_BUILDERS for step in dis.get_instructions(code))
-    keys += [c for c in code.co_consts if builds_table or isinstance(c, frozenset)]
-    flat = [part for key in keys for part in (key if isinstance(key, tuple | frozenset) else [key])]
-    return [key for key in flat if isinstance(key, str | int | float | np.number)]
-
-
-_TABLE_BUILDERS = ("BUILD_MAP", "BUILD_CONST_KEY_MAP", "BUILD_SET", "MAP_ADD")
 
 
 class Unseen(Proxy):
@@ -351,6 +321,11 @@ class Unseen(Proxy):
 
     _inward = _read
 
+    def _among(self, keys: Iterable[Any]) -> Any:
+        """Return the placeholder, for a lookup among these keys."""
+        tables.mention(self._column, keys)
+        return self._real
+
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Unseen) and other._column.unseen != self._column.unseen:
             return bool(self._read() == other._read())
@@ -358,7 +333,10 @@ class Unseen(Proxy):
         return isinstance(other, Unseen)
 
     def __hash__(self) -> int:
-        tables.mention(self._column, keys_near(inspect.currentframe()))
+        if keys := keys_nearby():
+            tables.mention(self._column, keys)
+        else:  # The table is out of sight, so it may hold any value.
+            self._read()
         return 0
 
     def __float__(self) -> float:

@@ -1,15 +1,16 @@
 """The stand-ins for one row, and for one number in it."""
 
 import datetime
-import inspect
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from treeport.importers.tracing.cells.nearby import keys_nearby
 from treeport.importers.tracing.cells.paths import (
     Cell,
     Cells,
@@ -17,7 +18,6 @@ from treeport.importers.tracing.cells.paths import (
     Unseen,
     catches_errors,
     explorer,
-    keys_near,
     plain,
 )
 from treeport.importers.tracing.columns import Columns, nested, refused, typed
@@ -37,6 +37,7 @@ from treeport.importers.tracing.symbolic.values import (
     Number,
     Refused,
     Value,
+    as_float,
     is_number,
     numpy_type,
     objects,
@@ -122,21 +123,10 @@ class Scalar(Operators, Cell):
         )
         if ufunc in (np.equal, np.not_equal) and not (are_numbers or self._value.dtype.kind == "M"):
             return ufunc is np.not_equal
-        examples = [o._real if isinstance(o, Scalar) else o for o in operands]
-        example = (
-            function(*examples) if not _divides(ufunc) else function(examples[0], examples[1] or 1)
-        )
-        is_python = not isinstance(example, np.generic)
+        key = (ufunc, function, *map(_identity, operands))
+        result, is_python = current().remembered(key, lambda: _computed(ufunc, function, operands))
         if is_python and _divides(ufunc) and catches_errors() and not operands[1]:
             raise ZeroDivisionError("division by zero")
-        values = [o._value if isinstance(o, Scalar) else o for o in operands]
-        dtype = (
-            pd.Series([example]).dtype
-            if not isinstance(example, bool | float)
-            else np.dtype(type(example))
-        )
-        real = on_python_floats(function, ufunc) if is_python else function
-        result = arithmetic.ufunc(ufunc.__name__, function, values, dtype, on_arrays=real)
         return scalar_of(result, is_python=is_python)
 
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
@@ -196,11 +186,25 @@ class Scalar(Operators, Cell):
         return str(self._known())
 
     def __hash__(self) -> int:
+        if self._value.dtype.kind == "M":  # As in `day in HOLIDAYS`.
+            return self._hash_of_date()
         if tables.as_finite_category(self._value):
             return hash(self._known())
-        keys = {key for key in keys_near(inspect.currentframe()) if not isinstance(key, str)}
+        if not (keys := {key for key in keys_nearby() if isinstance(key, Real)}):
+            raise CannotTraceError("it looks a number up in a table that treeport cannot find")
+        return hash(self._among(keys))
+
+    def _hash_of_date(self) -> int:
+        """Fork the path on each date that a table in sight holds."""
+        if not (known := {as_float(k): k for k in keys_nearby() if isinstance(k, datetime.date)}):
+            raise CannotTraceError("a date is used as a category")
+        seconds = replace(self._value, dtype=FLOAT64)
+        return hash(known.get(Scalar(seconds, is_python=True)._among(known)))
+
+    def _among(self, keys: Iterable[Any]) -> Any:
+        """The key that the number equals on this path, or else a number that is no key."""
         known = explorer().entry_of(tables.as_category(self._value, among=keys))
-        return 2**60 + 7 if isinstance(known, Unseen) else hash(known)
+        return known._real if isinstance(known, Unseen) else known
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -240,6 +244,27 @@ class _IsoDate(NamedTuple):
     year: Scalar
     week: Scalar
     weekday: Scalar
+
+
+def _identity(operand: Any) -> object:
+    if not isinstance(operand, Scalar):
+        return type(operand), repr(operand)
+    value = operand._value
+    return value.expr, value.dtype, value.doubts, operand._is_python
+
+
+def _computed(ufunc: np.ufunc, function: Any, operands: Sequence[Any]) -> tuple[Value, bool]:
+    """The result, and whether it is a number of Python's own, as an example shows."""
+    examples = [o._real if isinstance(o, Scalar) else o for o in operands]
+    if _divides(ufunc):
+        examples[1] = examples[1] or 1
+    example = function(*examples)
+    is_python = not isinstance(example, np.generic)
+    is_plain = isinstance(example, bool | float)
+    dtype = np.dtype(type(example)) if is_plain else pd.Series([example]).dtype
+    values = [o._value if isinstance(o, Scalar) else o for o in operands]
+    real = on_python_floats(function, ufunc) if is_python else function
+    return arithmetic.ufunc(ufunc.__name__, function, values, dtype, on_arrays=real), is_python
 
 
 def _divides(ufunc: np.ufunc) -> bool:
@@ -299,23 +324,35 @@ class Row(Cells):
             return self[name]
         if name.startswith("_"):
             raise AttributeError(name)
-        own = {
-            "loc": lambda: self,
-            "iloc": lambda: Row(dict(enumerate(self._cells.values())), is_python=self._is_python),
-            "index": lambda: pd.Index(list(self._cells)),
-            "values": lambda: objects(list(self)),
-            "get": lambda: lambda label, other=None: self.get(label, other),
-            "copy": lambda: lambda: Row(self._cells, is_python=self._is_python),
-            "keys": lambda: self._cells.keys,
-            "items": lambda: lambda: zip(self._cells, self, strict=True),
-            "tolist": lambda: lambda: list(self),
-            "to_dict": lambda: lambda: dict(zip(self._cells, self, strict=True)),
-        }
-        if name in own:
-            return own[name]()  # type: ignore[no-untyped-call]
+        if name == "loc":
+            return self
+        if name == "iloc":
+            return Row(dict(enumerate(self._cells.values())), is_python=self._is_python)
+        if name == "index":
+            return pd.Index(list(self._cells))
+        if name == "values":
+            return objects(list(self))
         if not callable(getattr(pd.Series, name)):
             raise CannotTraceError()
         return lambda *args, **kwargs: self._across(name, args, kwargs)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self[key] if key in self._cells else default
+
+    def copy(self) -> "Row":
+        return Row(self._cells, is_python=self._is_python)
+
+    def keys(self) -> Iterable[Any]:
+        return self._cells.keys()
+
+    def items(self) -> Iterator[tuple[Any, Any]]:
+        return zip(self._cells, self, strict=True)
+
+    def tolist(self) -> list[Any]:
+        return list(self)
+
+    def to_dict(self) -> dict[Any, Any]:
+        return dict(self.items())
 
     def _across(self, name: str, args: Any, kwargs: Any) -> Any:
         """Trace a method of the row as the frame's method with `axis=1`."""

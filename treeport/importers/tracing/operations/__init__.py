@@ -4,6 +4,7 @@ from treeport.importers.tracing.operations import (  # noqa: F401
     applying,
     conversions,
     elementwise,
+    expressions,
     indexing,
     layout,
     lookups,

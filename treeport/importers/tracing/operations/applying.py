@@ -1,6 +1,5 @@
 """`apply`, `map` and loops, which hand the user's function a column, a row or a cell at a time."""
 
-import ast
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -12,11 +11,11 @@ from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.cells.loops import Loop
 from treeport.importers.tracing.cells.paths import as_parts, explore
 from treeport.importers.tracing.cells.scalars import Row, scalar_of
-from treeport.importers.tracing.columns import Columns, dtypes_of, each, typed
+from treeport.importers.tracing.columns import Columns, checked, dtypes_of, each, typed
 from treeport.importers.tracing.namespace import for_cells
 from treeport.importers.tracing.operations.lookups import looked_up_in
 from treeport.importers.tracing.proxies import real_of
-from treeport.importers.tracing.standins import StandIn, Statistic, invoke, inward
+from treeport.importers.tracing.standins import ColumnIndex, StandIn, Statistic, invoke
 from treeport.importers.tracing.symbolic import tables
 from treeport.importers.tracing.symbolic.casts import chosen, stored_as
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
@@ -82,14 +81,20 @@ def _apply(own: Columns, func: Any, *args: Any, **kwargs: Any) -> Any:
         return table.apply(*rest, **options)
 
     if not own.is_frame:
-        if isinstance(real_of(func), np.ufunc):
-            return func(StandIn(own))
+        if isinstance(func, str) and isinstance(getattr(np, func, None), np.ufunc):
+            func = getattr(np, func)
+        if real_of(func) is pd.to_datetime and own.real.dtype.kind == "O":
+            kwargs.setdefault("format", "mixed")  # Each cell is parsed alone.
+        if _acts_on_cells(func):
+            return func(StandIn(own), *args, **kwargs)
         if callable(func):
             return invoke("apply to cells", real, (own, func, *args), kwargs)
         return _named(own, func, None)
     axis, *rest = args or [kwargs.pop("axis", 0)]
     if isinstance(func, str | list | dict):
         return _named(own, func, axis)
+    if axis in (1, "columns") and func is tuple:
+        return ColumnIndex(own, own.real.apply(tuple, axis=1))
     if axis in (1, "columns") and not _acts_on_cells(func):
         return invoke("apply to rows", real, (own, func, axis, *rest), kwargs)
     more = kwargs.pop("args", ())
@@ -219,20 +224,10 @@ def _to_dict(own: Columns, orient: str = "dict") -> Any:
     return Loop.over(partial(Row, cells, is_python=True))
 
 
-@handles("eval")
-def _evaluate(result: Result, own: Columns, expr: str) -> Any:
-    """pandas' expressions are Python's, as far as arithmetic goes."""
-    frame, value = StandIn(own.copy()), None
-    functions = {
-        name: getattr(np, name) for name in ("log", "log1p", "log10", "exp", "sqrt", "abs")
-    }
-    for line in filter(None, map(str.strip, expr.splitlines())):
-        try:
-            [statement] = ast.parse(line).body
-            code = compile(ast.Expression(statement.value), "eval", "eval")  # type: ignore[attr-defined]
-        except SyntaxError:
-            raise CannotTraceError("its text is more than arithmetic on columns") from None
-        value = eval(code, {"__builtins__": {}, **functions}, dict(frame.items()))
-        if isinstance(statement, ast.Assign):
-            frame[ast.unparse(statement.targets[0])], value = value, frame
-    return inward(value)
+@handles("combine", direct=True)
+def _combine(own: Columns, other: Columns, func: Any) -> Any:
+    if own.is_frame or not isinstance(other, Columns):
+        raise CannotTraceError("it does not combine two columns")
+    real, function = own.real.combine(other.real, func), for_cells(func)
+    found = explore(lambda: function(scalar_of(own.value), scalar_of(other.value)))
+    return checked("combine", typed(real, _as_columns(real, found)))

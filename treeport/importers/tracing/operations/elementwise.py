@@ -46,6 +46,8 @@ def _ufunc(
 ) -> list[Value]:
     if any(isinstance(operand, RowCount) for operand in operands):
         raise CannotTraceError(OTHER_ROWS)
+    if ufunc.nout > 1:
+        raise CannotTraceError("it gives two results")
     if isinstance(result.real, pd.Series | pd.DataFrame):
         # pandas treats numpy scalars as Python floats, so they do not widen float32.
         operands = tuple(o.item() if isinstance(o, np.floating) else o for o in operands)
@@ -147,6 +149,23 @@ def _is_close(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
     x, y = outward((a, b))
     is_close = ((abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y)) | (x == y)
     return is_close.to_numpy() if inward(is_close).is_pandas else is_close
+
+
+@handles(np.isposinf, direct=True)
+def _is_plus_infinity(x: Columns) -> Any:
+    return outward(x) == math.inf
+
+
+@handles(np.isneginf, direct=True)
+def _is_minus_infinity(x: Columns) -> Any:
+    return outward(x) == -math.inf
+
+
+@handles(np.putmask, direct=True)
+def _put_where(a: Columns, mask: Any, values: Any) -> None:
+    if not isinstance(values, Columns) and np.ndim(values):
+        raise CannotTraceError(OTHER_ROWS)
+    a.become(inward(np.where(*outward((mask, values, a)))))
 
 
 @handles("isna", "isnull", pd.isna)

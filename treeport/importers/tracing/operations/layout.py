@@ -17,9 +17,10 @@ from treeport.importers.tracing.columns import (
 )
 from treeport.importers.tracing.operations.conversions import converted
 from treeport.importers.tracing.operations.lookups import with_dummies
-from treeport.importers.tracing.standins import StandIn, inward, outward
+from treeport.importers.tracing.proxies import real_of
+from treeport.importers.tracing.standins import ColumnIndex, StandIn, invoke, inward, outward
 from treeport.importers.tracing.symbolic import tables
-from treeport.importers.tracing.symbolic.refusals import MOVES_ROWS, OTHER_ROWS
+from treeport.importers.tracing.symbolic.refusals import MOVES_ROWS, OTHER_ROWS, CannotTraceError
 from treeport.importers.tracing.symbolic.values import Category, Value
 
 _OF_OTHER_ROWS = (
@@ -29,7 +30,7 @@ _OF_OTHER_ROWS = (
     *("skew", "kurt", "kurtosis", "sem", "nlargest", "nsmallest", "argsort", "pivot_table", "item"),
     *("hasnans", "is_unique", "memory_usage", "info", "cat.remove_unused_categories"),
     *(pd.qcut, pd.factorize, pd.unique, pd.crosstab, np.unique, np.percentile, np.nanpercentile),
-    *(np.quantile, np.nanquantile, np.cumsum, np.diff, np.roll, np.sort, np.argsort, np.ptp),
+    *(np.quantile, np.nanquantile, np.roll, np.sort, np.argsort),
     *(np.histogram, np.corrcoef, np.bincount, np.polyfit, np.gradient),
     *(f"scipy.{name}" for name in ("zscore", "rankdata", "winsorize", "skew")),
     *(
@@ -38,7 +39,7 @@ _OF_OTHER_ROWS = (
     ),
 )
 _MOVING_ROWS = (
-    *("dropna", "drop_duplicates", "sort_values", "query", "head", "tail", "sample", "explode"),
+    *("dropna", "drop_duplicates", "sort_values", "head", "tail", "sample", "explode"),
     *("melt", "pivot", "stack", "unstack"),
 )
 REASONS.update(dict.fromkeys(_OF_OTHER_ROWS, OTHER_ROWS) | dict.fromkeys(_MOVING_ROWS, MOVES_ROWS))
@@ -67,9 +68,20 @@ def _reindex(result: Result, own: Columns, *args: Any, **kwargs: Any) -> Columns
     return with_dummies(move(result, own, *args, **kwargs), own.labels)
 
 
+@handles("align", direct=True)
+def _align(own: Columns, other: Any, join: str = "outer", axis: Any = None, **options: Any) -> Any:
+    """Give two frames the same columns, as after `get_dummies`."""
+    if axis not in (1, "columns"):
+        raise CannotTraceError("it aligns rows")
+    labels = own.real.align(real_of(other), join, axis=1)[0].columns
+    return tuple(outward(side).reindex(columns=labels, **options) for side in (own, other))
+
+
 @handles("copy", "to_dense")
 def _copy(result: Result, own: Columns, *_: Any, **__: Any) -> Columns:
-    return Columns(result.real, own.values, own.row_axis)
+    copied = Columns(result.real, own.values, own.row_axis)
+    copied.index_from = own.index_from
+    return copied
 
 
 @handles("scipy.hstack")
@@ -88,7 +100,16 @@ def _set_index(result: Result, own: Columns, keys: Any, drop: bool = True) -> Co
     """The model never sees the index, so the rows keep their numbers."""
     labels = [key for key in leaves(keys) if not isinstance(key, Columns | pd.Index)]
     columns: Columns = inward(StandIn(own).drop(columns=labels if drop else []))
+    if len(labels) == len(list(leaves(keys))):
+        columns.index_from = inward(StandIn(own)[labels])
     return columns
+
+
+@handles(pd.MultiIndex.from_frame, pd.MultiIndex.from_arrays, direct=True)
+def _multi_index(keys: Any, **_: Any) -> ColumnIndex:
+    if not isinstance(keys, Columns):
+        keys = inward(invoke(pd.DataFrame, pd.DataFrame, [dict(enumerate(keys))]))
+    return ColumnIndex(keys, pd.MultiIndex.from_frame(keys.real))
 
 
 @handles(np.array, np.asarray, np.asanyarray, np.ascontiguousarray, "to_numpy")

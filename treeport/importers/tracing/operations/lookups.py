@@ -29,6 +29,7 @@ from treeport.importers.tracing.symbolic.values import (
     BOOL,
     Category,
     Number,
+    Refused,
     Value,
     as_float,
     is_na,
@@ -66,21 +67,21 @@ def looked_up_in(
 
 @handles("look up")
 def _look_up(result: Result, own: Columns, known: Any) -> list[Value]:
-    """Trace indexing one of the user's tables by a column."""
-    value, dtypes = (
-        own.value,
-        _by_label(result.real if result.real.ndim == 1 else pd.DataFrame(result.real)),
-    )
-    if not isinstance(value, Category | Number):
-        return [value] * len(dtypes)
+    """Trace indexing one of the user's tables by a column, or by several."""
+    dtypes = _by_label(result.real if result.real.ndim == 1 else pd.DataFrame(result.real))
+    values = own.values if own.is_frame else [own.value]
+    if refused := [value for value in values if isinstance(value, Refused)]:
+        return [refused[0]] * len(dtypes)
 
-    def run(column: Any) -> Any:
-        found = result.function(column if own.is_pandas else column.to_numpy(), known)
+    def run(*series: Any) -> Any:
+        keys = pd.concat(series, axis=1) if own.is_frame else series[0]
+        found = result.function(keys if own.is_pandas else keys.to_numpy(), known)
         return found if found.ndim == 1 else pd.DataFrame(found)
 
-    return tables.tabulate(
-        run, [tables.as_category(value, among=known)], dtypes, reads_values=False
-    )
+    levels = zip(*known, strict=True) if len(values) > 1 else [known]
+    pairs = zip(values, levels, strict=True)
+    keys = [tables.as_category(value, among=level) for value, level in pairs]
+    return tables.tabulate(run, keys, dtypes, reads_values=False)
 
 
 def binned(value: Value, edges: Iterable[Any], run: Any, dtype: Any) -> Value:

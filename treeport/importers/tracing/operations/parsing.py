@@ -1,6 +1,7 @@
 """Text that the code parses. The export takes such a column already typed."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from treeport.importers.tracing.symbolic.values import (
     Number,
     Value,
 )
-from treeport.ir import Input
+from treeport.ir import Expr, Input
 from treeport.ir.expressions import call, is_missing, where
 
 
@@ -62,7 +63,7 @@ def _parsed(value: Category, parse: Parse, dtype: Any) -> Value | None:
     is_blank, known = np.isnan(before), after[: key.size]
     # A typed column has one missing value. Blanks use it if the text has none of its own.
     has_missing = trace.sample.iloc[:, position].isna().any() or not is_blank.any()
-    fills = np.unique([*known[is_blank], *after[-1:][:has_missing]])
+    fills = np.unique([*known[is_blank], *([after[-1]] if has_missing else [])])
     if len(fills) > 1 or (before != known)[~is_blank].any():
         return None
     trace.parsed[position] = parse
@@ -106,6 +107,8 @@ def _to_datetime(result: Result, arg: Any, errors: str = "raise", **options: Any
             start = dates.seconds(pd.Timestamp(0 if origin == "unix" else origin))
             seconds = _duration(value, options["unit"]) + start
             return Number(number(seconds, dtype).expr, dtype=dtype, doubts=value.doubts)
+        if (digits := _as_eight_digits(value, options.get("format"))) is not None:
+            return replace(number(dates.of_digits(digits), dtype), doubts=value.doubts)
         if isinstance(value, Category) and (parsed := parsed_date(value, dtype, options)):
             return parsed
 
@@ -115,6 +118,24 @@ def _to_datetime(result: Result, arg: Any, errors: str = "raise", **options: Any
         return tables.tabulate(run, [value], {0: dtype})[0]
 
     return each(result, make, arg, keeps_doubts=False)
+
+
+def _as_eight_digits(value: Value, layout: str | None) -> Expr | None:
+    """The integer, if the value is one such as 20240229, or its text, and is read as a date."""
+    if isinstance(value, Number):
+        source = value.number if layout == "%Y%m%d" and value.dtype.kind in "iu" else None
+    else:
+        assert isinstance(value, Category)
+        own, texts = value.key.vocabulary, value.table[: value.key.size].tolist()
+        is_spelt = (
+            own is not None and not isinstance(own.unseen, str) and layout in (None, "%Y%m%d")
+        )
+        source = (
+            own.source if own and is_spelt and texts == [f"{x:08.0f}" for x in own.values] else None
+        )
+    if source is not None:
+        current().integer_inputs |= current().inputs_of([source])
+    return source
 
 
 def _parts(table: Any) -> dict[str, Any]:

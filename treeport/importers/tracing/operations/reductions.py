@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.cells.scalars import REDUCTIONS
-from treeport.importers.tracing.columns import Columns, dtypes_of, real_columns
+from treeport.importers.tracing.columns import Columns, dtypes_of, real_columns, row_axis_of
 from treeport.importers.tracing.standins import StandIn, Statistic, inward
 from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.comparison import exact_or_rounded
@@ -126,25 +126,41 @@ def _is_boolean(value: Value) -> bool:
     return bool(value.dtype == np.dtype(bool))
 
 
-def _across(own: Any, axis: Any) -> list[Value] | None:
-    """The values in one row, or None if the axis runs down the rows."""
+def _across(own: Any, axis: Any) -> list[list[Value]] | None:
+    """The values that make each column of the result, or None if the axis runs down the rows."""
     if isinstance(own, list | tuple):
-        return [part.value for part in own] if axis == 0 else None
-    if axis in (None, "index", "rows") or own.real.ndim != 2:
+        return [[part.value for part in own]] if axis == 0 else None
+    if axis in (None, "index", "rows"):
         return None
-    values: list[Value] = own.values
-    return None if (1 if axis == "columns" else axis % 2) == own.row_axis else values
+    if (axis := 1 if axis == "columns" else axis % own.real.ndim) == own.row_axis:
+        return None
+    if own.real.ndim == 2:
+        return [own.values]
+    groups: list[list[Value]] = (
+        np.moveaxis(own.cells, axis, -1).reshape(-1, own.real.shape[axis]).tolist()
+    )
+    return groups
+
+
+def _of_groups(
+    result: Result, groups: list[list[Value]], make: Callable[[list[Value]], Value]
+) -> list[Value]:
+    columns = real_columns(result.real, row_axis_of(result.real) or 0)
+    return [
+        exact_or_rounded(tables.derived(values, partial(make, values)), column)
+        for values, column in zip(groups, columns, strict=True)
+    ]
 
 
 @handles(*REDUCTIONS, *_NUMPY, np.count_nonzero)
 def _reduce(result: Result, own: Any, axis: Any = None, **options: Any) -> Any:
     name = _NUMPY.get(result.function, result.name)
-    if (values := _across(own, axis)) is None:
+    if (groups := _across(own, axis)) is None:
         return _of_some_row(result, name, own)
     # numpy's functions leave a frame to its own method.
     is_pandas = isinstance(own, Columns) and own.is_pandas and isinstance(result.real, pd.Series)
     if options.pop("numeric_only", False):
-        values = [value for value in values if value.dtype.kind in "biuf"]
+        groups = [[value for value in groups[0] if value.dtype.kind in "biuf"]]
     skips_missing = options.pop("skipna", is_pandas or result.name.startswith("nan"))
     options.pop("keepdims", None)
     if name in ("std", "var"):
@@ -152,8 +168,9 @@ def _reduce(result: Result, own: Any, axis: Any = None, **options: Any) -> Any:
     if name in ("idxmin", "idxmax"):
         options["labels"] = own.labels
     dtype = result.real.dtype
-    value = tables.derived(values, lambda: _reduced(name, values, dtype, skips_missing, options))
-    return [exact_or_rounded(value, *real_columns(result.real))]
+    return _of_groups(
+        result, groups, lambda own: _reduced(name, own, dtype, skips_missing, options)
+    )
 
 
 def _reduced(
@@ -214,14 +231,10 @@ def _ufunc_reduce(result: Result, ufunc: np.ufunc, own: Any, axis: Any = 0) -> A
 def _norm(
     result: Result, x: Columns, ord: Any = None, axis: Any = None, keepdims: bool = False
 ) -> Any:
-    if (values := _across(x, axis)) is None:
+    if (groups := _across(x, axis)) is None:
         raise CannotTraceError(OTHER_ROWS)
-    dtype = result.real.dtype
-
-    def make() -> Value:
-        return number(norm(values, {None: 2}.get(ord, ord), dtype), dtype)
-
-    return [exact_or_rounded(tables.derived(values, make), *real_columns(result.real))]
+    dtype, order = result.real.dtype, 2 if ord is None else ord
+    return _of_groups(result, groups, lambda values: number(norm(values, order, dtype), dtype))
 
 
 def norm(values: Sequence[Value], order: float, dtype: Any) -> Expr:
@@ -238,9 +251,12 @@ def norm(values: Sequence[Value], order: float, dtype: Any) -> Expr:
 def _average(result: Result, a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
         return _reduce(result._replace(name="mean"), a, axis)
-    if (values := _across(a, axis)) is None or isinstance(weights, Columns):
+    if (groups := _across(a, axis)) is None:
         raise CannotTraceError(OTHER_ROWS)
-    return arithmetic.linear(values, np.c_[weights] / np.sum(weights), [0], result.real.dtype)
+    if isinstance(weights, Columns):
+        raise CannotTraceError("its weights are columns")
+    shares, dtype = np.c_[weights] / np.sum(weights), result.real.dtype
+    return [arithmetic.linear(values, shares, [0], dtype)[0] for values in groups]
 
 
 @handles(np.matmul, np.dot, "dot")
@@ -277,3 +293,46 @@ def _running(result: Result, own: Columns, axis: Any = 0) -> list[Value]:
             so_far.where(column.notna()) for so_far, column in zip(extremes, columns, strict=True)
         ]
     return [inward(column).value for column in found[::order]]
+
+
+@handles(np.diff, np.cumsum, np.ptp)
+def _running_in_numpy(result: Result, own: Columns, *, axis: Any = None) -> list[Value]:
+    axis = -1 if axis is None and result.name == "diff" else axis
+    if _across(own, axis) is None:
+        raise CannotTraceError(OTHER_ROWS)
+    if own.real.ndim != 2 or own.row_axis:
+        raise CannotTraceError("it needs a matrix with one row for each of the batch")
+    matrix = StandIn(own).to_numpy() if own.is_frame else StandIn(own)
+    columns = list(matrix.T)
+    if result.name == "diff":
+        found = [b - a for a, b in pairwise(columns)]
+    elif result.name == "cumsum":
+        found = list(accumulate(column.astype(dtypes_of(result.real)[0]) for column in columns))
+    else:
+        found = [matrix.max(axis=1) - matrix.min(axis=1)]
+    return [inward(column).value for column in found]
+
+
+def squared_distance(values: Sequence[Value], point: Any, dtype: Any) -> Expr:
+    """scikit-learn expands the square, so its error is relative to these terms."""
+    xs, point = [tables.as_number(v).number for v in values], np.asarray(point, dtype=np.float64)
+    terms = [*(x * x for x in xs), *xs, as_expr(1)]
+    square = arithmetic.dot(terms, [*[1] * len(xs), *(-2 * point), point @ point], dtype)
+    return call("max", square, 0)
+
+
+@handles("sklearn.rbf_kernel", "sklearn.euclidean_distances")
+def _to_fixed_points(result: Result, X: Any, Y: Any = None, gamma: Any = None) -> list[Value]:
+    if Y is None or isinstance(Y, Columns):
+        raise CannotTraceError(OTHER_ROWS)
+    values, dtype = X.values, result.real.dtype
+
+    def make(point: Any) -> Value:
+        square = number(squared_distance(values, point, dtype), FLOAT64)
+        if result.name == "euclidean_distances":
+            return number(casts.narrowed(call("sqrt", square.expr), dtype), dtype)
+        rate = 1 / len(values) if gamma is None else gamma
+        exponent = number(casts.narrowed(square.expr * -float(rate), dtype), dtype)
+        return arithmetic.ufunc("exp", np.exp, [exponent], dtype)
+
+    return [tables.derived(values, partial(make, point)) for point in np.asarray(Y)]

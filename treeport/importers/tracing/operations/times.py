@@ -72,10 +72,12 @@ def _period(result: Result, own: Columns, freq: str) -> list[Value]:
 def _as_text(result: Result, own: Columns, *args: Any, **kwargs: Any) -> list[Value]:
     layout = _NAMED_PARTS.get(result.name) or "".join(re.findall("%(.)", str([args, kwargs])))
     found = [
-        (name, *rest) for name, (own_, *rest) in _TEXT_PARTS.items() if set(layout) <= set(own_)
+        (name, *rest)
+        for name, (directives, *rest) in _TEXT_PARTS.items()
+        if set(layout) <= set(directives)
     ]
     if not found and layout != "Y":
-        raise CannotTraceError("its text shows more than one part of the date")
+        raise CannotTraceError("its text is not just the year, month, day, weekday or hour")
 
     def make(time: Number) -> Value:
         if layout == "Y":

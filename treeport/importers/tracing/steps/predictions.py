@@ -18,7 +18,7 @@ from treeport.importers.tracing.operations.parsing import parsed_date, parsed_nu
 from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.nodes import Predicted
 from treeport.importers.tracing.symbolic.refusals import CannotTraceError
-from treeport.importers.tracing.symbolic.trace import current, node, number
+from treeport.importers.tracing.symbolic.trace import current, expr_of, node, number
 from treeport.importers.tracing.symbolic.values import (
     FLOAT64,
     Category,
@@ -70,6 +70,10 @@ def reads_of(model: Scorer, given: Columns) -> list[Value]:
         # CatBoost rejects floats as categories.
         named = [given.values[k] for feature, k in pairs if feature.is_named]
         trace.integer_inputs |= trace.inputs_of(v.expr for v in named if isinstance(v, Number))
+    for feature, k in pairs:
+        # LightGBM casts a matrix to float32 only while it holds integers alone.
+        if feature.input_dtype == "float32" and given.values[k].dtype == np.int64:
+            trace.integer_inputs |= trace.inputs_of([expr_of(given.values[k])])
     return [attempt(f'"{f.name}"', _as_read_by, f, given.values[k]) for f, k in pairs]
 
 

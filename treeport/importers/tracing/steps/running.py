@@ -11,8 +11,8 @@ from treeport.errors import TreeportError
 from treeport.importers.pipelines.steps import Label
 from treeport.importers.tracing.calls import handles, reason_for, refused_like
 from treeport.importers.tracing.columns import Columns, checked, row_axis_of, typed
-from treeport.importers.tracing.namespace import Translator, is_library
-from treeport.importers.tracing.proxies import real_of
+from treeport.importers.tracing.namespace import Translator
+from treeport.importers.tracing.proxies import is_library, real_of
 from treeport.importers.tracing.standins import StandIn, Statistic, inward, outward
 from treeport.importers.tracing.steps.predictions import predicted
 from treeport.importers.tracing.symbolic.refusals import (

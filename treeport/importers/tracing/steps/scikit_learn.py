@@ -16,7 +16,7 @@ from treeport.importers.pipelines.steps import dense
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
 from treeport.importers.tracing.columns import dtypes_of, real_columns
 from treeport.importers.tracing.operations.conversions import converted
-from treeport.importers.tracing.operations.reductions import norm
+from treeport.importers.tracing.operations.reductions import norm, squared_distance
 from treeport.importers.tracing.steps.columnwise import tabulated
 from treeport.importers.tracing.steps.running import Call, formula
 from treeport.importers.tracing.symbolic import arithmetic, tables
@@ -292,11 +292,8 @@ def _centres(step: Call) -> list[Value]:
     dtype = _float_type(step)
 
     def distance(centre: Floats) -> Value:
-        # The library expands the square, so its error is relative to these terms.
-        xs = [tables.as_number(value).number for value in step.given.values]
-        terms = [*(x * x for x in xs), *xs, as_expr(1)]
-        square = arithmetic.dot(terms, [*[1] * len(xs), *(-2 * centre), centre @ centre], dtype)
-        return number(narrowed(call("sqrt", call("max", square, 0)), dtype), dtype)
+        square = squared_distance(step.given.values, centre, dtype)
+        return number(narrowed(call("sqrt", square), dtype), dtype)
 
-    centres = step.step.cluster_centers_.astype(np.float64)
+    centres = step.step.cluster_centers_
     return [tables.derived(step.given.values, partial(distance, centre)) for centre in centres]

@@ -68,7 +68,8 @@ def ufunc(
     def make() -> Value:
         is_temporal = any(map(dates.is_temporal, operands))
         if is_temporal and not any(isinstance(operand, Category) for operand in operands):
-            return number(dates.compute(name, operands), dtype)
+            own = dates.result_type(name, operands) if dtype == OBJECT else dtype
+            return number(dates.compute(name, operands), own)
         numbers = [as_numeric(operand) for operand in operands]
         if all(isinstance(x, Number) or is_number(x) for x in numbers):
             try:

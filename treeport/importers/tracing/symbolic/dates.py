@@ -107,6 +107,19 @@ def compute(name: str, operands: Sequence[Any]) -> Expr:
     raise CannotTraceError(f"{name} of a date")
 
 
+def result_type(name: str, operands: Sequence[Any]) -> np.dtype[Any]:
+    """The type of a result that pandas holds as objects, as it does for Python's own dates."""
+    date_count = sum(
+        own.dtype.kind == "M" if isinstance(own, Number) else isinstance(own, datetime.date)
+        for own in operands
+    )
+    if name == "subtract" and date_count == 2:
+        return np.dtype("m8[us]")
+    if name in ("divide", "floor_divide") and is_temporal(operands[1]):
+        return np.dtype(float)
+    return np.dtype("M8[us]" if date_count else "m8[us]")
+
+
 def rounded(x: Expr, frequency: Any, op: str = "floor") -> Expr:
     length = _length(pd.tseries.frequencies.to_offset(frequency))
     return call(op, x / length) * length
@@ -214,3 +227,10 @@ def assembled(year: Expr, month: Expr, day: Expr) -> Expr:
     """The date of these parts, or missing if there is none."""
     date = days_of(year, month, day) * DAY
     return where(equal(call("day", date), day) & equal(call("month", date), month), date, math.nan)
+
+
+def of_digits(x: Expr) -> Expr:
+    """The date that a number such as 20240229 spells, or missing if there is none."""
+    year, months = call("floor", x / 10_000), call("floor", x / 100)
+    date = assembled(year, months - year * 100, x - months * 100)
+    return where((year >= 1000) & (year <= 9999), date, math.nan)

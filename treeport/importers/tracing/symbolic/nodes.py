@@ -110,6 +110,9 @@ class Graph:
         self._parents: dict[Expr, Expr | None] = {}
         self.spans: dict[Expr, Span] = {}
 
+    def __len__(self) -> int:
+        return len(self._nodes)
+
     def add(self, root: Expr) -> Expr:
         for node in post_order([root], skip=self._canonical):
             merged = self._canonical[node] = self._merged(node)

@@ -36,10 +36,22 @@ ROW_BY_NUMBER = Reason(
     "An export sees one row at a time, and rows have no numbers. Compute on whole columns, or "
     "use apply(function, axis=1).",
 )
+READS_INDEX = Reason(
+    "depends on the index of data=",
+    "An export reads columns only. Give what the index holds as a column. If it only numbers the "
+    "rows, give data=rows.reset_index(drop=True).",
+)
 CLOCK = Reason(
     "depends on the day on which it runs",
     "An export has no clock. Give the date as a column, or replace it with a fixed one.",
 )
+
+
+def too_long(what: str) -> Reason:
+    return Reason(
+        f"takes the trace past {what}, which is treeport's limit",
+        "Shorten the loops that repeat it, or compute those columns before the model.",
+    )
 
 
 NO_FORMULA = Reason(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
+from itertools import count
 from operator import or_
 from typing import Any
 
@@ -204,7 +205,8 @@ def _numbers_among(values: Iterable[Any]) -> list[float]:
 
 def _open_key(source: Expr, identity: object, values: list[float]) -> Key:
     values = values or [0.0]
-    unseen = next(x for x in range(101, 102 + len(values)) if x not in set(values))
+    taken = set(values)
+    unseen = next(x for x in count(101) if x not in taken)
     vocabulary = Vocabulary(identity, source, values, unseen)
     code = node(call("find", source, tables=[values]))
     return (

@@ -1,11 +1,11 @@
 """The state of one pass over the steps, and what it leaves for the next."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from treeport.arrays import Array
 from treeport.errors import UnsupportedError
 from treeport.importers.pipelines.steps import Label
 from treeport.importers.tracing.symbolic.nodes import Graph, evaluate
-from treeport.importers.tracing.symbolic.refusals import Place, Reason, Refusal
+from treeport.importers.tracing.symbolic.refusals import Place, Reason, Refusal, too_long
 from treeport.importers.tracing.symbolic.values import (
     Category,
     Key,
@@ -26,6 +26,12 @@ from treeport.importers.tracing.symbolic.values import (
 from treeport.ir import Expr, Input
 from treeport.ir.expressions import Operand, as_expr, post_order
 
+T = TypeVar("T")
+
+MAX_OPERATIONS = 20_000
+MAX_REPEATS = 300_000
+"""A function of one row repeats its operations on each path, which costs little."""
+MAX_VALUES = 100_000
 _CURRENT: ContextVar["Trace"] = ContextVar("trace")
 
 
@@ -85,6 +91,8 @@ class Trace:
         """The values of nodes on the sample's rows."""
         self.step = Label("", "")
         self.has_learnt = False
+        self._operation_count = self._repeat_count = 0
+        self._remembered: dict[object, Any] = {}
         self.keys: dict[Expr, Key] = {}
         """Keyed by the code's expression."""
         self.open_keys: dict[Expr, Key] = {}
@@ -133,6 +141,23 @@ class Trace:
         self.fatal = self.fatal or refusal.error()
         return self.fatal
 
+    def count_operation(self) -> None:
+        self._operation_count += 1
+        if self._operation_count > MAX_OPERATIONS:
+            raise self.stop(self.refusal("its code", too_long(f"{MAX_OPERATIONS:,} operations")))
+
+    def remembered(self, key: object, compute: Callable[[], T]) -> T:
+        """The result of an operation on one row's numbers, which is computed only once."""
+        if key not in self._remembered:
+            self.count_operation()
+            self._remembered[key] = compute()
+        self._repeat_count += 1
+        if self._repeat_count > MAX_REPEATS:
+            reason = too_long(f"{MAX_REPEATS:,} operations on all the ways through its `if`s")
+            raise self.stop(self.refusal("its code", reason))
+        result: T = self._remembered[key]
+        return result
+
     def name(self, value: Value, label: Any, *, in_place_of: Any = None) -> None:
         """Record that the user's code has put the value in a column."""
         if isinstance(in_place_of, Number):
@@ -161,7 +186,10 @@ def current() -> Trace:
 
 def node(expr: Operand) -> Expr:
     """Intern an expression in the current trace's graph."""
-    return current().graph.add(as_expr(expr))
+    trace = current()
+    if len(trace.graph) > MAX_VALUES:
+        raise trace.stop(trace.refusal("its code", too_long(f"{MAX_VALUES:,} computed values")))
+    return trace.graph.add(as_expr(expr))
 
 
 def number(expr: Operand, dtype: Any) -> Number:

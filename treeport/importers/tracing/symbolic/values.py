@@ -148,6 +148,8 @@ def as_floats(column: Any) -> Array:
     if isinstance(column.dtype, pd.PeriodDtype):
         return as_floats(column.dt.start_time)
     if column.dtype.kind in "mM":
+        if isinstance(column.dtype, pd.ArrowDtype):
+            column = column.astype(f"{column.dtype.kind}8[us]")
         times = pd.Series(column).dt.as_unit("us").array
         return np.where(times.isna(), math.nan, times.asi8 / 10**6)
     return np.array([as_float(value) for value in pd.Series(column).tolist()], dtype=np.float64)
