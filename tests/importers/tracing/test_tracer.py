@@ -23,6 +23,7 @@ from tests.databases import QUICK_ENGINES, on
 from tests.importers.tracing.customers import assert_exact, booster, customers, fitted, noise
 from tests.support import assert_verifies, converted
 from treeport.cli.main import main
+from treeport.importers.tracing.symbolic import trace
 from treeport.ir import Forest
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
@@ -60,6 +61,7 @@ REFUSED = [
     (lambda df: df.debt - df.debt.mean(), "df.debt.mean()", OTHER_ROWS),
     (lambda df: df.debt / np.max(df.debt), "np.max(df.debt)", OTHER_ROWS),
     (lambda df: df.debt / len(df), "df.debt / len(df)", OTHER_ROWS),
+    (lambda df: df.debt / (len(df) + 1), "", OTHER_ROWS),
     (lambda df: df.debt.rank(), "df.debt.rank()", OTHER_ROWS),
     (lambda df: df.income.ffill(), "df.income.ffill()", OTHER_ROWS),
     (lambda df: df.groupby("plan").debt.transform("mean"), 'df.groupby("plan")', OTHER_ROWS),
@@ -86,6 +88,7 @@ REFUSED = [
     (lambda df: df.debt.sort_values().values, "df.debt.sort_values()", MOVES_ROWS),
     (lambda df: (datetime.now() - df.joined).dt.days, "datetime.now()", "depends on the day"),
     (lambda df: df.seen.dt.tz_localize("Asia/Tokyo").dt.hour, "tz_localize", "uses a time zone"),
+    (lambda df: np.modf(df.debt)[0], "np.modf(df.debt)", NOT_FOLLOWED),
     (lambda df: df.age & 6, "df.age & 6", NOT_FOLLOWED),
     (lambda df: df.debt.apply(hash), "df.debt.apply(hash)", NOT_FOLLOWED),
 ]
@@ -106,12 +109,126 @@ def test_a_refusal_names_the_line_and_the_reason(function, quote, reason):
 
 
 @pytest.mark.parametrize(
-    "drop", [lambda df: df.dropna(), lambda df: df[df.age > 20], lambda df: df.head(5000)]
+    "drop",
+    [
+        lambda df: df.query("age > 20"),
+        lambda df: df.dropna(),
+        lambda df: df[df.age > 20],
+        lambda df: df.head(5000),
+    ],
 )
 def test_code_that_drops_rows_is_refused(drop):
     X = customers()[["age", "income"]]
     with pytest.raises(treeport.TreeportError, match=rf"prepare= \(.*line \d+\).*{MOVES_ROWS}"):
         treeport.convert(booster().fit(X, noise(len(X))), prepare=drop, data=X)
+
+
+def test_code_that_reads_the_index_is_refused():
+    X = customers()[["age", "joined"]].set_axis(np.arange(600) + 5000)
+    history = pd.Series(noise(600), X.index, name="history")
+    for prepare, rows in [
+        (lambda df: df[["age"]].join(history), X),
+        (lambda df: df.assign(month=df.index.month), X.set_index("joined")),
+    ]:
+        estimator = booster().fit(prepare(rows), noise(600))
+        with pytest.raises(treeport.TreeportError, match="depends on the index of data="):
+            treeport.convert(estimator, prepare=prepare, data=rows)
+
+
+def test_a_shuffled_index_that_the_code_only_carries_along_is_harmless():
+    X = customers()[["age", "debt"]].sample(frac=1, random_state=0)
+    step = FunctionTransformer(lambda df: df.join(pd.Series(df.debt / df.age, df.index, name="a")))
+    assert_exact(make_pipeline(step, booster()).fit(X, noise(600)), X)
+
+
+def halves_for_ever(df):
+    while (df.debt != 0).any():
+        df = df / 2
+    return df
+
+
+def forks_thirty_times(df):
+    return df.apply(lambda row: sum(1 for k in range(30) if row.debt > k * row.age), axis=1)
+
+
+@pytest.mark.parametrize(
+    ("limit", "prepare"),
+    [
+        ("MAX_OPERATIONS", halves_for_ever),
+        ("MAX_VALUES", halves_for_ever),
+        ("MAX_REPEATS", forks_thirty_times),
+    ],
+)
+def test_a_trace_that_passes_a_limit_is_refused(limit, prepare, monkeypatch):
+    monkeypatch.setattr(trace, limit, 100)
+    X = customers()[["debt", "age"]]
+    with pytest.raises(treeport.TreeportError, match=r"line \d+\).*past 100 .*treeport's limit"):
+        treeport.convert(booster().fit(X, noise(600)), prepare=prepare, data=X)
+
+
+def test_a_function_with_too_many_pieces_to_fold_is_computed():
+    def zigzag(df):
+        for _ in range(30):
+            df = 1 - 2 * df.abs()
+        return df
+
+    X = customers()[["lat"]] / 50
+    estimator = booster().fit(zigzag(X), noise(600))
+    model = treeport.convert(estimator, prepare=zigzag, data=X)
+    np.testing.assert_allclose(model.predict(X), estimator.predict(zigzag(X)))
+
+
+TABLES = [{"rates": {"by": {"plan": {"pro": 2, "gold": 5}}}}]
+
+
+def rates():
+    return {"pro": 2, "gold": 5}
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [lambda plan: TABLES[0]["rates"]["by"]["plan"].get(plan, 0), lambda plan: rates().get(plan, 0)],
+)
+def test_a_key_that_only_the_table_has_is_known(rate):
+    X, rows = customers(), customers().assign(plan="gold")
+    pipeline = fitted(lambda df: df.assign(rate=df.plan.apply(rate)), X)
+    np.testing.assert_allclose(converted(pipeline, data=X).predict(rows), pipeline.predict(rows))
+
+
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_data_may_have_nullable_types(backend):
+    X = customers()[["income", "age", "joined"]].convert_dtypes(dtype_backend=backend)
+
+    def features(df):
+        return pd.DataFrame({"a": df.income / df.age, "b": df.joined.dt.month}).astype(float)
+
+    assert_exact(fitted(features, X), X)
+
+
+@pytest.mark.parametrize(
+    "is_frame", [lambda X: isinstance(X, pd.DataFrame), lambda X: hasattr(X, "columns")]
+)
+def test_a_branch_that_only_frames_take_is_followed(is_frame):
+    def without_marker(X):
+        return X.replace(365243, 0) if is_frame(X) else X
+
+    X = customers()[["debt"]]
+    pipeline = make_pipeline(FunctionTransformer(without_marker), booster()).fit(X, X.debt)
+    rows = X[:1].assign(debt=365243.0)
+    assert treeport.convert(pipeline, data=X).predict(rows) == pytest.approx(pipeline.predict(rows))
+
+
+@pytest.mark.parametrize("function", [np.abs, lambda df: df.assign(load=df.debt / df.age)])
+def test_the_codes_prints_do_not_reach_standard_output(function, capsys):
+    def talks(df):
+        print("Making features")
+        return function(df)
+
+    X = customers()[["debt", "age"]]
+    pipeline = make_pipeline(FunctionTransformer(talks), booster()).fit(X, X.debt)
+    capsys.readouterr()
+    treeport.convert(pipeline, data=X)
+    assert not capsys.readouterr().out
 
 
 def test_a_column_that_the_model_does_not_get_may_be_anything():

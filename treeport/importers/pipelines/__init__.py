@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from treeport.errors import UnsupportedError
+from treeport.errors import TreeportError, UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import Flow, chain_of, probing
@@ -39,7 +39,11 @@ def convert(pipeline: Any, options: ImportOptions) -> Scorer:
     if len(chain) == 1:
         return import_source(chain[0][1], options)
     try:
-        if count := traced_count(chain):
+        count = traced_count(chain)
+        if options.data is not None and (more := traced_count(chain, is_cautious=True)) > count:
+            with suppress(TreeportError):  # The data may be of a kind that only folding takes.
+                return convert_traced(chain, more, options)
+        if count:
             return convert_traced(chain, count, options)
         return _folded_or_traced(pipeline, chain, options)
     except RefusedStepError as error:

@@ -1,8 +1,9 @@
 """Follow each raw column through a pipeline's steps, however they are nested."""
 
+import io
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
@@ -33,8 +34,9 @@ _TRIAL_VALUES = (-70.5, -1, 0, 0.25, 1, 3, 100, np.nan)
 
 @contextmanager
 def probing() -> Iterator[None]:
-    """Let steps compute on infinities and NaN, suppressing all warnings but treeport's."""
+    """Let steps compute on infinities and NaN, without their prints and warnings."""
     with (
+        redirect_stdout(io.StringIO()),
         sklearn().config_context(assume_finite=True),
         np.errstate(all="ignore"),
         warnings.catch_warnings(record=True) as ours,

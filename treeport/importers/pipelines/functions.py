@@ -3,10 +3,12 @@
 The proxy allows only elementwise operations that are monotone between known edges.
 """
 
+import io
 import math
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -42,19 +44,44 @@ class Operation(NamedTuple):
 
 def operations_of(transformer: Any) -> tuple[Operation, ...] | None:
     """The function's operations, or None if it does something that the proxy forbids."""
+    result = _called_on(_Proxy(), transformer)
+    return result.operations if isinstance(result, _Proxy) else None
+
+
+def may_treat_frames_apart(transformer: Any) -> bool:
+    """Whether it gets a frame and asks what it got, so that the proxy may take another branch."""
+    if getattr(transformer, "func", None) is None or not hasattr(transformer, "feature_names_in_"):
+        return False
+    _called_on(proxy := _Proxy(), transformer)
+    return bool(proxy.questions)
+
+
+def _called_on(proxy: "_Proxy", transformer: Any) -> Any:
     try:
-        result = transformer.func(_Proxy(), **transformer.kw_args or {})
+        with redirect_stdout(io.StringIO()):  # Standard output may be the export's.
+            return transformer.func(proxy, **transformer.kw_args or {})
     except Exception:  # The function is the user's, and may fail on the stand-in in any way.
         return None
-    return result.operations if isinstance(result, _Proxy) else None
 
 
 @dataclass(frozen=True, eq=False)
 class _Proxy(NDArrayOperatorsMixin):
     operations: tuple[Operation, ...] = ()
+    questions: list[str] = field(default_factory=list)
+    """The attributes that `hasattr` and `isinstance` have asked this proxy or a later one for."""
 
     def _then(self, *operation: Any) -> "_Proxy":
-        return _Proxy((*self.operations, Operation(*operation)))
+        return _Proxy((*self.operations, Operation(*operation)), self.questions)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        self.questions.append("__class__")
+        return _Proxy
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_"):
+            self.questions.append(name)
+        raise AttributeError(name)
 
     def __pow__(self, exponent: Any) -> Any:
         return self._compute("power", operator.pow, self, exponent)

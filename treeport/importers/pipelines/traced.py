@@ -11,7 +11,7 @@ from treeport.errors import InputError
 from treeport.importers.options import ImportOptions, NeedsDataError
 from treeport.importers.overrides import overridden_method
 from treeport.importers.pipelines.flow import CONTAINERS, Flow, chain_of, probing
-from treeport.importers.pipelines.functions import operations_of
+from treeport.importers.pipelines.functions import may_treat_frames_apart, operations_of
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal
 from treeport.importers.pipelines.steps import Label, RefusedStepError
 from treeport.importers.pipelines.transformers import READERS
@@ -47,9 +47,17 @@ def _folds(leaf: Any) -> bool:
     return is_a(leaf, *READERS, "SelectorMixin")
 
 
-def traced_count(chain: Chain) -> int:
-    """How many steps must be traced, so that the rest fold."""
-    folding = [all(_folds(leaf) for _, leaf in _leaves(*step)) for step in chain[:-1]]
+def _surely_folds(leaf: Any) -> bool:
+    return _folds(leaf) and not may_treat_frames_apart(leaf)
+
+
+def traced_count(chain: Chain, *, is_cautious: bool = False) -> int:
+    """How many steps must be traced, so that the rest fold.
+
+    `is_cautious` counts the functions that seem to fold, but may do otherwise on a real frame.
+    """
+    test = _surely_folds if is_cautious else _folds
+    folding = [all(test(leaf) for _, leaf in _leaves(*step)) for step in chain[:-1]]
     return max((k for k, folds in enumerate(folding, start=1) if not folds), default=0)
 
 
@@ -81,7 +89,7 @@ def convert_prepared(source: Any, options: ImportOptions) -> Scorer:
     """For `prepare=`. A Pipeline's own steps are traced with it."""
     if is_a(source, "Pipeline") and not overridden_method(source):
         chain = [*prepare_step(options), *chain_of(source)]
-        return convert_traced(chain, traced_count(chain), options)
+        return convert_traced(chain, traced_count(chain, is_cautious=True), options)
     return trace(prepare_step(options), lambda inner: import_source(source, inner), options)
 
 
