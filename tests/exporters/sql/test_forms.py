@@ -208,6 +208,7 @@ def test_the_header_stays_readable():
     [
         ("duckdb", ["a", "A", "b"], 'both "proba_a" and "proba_A"'),
         ("postgres", ["b", "a" * 60, "a" * 61], "cannot tell apart"),
+        ("mysql", ["a", "b ", "c"], 'end in a space, as "proba_b "'),
         ("bigquery", ["0.5", "1.0", "1.5"], 'does not allow "." in the name'),
     ],
 )

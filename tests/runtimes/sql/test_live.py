@@ -104,6 +104,22 @@ def test_the_deployed_view_is_what_is_checked(database, keep):
     assert re.search(r"deployed view .* on 0 of 8 rows", str(assert_verifies(new, **live)))
 
 
+@on(*QUICK_ENGINES)
+def test_a_column_may_be_named_like_a_collation_or_a_probe(database):
+    numbers = ["c2", "c0", "c1", "C", "binary", " spaced"]
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 6)), columns=numbers)
+    rows.insert(0, "port", ["a", "b"] * 20)
+    booster = HistGradientBoostingRegressor(max_iter=6, min_samples_leaf=2)
+    booster.fit(
+        rows.astype({"port": "category"}), rows.port.eq("a") * 3 + rows[numbers].sum(axis=1)
+    )
+    table = database.create(rows.to_dict("list"))
+    export = treeport.to_sql(booster, dialect=database.dialect, table=table)
+    assert len(export.settings["reads"]) == rows.shape[1]
+    report = assert_verifies(export, connection=database.connection, live_rows=40)
+    assert "read differently" not in str(report)
+
+
 @on("postgres")
 def test_it_only_reads_and_leaves_the_transaction_open(database):
     table = database.create(dict(X))

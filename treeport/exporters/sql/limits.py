@@ -74,6 +74,11 @@ def unstorable_names(plan: Plan, options: SqlOptions) -> list[str]:
             f'{dialect.title} does not allow "{character}" in the name of a column, as in '
             f'"{name}". {_RENAME}'
         )
+    if dialect.trims_names and (padded := [name for name in given if name[-1:].isspace()]):
+        problems.append(
+            f'In {dialect.title}, the name of a column cannot end in a space, as "{padded[0]}" '
+            f"does. {_RENAME}"
+        )
     return problems
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from treeport.errors import EngineError, InputError
 from treeport.exporters.export import Export
-from treeport.exporters.sql import spelling
 from treeport.ir import Answers, Rows, Scorer
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.sql.connecting import connected
@@ -107,9 +106,6 @@ class _Sampler:
             for name, index in query.columns.items()
         ]
 
-    def _quoted(self, name: str) -> str:
-        return spelling.finished(spelling.identifier(self._query.dialect, name))
-
     def _limited(self, select: str, count: int) -> str:
         return self._query.dialect.first_rows.format(select=select, count=count)
 
@@ -119,14 +115,14 @@ class _Sampler:
 
     def _raw_values(self) -> list[str]:
         pairs = zip(self._query.columns, self._raw_names, strict=True)
-        return [f"{self._quoted(column)} AS {name}" for column, name in pairs]
+        return [f"{self._query.quoted(column)} AS {name}" for column, name in pairs]
 
     def _scoring_query(self) -> str:
         """The export's own text on the first rows, with their raw values before its columns."""
         query = self._query
-        needed = map(self._quoted, [*query.columns, *query.unread_kept_columns])
+        needed = map(self._query.quoted, [*query.columns, *query.unread_kept_columns])
         rows = self._first_rows([*self._raw_values(), *needed])
-        return query.reading(f"({rows})", self._raw_names)
+        return query.on_rows(f"({rows})", self._raw_names)
 
     def _column_types(self, table: str) -> dict[str, str]:
         """Empty if there is no such table or view."""
@@ -166,7 +162,7 @@ class _Sampler:
 
     def _joined(self, view: str, key: Sequence[str], count: int) -> Result | None:
         """None if the key repeats in the rest of the table."""
-        quoted = list(map(self._quoted, key))
+        quoted = list(map(self._query.quoted, key))
         keys = [f"{name} AS treeport_key_{k}" for k, name in enumerate(quoted)]
         tests = [f"treeport_key_{k} = treeport_view.{name}" for k, name in enumerate(quoted)]
         select = (

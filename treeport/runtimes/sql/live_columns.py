@@ -11,7 +11,6 @@ import numpy as np
 
 from treeport.arrays import Array, Bools
 from treeport.errors import EngineError, InputError
-from treeport.exporters.sql import spelling
 from treeport.exporters.sql.columns import (
     ColumnKind,
     ColumnReader,
@@ -93,7 +92,9 @@ class ReadingCheck:
     ) -> list[Misreading]:
         found = []
         for column, values in zip(columns, raw, strict=True):
-            if not (wrong := self._misread_values(column, self._reading(column))):
+            if not (
+                wrong := self._misread_values(column, self._query.input_expression(column.name))
+            ):
                 continue
             rows = np.array([repr(value) in wrong for value in values])
             found.append(Misreading(column, rows, *next(iter(wrong.values())), self._fix(column)))
@@ -104,7 +105,7 @@ class ReadingCheck:
         for column in columns:
             self._values(column, "1")  # If even this fails, no column is to blame.
             try:
-                self._values(column, self._reading(column))
+                self._values(column, self._query.input_expression(column.name))
             except Exception as error:  # Drivers share no base class for their errors.
                 cause = str(error).strip().partition("\n")[0][:200]
                 raise EngineError(
@@ -112,12 +113,7 @@ class ReadingCheck:
                 ) from None
 
     def _quoted(self, column: LiveColumn) -> str:
-        return spelling.finished(spelling.identifier(self._query.dialect, column.name))
-
-    def _reading(self, column: LiveColumn) -> str:
-        """The export's own expression for the column."""
-        quoted = self._quoted(column)
-        return self._query.expression_reading(quoted) or quoted
+        return self._query.quoted(column.name)
 
     def _values(self, column: LiveColumn, reading: str) -> list[tuple[Any, ...]]:
         expressions = [f"{self._quoted(column)} AS treeport_raw", f"{reading} AS treeport_read"]

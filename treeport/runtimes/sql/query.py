@@ -65,13 +65,18 @@ class Query:
     def _first(self, group: str) -> str | None:
         return next((t[group] for t in _tokens(self.dialect).finditer(self.text) if t[group]), None)
 
-    def expression_reading(self, column: str) -> str | None:
-        """The expression that turns a quoted column into an input. Each has a line to itself."""
-        text = spelling.from_dbt(self.text) if self.form == "dbt" else self.text
-        found = re.search(rf"^ *(?!--| )(.*{re.escape(column)}.*) AS \S+\r?$", text, re.MULTILINE)
-        return found[1] if found else None
+    def quoted(self, column: str) -> str:
+        return spelling.finished(spelling.identifier(self.dialect, column))
 
-    def reading(self, rows: str, carried: Sequence[str] = (ROW_NUMBER,)) -> str:
+    def input_expression(self, column: str) -> str:
+        """The expression that turns a column into an input. Each has a line to itself."""
+        text = spelling.from_dbt(self.text) if self.form == "dbt" else self.text
+        # A collation is quoted too, and may have the column's name.
+        mention = f"(?<!COLLATE ){re.escape(self.quoted(column))}"
+        found = re.search(rf"^ *(?!--| )(.*{mention}.*) AS \S+\r?$", text, re.MULTILINE)
+        return found[1] if found else self.quoted(column)
+
+    def on_rows(self, rows: str, carried: Sequence[str] = (ROW_NUMBER,)) -> str:
         """The query with the subquery `rows` as its table, and the `carried` columns first."""
         select = "SELECT" + "".join(f" {name}," for name in carried)
         source = f"{rows} treeport_rows"

@@ -31,6 +31,7 @@ _LARGEST_LINEAR_INPUT = 1e280
 # The rows times the trees that an engine scores in about a minute.
 _MAX_TREE_VISITS = 20_000_000
 _MIN_ROWS = 5000
+_ROW = "probes.c0"
 _TEXT_KINDS = (ColumnKind.TEXT, ColumnKind.CHAR, ColumnKind.ENUM)
 
 
@@ -109,8 +110,9 @@ class SqlRuntime(Runtime):
             + column[again].tolist()
             for column in columns
         ]
+        # On ClickHouse, a bare c1 would mean the alias of a feature that has that name.
         sent = [
-            self._sent(name, cells[k], columns[k].dtype == object, f"c{k + 1}")
+            self._sent(name, cells[k], columns[k].dtype == object, f"probes.c{k + 1}")
             for k, name in enumerate(query.columns)
         ]
         with connected(self._connection, query.dialect) as engine:
@@ -160,21 +162,24 @@ class SqlRuntime(Runtime):
         feature = self._model.features[index]
         return (feature.is_text and boolean_categories(feature, is_declared=True)) or (0.0, 1.0)
 
+    def _stand_in(self, sent: Sequence[_SentColumn], source: str) -> str:
+        """A subquery of the probes that has the table's columns."""
+        query = self._query
+        names = [ROW_NUMBER, *map(query.quoted, [*query.columns, *query.unread_kept_columns])]
+        values = [_ROW, *(c.expression for c in sent), *[_ROW] * len(query.unread_kept_columns)]
+        if query.dialect.trims_names:
+            named = f"named ({', '.join(names)}) AS (SELECT {', '.join(values)} FROM {source})"
+            return f"(WITH {named} SELECT * FROM named)"
+        return f"(SELECT {', '.join(map('{} AS {}'.format, values, names))} FROM {source})"
+
     def _fetch(self, engine: Engine, sent: Sequence[_SentColumn], count: int) -> Result:
         query, dialect = self._query, self._query.dialect
-        named = [f"c0 AS {ROW_NUMBER}"]
-        named += [
-            f"{column.expression} AS {spelling.identifier(dialect, name)}"
-            for column, name in zip(sent, query.columns, strict=True)
-        ]
-        named += [f"c0 AS {spelling.identifier(dialect, n)}" for n in query.unread_kept_columns]
-        head = spelling.finished(f"(SELECT {', '.join(named)} FROM ")
         table = [[float(number) for number in range(count)], *(column.values for column in sent)]
         is_text = [False, *(column.is_text for column in sent)]
         size = max(1, engine.max_cells // len(table))
         batches = [
             engine.select(
-                lambda source: query.reading(f"{head}{source})"),
+                lambda source: query.on_rows(self._stand_in(sent, source)),
                 [column[start : start + size] for column in table],
                 is_text,
             )

@@ -32,6 +32,8 @@ class Dialect:
     """Characters that no name can hold, even in quotes."""
     not_in_column_names: str = ""
     """Characters that the name of a table's or a view's column cannot hold, even in quotes."""
+    trims_names: bool = False
+    """An alias loses its leading spaces, and a stored column's name cannot end in a space."""
     string: str = "'{}'"
     escape: str | None = None
     """The escape sequence for a character code, in engines that use backslash escapes."""
@@ -128,7 +130,9 @@ class Dialect:
     arguments: int = 1000
     """The maximum number of arguments in one function call."""
     list_length: int | None = None
-    """How many values an IN list can hold."""
+    """The most values in one IN list. A longer list is split."""
+    list_position: str | None = None
+    """Where `{value}` is in `{values}`, or NULL. For an engine that makes a join of IN."""
     trees_in_columns: bool = False
     looks_up_leaves: bool = False
     """Even a tree with one score returns its leaf's number, whose value `lookup` then finds."""

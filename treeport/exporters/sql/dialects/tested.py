@@ -60,6 +60,8 @@ DUCKDB = Dialect(
     lookup="[{values}][{index}]",
     # Planning a sum of CASEs takes time in proportion to the square of their number.
     trees_in_columns=True,
+    # The optimiser turns list_contains back into IN.
+    list_position="list_position([{values}], {value})",
     binder="subquery",
 )
 
@@ -121,6 +123,7 @@ MYSQL = Dialect(
     name="mysql",
     title="MySQL and MariaDB",
     quotes="``",
+    trims_names=True,
     # A backslash escapes unless sql_mode has NO_BACKSLASH_ESCAPES, so no spelling suits both.
     escaped="\\",
     character="CHAR({} USING utf8mb4)",

@@ -12,7 +12,7 @@ from treeport.exporters.sql.dialects import Dialect
 Columns: TypeAlias = Sequence[Sequence[Any]]
 """Each holds floats or strings, and None for NULL."""
 QueryBuilder: TypeAlias = Callable[[str], str]
-"""Builds the whole query from a FROM item whose columns are c0, c1 and so on."""
+"""Builds the whole query from a FROM item named `probes`, with the columns c0, c1 and so on."""
 
 
 class Result(NamedTuple):

@@ -32,7 +32,7 @@ class Sqlite(Engine):
         names = ", ".join(f"column{k + 1} AS c{k}" for k in range(len(columns)))
         rows = ", ".join([f"({', '.join('?' * len(columns))})"] * len(columns[0]))
         values = list(chain.from_iterable(zip(*columns, strict=True)))
-        return self.execute(build_query(f"(SELECT {names} FROM (VALUES {rows}))"), values)
+        return self.execute(build_query(f"(SELECT {names} FROM (VALUES {rows})) probes"), values)
 
 
 class DuckDb(Engine):
@@ -84,7 +84,7 @@ class ClickHouse(Engine):
             for k, text in enumerate(is_text)
         ]
         table = f"format(JSONCompactEachRow, '{', '.join(types)}', unhex({{rows:String}}))"
-        query = build_query(f"(SELECT {', '.join(read)} FROM {table})")
+        query = build_query(f"(SELECT {', '.join(read)} FROM {table}) probes")
         return self._query(query, rows=lines.encode().hex())
 
     def _query(self, query: str, **parameters: str) -> Result:
