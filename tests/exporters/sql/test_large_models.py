@@ -286,6 +286,25 @@ def test_oracle_gets_lists_of_at_most_a_thousand():
     assert_verifies(export)
 
 
+@on("duckdb")
+@pytest.mark.parametrize("categories", [tuple("abcdefghA"), (0, 1, 2, 3, 4, 0.5, 1e12, 7, 8)])
+@pytest.mark.parametrize("missing_child", [0, 1])
+def test_duckdb_makes_no_join_of_a_list_of_categories(database, categories, missing_child):
+    tree = _by_category(7)
+    tree = replace(tree, missing_child=np.full(tree.node_count, missing_child))
+    model = Forest([Feature("f", categories)], [tree])
+    values = [*categories, None, "z" if "a" in categories else -0.0]
+    table = database.create({"f": values})
+    export = treeport.to_sql(model, dialect="duckdb", table=table, keep="id")
+    assert "JOIN" not in str(database.run(f"EXPLAIN {export}")).upper()
+    database.run("SET GLOBAL default_collation = nocase")
+    try:
+        found = database.by_id(str(export))
+    finally:
+        database.run("RESET GLOBAL default_collation")
+    assert np.ravel(found).tolist() == model.predict([[value] for value in values]).tolist()
+
+
 def test_too_many_arms_in_one_case_are_refused(monkeypatch):
     monkeypatch.setitem(DIALECTS, "oracle", replace(DIALECTS["oracle"], max_case_arguments=99))
     with pytest.raises(UnsupportedError, match=r"\d+ arguments in one CASE.* is 99"):

@@ -15,6 +15,9 @@ from treeport.ir.walk import Condition
 
 _INPUTS = StageKind("inputs", "Each column as a double or as exact text.", is_cheap=True)
 _CODES = StageKind("codes", "Numbers that stand for a category, or for missing.")
+# DuckDB makes a join of an IN list of five values or more, and for each join it sets up the trees
+# once more. That pays only for a very long list.
+_SCANNED_LENGTHS = range(5, 257)
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,11 @@ class SplitColumn:
             return not is_in
         if len(literals) == 1:
             return f"{self.tested} {'=' if is_in else '<>'} {literals[0]}"
+        if len(literals) in _SCANNED_LENGTHS and (pattern := self.dialect.list_position):
+            position = pattern.format(values=", ".join(literals), value=self.tested)
+            if is_in:
+                return f"{position} IS NOT NULL"
+            return f"({self.tested} IS NOT NULL AND {position} IS NULL)"
         size = self.dialect.list_length or len(literals)
         lists = [
             f"{self.tested} {condition.operator.upper()} ({', '.join(literals[k : k + size])})"
