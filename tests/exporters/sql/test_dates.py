@@ -70,6 +70,12 @@ def test_the_documented_dialects_read_dates(dialect):
     assert_verifies(treeport.to_sql(model, dialect=dialect, table="events"))
 
 
+@pytest.mark.parametrize("dialect", QUICK_ENGINES)
+def test_the_parts_of_a_date_need_no_guard_against_overflow(dialect):
+    model = program(lambda t: call("hour", t) + call("weekday", t))
+    assert str(treeport.to_sql(model, dialect=dialect, table="events")).count("WHEN ABS(") == 1
+
+
 def test_a_narrow_input_type_cannot_hold_a_date():
     for export in (treeport.to_c, treeport.to_onnx):
         with pytest.raises(treeport.TreeportError, match='"t" is a date, and float32'):

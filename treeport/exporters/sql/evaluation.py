@@ -146,6 +146,8 @@ class Evaluation:
         if by_category := _by_category(node, operands):
             return by_category
         terms = list(map(self._term, operands))
+        if limit := _date_limit(node):
+            terms[1] = replace(terms[1], values=terms[1].values.within(limit))
         if node.op in self._lookups.rules:
             return self._lookups.rules[node.op](terms[0], node.tables[0])
         return self._arithmetic.apply(node.op, *terms)
@@ -156,6 +158,17 @@ class Evaluation:
         term = self._lookups.by_category(value, self.inputs[value.feature])
         is_named = value.name and value.results.dtype != bool
         return self._arithmetic.named(term, value.name) if is_named else term
+
+
+def _date_limit(node: Call) -> int | None:
+    """The limit in `where(abs(x) < limit, floor(x), ...)`, with which each part of a date starts.
+
+    Knowing it spares the calendar's arithmetic its guards against overflow and NaN.
+    """
+    match node.op, node.operands:
+        case "where", (Call("lt", (Call("abs", (x,)), Const(limit))), Call("floor", (y,)), _):
+            return math.ceil(limit) if x == y and 0 < limit < math.inf else None
+    return None
 
 
 def _by_category(node: Call, operands: Sequence[_Value]) -> ByCategory | None:

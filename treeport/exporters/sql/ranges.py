@@ -55,6 +55,10 @@ class Range:
     def present(self) -> "Range":
         return Range(self.points[~np.isnan(self.points)], self.is_whole)
 
+    def within(self, limit: float) -> "Range":
+        """The range of its values whose magnitude is known to be at most `limit`."""
+        return Range.around(np.clip(self.present.points, -limit, limit), is_whole=self.is_whole)
+
     @property
     def constant(self) -> float | None:
         """Its only value, if that is finite."""
