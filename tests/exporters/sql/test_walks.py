@@ -32,6 +32,6 @@ def test_walked_trees_match_beside_others_and_across_sums(database, fit, monkeyp
     monkeypatch.setitem(DIALECTS, "clickhouse", replace(DIALECTS["clickhouse"], terms=8))
     export = treeport.to_sql(fit(), dialect="clickhouse", table="t", probabilities=fit is forest)
     assert sum(map(is_worth_walking, export.model.trees)) > 8
-    assert "row_values[" in str(export)
+    assert "`row_values`[" in str(export)
     report = assert_verifies(export, data=X, connection=database.connection)
     assert (report.leaf_coverage, report.max_error) == (1, 0)

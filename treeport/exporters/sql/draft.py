@@ -17,11 +17,8 @@ from treeport.names import UniqueNames
 _MARK = "\0"
 _MAX_NAME_LENGTH = 40
 _WIDE_STAGE = 100
-# No engine reserves these words. Any other name may come from the user, and is quoted.
-_SAFE_NAME = re.compile(
-    r"([xc]_\w+|x\d+|[cv]|low|part|place|highest|score|leaf|tree|node|subtree|row_values|probability)(_\d+)*",
-    re.ASCII,
-)
+# No engine reserves a word such as x7, x_age or tree_7. Any other name is quoted.
+_SAFE_NAME = re.compile(r"[a-z](\d+|_\w+|\w*_\d+)", re.ASCII)
 # In characters. A whole sum of shorter values still fits in one compiled method.
 _LONG_VALUE = 200
 # Larger models get short names and one line per tree, since engines limit a query's size.
