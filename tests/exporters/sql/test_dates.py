@@ -76,6 +76,14 @@ def test_the_parts_of_a_date_need_no_guard_against_overflow(dialect):
     assert str(treeport.to_sql(model, dialect=dialect, table="events")).count("WHEN ABS(") == 1
 
 
+def test_a_bare_expression_that_is_mostly_copies_gets_a_note():
+    model = program(lambda t: call("day_of_year", t))
+    [note] = treeport.to_sql(model, dialect="mysql").notes
+    assert "times as long as a SELECT" in note
+    assert treeport.to_sql(model, dialect="mysql", table="events").notes == ()
+    assert treeport.to_sql(model, dialect="postgres").notes == ()
+
+
 def test_a_narrow_input_type_cannot_hold_a_date():
     for export in (treeport.to_c, treeport.to_onnx):
         with pytest.raises(treeport.TreeportError, match='"t" is a date, and float32'):

@@ -31,15 +31,15 @@ def export_sql(model: Scorer, options: SqlOptions, original: object | None) -> S
     if options.table:
         query = layout.select_statement(plan, options, _SOURCE)
         query = spelling.for_dbt(query) if options.dbt else query
-        query = query.replace(_SOURCE, source_text(options))
+        query = query.replace(_SOURCE, _source_text(options))
+        notes = [*limits.check_view_size(options, query), *limits.unstorable_names(plan, options)]
     else:
         query = layout.bare_expression(plan, options)
-    notes = [*limits.check_view_size(options, query), *limits.unstorable_names(plan, options)]
+        notes = layout.repetition_notes(plan, query)
     settings = _settings(plan, options)
     view = spelling.qualified(dialect, options.view)
     create_view = (dialect.replace_view if options.replace else "CREATE VIEW {0} AS").format(view)
     is_script = options.replace and ";" in dialect.replace_view
-
     model_fingerprint = fingerprint(model)
 
     def render(run_first: list[tuple[str, str]]) -> str:
@@ -70,7 +70,7 @@ def export_sql(model: Scorer, options: SqlOptions, original: object | None) -> S
     return SqlExport(text=text, settings=settings, model=model, original=original, notes=all_notes)
 
 
-def source_text(options: SqlOptions) -> str:
+def _source_text(options: SqlOptions) -> str:
     if not options.dbt:
         return spelling.qualified(options.dialect, options.table)
     arguments = ", ".join(json.dumps(part, ensure_ascii=False) for part in options.table)

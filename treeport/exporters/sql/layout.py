@@ -15,6 +15,7 @@ from treeport.exporters.sql.rendering import Templates
 # A plain expression is allowed in more places than a subquery, so it is worth some repetition.
 _MAX_REPEATED_BYTES = 50_000
 _MAX_REPETITIONS = 3
+_NOTED_REPETITIONS = 10
 _MAX_REPEATED_READS = 200
 _LONG_EXPRESSION = 3000
 # A bare expression of this size still compiles as one method.
@@ -81,6 +82,17 @@ def bare_expression(plan: Plan, options: SqlOptions) -> str:
     return f"({templates.render(template, stages=stages, final=final, source=None).rstrip()})"
 
 
+def repetition_notes(plan: Plan, expression: str) -> list[str]:
+    """Warn of a bare expression that is mostly copies, since the engine computes each one."""
+    times = len(expression) // _size_once(plan.draft, plan.results[0])
+    if len(expression) <= _MAX_REPEATED_BYTES or times < _NOTED_REPETITIONS:
+        return []
+    return [
+        f"A bare expression for {plan.draft.dialect.title} cannot name a value, so this one is "
+        f"{times:,} times as long as a SELECT, and slower. Name the table with table= (--table)."
+    ]
+
+
 def _chained(
     draft: Draft, results: Sequence[str], kept: list[Column], uses: Counter[str]
 ) -> list[Select]:
@@ -112,10 +124,14 @@ def _finished(dialect: Dialect, expression: str, spell: Callable[[str], str] = s
 
 
 def _is_worth_inlining(draft: Draft, result: str, size: int) -> bool:
-    once = len(result) + sum(len(t) for stage in draft.stages for t in stage.values.values())
-    return size <= max(_MAX_REPEATED_BYTES, _MAX_REPETITIONS * once) and not any(
-        stage.kind.is_partial_sum for stage in draft.stages
-    )
+    has_long_sum = any(stage.kind.is_partial_sum for stage in draft.stages)
+    allowed = max(_MAX_REPEATED_BYTES, _MAX_REPETITIONS * _size_once(draft, result))
+    return size <= allowed and not has_long_sum
+
+
+def _size_once(draft: Draft, result: str) -> int:
+    """The size of the result and its values, with each written once."""
+    return len(result) + sum(len(text) for stage in draft.stages for text in stage.values.values())
 
 
 def _inlined(draft: Draft, result: str, size: int) -> str:
