@@ -1,1 +1,1 @@
-"""The parts of benchmarks/sql_scoring.py."""
+"""What the SQL benchmarks share: engines, timing and orbital's export."""

@@ -77,7 +77,7 @@ def test_the_parts_of_a_date_need_no_guard_against_overflow(dialect):
 
 
 def test_a_bare_expression_that_is_mostly_copies_gets_a_note():
-    model = program(lambda t: call("day_of_year", t))
+    model = program(lambda t: call("day_of_year", t + (3 - call("weekday", t)) * 86_400))
     [note] = treeport.to_sql(model, dialect="mysql").notes
     assert "times as long as a SELECT" in note
     assert treeport.to_sql(model, dialect="mysql", table="events").notes == ()

@@ -60,7 +60,8 @@ class Evaluation:
         # A value that is only used as a result column is computed in the final SELECT.
         last = {value for value, count in Counter(wanted).items() if count == 1} - set(reads)
         for step in steps:
-            self._values.update(zip(map(Ref, step.names), self._take(step, last), strict=True))
+            values = self._step_values(step, last)
+            self._values.update(zip(map(Ref, step.names), values, strict=True))
 
     def split_columns(self, run: Run) -> dict[int, SplitColumn]:
         """The columns that a run's trees read, by their index in its forest."""
@@ -84,11 +85,8 @@ class Evaluation:
         if output.labels is not None:
             return self._label(term, [spelling.label(dialect, label) for label in output.labels])
         if dialect.infinity is None and term.values.may_be_infinite:
-            x, infinity = (
-                self._arithmetic.named(term, "value").text,
-                spelling.number(dialect, math.inf),
-            )
-            return f"CASE WHEN ABS({x}) < {infinity} THEN {x} END"
+            x = self._arithmetic.named(term, "value").text
+            return f"CASE WHEN ABS({x}) < {spelling.number(dialect, math.inf)} THEN {x} END"
         return term.text
 
     def _label(self, position: Term, labels: Sequence[str]) -> str:
@@ -105,7 +103,7 @@ class Evaluation:
             return ByCategory(index, np.array(codes), f"{column.feature.name}_code")
         return Term(column.number, self._any_number)
 
-    def _take(self, step: Statement, last: set[Expr]) -> Sequence[_Value]:
+    def _step_values(self, step: Statement, last: set[Expr]) -> Sequence[_Value]:
         if isinstance(step, Run):
             return self._scores(step)
         assert isinstance(step, Let)

@@ -29,11 +29,10 @@ class Guards:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._inf, self._zero = self._number(math.inf), self._number(0)
-        self._has_infinity = dialect.infinity is not None
 
     def arms(self, op: str, operands: Sequence[Range], outcome: Outcome) -> list[Arm]:
         """The arms that these operands can reach."""
-        if self._dialect.missing_number != "NULL":
+        if self._dialect.missing_number != "NULL":  # Such an engine computes as numpy does.
             return []
         outcome = outcome._replace(
             overflows=outcome.overflows and self._dialect.raises_on_overflow,
@@ -69,7 +68,9 @@ class Guards:
 
     def _stand_ins(self, operands: Sequence[Range]) -> list[int]:
         """The operands in which the largest double may stand for infinity."""
-        return [k for k, own in enumerate(operands) if own.may_be_infinite > self._has_infinity]
+        if self._dialect.infinity is not None:
+            return []
+        return [k for k, operand in enumerate(operands) if operand.may_be_infinite]
 
     def _is_infinite(self, position: int) -> str:
         return f"ABS({{{position}}}) = {self._inf}"

@@ -4,7 +4,8 @@ The tree is padded to its full depth, and each level is numbered from 1:
 
     node = 2 * node - (values[columns[node]] <= thresholds[node])
 
-That is a few operators for each level, where a CASE has some for each split.
+That is a few operators for each level, where a CASE has some for each split. One arrayMap over all
+trees would need fewer still, but older servers copy the row's values once for each tree.
 """
 
 from collections.abc import Mapping

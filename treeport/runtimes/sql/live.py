@@ -91,20 +91,16 @@ class _Sampler:
                 f"The connection has no table {self._table}. Connect to the database that holds "
                 "it, or export the model with its full name in table= (--table)."
             )
-        names, type_names = list(types), list(types.values())
-        needed = (*query.columns, *query.keep)
-        positions = {name: position_of([name], names, query.dialect) for name in needed}
-        for name, position in positions.items():
-            if position is None:
+        names, type_of = list(types), {}
+        for name in (*query.columns, *query.keep):
+            if (position := position_of([name], names, query.dialect)) is None:
                 option = "columns= (--column)" if name in query.columns else "keep= (--keep)"
                 raise InputError(
                     f'The table {self._table} has no column "{name}". Its columns are: '
                     f"{', '.join(names[:50])}. Export again with the right name in {option}."
                 )
-        return [
-            LiveColumn(name, index, type_names[positions[name] or 0])
-            for name, index in query.columns.items()
-        ]
+            type_of[name] = types[names[position]]
+        return [LiveColumn(name, index, type_of[name]) for name, index in query.columns.items()]
 
     def _limited(self, select: str, count: int) -> str:
         return self._query.dialect.first_rows.format(select=select, count=count)

@@ -31,7 +31,6 @@ _LARGEST_LINEAR_INPUT = 1e280
 # The rows times the trees that an engine scores in about a minute.
 _MAX_TREE_VISITS = 20_000_000
 _MIN_ROWS = 5000
-_ROW = "probes.c0"
 _TEXT_KINDS = (ColumnKind.TEXT, ColumnKind.CHAR, ColumnKind.ENUM)
 
 
@@ -65,8 +64,7 @@ class SqlRuntime(Runtime):
         self.max_rows = max(_MIN_ROWS, _MAX_TREE_VISITS // max(tree_count, 1))
 
     def admit(self, rows: Rows) -> Rows:
-        dialect, model = self._query.dialect, self._model
-        reader = self._reader
+        dialect, model, reader = self._query.dialect, self._model, self._reader
         bounded = reader.linear_features if dialect.infinity else reader.computed_features
         columns: list[Array] = []
         for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
@@ -166,8 +164,9 @@ class SqlRuntime(Runtime):
         """A subquery of the probes that has the table's columns."""
         query = self._query
         names = [ROW_NUMBER, *map(query.quoted, [*query.columns, *query.unread_kept_columns])]
-        values = [_ROW, *(c.expression for c in sent), *[_ROW] * len(query.unread_kept_columns)]
-        if query.dialect.trims_names:
+        values = ["probes.c0", *(column.expression for column in sent)]
+        values += ["probes.c0"] * len(query.unread_kept_columns)
+        if query.dialect.trims_names:  # A list of names, unlike an alias, keeps leading spaces.
             named = f"named ({', '.join(names)}) AS (SELECT {', '.join(values)} FROM {source})"
             return f"(WITH {named} SELECT * FROM named)"
         return f"(SELECT {', '.join(map('{} AS {}'.format, values, names))} FROM {source})"

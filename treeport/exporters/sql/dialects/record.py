@@ -137,10 +137,7 @@ class Dialect:
     looks_up_leaves: bool = False
     """Even a tree with one score returns its leaf's number, whose value `lookup` then finds."""
     tabulates_trees: bool = False
-    """A tree that repeats a few tests becomes a `lookup` by their outcomes.
-
-    That is slow in DuckDB.
-    """
+    """A tree that repeats a few tests becomes a `lookup` by their outcomes."""
     walks_trees: bool = False
     """In a SELECT, dense numeric trees become constant arrays, walked one level per stage."""
     long_expression: str = "{}"

@@ -196,7 +196,7 @@ CLICKHOUSE = Dialect(
     terms=200,
     # Each arm fills a whole column, and a leaf's number is an eighth the size of its value.
     looks_up_leaves=True,
-    # Planning costs more per operator than running it on 100,000 rows, and an array is one literal.
+    # Planning an operator costs as much as running it on 100,000 rows, and an array is one literal.
     walks_trees=True,
     tabulates_trees=True,
     binder="lambda",
