@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Tests run in parallel, and libraries that spin on every core would starve each other.
@@ -9,7 +10,7 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests import zoo
+from tests import no_engines, zoo
 
 settings.register_profile(
     "seeded",
@@ -20,6 +21,21 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-engines", action="store_true", help=no_engines.__doc__)
+
+
+def pytest_configure(config):
+    if config.getoption("--no-engines"):
+        config.pluginmanager.register(no_engines)
+
+
+def pytest_collection_finish():
+    # The libraries and the tests last to the end, so the collector need not keep visiting them.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_generate_tests(metafunc):
