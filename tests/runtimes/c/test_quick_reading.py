@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -190,6 +191,25 @@ def test_a_long_column_of_text_is_read_as_the_model_reads_it(kind, unseen, monke
     )
     np.testing.assert_array_equal(fast.predict(table), model.predict(table))
     assert [result is not None for result in results] == [unseen == 3]
+
+
+UNUSUAL_COLUMNS = {
+    "arrow views": lambda values: pa.table({"shop": arrow(values, pa.string_view())}),
+    "arrow runs": lambda values: pa.table({"shop": pc.run_end_encode(pa.array(values))}),
+    "arrow lists": lambda values: pa.table({"shop": [[value] for value in values]}),
+    "pandas views": lambda values: pd.DataFrame(
+        {"shop": pd.arrays.ArrowExtensionArray(arrow(values, pa.string_view()))}
+    ),
+    "polars objects": lambda values: pl.DataFrame({"shop": pl.Series(values, dtype=pl.Object)}),
+    "polars lists": lambda values: pl.DataFrame({"shop": [[value] for value in values]}),
+}
+
+
+@pytest.mark.parametrize("kind", UNUSUAL_COLUMNS)
+def test_a_column_that_its_library_cannot_pick_from_is_read_whole(kind):
+    model, fast = echo(FEATURES[1:2])
+    table = UNUSUAL_COLUMNS[kind]([*TEXTS, None, "other"] * 100)
+    assert outcome(fast, table) == outcome(model, table)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])

@@ -1,6 +1,7 @@
 """Split a frame's column into its distinct values, and each row's position among them."""
 
 import ctypes
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,17 @@ _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 
 def factorize(series: Any, name: str, library: ctypes.CDLL) -> tuple[Column, Array]:
     """Factorize a narwhals series. Values may repeat, and a missing one may be at -1."""
+    # Arrow cannot pick values from some of its own layouts, such as string views.
+    with suppress(NotImplementedError):
+        if found := _distinct_values(series, name, library):
+            return found
+    return as_column(series, name), np.arange(len(series))
+
+
+def _distinct_values(series: Any, name: str, library: ctypes.CDLL) -> tuple[Column, Array] | None:
+    """None if the column is better read whole."""
+    import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
+
     native = series.to_native()
     if series.implementation.is_pandas_like():
         if found := _number_values(_pandas_keys(native.array), len(native), library):
@@ -27,10 +39,12 @@ def factorize(series: Any, name: str, library: ctypes.CDLL) -> tuple[Column, Arr
         except TypeError as error:
             raise InputError(f'Column "{name}" must hold single values: {error}.') from error
         return as_column(list(distinct), name), positions
+    if series.dtype.is_nested() or series.dtype == nw.Object:
+        return None
     if found := _number_values(native, len(series), library):
         return as_column(series[found[0].tolist()].to_list(), name), found[1]
     if series.dtype.is_numeric() or not (values := series.drop_nulls().unique().to_list()):
-        return as_column(series, name), np.arange(len(series))
+        return None
     positions = series.replace_strict(values, list(range(len(values))), default=-1)
     return as_column(values, name), positions.to_numpy()
 
