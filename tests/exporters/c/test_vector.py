@@ -208,26 +208,28 @@ int main(void) { const size_t idle = used(0); printf("%zu", used(1025) - idle); 
 """
 
 
+_NATIVE = "-march=native"
 _MANY_FEATURES = tuple(Feature(f"x{k}") for k in range(3000))
 _MANY_CLASSES = (Target(tuple(range(900)), 900),)
 
 
 @pytest.mark.parametrize(
-    "make",
+    ("make", "flag"),
     [
-        lambda: random_model(0, trees=60, splits=40, derived=2),
-        lambda: random_model(0, features=_MANY_FEATURES, trees=30, splits=300),
-        lambda: random_model(0, features=NUMERIC, targets=_MANY_CLASSES, splits=3),
-        grown_forest,
+        (lambda: random_model(0, trees=60, splits=40, derived=2), _NATIVE),
+        (lambda: random_model(0, features=_MANY_FEATURES, trees=30, splits=300), _NATIVE),
+        (lambda: random_model(0, features=NUMERIC, targets=_MANY_CLASSES, splits=3), _NATIVE),
+        (grown_forest, _NATIVE),
+        (grown_forest, "-DMODEL_PLAIN_C"),
     ],
-    ids=["usual", "many features", "many classes", "grown trees"],
+    ids=["usual", "many features", "many classes", "grown trees", "plain C"],
 )
-def test_the_stack_stays_within_what_the_file_states(make, tmp_path):
+def test_the_stack_stays_within_what_the_file_states(make, flag, tmp_path):
     if not Path("/proc").is_dir():
         unavailable("the stack meter is written for Linux")
     export = treeport.to_c(make(), layout="vector")
     export.save(tmp_path / "model.c")
     (tmp_path / "meter.c").write_text(_STACK_METER)
-    chain = toolchain("gcc", "-O2", "-march=native", "-pthread", "-Wl,-z,now")
+    chain = toolchain("gcc", "-O2", flag, "-pthread", "-Wl,-z,now")
     used, stated = int(chain.run(tmp_path, ["meter.c", "model.c"])), export.settings["stack_kb"]
     assert stated * 1024 / 2 < used <= stated * 1024 <= STACK_BUDGET
