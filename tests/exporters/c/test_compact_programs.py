@@ -95,6 +95,21 @@ def test_a_program_agrees_with_scikit_learn(name, tmp_path):
         firmware.run(*compiler, *WARNINGS, "-fsyntax-only", "model.c", folder=tmp_path)
 
 
+@pytest.mark.parametrize("encoding", Encoding)
+@pytest.mark.parametrize("name", ["hard vote", "soft vote"])
+def test_the_members_names_do_not_clash(name, encoding, tmp_path):
+    firmware.encoded(fitted(name)[1], encoding, "int8").save(tmp_path / "model.c")
+    firmware.run("gcc", "-std=c99", *WARNINGS, "-fsyntax-only", "model.c", folder=tmp_path)
+
+
+def test_a_term_may_be_wider_than_the_column_that_it_is_part_of():
+    floats = X[["a", "b"]].abs() * 600.0
+    estimator = pipeline(forest(max_depth=3), lambda f: f.assign(r=f.a * 40_000 - 1.3e9 + f.b))
+    model = converted(estimator.fit(floats, LABELS), data=floats)
+    export = treeport.to_c(model, layout="compact", input_type="uint16")
+    assert "(int64_t)row[0] * 40000" in export.text
+
+
 @pytest.mark.parametrize("input_type", ["int8", "int16"])
 def test_ratios_take_the_same_branch_for_every_pair_of_small_inputs(input_type):
     """That includes each division by zero, and the fractions on both sides of each threshold."""

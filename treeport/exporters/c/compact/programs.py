@@ -55,7 +55,7 @@ def program_context(frame: Frame, program: Program, encoding: Encoding) -> dict[
     weights = combination.weights or [1]
     parts = [part._replace(weight=w) for part, w in zip(parts, weights, strict=True)]
     ranked = [c for part in parts for c in part.member.columns or () if isinstance(c, Ranked)]
-    largest = max((column.ratio.largest_product for column in ranked), default=0)
+    largest = max((column.ratio.largest_number for column in ranked), default=0)
     limits = [abs(number) for column in ranked for pair in column.limits for number in pair]
     context: dict[str, Any] = {
         "kind": kind,

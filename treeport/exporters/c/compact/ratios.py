@@ -44,6 +44,8 @@ class IntegerExpr(NamedTuple):
     operations: int = 0
     has_negative_zero: bool = False
     """Whether it could be -0.0 as a double, which changes the sign of a division by it."""
+    inner_reach: int = 0
+    """The largest magnitude of any operand on the way to it."""
 
     @property
     def reach(self) -> int:
@@ -61,8 +63,10 @@ class Ratio:
     """A non-decreasing function that the column applies to the quotient."""
 
     @property
-    def largest_product(self) -> int:
-        return (self.numerator.reach + 1) * self.denominator.reach
+    def largest_number(self) -> int:
+        """A bound on every number in computing the fraction and cross-multiplying it."""
+        top, bottom = self.numerator, self.denominator
+        return max((top.reach + 1) * bottom.reach, top.inner_reach, bottom.inner_reach)
 
     def limit(self, threshold: float) -> Fraction:
         """The largest possible fraction at or below the threshold, by a Stern-Brocot search."""
@@ -111,7 +115,7 @@ class Ratios:
         ratio = Ratio(numerator, denominator, lambda x: reduce(lambda v, f: f(v), steps[::-1], x))
         if denominator.has_negative_zero:
             raise NotIntegerError("divides by a number that could be -0.0")
-        if ratio.largest_product > _LARGEST_PRODUCT:
+        if ratio.largest_number > _LARGEST_PRODUCT:
             raise NotIntegerError("needs more than 64 bits. A narrower input_type may do")
         return ratio
 
@@ -171,7 +175,8 @@ def _combined(op: str, a: IntegerExpr, b: IntegerExpr) -> IntegerExpr:
             x.has_negative_zero or (x.low <= 0 <= x.high and y.low < 0) for x, y in ((a, b), (b, a))
         )
     text, operations = f"({a.text} {_SIGNS[op]} {b.text})", a.operations + b.operations + 1
-    return _checked(IntegerExpr(text, min(ends), max(ends), operations, has_negative_zero))
+    inner = max(a.reach, a.inner_reach, b.reach, b.inner_reach)
+    return _checked(IntegerExpr(text, min(ends), max(ends), operations, has_negative_zero, inner))
 
 
 def _checked(whole: IntegerExpr) -> IntegerExpr:
