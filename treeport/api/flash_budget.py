@@ -46,7 +46,8 @@ def plan_within_budget(frame: Frame, losses: Losses) -> BudgetedPlan:
         return _without_budget(frame, layout)
     budget, first = options.flash_budget, plan_layout(layout, frame)
     sizes = [_size(frame, layout, first)]
-    for encoding in sorted(Encoding, reverse=True)[:-1] if layout == "compact" else ():
+    faster = set(Encoding) - {Encoding.BITS} if layout == "compact" else set()
+    for encoding in sorted(faster, reverse=True):
         plan = compact.plan(frame, encoding)
         # Compile it only if it could fit, or come closer to fitting than the first.
         if plan.context["footprint"].table_bytes <= max(budget, sizes[0].flash):
