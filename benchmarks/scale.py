@@ -8,6 +8,8 @@ interpreter that it starts. Memory is the peak of that process, less what it hel
 """
 
 import argparse
+import ctypes
+import gc
 import multiprocessing
 import os
 import pickle
@@ -74,6 +76,8 @@ def measure(step, folder):
     take = (STEPS | BOOSTER_STEPS)[step]
     if step != "load":
         take(tiny, import_model(tiny), folder)  # Imports are not the step's cost.
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Or a small step would hide in memory that is free but held.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     held, start = megabytes("VmRSS"), cpu_seconds()
     take(forest, model, folder)

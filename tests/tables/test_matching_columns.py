@@ -62,3 +62,11 @@ def test_a_sparse_matrix_for_xgboost_is_warned_of_unless_zero_is_missing():
 def test_booleans_in_place_of_text_are_warned_of():
     with pytest.warns(treeport.TreeportWarning, match="booleans.*'TRUE'"):
         treeport.convert({"windy": {"TRUE": "no", "FALSE": "yes"}}).predict([[True]])
+
+
+def test_a_pandas_column_may_be_an_arrow_dictionary():
+    import pyarrow as pa
+
+    model = treeport.convert({"shop": {"a": "first", "b": "second"}})
+    shops = pd.arrays.ArrowExtensionArray(pa.array(["b", "a", "b"]).dictionary_encode())
+    assert model.predict(pd.DataFrame({"shop": shops})).tolist() == ["second", "first", "second"]

@@ -149,7 +149,10 @@ class _FrameTable(Table):
 def _from_series(series: Any, name: str) -> Column:
     import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
 
-    dtype = series.dtype
+    dtype, native = series.dtype, series.to_native()
+    if dtype == nw.Categorical and hasattr(getattr(native, "dtype", None), "pyarrow_dtype"):
+        # pandas cannot list the categories of an Arrow dictionary, but Arrow can.
+        series = nw.from_native(native.array.__arrow_array__(), series_only=True)
     # Polars shares one list of categories among all its Categorical columns.
     if dtype == nw.Enum or (dtype == nw.Categorical and not series.implementation.is_polars()):
         is_enum = dtype == nw.Enum
