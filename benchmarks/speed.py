@@ -40,7 +40,7 @@ def measure(name, options, loops):
     peers = {
         peer: kind(subject, options.cache / name / peer)
         for peer, kind in PEERS.items()
-        if subject.library in kind.libraries and (with_slow_builds or not kind.builds_slowly)
+        if kind.takes(subject) and (with_slow_builds or not kind.builds_slowly)
     }
     built = {p: builds.build(name, p, options.cache, again=p == "treeport") for p in peers}
     batches = {peer: batch for peer in peers if (batch := peers[peer].batch())}

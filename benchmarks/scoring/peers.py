@@ -31,6 +31,10 @@ class Peer:
     def __init__(self, subject, folder):
         self.subject, self.folder = subject, folder
 
+    @classmethod
+    def takes(cls, subject):
+        return subject.library in cls.libraries
+
     def build(self):
         pass
 
@@ -208,6 +212,14 @@ class Onnxruntime(Peer):
 
 class Daal4py(Peer):
     """It reads scikit-learn's forests through treelite, and then gives the second class's share."""
+
+    @classmethod
+    def takes(cls, subject):
+        """It fails on LightGBM's sets of categories."""
+        return (
+            subject.library != "lightgbm"
+            or "cat_threshold=" not in subject.source.model_to_string()
+        )
 
     def build(self):
         import daal4py
