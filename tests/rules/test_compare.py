@@ -1,6 +1,7 @@
 """`compare`, against counts taken from the two models' own predictions."""
 
 import json
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import treeport
 from tests.rules.models import book, loans_with_ratio, one_branch_each, steps
-from tests.support import assert_verifies
+from tests.support import assert_verifies, converted
 from treeport.ir import Feature, ProgramBuilder, Result
 from treeport.ir.expressions import where
 
@@ -87,6 +88,27 @@ def test_a_model_has_not_changed_from_itself():
     assert change.changed == 0
     assert not change.rules.predict(X).any()
     assert "the same answer to every one of these rows" in str(change)
+
+
+@pytest.mark.parametrize("count", [20, 45])
+def test_on_few_rows_each_rule_is_needed_by_some_row(count):
+    old, new, X, *_ = retrained()
+    X = X[:count]
+    change = treeport.compare(old, new, data=X)
+    forest, is_changed = converted(change.rules), old.predict(X) != new.predict(X)
+    is_right = forest.predict(X) == is_changed
+    assert len(forest.trees) > 1
+    for k in range(len(forest.trees) - 1):
+        fewer = replace(forest, trees=forest.trees[:k] + forest.trees[k + 1 :])
+        assert (is_right & (fewer.predict(X) != is_changed)).any()
+
+
+def test_a_rule_of_unchanged_rows_is_called_an_exception():
+    table = pd.DataFrame(np.indices((10, 10)).reshape(2, -1).T, columns=["a", "b"])
+    is_kept = table.a.between(2, 7) & table.b.between(3, 7)
+    old, new = tree(table, table.a > 4), tree(table, (table.a > 4) == is_kept, depth=None)
+    assert "is an exception" in str(treeport.compare(old, new, data=table, max_rules=2))
+    assert "is an exception" not in str(treeport.compare(old, tree(table, table.a > 6), data=table))
 
 
 def test_a_change_in_every_row_is_not_called_scattered():

@@ -114,6 +114,8 @@ class ChangeBrief(Brief):
 
     def _about_rules(self) -> Iterator[str]:
         yield self.say("change_rules")
+        if not all(entry.outcome.classes[0] for entry in self._sheet.entries[:-1]):
+            yield self.say("change_exceptions")
         scores = self._sheet.summarised and self._sheet.summarised.agreement
         if scores and (recall := scores.recall(1)) is not None:
             yield self.say(

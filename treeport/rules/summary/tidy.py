@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
@@ -10,7 +11,8 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.ir import CategorySplit, Feature, Tree, TreeDraft, floats
+from treeport.ir import CategorySplit, Feature, Forest, Tree, TreeDraft, floats
+from treeport.ir.predictor import Router
 from treeport.ir.regions import Allowed, CodeSet, Region, Span
 from treeport.rules.summary.goals import Goal
 
@@ -99,6 +101,28 @@ class Tidier:
         values = np.full((len(draft), len(leaf)), math.nan)
         values[node] = leaf
         return draft.finish(value=values)
+
+
+def without_idle_rules(rules: Forest, matrix: Floats, wanted: Ints) -> Forest:
+    """Drop each rule that no row of `matrix` needs to get its wanted class.
+
+    Rules are fitted mostly on synthetic rows, so some describe none of the real ones.
+    """
+    router, [target] = Router(rules.columns, matrix), rules.targets
+    leaves = [router.values(tree) for tree in rules.trees]
+    is_met = np.array([~np.isnan(values[:, 0]) for values in leaves])
+    is_right = np.array([target.class_indices(np.nan_to_num(v)) == wanted for v in leaves])
+
+    def right_under(positions: list[int]) -> Bools:
+        return np.asarray(is_right[positions][is_met[positions].argmax(axis=0), range(len(wanted))])
+
+    kept = list(range(len(rules.trees)))
+    # Dropping a rule can leave idle an earlier one, which only held rows back from it.
+    for position in reversed(kept[:-1]):
+        others = [k for k in kept if k != position]
+        if not (right_under(kept) & ~right_under(others)).any():
+            kept = others
+    return replace(rules, trees=tuple(rules.trees[k] for k in kept))
 
 
 def _category_split(allowed: CodeSet, feature: Feature) -> CategorySplit:
