@@ -249,6 +249,16 @@ def test_a_faulty_offset_is_refused(name, offset, message):
         treeport.convert(zoo.get(name).source, offset=offset)
 
 
+def test_a_lightgbm_random_forest_takes_no_offset():
+    table, _, counts = ensembles.claims()
+    forest = light(
+        ensembles.lightgbm.LGBMRegressor, boosting_type="rf", subsample=0.6, subsample_freq=1
+    ).fit(table, counts)
+    for source in (forest, forest.booster_, treeport.blend([forest, forest])):
+        with pytest.raises(treeport.TreeportError, match="cannot train a random forest"):
+            treeport.convert(source, offset="margin", check=False)
+
+
 def test_names_and_labels_can_be_changed():
     case = zoo.get("vote_on_an_array_2")
     model = treeport.convert(case.source, feature_names=list("abcd"), class_names=["ok", "bad"])

@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from treeport.errors import InputError
-from treeport.ir import Expr, Feature, Program, ProgramBuilder, Role, Run, Scorer, as_program
+from treeport.ir import (
+    Aggregation,
+    Expr,
+    Feature,
+    Program,
+    ProgramBuilder,
+    Role,
+    Run,
+    Scorer,
+    as_program,
+)
 from treeport.ir.expressions import call
 from treeport.ir.program_builder import opened
 from treeport.passes.lowering import rewrite
@@ -52,6 +62,11 @@ def _check(program: Program, name: str) -> None:
     forests = program.forests
     if not forests or any(forest.origin.library not in _BOOSTERS for forest in forests):
         raise InputError("offset= is for models from XGBoost, LightGBM and CatBoost. Leave it out.")
+    if any(forest.aggregation is Aggregation.MEAN for forest in forests):
+        raise InputError(
+            'LightGBM cannot train a random forest (boosting="rf") with an init_score, so this '
+            "model has no offset. Leave offset= out."
+        )
     if (count := max(forest.score_count for forest in forests)) > 1:
         raise InputError(
             f"offset= adds one input, but this model has {count} raw scores, and would need an "
