@@ -176,15 +176,36 @@ def test_the_signature_shows_which_columns_held_lightgbms_categories(tmp_path):
     np.testing.assert_allclose(model.predict(rows), booster.predict(ordered), rtol=1e-14)
 
 
-def test_parameters_in_the_signature_draw_a_warning(tmp_path):
+def counts():
+    return xgboost.XGBRegressor(objective="count:poisson", **SMALL).fit(X, Y)
+
+
+@pytest.mark.filterwarnings("error::treeport.TreeportWarning")
+@pytest.mark.parametrize(
+    ("flavour", "make", "params"),
+    [
+        ("xgboost", counts, {"output_margin": True}),
+        ("xgboost", counts, {"output_margin": False, "iteration_range": [0, 0], "shop": "a"}),
+        ("xgboost", counts, {"iteration_range": [0, 1]}),
+        ("xgboost", counts, {"pred_leaf": True}),
+        ("xgboost", stopped_early, {"pred_leaf": True}),
+        ("xgboost", stopped_early, {"output_margin": True}),
+        ("lightgbm", lambda: MODELS["lightgbm booster"][1]()[0], {"num_iteration": 1}),
+    ],
+)
+def test_a_parameter_is_refused_only_if_it_changes_the_answers(flavour, make, params, tmp_path):
     import mlflow
 
-    model = xgboost.XGBRegressor(objective="count:poisson", **SMALL).fit(X, Y)
-    folder = save("xgboost", model, X, tmp_path / "m", params={"output_margin": True})
-    with pytest.warns(treeport.TreeportWarning, match="passes output_margin"):
-        treeport.load(folder)
-    with pytest.warns(treeport.TreeportWarning, match="passes output_margin"):
-        treeport.convert(mlflow.pyfunc.load_model(str(folder)))
+    folder = save(flavour, model := make(), X, tmp_path / "m", params=params)
+    pyfunc = mlflow.pyfunc.load_model(str(folder))
+    plain, answers = treeport.convert(model).predict(X), pyfunc.predict(X)
+    is_same = plain.shape == answers.shape and np.allclose(plain, answers, atol=1e-6)
+    for read, source in ((treeport.load, folder), (treeport.convert, pyfunc)):
+        if is_same:
+            np.testing.assert_array_equal(read(source).predict(X), plain)
+        else:
+            with pytest.raises(treeport.TreeportError, match=f"passes {next(iter(params))}="):
+                read(source)
 
 
 def test_reading_imports_neither_mlflow_nor_the_folders_code(tmp_path):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from treeport import extras, limits
-from treeport.errors import UnsupportedError, warn
+from treeport.errors import UnsupportedError
 from treeport.files import read_bytes
 from treeport.importers.documents import Fields
 from treeport.importers.files import read_model_file
@@ -20,7 +20,7 @@ from treeport.importers.folders import blaming, check_version, damaged, inside
 from treeport.importers.opened import Opened
 from treeport.importers.options import DeclaredColumn, ImportOptions
 from treeport.importers.registry import import_source
-from treeport.ir import Scorer
+from treeport.ir import Forest, Link, Scorer
 from treeport.ir.frozen import check
 
 _NEWEST_MAJOR = 3
@@ -41,6 +41,12 @@ _TYPES = {
     "double": np.float64,
     "string": object,
 }
+# The arguments of XGBoost's `predict` that change its answers. A Booster's takes more of them.
+_ESTIMATOR_PARAMS = ("output_margin", "iteration_range", "base_margin")
+_BOOSTER_PARAMS = (
+    *("output_margin", "iteration_range", "training"),
+    *("pred_leaf", "pred_contribs", "pred_interactions"),
+)
 
 
 def read_folder(folder: Path, options: ImportOptions, *, trust_pickle: bool) -> Opened:
@@ -54,6 +60,7 @@ def read_folder(folder: Path, options: ImportOptions, *, trust_pickle: bool) -> 
         saved_class = flavour.text("model_class", flavour.text("model_type", ""))
         options = _with_signature(options, fields.optional_child("signature"))
         options = replace(options, saved_class=saved_class)
+        params = _params_in_effect(fields)
     if name == "spark":
         from treeport.importers import spark  # Late, as for every source.
 
@@ -63,7 +70,9 @@ def read_folder(folder: Path, options: ImportOptions, *, trust_pickle: bool) -> 
 
         with blaming(path):
             return onnx.read(read_bytes(path), options, folder=path.parent)
-    return read_model_file(path, options, trust_pickle=trust_pickle)
+    opened = read_model_file(path, options, trust_pickle=trust_pickle)
+    _refuse_params(params, opened.model)
+    return opened
 
 
 def _read_description(path: Path) -> Fields:
@@ -98,12 +107,37 @@ def _flavour_of(flavours: Fields) -> str:
 
 
 def _with_signature(options: ImportOptions, signature: Fields) -> ImportOptions:
-    if names := [spec.text("name") for spec in _specs(signature, "params")]:
-        warn(
-            f"The MLflow signature passes {', '.join(names)} to the model's predict. An export "
-            "gives what predict does without parameters, so it may differ from the pyfunc."
-        )
     return replace(options, declared_columns=_columns(_specs(signature, "inputs")))
+
+
+def _params_in_effect(description: Fields) -> dict[str, Any]:
+    """The signature's defaults that reach `predict`. Only XGBoost's flavour passes any on."""
+    flavours = description.child("flavors")
+    if _flavour_of(flavours) != "xgboost":
+        return {}
+    is_booster = flavours.child("xgboost").text("model_class", "Booster").endswith("Booster")
+    specs = _specs(description.optional_child("signature"), "params")
+    defaults = {spec.text("name"): spec.content.get("default") for spec in specs}
+    return {
+        name: value
+        for name, value in defaults.items()
+        if name in (_BOOSTER_PARAMS if is_booster else _ESTIMATOR_PARAMS)
+        and value
+        and (name, value) != ("iteration_range", [0, 0])
+    }
+
+
+def _refuse_params(params: dict[str, Any], model: Scorer) -> None:
+    gives_margins = isinstance(model, Forest) and all(
+        target.classes is None and target.link == Link() for target in model.targets
+    )
+    for name, value in params.items():
+        if not (name == "output_margin" and gives_margins):
+            raise UnsupportedError(
+                f"The MLflow signature passes {name}={value} to XGBoost's predict, which an export "
+                "does not do, so it would not answer as the pyfunc does. To export the model "
+                "without that, give its own file from inside the folder, or pyfunc.get_raw_model()."
+            )
 
 
 def _specs(signature: Fields, key: str) -> list[Fields]:
@@ -129,9 +163,10 @@ def _columns(specs: list[Fields]) -> list[DeclaredColumn]:
 
 
 def convert(pyfunc: Any, options: ImportOptions) -> Scorer:
-    model = held_model(pyfunc)
-    signature = Fields(pyfunc.metadata.to_dict(), "MLmodel").optional_child("signature")
-    return import_source(model, _with_signature(options, signature))
+    held, fields = held_model(pyfunc), Fields(pyfunc.metadata.to_dict(), "MLmodel")
+    model = import_source(held, _with_signature(options, fields.optional_child("signature")))
+    _refuse_params(_params_in_effect(fields), model)
+    return model
 
 
 def held_model(pyfunc: Any) -> Any:
