@@ -13,9 +13,10 @@ from sklearn.tree import DecisionTreeRegressor
 import treeport
 from tests import zoo
 from treeport.ir import Answers, Feature, Forest, ProgramBuilder, Result, Rows, TreeDraft
-from treeport.ir.expressions import call
+from treeport.ir.expressions import call, total
 from treeport.ir.program_builder import in_float32
 from treeport.roundtrip.comparison import compare
+from treeport.roundtrip.probes.programs import ProgramProbes
 
 
 def edited(export, pattern, change, which=0):
@@ -89,3 +90,12 @@ def test_text_that_feature_code_never_saw_is_not_blamed_on_the_library():
     report = treeport.verify(export, data=table.replace("b", "b "))
     assert report.notes[0].startswith("4 of your rows get no answer")
     assert "its types" not in str(report)
+
+
+def test_a_wide_program_makes_few_more_probes_than_it_keeps(monkeypatch):
+    builder = ProgramBuilder([Feature(f"x{k}") for k in range(100)])
+    probes = ProgramProbes(builder.build(Result.of_values([total(builder.inputs)])), "float64")
+    counts, ordinary = [], probes.ordinary
+    monkeypatch.setattr(probes, "ordinary", lambda count: counts.append(count) or ordinary(count))
+    assert len(probes.of_arithmetic(None, 50)) == 50
+    assert sum(counts) < 100

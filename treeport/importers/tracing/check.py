@@ -170,9 +170,10 @@ class Checker:
             own = columns if len(columns) == len(output.values) else [None] * len(output.values)
         else:  # The model would refuse these rows for a column that they lack.
             own = [*map(dict(zip(labels, columns, strict=True)).get, output.labels)]
+        values = output.values
         for position in self._needed:
             if own[position] is not None:
-                value = output.values[position]
+                value = values[position]
                 value = replace(value, doubts=value.doubts | self.doubts)
                 if (wrong := wrong_rows(value, own[position], known)).any():
                     return _Difference(position, np.flatnonzero(wrong))
@@ -274,7 +275,8 @@ class Checker:
     def _compared(self) -> dict[Expr, set[float]]:
         """The constants with which the code compares each input, or a function of it alone."""
         found: dict[Expr, set[float]] = defaultdict(set)
-        for node in post_order(expr_of(self._output.values[k]) for k in self._needed):
+        values = self._output.values
+        for node in post_order(expr_of(values[k]) for k in self._needed):
             if isinstance(node, Call) and node.op in _COMPARING_OPS:
                 varying = [o for o in node.operands if not isinstance(o, Const)]
                 constants = [o.value for o in node.operands if isinstance(o, Const)]

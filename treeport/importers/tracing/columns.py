@@ -200,8 +200,11 @@ def checked(subject: str, columns: Columns, before: Sequence[Value] = ()) -> Col
     trusted, values = set(before), list(columns.values)
     if all(value in trusted for value in values):
         return columns
-    for position, real in enumerate(real_columns(columns.real, columns.row_axis)):
+    # Making a Series of every column would slow down each assignment to a wide frame.
+    reals = [] if columns.is_frame else real_columns(columns.real, columns.row_axis)
+    for position in range(len(values)):
         if values[position] not in trusted:
+            real = columns.real.iloc[:, position] if columns.is_frame else reals[position]
             wrong = wrong_rows(values[position], real, current().on_sample)
             if (wrong if columns.mask is None else wrong & columns.mask.rows).any():
                 reason = not_followed("its real result is not the one that treeport works out")

@@ -4,7 +4,7 @@ A probe cannot invert a ratio. To land beside a threshold, it takes a row that r
 and bisects one raw input between two values that fall on either side.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +60,13 @@ class ComputedProbes:
         self._values: list[Expr] = []
         self._sources: list[list[int]] = []
         """For each value, the numeric inputs that it depends on."""
+        self._positions: dict[Expr, int] = {}
+        self._numbers_of: dict[Expr, set[int]] = {
+            Input(k): {k} for k, feature in enumerate(program.features) if not feature.is_named
+        }
+        """The same for each input and each step's name."""
+        for step in program.steps_for(read for run in program.runs for read in run.reads):
+            self._numbers_of |= dict.fromkeys(map(Ref, step.names), self._numbers_read(step.reads))
 
     @property
     def are_needed(self) -> bool:
@@ -90,14 +97,14 @@ class ComputedProbes:
         return rows if self._line.is_float else np.nan_to_num(rows, posinf=1, neginf=-1)
 
     def _index(self, value: Expr) -> int:
-        if value not in self._values:
-            reads = [value, *(v for step in self._program.steps_for([value]) for v in step.reads)]
-            read = {node.index for node in post_order(reads) if isinstance(node, Input)}
+        if value not in self._positions:
+            self._positions[value] = len(self._values)
             self._values.append(value)
-            self._sources.append(
-                [k for k in sorted(read) if not self._program.features[k].is_named]
-            )
-        return self._values.index(value)
+            self._sources.append(sorted(self._numbers_read([value])))
+        return self._positions[value]
+
+    def _numbers_read(self, values: Iterable[Expr]) -> set[int]:
+        return set().union(*(self._numbers_of.get(node, ()) for node in post_order(values)))
 
     def _in_arithmetic(self, pool: Floats) -> Iterator[_Goals]:
         """Goals at each constant that a computed value is compared with, and at zero divisors."""

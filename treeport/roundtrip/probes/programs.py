@@ -81,12 +81,7 @@ class ProgramProbes:
 
     def of_arithmetic(self, subject: ExportUnderTest | None, max_rows: int) -> Rows:
         """Ordinary rows, each input's unusual values, and rows aimed at the export under test."""
-        parts = [self.ordinary(min(_ORDINARY_ROWS, max_rows // 2 + 1))]
-        for column in sorted(self._program.used_features):
-            domain = self.domains[column]
-            values = [*domain.unusual_values(), *domain.around(self._compared.get(column, []))]
-            parts.append(self.ordinary(len(values)))
-            parts[-1][:, column] = values
+        parts = [self.ordinary(min(_ORDINARY_ROWS, max_rows // 2 + 1)), self._unusual(max_rows)]
         if subject is not None:
             constants = foreign_constants(self._program, self.domains, subject.literals)
             parts.append(constants.rows(parts[0], self._generator))
@@ -98,6 +93,20 @@ class ProgramProbes:
                 )
         rows = np.vstack(parts)
         return self.decode(rows[np.sort(self._generator.permutation(len(rows))[:max_rows])])
+
+    def _unusual(self, max_rows: int) -> Floats:
+        """Rows with one unusual value each. The values are chosen first, as rows may be wide."""
+        cells = [
+            (column, value)
+            for column in sorted(self._program.used_features)
+            for domain in [self.domains[column]]
+            for value in (*domain.unusual_values(), *domain.around(self._compared.get(column, [])))
+        ]
+        kept = np.sort(self._generator.permutation(len(cells))[:max_rows]).tolist()
+        rows = self.ordinary(len(kept))
+        for row, (column, value) in zip(rows, map(cells.__getitem__, kept), strict=True):
+            row[column] = value
+        return rows
 
     def _decision_boundaries(self, count: int) -> Floats:
         """Pairs of rows with different labels, which differ by one step in one column."""
