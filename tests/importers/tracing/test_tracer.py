@@ -15,7 +15,11 @@ import pytest
 from click.testing import CliRunner
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, LabelEncoder, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    LabelEncoder,
+    StandardScaler,
+)
 from sklearn.tree import DecisionTreeClassifier
 
 import treeport
@@ -133,6 +137,29 @@ def test_code_that_reads_the_index_is_refused():
         estimator = booster().fit(prepare(rows), noise(600))
         with pytest.raises(treeport.TreeportError, match="depends on the index of data="):
             treeport.convert(estimator, prepare=prepare, data=rows)
+
+
+@pytest.mark.parametrize("index", [range(600), [f"c{k}" for k in range(600)]])
+def test_a_column_made_from_the_index_is_not_blamed_on_other_rows(index):
+    X = customers()[["age"]].set_axis(index)
+    history = dict(zip(index, noise(600), strict=True))
+    for prepare, cause in [
+        (lambda df: df.assign(past=df.index.map(history)), "the index of data="),
+        (lambda df: df.assign(past=df.index.map(history).to_numpy() * 2), "the index of data="),
+        (lambda df: pd.DataFrame({"age": df.age - df.age.mean()}, df.index), "the other rows"),
+        (lambda df: pd.DataFrame({"n": np.random.rand(len(df))}, df.index), "the other rows"),
+    ]:
+        estimator = booster().fit(prepare(X), noise(600))
+        with pytest.raises(treeport.TreeportError, match=f"depends on {cause}"):
+            treeport.convert(estimator, prepare=prepare, data=X)
+
+
+def test_lightgbm_is_silent_about_the_dummies_of_unseen_probes(capfd):
+    X = pd.DataFrame({"town": ["ash", "elm", "oak"] * 40})
+    light = lightgbm.LGBMRegressor(n_estimators=2, verbose=-1)
+    pipeline = make_pipeline(FunctionTransformer(pd.get_dummies), light).fit(X, noise(120))
+    assert_verifies(treeport.to_python(treeport.convert(pipeline, data=X)), pipeline, data=X)
+    assert "Fatal" not in capfd.readouterr().err
 
 
 def test_a_shuffled_index_that_the_code_only_carries_along_is_harmless():

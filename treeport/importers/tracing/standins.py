@@ -113,6 +113,7 @@ class StandIn(Operators):
         if name == "index" and self._columns.index_from is not None:
             return ColumnIndex(self._columns.index_from, real.index)
         if name in _METADATA:
+            current().has_read_index |= name == "index"
             return getattr(real, name)
         if name in ("shape", "size", "empty"):
             return self._measure(name)

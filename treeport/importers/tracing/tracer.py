@@ -9,18 +9,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from treeport.errors import InputError, TreeportError, warn
 from treeport.importers.options import ImportOptions, NeedsDataError
 from treeport.importers.tracing import operations  # noqa: F401
 from treeport.importers.tracing.assembly import Assembler
 from treeport.importers.tracing.check import Checker
-from treeport.importers.tracing.columns import Columns
+from treeport.importers.tracing.columns import Columns, real_columns
 from treeport.importers.tracing.sample import Sample, encoded, inputs_of
 from treeport.importers.tracing.steps import StepError, run_step
 from treeport.importers.tracing.steps.predictions import options_for, positions_read, reads_of
 from treeport.importers.tracing.symbolic.nodes import evaluate
 from treeport.importers.tracing.symbolic.refusals import (
+    COMPUTES_ON_INDEX,
     MOVES_ROWS,
     OTHER_ROWS,
     READS_INDEX,
@@ -113,6 +115,7 @@ class Tracer:
             raise error.refusal.error() from None
         if self._has_learnt():
             return None
+        output = self._with_index_blamed(output)
         if output.values and all(isinstance(value, Refused) for value in output.values):
             _raise_refused(output.values)
         inner = self._imported(output)
@@ -177,6 +180,40 @@ class Tracer:
         except Exception:  # The user's code may raise anything.
             return False
         return True
+
+    def _with_index_blamed(self, output: Columns) -> Columns:
+        """Correct the refusals of columns made from the index, which look like row numbers."""
+        values = list(output.values)
+        blamed = {
+            k: value
+            for k, value in enumerate(values)
+            if isinstance(value, Refused) and value.refusal.reason is OTHER_ROWS
+        }
+        if not (blamed and current().has_read_index):
+            return output
+        for k in blamed.keys() & self._changing_with_index():
+            refusal = replace(blamed[k].refusal, reason=COMPUTES_ON_INDEX)
+            values[k] = replace(blamed[k], refusal=refusal)
+        return Columns(output.real, values, output.row_axis)
+
+    def _changing_with_index(self) -> set[int]:
+        """The output columns that change when the same rows get other labels."""
+        if (labelled := self._sample.with_own_index()) is None:
+            labelled = current().sample.set_axis(current().sample.index[::-1])
+        numbered = labelled.reset_index(drop=True)
+        try:
+            runs = [
+                [pd.Series(np.asarray(own)) for own in real_columns(self._run_real_steps(frame))]
+                for frame in (numbered, numbered, labelled)
+            ]
+        except Exception:  # The user's code may raise anything.
+            return set()
+        # Random numbers change under the same labels too.
+        return {
+            k
+            for k, (first, again, other) in enumerate(zip(*runs, strict=False))
+            if first.equals(again) and not first.equals(other)
+        }
 
     def _imported(self, output: Columns) -> Scorer:
         """Import the model after the steps, with all the rows only if it needs every category."""

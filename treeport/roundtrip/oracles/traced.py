@@ -1,9 +1,12 @@
 """The oracle for a source with feature code, called on frames like the one it was traced on."""
 
 import io
+import os
 import warnings
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,6 +41,18 @@ def _are_same(a: Array, b: Array) -> Bools:
     if a.dtype.kind == b.dtype.kind == "f":
         is_equal &= np.signbit(a) == np.signbit(b)
     return np.asarray(is_equal | ((a != a) & (b != b)))
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """Discard what native code writes to standard error, which `redirect_stderr` does not reach."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # The process may have no standard error.
+            stack.callback(os.close, saved := os.dup(2))
+            stack.callback(os.dup2, saved, 2)
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+        yield
 
 
 class _TracedOracle:
@@ -99,7 +114,8 @@ class _TracedOracle:
                 **{self._program.feature_names[-1]: np.append(np.zeros(len(padding)), offset)}
             )
         assert self._of_frames.answer_as_given is not None
-        with redirect_stdout(io.StringIO()):  # Feature code often prints.
+        # Feature code often prints, and so does LightGBM when an unseen value adds a dummy column.
+        with redirect_stdout(io.StringIO()), _without_stderr() if len(padding) else nullcontext():
             return self._of_frames.answer_as_given(frame).take(slice(len(padding), None))
 
     def _answer(self, rows: Rows) -> Answers:

@@ -36,10 +36,13 @@ ROW_BY_NUMBER = Reason(
     "An export sees one row at a time, and rows have no numbers. Compute on whole columns, or "
     "use apply(function, axis=1).",
 )
-READS_INDEX = Reason(
+COMPUTES_ON_INDEX = Reason(
     "depends on the index of data=",
-    "An export reads columns only. Give what the index holds as a column. If it only numbers the "
-    "rows, give data=rows.reset_index(drop=True).",
+    "An export reads columns only. Give what the index holds as a column.",
+)
+READS_INDEX = COMPUTES_ON_INDEX._replace(
+    advice=f"{COMPUTES_ON_INDEX.advice} If it only numbers the rows, give "
+    "data=rows.reset_index(drop=True)."
 )
 CLOCK = Reason(
     "depends on the day on which it runs",

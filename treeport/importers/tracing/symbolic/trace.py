@@ -90,7 +90,7 @@ class Trace:
         self.on_sample: dict[Expr, Array] = {}
         """The values of nodes on the sample's rows."""
         self.step = Label("", "")
-        self.has_learnt = False
+        self.has_learnt = self.has_read_index = False
         self._operation_count = self._repeat_count = 0
         self._remembered: dict[object, Any] = {}
         self.keys: dict[Expr, Key] = {}
