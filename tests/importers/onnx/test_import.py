@@ -5,6 +5,7 @@ import catboost
 import lightgbm
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import TensorProto, helper
 from sklearn.ensemble import RandomForestClassifier
@@ -183,6 +184,44 @@ def test_what_is_not_understood_is_refused_by_name(proto, named):
 )
 def test_what_does_not_fold_becomes_a_program(proto):
     assert_imports_exactly(proto, [[-30], [-28], [0], [None]])
+
+
+def constant(name, value):
+    return helper.make_node("Constant", [], [name], value=onnx.numpy_helper.from_array(value))
+
+
+@pytest.mark.parametrize("kind", ["Floor", "Ceil", "Relu"])
+def test_equality_after_a_step_that_merges_numbers(kind):
+    tests = {"nodes_modes": ["BRANCH_EQ", "LEAF", "LEAF"], "nodes_values": [0.0] * 3}
+    proto = regressor([helper.make_node(kind, ["X"], ["merged"])], **tests)
+    rows = np.float32([[-1.5], [-0.5], [0], [0.5]])
+    [expected] = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"X": rows})
+    assert treeport.convert(proto, check=False).predict(rows).tolist() == expected[:, 0].tolist()
+
+
+@pytest.mark.parametrize("count", [3, 70])
+def test_a_sum_rounds_after_each_term(count):
+    terms = ["X", *["tiny"] * (count - 1)]
+    before = [constant("tiny", np.float32([1e-7])), helper.make_node("Sum", terms, ["sum"])]
+    assert_imports_exactly(regressor(before), [[2.0]], check=False)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        helper.make_node("ReduceMean", ["y"], ["z"], axes=[0]),
+        helper.make_node("ReduceMax", ["y"], ["z"], axes=[-2]),
+        helper.make_node("Softmax", ["y"], ["z"], axis=0),
+        helper.make_node("LpNormalization", ["y"], ["z"], axis=0),
+        helper.make_node("ArgMax", ["y"], ["z"]),
+        helper.make_node("CumSum", ["y", "zero"], ["z"]),
+    ],
+    ids=lambda node: node.op_type,
+)
+def test_a_node_that_mixes_the_rows_of_a_batch_is_refused(node):
+    proto = regressor(after=[constant("zero", np.array(0)), node])
+    with pytest.raises(UnsupportedError, match=rf"\({node.op_type}\): it mixes the rows"):
+        treeport.convert(proto, check=False)
 
 
 def test_a_graph_without_trees_is_refused():

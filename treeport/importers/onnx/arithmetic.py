@@ -16,6 +16,7 @@ from treeport.importers.onnx.tensors import (
     EitherText,
     Listed,
     Operand,
+    Tensor,
     along,
     cells_of,
     computed,
@@ -53,6 +54,8 @@ def _each(op: str, operands: Sequence[Operand]) -> Any:
 
 
 def _rounded(operator: Operator, *operands: Operand) -> Operand:
+    if operands[2:] and not any(getattr(own, "is_scored", False) for own in operands):
+        return reduce(partial(_rounded, operator), operands)  # A Sum rounds after each term.
     cells, dtype = _each(_ROUNDED[operator.kind], operands), operands[0].dtype
     if operator.kind == "Div" and dtype.kind in "iu":
         cells = mapped(partial(call, "trunc"), cells)
@@ -135,6 +138,14 @@ def cast(operator: Operator, data: Operand, dtype: Any = None) -> Operand:
     return result_of(mapped(converted, cells_of(data)), new, data)
 
 
+def _within_row(operator: Operator, data: Operand, axis: int) -> int:
+    """The axis, unless it is the one down the rows, which has size 1 only during import."""
+    shape = data.cells.shape if isinstance(data, Tensor) else ()
+    if len(shape) in (1, 2) and shape[0] == 1 and axis in (0, -len(shape)):
+        raise operator.refuse("it mixes the rows of a batch")
+    return axis
+
+
 def _reduce(operator: Operator, data: Operand, axes: Any = None) -> Operand:
     cells, kind = numbers_of(data), operator.kind.removeprefix("Reduce")
     chosen = setting(operator, "axes", axes)
@@ -151,7 +162,7 @@ def _reduce(operator: Operator, data: Operand, axes: Any = None) -> Operand:
         return [total(run) / len(run) if kind == "Mean" else total(run)]
 
     for axis in chosen:
-        cells = along(reduced, cells, axis)
+        cells = along(reduced, cells, _within_row(operator, data, axis))
     if not operator.attributes.integer("keepdims", 1):
         cells = cells.squeeze(tuple(chosen))
     if kind in ("Max", "Min"):
@@ -169,13 +180,14 @@ def _best_position(operator: Operator, data: Operand) -> Operand:
     def best(run: list[Expr]) -> list[Expr]:
         return [call("argmax", *(run if operator.kind == "ArgMax" else [-x for x in run]))]
 
-    cells = along(best, numbers_of(data), axis := fields.integer("axis", 0))
+    axis = _within_row(operator, data, fields.integer("axis", 0))
+    cells = along(best, numbers_of(data), axis)
     return result_of(cells if fields.integer("keepdims", 1) else cells.squeeze(axis), int, data)
 
 
 def _softmax(operator: Operator, data: Operand) -> Operand:
-    cells = along(softmax, numbers_of(data), operator.attributes.integer("axis", -1))
-    return approximate(cells, data.dtype, data)
+    axis = _within_row(operator, data, operator.attributes.integer("axis", -1))
+    return approximate(along(softmax, numbers_of(data), axis), data.dtype, data)
 
 
 def normalized(data: Operand, norm: str, axis: int = -1) -> Operand:
@@ -192,7 +204,8 @@ def normalized(data: Operand, norm: str, axis: int = -1) -> Operand:
 
 def _lp_normalization(operator: Operator, data: Operand) -> Operand:
     fields = operator.attributes
-    return normalized(data, f"L{fields.integer('p', 2)}", fields.integer("axis", -1))
+    axis = _within_row(operator, data, fields.integer("axis", -1))
+    return normalized(data, f"L{fields.integer('p', 2)}", axis)
 
 
 def _sign(operator: Operator, data: Operand) -> Operand:
@@ -204,13 +217,16 @@ def _running_sum(operator: Operator, data: Operand, axis: Any) -> Operand:
     if any(operator.attributes.integer(key, 0) for key in ("exclusive", "reverse")):
         raise operator.refuse()
     [chosen] = setting(operator, "axis", axis)
-    cells = along(lambda run: list(accumulate(run)), numbers_of(data), chosen)
+    cells = along(
+        lambda run: list(accumulate(run)), numbers_of(data), _within_row(operator, data, chosen)
+    )
     return approximate(cells, data.dtype, data)
 
 
 def _top_k(operator: Operator, data: Operand, k: Any) -> list[Operand]:
     fields, [count], cells = operator.attributes, setting(operator, "k", k), numbers_of(data)
-    axis, is_largest = fields.integer("axis", -1), fields.integer("largest", 1)
+    axis = _within_row(operator, data, fields.integer("axis", -1))
+    is_largest = fields.integer("largest", 1)
     limits.OPERANDS.check(cells.size * (cells.shape[axis] + count))
 
     def values_then_positions(run: list[Expr]) -> list[Expr]:

@@ -69,9 +69,10 @@ def as_cells(cells: Sequence[Any], shape: Sequence[int]) -> Array:
 
 
 def mapped(function: Callable[..., Any], *arrays: Array) -> Array:
-    together = np.broadcast(*arrays)
-    limits.OPERANDS.check(together.size)
-    return as_cells([function(*cells) for cells in together], together.shape)
+    arrays = np.broadcast_arrays(*arrays)
+    limits.OPERANDS.check(arrays[0].size)
+    together = zip(*(array.flat for array in arrays), strict=True)
+    return as_cells([function(*cells) for cells in together], arrays[0].shape)
 
 
 def along(function: Callable[[list[Any]], Sequence[Any]], cells: Array, axis: int) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from treeport import progress
 from treeport.arrays import Bools, Floats, Ints
+from treeport.importers.bisection import NumberLine
 from treeport.importers.onnx.columns import Column, Inputs, Lookup, whole_if_possible
 from treeport.importers.onnx.nodes import Mode, Nodes
 from treeport.importers.onnx.operators import Operator
@@ -108,8 +109,13 @@ class _Splits:
 
 
 def _keeps(column: Column, lookup: Lookup) -> bool:
-    """Whether the values that are tested for reach the trees unchanged."""
-    return np.array_equal(column.apply(lookup.numbers[:-1]), lookup.numbers[:-1])
+    """Whether the values that are tested for reach the trees unchanged, and no others join them."""
+    if not np.array_equal(column.apply(lookup.numbers[:-1]), lookup.numbers[:-1]):
+        return False
+    # The column never decreases, so it is enough to try each value's neighbours.
+    line, tested = NumberLine.of(column.input_type), lookup.numbers[:-2, None]
+    near = line.values(np.clip(line.at_or_below(tested) + np.array([-1, 0, 1]), *line.ends))
+    return not ((column.apply(near) == tested) & (near != tested)).any()
 
 
 def read_trees(operator: Operator, nodes: Nodes, matrix: TreeInput, score_count: int) -> list[Tree]:
