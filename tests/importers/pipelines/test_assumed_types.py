@@ -52,6 +52,15 @@ def test_no_warning_where_the_type_is_known_or_does_not_matter(steps, dtype):
     assert_quietly_right(fitted(rows := X.astype(dtype), *steps), rows)
 
 
+def test_steps_that_are_traced_without_data_ask_for_it_too():
+    rows, products = X.astype("float32"), preprocessing.PolynomialFeatures
+    pipeline = fitted(rows, preprocessing.StandardScaler(), products())
+    with pytest.warns(treeport.TreeportWarning, match='"a", "b" as float64.*data=rows'):
+        treeport.convert(pipeline)
+    assert_quietly_right(pipeline, rows, data=rows)
+    assert_quietly_right(fitted(rows, preprocessing.MinMaxScaler(), products()), rows)
+
+
 def test_a_parquet_file_settles_the_type(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     pipeline = fitted(rows := X.astype("float32"), preprocessing.StandardScaler())

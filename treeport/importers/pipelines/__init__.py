@@ -16,7 +16,11 @@ from treeport.errors import TreeportError, UnsupportedError
 from treeport.importers.options import ImportOptions
 from treeport.importers.pipelines import inputs
 from treeport.importers.pipelines.flow import Flow, chain_of, probing
-from treeport.importers.pipelines.input_types import warn_of_assumed_types, with_observed_types
+from treeport.importers.pipelines.input_types import (
+    computed_and_tested,
+    warn_of_assumed_types,
+    with_observed_types,
+)
 from treeport.importers.pipelines.last_step import (
     import_last_step,
     reads_absent_as_missing,
@@ -92,7 +96,7 @@ def _folded(pipeline: Any, options: ImportOptions) -> Forest:
         absent_is_missing = reads_absent_as_missing(pipeline, flow)
         model = Rewriter(inner, flow, columns, absent_is_missing=absent_is_missing).model()
     if options.data is None:
-        warn_of_assumed_types(flow, inner)
+        warn_of_assumed_types(computed_and_tested(flow, inner))
     return replace(
         model,
         has_feature_names=options.has_names(len(flow.raw), stored),

@@ -4,6 +4,7 @@ A column's own type is only a first guess. A scaler computes on Polars' Float32 
 nullable Float32 in float64, and a boolean beside a float32 can widen both.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -62,15 +63,21 @@ def with_observed_types(pipeline: Any, flow: Flow, sample: dict[int, Column], gi
     )
 
 
-def warn_of_assumed_types(flow: Flow, last_step: Forest) -> None:
-    """For columns that a step computes on and a tree tests, if nothing shows their type."""
+def computed_and_tested(flow: Flow, last_step: Forest) -> list[RawColumn]:
+    """The columns that a step computes on and a tree then tests."""
     signals = flow.output.signals
     tested = [signals[k] for k in last_step.used_columns if k < len(signals)]
-    names = dict.fromkeys(
-        f'"{signal.raw.name}"'
+    return [
+        signal.raw
         for signal in tested
-        if not (signal.raw.shows_its_type or signal.raw.is_named)
-        and any(isinstance(step, NumericStep) for step, _ in signal.path)
+        if any(isinstance(step, NumericStep) for step, _ in signal.path)
+    ]
+
+
+def warn_of_assumed_types(columns: Iterable[RawColumn]) -> None:
+    """For those of the columns whose type no fitted step shows."""
+    names = dict.fromkeys(
+        f'"{column.name}"' for column in columns if not (column.shows_its_type or column.is_named)
     )
     if names:
         shown = ", ".join([*names][:_NAMES_SHOWN]) + " and others" * (len(names) > _NAMES_SHOWN)

@@ -1,7 +1,7 @@
 """Cut a pipeline after the last step that does not fold, and trace the steps up to there."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from treeport.importers.options import ImportOptions, NeedsDataError
 from treeport.importers.overrides import overridden_method
 from treeport.importers.pipelines.flow import CONTAINERS, Flow, chain_of, probing
 from treeport.importers.pipelines.functions import may_treat_frames_apart, operations_of
+from treeport.importers.pipelines.input_types import warn_of_assumed_types
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal
 from treeport.importers.pipelines.steps import Label, RefusedStepError
 from treeport.importers.pipelines.transformers import READERS
@@ -65,7 +66,10 @@ def convert_traced(chain: Chain, count: int, options: ImportOptions) -> Scorer:
     """The first `count` steps are traced."""
     pipeline = extras.require("sklearn.pipeline", "A Pipeline").Pipeline
     if options.data is None:
-        options = _with_synthetic_rows(chain[:count], options)
+        options, computed_on = _with_synthetic_rows(chain[:count], options)
+        model = convert_traced(chain, count, options)
+        warn_of_assumed_types(computed_on)
+        return model
 
     def import_rest(inner: ImportOptions) -> Scorer:
         if inner.is_sparse and len(chain) > count + 1:
@@ -112,18 +116,28 @@ def trace(
     return Tracer(steps, import_rest, options).model()
 
 
+@dataclass
 class _Survey(Flow):
     """Goes on past a step that does not fold, to learn what the steps beside it know."""
+
+    computed_on: set[RawColumn] = field(default_factory=set)
+    """The columns that reach such a step."""
 
     def _through(self, name: str, transformer: Any, block: Block) -> Block:
         try:
             return super()._through(name, transformer, block)
         except (IndexError, RefusedStepError, ValueError):
+            self.computed_on |= {signal.raw for signal in block.signals}
             return Block((Signal(RawColumn(-1, name, np.dtype(float)), np.dtype(float)),))
 
 
-def _with_synthetic_rows(steps: Chain, options: ImportOptions) -> ImportOptions:
-    """scikit-learn's own steps show which columns they take, and which of them hold categories."""
+def _with_synthetic_rows(
+    steps: Chain, options: ImportOptions
+) -> tuple[ImportOptions, list[RawColumn]]:
+    """The options with made-up data, and the columns on which the steps compute.
+
+    scikit-learn's own steps show which columns they take, and which of them hold categories.
+    """
     extras.require("pandas", "Tracing a step")
     from treeport.importers.tracing.steps import formula_of  # Late: it needs pandas.
     from treeport.importers.tracing.symbolic.refusals import without_formula
@@ -138,8 +152,9 @@ def _with_synthetic_rows(steps: Chain, options: ImportOptions) -> ImportOptions:
         raise InputError("This Pipeline is not fitted. Call its fit method first.")
     stored = stored_names(first)
     raw = [RawColumn(k, own, np.dtype(float)) for k, own in enumerate(input_names(first, options))]
+    survey = _Survey(raw, is_frame=stored is not None)
     with probing():
-        _Survey(raw, is_frame=stored is not None).follow(list(steps))
+        survey.follow(list(steps))
     generator, columns = np.random.default_rng(0), []
     for column in raw:
         if column.is_named:
@@ -148,4 +163,5 @@ def _with_synthetic_rows(steps: Chain, options: ImportOptions) -> ImportOptions:
             dtype = np.float32 if column.was_float32 else np.float64
             columns.append(generator.uniform(0.5, 2, _SYNTHETIC_ROWS).astype(dtype))
     rows = np.column_stack(columns) if stored is None else dict(zip(stored, columns, strict=True))
-    return replace(options, data=as_table(rows), data_as_given=rows, has_made_up_rows=True)
+    options = replace(options, data=as_table(rows), data_as_given=rows, has_made_up_rows=True)
+    return options, [column for column in raw if column.is_number or column in survey.computed_on]
