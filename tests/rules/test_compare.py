@@ -90,10 +90,10 @@ def test_a_model_has_not_changed_from_itself():
     assert "the same answer to every one of these rows" in str(change)
 
 
-@pytest.mark.parametrize("count", [20, 45])
-def test_on_few_rows_each_rule_is_needed_by_some_row(count):
-    old, new, X, *_ = retrained()
-    X = X[:count]
+def test_on_few_rows_each_rule_is_needed_by_some_row():
+    table = book(300)
+    old, new = (tree(part[NUMBERS], part.bad, depth=5) for part in (table[:150], table[150:]))
+    X = table[NUMBERS][:30]
     change = treeport.compare(old, new, data=X)
     forest, is_changed = converted(change.rules), old.predict(X) != new.predict(X)
     is_right = forest.predict(X) == is_changed
