@@ -25,10 +25,10 @@ TOLERANCE = 1e-12
 def timed_cells(peer, seconds, rows):
     if peer not in seconds:
         return ["", ""]
-    nanoseconds = f"{np.median(seconds[peer]) / rows * 1e9:,.0f}"
+    nanoseconds = f"{seconds[peer].min() / rows * 1e9:,.0f}"
     return [
         nanoseconds,
-        "" if peer == "treeport" else timing.ratio(seconds[peer], seconds["treeport"]),
+        "" if peer == "treeport" else timing.ratio_of_least(seconds[peer], seconds["treeport"]),
     ]
 
 
@@ -71,7 +71,7 @@ def measure(name, options, loops):
             f"{errors[peer]:.0e}" if errors[peer] else "0",
         ]
         print(f"| {' | '.join(cells)} |")
-    per_row = np.median(batch_seconds["treeport"]) / len(subject.rows)
+    per_row = batch_seconds["treeport"].min() / len(subject.rows)
     report_cycles(subject, per_row * timing.cycles_per_second(loops))
     same_on_two_threads = measure_threads(subject, peers["treeport"], options.rounds)
     return same_on_two_threads and errors["treeport"] <= TOLERANCES.get(subject.library, TOLERANCE)
@@ -90,7 +90,7 @@ def measure_threads(subject, peer, rounds):
     subject.rows = np.resize(subject.rows, (4 * models.ROWS, subject.rows.shape[1]))
     batches = {threads: peer.batch(threads) for threads in (1, 2)}
     # More rounds than elsewhere, as each is short and the clock is noisier than CPU time.
-    seconds, results = timing.interleaved(batches, 5 * rounds, clock=time.perf_counter)
+    seconds, results = timing.interleaved(batches, 2 * rounds, clock=time.perf_counter)
     print(
         f"\nTwo threads against one, by the clock: {timing.ratio(seconds[1], seconds[2])}",
         flush=True,
@@ -103,8 +103,8 @@ def main():
     known = [*models.MAIN, *models.OTHERS]
     parser.add_argument("models", nargs="*", help=f"from: {', '.join(known)}; or: others")
     parser.add_argument("--cache", type=Path, default=Path("out/speed"))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--rows", type=int, default=models.ROWS)
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rows", type=int, default=16_384)
     parser.add_argument("--no-compilers", action="store_true", help="skip the slow builds")
     options = parser.parse_args()
     names = list(models.OTHERS) if options.models == ["others"] else options.models or models.MAIN

@@ -28,6 +28,11 @@ def ratio(slower, faster, digits=1):
     return f"{np.median(ratios):.{digits}f} ({ratios.min():.{digits}f}-{ratios.max():.{digits}f})"
 
 
+def ratio_of_least(slower, faster):
+    """Of each one's best round, since other work on the host only adds time; then the median."""
+    return f"{slower.min() / faster.min():.1f}, median {ratio(slower, faster)}"
+
+
 def latency_loops(cache):
     path = cache / "latency.so"
     source = Path(__file__).with_name("latency.c")
