@@ -27,8 +27,8 @@ _MIN_HYBRID_LEAVES = 256
 # Exits from a tree's top. A larger top is no quicker, and a smaller one needs less stack.
 _TOP_SIZES = (192, 128, 64)
 _STEPS_TO_START_WALKING = 2
-# A walk has a node, a place among the late ones, and its leaf: in a block, those of four trees.
-_TREE_BYTES, _ROW_BYTES = 4 + 2 + 4, 4 + 2 + 4 * 4
+# A walk has a node and a place among the late ones. In a block, it also keeps four trees' leaves.
+_TREE_BYTES, _ROW_BYTES = 4 + 2, 4 + 2 + 4 * 4
 
 Masked = Sliced | Symmetric
 

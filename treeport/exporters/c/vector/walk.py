@@ -16,7 +16,6 @@ _STEPS_WORTH_WASTING = 3
 _CACHE_BYTES = 2**18
 # Only the top of a larger tree is prefetched. It comes first, and most rows pass through it.
 _MAX_LINES_AHEAD = 8
-_MAX_ABREAST = 16
 
 
 class Descent(NamedTuple):
@@ -42,8 +41,8 @@ class Walk:
             np.column_stack([a.astype(np.uint64) for a in (operand, lanes.lane, jump)]), "uint64"
         )
         self.field_type = "uint16" if max(lanes.count, jump.max()) < 2**16 else "uint32"
-        self.roots = unsigned(np.pad(forest.roots, (0, _MAX_ABREAST)))
-        """Each tree's first node. The first tree stands in for any that are read past the last."""
+        self.roots = unsigned(np.append(forest.roots, 0))
+        """Each tree's first node, and the first tree's again, which the next block needs first."""
         deepest, usual = int(forest.depths.max()), math.ceil(forest.usual_depth)
         is_uneven = deepest > usual + _STEPS_WORTH_WASTING
         self.descent = Descent(usual if is_uneven else deepest, is_uneven)
