@@ -102,6 +102,7 @@ def main():
     parser.add_argument("--booster", action="store_true")
     options = parser.parse_args()
     sizes, steps = (BOOSTER_TREES, BOOSTER_STEPS) if options.booster else (FOREST_TREES, STEPS)
+    rounds = 3 if options.booster else 1  # Its steps are too short to time once.
     context = multiprocessing.get_context("spawn")
     with (
         tempfile.TemporaryDirectory() as name,
@@ -111,7 +112,10 @@ def main():
         small, large = map(prepare, sizes, folders)
         print(f"{small:,} and {large:,} nodes: {large / small:.1f} times")
         for step in options.steps or steps:
-            (t0, m0), (t1, m1) = (pool.submit(measure, step, f).result() for f in folders)
+            (t0, m0), (t1, m1) = (
+                min(pool.submit(measure, step, folder).result() for _ in range(rounds))
+                for folder in folders
+            )
             print(
                 f"{step:10} {t0:6.2f} s {t1:6.2f} s {t1 / t0:5.1f} times  "
                 f"{m0:6.0f} MB {m1:6.0f} MB {m1 / m0:5.1f} times"
