@@ -18,10 +18,19 @@ from sklearn.ensemble import IsolationForest, RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import LabelEncoder, MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    LabelEncoder,
+    MinMaxScaler,
+    OneHotEncoder,
+    StandardScaler,
+)
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from tests.importers.tracing.customers import PAID, assert_exact, customers, fitted
+from treeport.api.sources import import_with_original
+from treeport.roundtrip.oracles.registry import oracle_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -761,3 +770,14 @@ def test_feature_code_exports_exactly(name):
         X["seen_text"] = X["seen"].dt.strftime("%Y-%m-%d %H:%M:%S")
         X["joined_digits"] = X["joined"].dt.strftime("%Y%m%d").astype(int)
     assert_exact(fitted(step() if isinstance(step, type) else step, X), X)
+
+
+def test_a_probe_with_an_undefined_cast_is_left_out_even_if_the_cast_was_folded():
+    def hundreds(df):
+        return df[["debt"]].assign(whole=(df.balance / 100).astype(int))
+
+    X = customers()[["debt", "balance"]].dropna()
+    pipeline = make_pipeline(FunctionTransformer(hundreds), RandomForestRegressor(3, max_depth=3))
+    model, source = import_with_original(pipeline.fit(X, X.balance), X)
+    rows = model.read(X[:4].assign(balance=[1e300, 5.0, -1e22, 1e20]))
+    assert oracle_of(source, model).accepts(rows).tolist() == [False, True, False, True]

@@ -55,6 +55,15 @@ def _without_stderr() -> Iterator[None]:
         yield
 
 
+class _UndefinedCasts:
+    """A log for numpy's errors, since pandas hides the warning about these casts."""
+
+    def write(self, message: str) -> None:
+        """A number beyond int64 has no defined integer, so its row counts as refused."""
+        if "in cast" in message:
+            raise FloatingPointError(message)
+
+
 class _TracedOracle:
     def __init__(self, traced: Traced, program: Program) -> None:
         self._traced, self._program = traced, program
@@ -165,10 +174,11 @@ class _TracedOracle:
         asked = np.flatnonzero(is_held)
 
         def run(some: Ints) -> None:
-            # An infinity cast to an integer has no defined value, so such rows count as refused.
-            with warnings.catch_warnings(), np.errstate(all="ignore", invalid="warn"):
+            with (
+                warnings.catch_warnings(),
+                np.errstate(all="ignore", invalid="log", call=_UndefinedCasts()),
+            ):
                 warnings.simplefilter("ignore")
-                warnings.filterwarnings("error", "invalid value encountered in cast")
                 self._ask(
                     frame.iloc[asked[some]].reset_index(drop=True), rows.columns[-1][asked[some]]
                 )
@@ -183,7 +193,7 @@ class _TracedOracle:
         return accepted
 
     def _overflows_a_cast(self, rows: Rows) -> Bools:
-        """A number beyond int64 has no defined integer, and pandas casts it without a warning."""
+        """The rows with an undefined cast that the program shows, which need not be tried."""
         nodes = post_order(step.value for step in self._program.steps if isinstance(step, Let))
         casts = [node for node in nodes if isinstance(node, Call) and node.op == "trunc"]
         sizes = np.abs(self._program.evaluate(rows, casts)) if casts else np.empty((len(rows), 0))
