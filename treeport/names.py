@@ -1,7 +1,7 @@
-"""Names that do not collide."""
+"""Make names unique, and match the spellings of a column's name."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 
 class UniqueNames:
@@ -19,3 +19,14 @@ class UniqueNames:
             name = f"{wanted}_{self._clashes[stem] + 1}"
         self._taken.add(self._key(name))
         return name
+
+
+def as_lightgbm_stores(name: str) -> str:
+    """LightGBM stores the column "a b" as "a_b"."""
+    return name.replace(" ", "_")
+
+
+def respelt(names: Iterable[str], like: Collection[str]) -> list[str]:
+    """Give each name the spelling that it has in `like`, if only LightGBM's spelling differs."""
+    spellings = {as_lightgbm_stores(name): name for name in like} | {name: name for name in like}
+    return [spellings.get(name, name) for name in names]

@@ -13,6 +13,7 @@ from treeport.errors import InputError, UnsupportedError
 from treeport.ir import Scorer
 from treeport.ir.contribute import Method
 from treeport.ir.output_options import OutputOptions
+from treeport.names import as_lightgbm_stores
 from treeport.passes.attribution import has_counts
 from treeport.passes.outputs import add_outputs
 from treeport.rules.labelled import positive_index
@@ -114,8 +115,7 @@ def _reason_codes(codes: object, reasons: int, model: Scorer) -> tuple[tuple[str
         raise InputError("reason_codes must give a text for each feature: {feature: text}.")
     if not reasons:
         raise InputError("reason_codes needs reasons. Say how many, as in reasons=4.")
-    # LightGBM stores "a b" as "a_b".
-    stored = {name: str(name).replace(" ", "_") for name in codes}
+    stored = {name: as_lightgbm_stores(str(name)) for name in codes}
     names = set(model.feature_names)
     return tuple(
         (stored[name] if name not in names and stored[name] in names else name, text)

@@ -24,6 +24,7 @@ from treeport.ir import (
 )
 from treeport.ir.expressions import total
 from treeport.ir.program_builder import as_input
+from treeport.names import as_lightgbm_stores
 
 
 def import_member(member: Any, options: ImportOptions) -> Scorer:
@@ -112,9 +113,9 @@ def shared_inputs(
 def _spelt_alike(lists: Sequence[Sequence[str]]) -> list[list[str]]:
     """The lists of names, with "a_b" spelt "a b" if another list spells it so.
 
-    LightGBM stores "a b" as "a_b", and a meta-estimator copies its names from a member.
+    A meta-estimator copies its names from a member, which may be LightGBM.
     """
-    spelling = {name.replace(" ", "_"): name for own in lists for name in own if " " in name}
+    spelling = {as_lightgbm_stores(name): name for own in lists for name in own if " " in name}
     for own in map(set, lists):
         # In a list that has both spellings, they are two columns.
         spelling = {key: name for key, name in spelling.items() if not {key, name} <= own}

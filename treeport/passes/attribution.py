@@ -34,6 +34,7 @@ from treeport.ir import (
 from treeport.ir.contribute import Contribute, Method
 from treeport.ir.expressions import fold, post_order, total, where
 from treeport.ir.program import Evaluator, needed_steps
+from treeport.names import as_lightgbm_stores
 from treeport.passes import make_binary
 from treeport.passes.lowering import as_tested
 from treeport.passes.simplification import merged_tree
@@ -226,7 +227,7 @@ class Attribution:
         if isinstance(source, Input):
             return source.index
         for position, known in enumerate(self.names):
-            if feature.name in (known, known.replace(" ", "_")):  # LightGBM stores "a b" as "a_b".
+            if feature.name in (known, as_lightgbm_stores(known)):
                 return position
         self.names.append(feature.name)
         self.computed.append((feature, value))

@@ -11,6 +11,7 @@ import numpy as np
 
 from treeport.arrays import Array, Floats
 from treeport.errors import InputError
+from treeport.names import as_lightgbm_stores
 
 _NAMES_LISTED = 20
 
@@ -158,8 +159,7 @@ def are_placeholders(names: Sequence[object]) -> bool:
 
 
 def loosely(name: str) -> str:
-    # LightGBM stores "a b" as "a_b".
-    return name.strip().casefold().replace(" ", "_")
+    return as_lightgbm_stores(name.strip().casefold())
 
 
 def _listed(names: Sequence[str]) -> str:

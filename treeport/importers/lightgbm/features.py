@@ -13,6 +13,7 @@ from treeport.importers.lightgbm.trees import ZERO, MissingType, Splits
 from treeport.importers.options import ImportOptions, check_covers_codes
 from treeport.ir import Coding, Feature, floats
 from treeport.ir.frozen import check
+from treeport.names import respelt
 
 
 def read_features(
@@ -71,10 +72,8 @@ def _real_names(stored: list[str], options: ImportOptions) -> list[str] | None:
         return None
     if options.data is None or not options.data.has_names:
         return stored
-    # LightGBM writes "a b" as "a_b". A query needs the column's own spelling.
-    spellings = {name.replace(" ", "_"): name for name in options.data.names}
-    spellings |= {name: name for name in options.data.names}
-    return [spellings.get(name, name) for name in stored]
+    # A query needs the column's own spelling.
+    return respelt(stored, like=options.data.names)
 
 
 class _FeatureUse:

@@ -17,6 +17,7 @@ from treeport.importers.registry import library_of
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
 from treeport.importers.sklearn.wrappers import wrapped
 from treeport.ir import UNSEEN, Answers, Feature, Program, Rows
+from treeport.names import respelt
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.pipelines import fits_its_type, in_its_type, positions_among
 from treeport.roundtrip.oracles.user_tables import model_columns, safe_for_boosters
@@ -95,8 +96,7 @@ class FrameFeed:
         self._positions = positions_among(own, names)
         if self._stored:
             # A meta-estimator may have copied "a_b" from LightGBM, while its members need "a b".
-            spelling = {name.replace(" ", "_"): name for name in own if " " in name}
-            self._stored = [n if n in own else spelling.get(n, n) for n in self._stored]
+            self._stored = respelt(self._stored, like=own)
         self._names = own if len(own) == len(names) else names
         parts = list(_nested_estimators(original))
         self._native = {library_of(part) for part in parts if _takes_category_columns(part)}
