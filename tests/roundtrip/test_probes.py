@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 
 from tests.random_models import FEATURES, models, random_model
-from treeport.ir import UNSEEN, Feature, Forest, TreeDraft, floats
+from treeport.ir import UNSEEN, CategorySplit, Feature, Forest, Rows, TreeDraft, build_tree, floats
 from treeport.ir.input_types import INPUT_TYPES
 from treeport.ir.regions import regions
 from treeport.roundtrip.probes import probe_rows
@@ -35,6 +35,22 @@ def test_every_category_an_unseen_one_and_a_missing_one_are_tried():
     for name in ("colour", "floor", "airport"):
         index = model.feature_names.index(name)
         assert set(matrix[:, index]) >= {UNSEEN, *range(FEATURES[index].category_count)}
+
+
+@pytest.mark.parametrize("rounding", [np.floor, np.ceil, np.rint, floats.round32])
+def test_a_numeric_category_is_told_from_the_numbers_that_round_to_it(rounding):
+    """The split tests one category of many, far down the list."""
+    tree = build_tree(
+        feature=[0, -1, -1],
+        threshold=[0.0] * 3,
+        children=[[1, 2], [], []],
+        missing_child=[1, 0, 0],
+        value=[[0.0], [1.0], [2.0]],
+        categorical={0: CategorySplit({400: 0}, 1)},
+    )
+    model = Forest((Feature("postcode", tuple(range(0, 5000, 10))),), (tree,))
+    rows = probe_rows(model).rows
+    assert (model.predict(Rows((rounding(rows.columns[0]),))) != model.predict(rows)).any()
 
 
 @pytest.mark.parametrize("input_type", INPUT_TYPES)

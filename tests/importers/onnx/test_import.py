@@ -197,6 +197,9 @@ def test_equality_after_a_step_that_merges_numbers(kind):
     rows = np.float32([[-1.5], [-0.5], [0], [0.5]])
     [expected] = onnxruntime.InferenceSession(proto.SerializeToString()).run(None, {"X": rows})
     assert treeport.convert(proto, check=False).predict(rows).tolist() == expected[:, 0].tolist()
+    assert_imports_exactly(proto)
+    without_the_step = treeport.to_python(treeport.convert(regressor(**tests)))
+    assert not treeport.verify(without_the_step, proto).ok
 
 
 @pytest.mark.parametrize("count", [3, 70])

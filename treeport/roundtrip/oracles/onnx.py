@@ -20,6 +20,11 @@ def oracle(original: Any, model: Scorer) -> Oracle:
     plain = convert(original, ImportOptions())
     runtime = OnnxRuntime(_taking_unknown_values(original), plain)
     pairs = list(zip(model.features, plain.features, strict=False))
+    has_sets = any(
+        attribute.name == "membership_values"
+        for node in original.graph.node
+        for attribute in node.attribute
+    )
 
     def as_fed(rows: Rows) -> Rows:
         return Rows(tuple(_as_fed(*pair, c) for pair, c in zip(pairs, rows.columns, strict=True)))
@@ -34,7 +39,10 @@ def oracle(original: Any, model: Scorer) -> Oracle:
     def accepts(rows: Rows) -> Bools:
         fed = as_fed(rows)
         columns = zip(plain.features, fed.columns, runtime.admit(fed).columns, strict=True)
-        return np.asarray(np.all([_holds(*entry) for entry in columns], axis=0))
+        held = [_holds(*entry) for entry in columns]
+        if has_sets:
+            held += map(_is_safe_in_sets, plain.features, fed.columns)
+        return np.asarray(np.all(held, axis=0))
 
     def answer_as_given(table: Any) -> Answers:
         """onnxruntime accepts only the graph's input types, so the columns are cast to them."""
@@ -78,8 +86,11 @@ def _holds(feature: Feature, column: Array, admitted: Array) -> Bools:
         is_exact: Bools = column.astype(feature.input_dtype) == column
     if not feature.input_dtype.startswith("float"):
         return is_exact
-    if not feature.is_categorical:
+    return is_exact | np.isnan(column) | (not feature.is_categorical)
+
+
+def _is_safe_in_sets(feature: Feature, column: Array) -> Bools:
+    """onnxruntime drops the fraction before it looks in some sets, though the standard does not."""
+    if feature.is_text or not feature.is_categorical:
         return np.ones(len(column), bool)
-    # onnxruntime drops the fraction before some tests for equality, though the standard does not.
-    is_plain = (column == np.trunc(column)) | (feature.encode(column) != UNSEEN)
-    return np.asarray(np.isnan(column) | (is_exact & is_plain))
+    return np.asarray((column == np.trunc(column)) | (feature.encode(column) != UNSEEN))

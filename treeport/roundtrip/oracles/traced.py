@@ -19,9 +19,8 @@ from treeport.importers.sources import source_of
 from treeport.importers.tracing.feed import Feed, positions_of, run_where_accepted
 from treeport.importers.tracing.steps.predictions import options_for
 from treeport.importers.wrappers import Prepare, Traced, private_copy
-from treeport.ir import UNSEEN, Answers, Call, Let, Program, Ref, Rows, Scorer, as_program
-from treeport.ir.expressions import post_order
-from treeport.ir.program_builder import UNKNOWN_VALUE
+from treeport.ir import UNSEEN, Answers, Let, Program, Ref, Rows, Scorer, as_program
+from treeport.roundtrip.expected import has_unknown_value
 from treeport.roundtrip.oracles import estimators, offsets
 from treeport.roundtrip.oracles.base import Oracle
 from treeport.roundtrip.oracles.registry import oracle_of
@@ -167,8 +166,7 @@ class _TracedOracle:
         values = (
             self._program.evaluate(rows, list(map(Ref, lets))) if lets else np.empty((len(rows), 0))
         )
-        is_held &= ~values[:, [UNKNOWN_VALUE in name for name in lets]].any(axis=1)
-        is_held &= ~self._overflows_a_cast(rows)
+        is_held &= ~has_unknown_value(self._program, rows)
         if self._program.has_offset:
             is_held &= np.abs(rows.columns[-1]) < _HUGE
         asked = np.flatnonzero(is_held)
@@ -191,13 +189,6 @@ class _TracedOracle:
         for some, _ in results:
             accepted[asked[some]] = True
         return accepted
-
-    def _overflows_a_cast(self, rows: Rows) -> Bools:
-        """The rows with an undefined cast that the program shows, which need not be tried."""
-        nodes = post_order(step.value for step in self._program.steps if isinstance(step, Let))
-        casts = [node for node in nodes if isinstance(node, Call) and node.op == "trunc"]
-        sizes = np.abs(self._program.evaluate(rows, casts)) if casts else np.empty((len(rows), 0))
-        return np.asarray((sizes >= 2.0**63).any(axis=1))
 
     def _stand_for(self, held: Rows, rows: Rows) -> Bools:
         """A column may not hold a probe's value. The nearest will do if the model agrees."""

@@ -6,7 +6,7 @@ A negative code stands for one of a few values that the model has never seen.
 
 import math
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from random import Random
 from typing import Any
 
@@ -19,6 +19,7 @@ from treeport.ir.regions import CodeSet, Span
 
 _EXTREMES = (0.0, -0.0, 1.0, -1.0, 1e-40, -1e-40)
 _HUGE = (floats.FLOAT32_MAX, -floats.FLOAT32_MAX, 1e300, -1e300, math.inf, -math.inf)
+_MAX_NEAR_MISSED = 32
 
 
 def in_type(values: Any, input_type: str) -> Floats:
@@ -168,11 +169,12 @@ def _one_per_gap(cuts: Floats, input_type: str) -> Floats:
 
 
 class NamedDomain(Domain):
-    def __init__(self, feature: Feature, input_type: str) -> None:
+    def __init__(self, feature: Feature, input_type: str, listed: Iterable[int] = ()) -> None:
+        """`listed` has the codes that splits test for, in the order of the trees."""
         count = feature.category_count
         typical = np.arange(count, dtype=np.float64) if count else np.full(1, float(UNSEEN))
         super().__init__(feature, input_type, typical)
-        self._unseen_values = _unseen_values(feature)
+        self._unseen_values = _unseen_values(feature) + _near_misses(feature, input_type, listed)
         self.codes: list[float] = list(range(count))
         """Each category that is worth a probe."""
         self.unseen: list[float] = [-1.0 - k for k in range(len(self._unseen_values))]
@@ -218,6 +220,17 @@ def _unseen_values(feature: Feature) -> list[Any]:
     else:
         candidates = [max(known, default=0) + 1, min(known, default=0) - 1]
     return [value for value in candidates if value not in known]
+
+
+def _near_misses(feature: Feature, input_type: str, listed: Iterable[int]) -> list[float]:
+    """The numbers beside numeric categories. Rounding or a range test would take them for those."""
+    if feature.is_text or feature.is_boolean:
+        return []
+    known = np.array(feature.categories, dtype=np.float64)
+    tested = known[list(dict.fromkeys([*listed, *range(len(known))]))[:_MAX_NEAR_MISSED]]
+    beside = sides(np.concatenate([floats.previous64(tested), tested]), input_type)
+    values: list[float] = np.setdiff1d(beside, known).tolist()
+    return values
 
 
 class CodeDomain(Domain):
@@ -284,7 +297,7 @@ def domains_of(model: Forest, input_type: str) -> list[Domain]:
         if feature.is_coded:
             domains.append(CodeDomain(feature, input_type, listed[index]))
         elif feature.is_named:
-            domains.append(NamedDomain(feature, input_type))
+            domains.append(NamedDomain(feature, input_type, listed[index].tolist()))
         else:
             domains.append(
                 NumberDomain(feature, input_type, cuts[index], is_bounded=index in linear)
