@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import treeport
-from tests.support import assert_verifies, converted
+from tests.support import assert_verifies, converted, from_source
 from treeport.api.sources import import_model, open_file
 from treeport.importers.options import ImportOptions
 from treeport.ir.file import save_model
@@ -25,7 +25,8 @@ def check(source, data=None, *, target="python", model=None, **options):
     """Export `source`, run the export, and require the library's own answers."""
     model = converted(model or source, **options)
     keywords = {"probabilities": True} if target == "sql" and model.is_classifier else {}
-    report = assert_verifies(EXPORTERS[target](model, **keywords), source, data=data)
+    export = from_source(EXPORTERS[target](model, **keywords), source)
+    report = assert_verifies(export, source, data=data)
     assert model.origin.library in str(report)
     return model
 

@@ -12,6 +12,8 @@ from hypothesis import HealthCheck, settings
 
 from tests import no_engines, zoo
 
+ZOO_FIXTURES = {"zoo_case", "core_case", "program_case", "core_program"}
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -39,11 +41,19 @@ def pytest_collection_finish():
 
 
 def pytest_generate_tests(metafunc):
-    for fixture in {"zoo_case", "core_case", "program_case", "core_program"}.intersection(
-        metafunc.fixturenames
-    ):
+    for fixture in ZOO_FIXTURES.intersection(metafunc.fixturenames):
         names = zoo.names(core="core" in fixture, programs="program" in fixture)
         metafunc.parametrize(fixture, names, indirect=True)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Send all the tests of a model to one process, so that it is trained and converted once."""
+    for item in items:
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        names = [given[fixture] for fixture in ZOO_FIXTURES.intersection(given)]
+        if names and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(names[0]))
 
 
 @pytest.fixture(scope="session", autouse=True)

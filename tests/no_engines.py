@@ -15,7 +15,7 @@ _FOLDERS_AND_FILES = (
     "tests/test_packaging.py",
 )
 _ENGINES = {"duckdb", "clickhouse", "postgres", "mysql", "spark", "trino"}
-_ORDINARY_PROGRAMS = ("treeport", "sh", "bash", "git", "uname", "lscpu", "ldconfig")
+_ORDINARY_PROGRAMS = ("treeport", "sh", "bash", "git", "ps", "uname", "lscpu", "ldconfig")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -27,14 +27,17 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _names_an_engine(item):
-    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    return item.nodeid.startswith(_FOLDERS_AND_FILES) or any(
-        value in _ENGINES for value in parameters if isinstance(value, str)
+    given = item.callspec.params if hasattr(item, "callspec") else {}
+    return (
+        item.nodeid.startswith(_FOLDERS_AND_FILES)
+        or item.get_closest_marker("needs_engine") is not None
+        or given.get("target") == "c"
+        or any(value in _ENGINES for value in given.values() if isinstance(value, str))
     )
 
 
 def _skip_on_starting_a_program(event, arguments):
-    """This finds the other tests, so that none needs a mark that could go out of date."""
+    """This finds the other tests, so only one that is slow to reach its engine needs a mark."""
     if event == "subprocess.Popen" and "PYTEST_CURRENT_TEST" in os.environ:
         program = Path(os.fsdecode(arguments[0])).name
         if not program.startswith("python") and program not in _ORDINARY_PROGRAMS:

@@ -1,6 +1,7 @@
 """Helpers for tests of every part."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,11 @@ def loaded(path, **options):
     import treeport
 
     return treeport.load(path, **options)._treeport_model()
+
+
+def from_source(export, source):
+    """The export as if made straight from `source`, which `verify` then need not import again."""
+    return replace(export, original=source)
 
 
 def assert_verifies(export, original=None, **options):

@@ -14,6 +14,7 @@ def seeds(parser):
 
 
 @pytest.mark.parametrize("parser", SEEDS)
+@pytest.mark.needs_engine
 def test_a_damaged_file_is_refused_or_gives_a_sound_model(parser):
     assert all(load_and_use(parser, seed) for seed in seeds(parser))
     rng = Random(0)

@@ -52,6 +52,7 @@ def assert_adds_up(model, rows):
             np.testing.assert_allclose(found / scale, ways[0] / scale, rtol=0, atol=1e-12)
 
 
+@pytest.mark.needs_engine
 def test_they_add_up_to_the_raw_score(zoo_case):
     model = zoo_case.model
     if model.is_additive and not any(tree.linear for tree in model.trees):

@@ -9,7 +9,7 @@ import pkgutil
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from tests.support import assert_verifies, converted
+from tests.support import assert_verifies, converted, from_source
 
 _BUILDERS = {}
 _CORE = set()
@@ -30,7 +30,9 @@ class Case:
 
     def check(self, export, **options):
         """Verify an export of `self.model` against the source library."""
-        return assert_verifies(export, self.source, data=self.data, **options)
+        return assert_verifies(
+            from_source(export, self.source), self.source, data=self.data, **options
+        )
 
 
 def add(name, builder, *, core=False, program=False):

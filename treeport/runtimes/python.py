@@ -45,10 +45,9 @@ class PythonRuntime(Runtime):
         with tempfile.TemporaryDirectory(prefix="treeport-") as name:
             folder = Path(name)
             (folder / "exported.py").write_text(self._export.text, encoding="utf-8")
-            (folder / "columns.json").write_text(json.dumps(columns), encoding="ascii")
             dates = [feature.name for feature in model.features if feature.is_date]
-            (folder / "dates.json").write_text(json.dumps(dates), encoding="ascii")
-            command = [sys.executable, "-I", "-S", str(_DRIVER), str(self.extra_rows.step)]
+            (folder / "columns.json").write_text(json.dumps([columns, dates]), encoding="ascii")
+            command = [sys.executable, "-I", "-S", "-B", str(_DRIVER), str(self.extra_rows.step)]
             done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
             if done.returncode:
                 lines = done.stderr.decode(errors="replace").strip().splitlines()

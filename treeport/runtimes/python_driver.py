@@ -1,11 +1,13 @@
-"""The script that calls an exported module. It runs in the folder that holds its input."""
+"""The script that calls an exported module. It runs in the folder that holds its input.
+
+It does without pathlib and runpy, which take longer to import than a small model takes to run.
+"""
 
 import json
 import math
-import runpy
 import sys
 from datetime import datetime, timedelta
-from pathlib import Path
+from importlib import import_module
 
 _ROWS_BY_NAME = 500
 
@@ -19,9 +21,11 @@ def _as_date(seconds: float | None) -> object:
 
 
 def main() -> None:
-    module = runpy.run_path("exported.py")
-    columns = json.loads(Path("columns.json").read_bytes())
-    for name in json.loads(Path("dates.json").read_bytes()):
+    sys.path.append(".")
+    module = vars(import_module("exported"))
+    with open("columns.json", "rb") as file:  # noqa: PTH123
+        columns, dates = json.load(file)
+    for name in dates:
         columns[name] = list(map(_as_date, columns[name]))
     names = module["FEATURES"]
     if absent := [name for name in names if name not in columns]:
@@ -37,7 +41,8 @@ def main() -> None:
     found = {**answers, "classes": module["CLASSES"], "differs_by_name": sorted(differing)}
     if "outputs" in module:
         found["outputs"] = list(map(module["outputs"], rows[:: int(sys.argv[1])]))
-    Path("answers.json").write_text(json.dumps(found), encoding="ascii")
+    with open("answers.json", "w", encoding="ascii") as file:  # noqa: PTH123
+        file.write(json.dumps(found))
 
 
 if __name__ == "__main__":

@@ -46,6 +46,7 @@ def trials(engine):
 @pytest.mark.parametrize(
     ("engine", "ml_opset"), [("onnxruntime", 1), ("onnxruntime", 3), ("tract", 1)]
 )
+@pytest.mark.needs_engine
 def test_an_old_runtime_answers_as_the_library_does(engine, ml_opset, tmp_path):
     python = Path(os.environ.get("TREEPORT_OLD_ONNX", "absent"), "bin", "python")
     if not python.exists():

@@ -19,6 +19,7 @@ def test_the_database_example_verifies_and_queries_its_view(tmp_path):
 
 
 @pytest.mark.xdist_group("spark")
+@pytest.mark.needs_engine
 def test_the_spark_example_scores_every_partition(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # It starts sooner so.
     assert "342 of 342 predictions" in run_example("spark_parquet.py", tmp_path)

@@ -130,6 +130,7 @@ def test_an_ensemble_has_an_id_per_tree_and_a_rule_list_has_one(database, aggreg
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 14), reason="dbt 1.11 does not run on this Python")
+@pytest.mark.needs_engine
 def test_dbt_builds_an_exported_model_whose_text_looks_like_jinja(tmp_path):
     labels = (*AWKWARD_TEXTS, "{% endraw %}", "{# note", "a\r\nb")
     features = [*zoo.get("ir_awkward_text").model.features[:-1], Feature("{%", labels)]
