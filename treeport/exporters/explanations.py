@@ -40,7 +40,7 @@ class Reason(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ExplainedTarget:
     """What the templates know about one target of one row."""
 
     name: str | None
@@ -79,7 +79,7 @@ class Outcome:
 class Account(NamedTuple):
     """What the templates know about one row."""
 
-    outcomes: list[Outcome]
+    outcomes: list[ExplainedTarget]
     path: list[str] | None
     tree: int
     """The number, from 1, of the tree or rule whose path that is."""
@@ -150,7 +150,7 @@ class Narrator:
         scores: Floats,
         usual: Floats | None,
         shares: Contributions | None,
-    ) -> list[Outcome]:
+    ) -> list[ExplainedTarget]:
         model, target = self._model, self._model.targets[position]
         is_named = target.name or len(model.targets) > 1
         name = self._naming.target_name(position) if is_named else None
@@ -166,12 +166,14 @@ class Narrator:
             score, output = own_scores[min(index, len(own_scores) - 1)], first_output + index
             if isinstance(model, Forest) and model.sorts_outputs:
                 score = output = int(np.argsort(outputs[row], kind="stable")[position])
-            outcome = Outcome(name, labels[index] if labels else None, outputs[row, output])
+            outcome = ExplainedTarget(name, labels[index] if labels else None, outputs[row, output])
             if index != predicted:
-                outcome = Outcome(name, labels[predicted], outputs[row, first_output + predicted])
+                outcome = ExplainedTarget(
+                    name, labels[predicted], outputs[row, first_output + predicted]
+                )
                 outcome = replace(outcome, sought=labels[index], sought_output=outputs[row, output])
             if np.isnan(outputs[row, output]):
-                outcome = Outcome(name, None, math.nan)
+                outcome = ExplainedTarget(name, None, math.nan)
             elif shares is not None and usual is not None:
                 is_single = len(labels) == 2 and len(own_scores) == 1
                 is_negated = is_single and self._positive == 0
@@ -194,13 +196,13 @@ class Narrator:
 
     def _with_reasons(
         self,
-        outcome: Outcome,
+        outcome: ExplainedTarget,
         amounts: Floats,
         names: Sequence[str],
         values: tuple[Value | None, ...],
         *,
         rises: bool,
-    ) -> Outcome:
+    ) -> ExplainedTarget:
         order = np.argsort(-np.abs(amounts), kind="stable")[: np.count_nonzero(amounts)]
         listed, rest = order[:_MAX_LISTED].tolist(), order[_MAX_LISTED:]
         reasons = tuple(Reason(self._fact(names[k], values[k]), amounts[k]) for k in listed)

@@ -12,7 +12,7 @@ import numpy as np
 
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect
-from treeport.exporters.sql.ranges import SMALLEST, Outcome, Range
+from treeport.exporters.sql.ranges import SMALLEST, OpRange, Range
 from treeport.ir.floats import FLOAT32_MAX, widen
 from treeport.ir.ops import OPS
 
@@ -30,7 +30,7 @@ class Guards:
         self._dialect = dialect
         self._inf, self._zero = self._number(math.inf), self._number(0)
 
-    def arms(self, op: str, operands: Sequence[Range], outcome: Outcome) -> list[Arm]:
+    def arms(self, op: str, operands: Sequence[Range], outcome: OpRange) -> list[Arm]:
         """The arms that these operands can reach."""
         if self._dialect.missing_number != "NULL":  # Such an engine computes as numpy does.
             return []
@@ -81,7 +81,7 @@ class Guards:
     def _at_most_one(self, position: int) -> str:
         return f"{self._dialect.least}(ABS({{{position}}}), {self._number(1)})"
 
-    def _of_sum(self, sign: str, operands: Sequence[Range], outcome: Outcome) -> Iterator[Arm]:
+    def _of_sum(self, sign: str, operands: Sequence[Range], outcome: OpRange) -> Iterator[Arm]:
         stand_ins, zero = self._stand_ins(operands), self._zero
         if len(stand_ins) == 2:
             yield f"{self._is_infinite(0)} AND {{0}} = {'-' * (sign == '+')}{{1}}", "NULL"
@@ -96,7 +96,7 @@ class Guards:
             )
 
     def _of_scaling(
-        self, position: int, operand: Range, scaled: Callable[[float], float], outcome: Outcome
+        self, position: int, operand: Range, scaled: Callable[[float], float], outcome: OpRange
     ) -> Iterator[Arm]:
         """For a product with a constant, or a quotient by one."""
         x, sign = f"{{{position}}}", "-" * (math.copysign(1, scaled(1.0)) < 0)
@@ -107,7 +107,7 @@ class Guards:
             bound = self._number(_first(lambda size: scaled(size) != 0))
             yield f"ABS({x}) < {bound}", f"{sign}{x} * {self._zero}"
 
-    def _of_product(self, operands: Sequence[Range], outcome: Outcome) -> Iterator[Arm]:
+    def _of_product(self, operands: Sequence[Range], outcome: OpRange) -> Iterator[Arm]:
         tests = [self._is_infinite(k) for k in self._stand_ins(operands)]
         if outcome.overflows:
             first, second = (f"{self._at_least(k)} / {self._power(512)}" for k in (0, 1))
@@ -121,7 +121,7 @@ class Guards:
                 f"{{0}} * {self._zero} * ({{1}} * {self._zero})",
             )
 
-    def _of_quotient(self, operands: Sequence[Range], outcome: Outcome) -> Iterator[Arm]:
+    def _of_quotient(self, operands: Sequence[Range], outcome: OpRange) -> Iterator[Arm]:
         dialect, stand_ins = self._dialect, self._stand_ins(operands)
         if 0 in operands[1].points and not dialect.divides_by_zero:
             yield "{1} = 0", f"NULLIF(SIGN({{0}}), 0) * {{last_sign}} * {self._inf}"
@@ -140,7 +140,7 @@ class Guards:
         if too_small:
             yield " OR ".join(too_small), f"{{0}} * {self._zero} * SIGN({{1}})"
 
-    def _of_function(self, op: str, operand: Range, outcome: Outcome) -> Iterator[Arm]:
+    def _of_function(self, op: str, operand: Range, outcome: OpRange) -> Iterator[Arm]:
         if outcome.makes_nan:
             yield self._is_infinite(0) if op == "sin" else "{0} < 0", "NULL"
         if op == "log" and 0 in operand.points:

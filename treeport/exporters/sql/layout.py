@@ -23,7 +23,7 @@ _MAX_PLAIN_BYTES = 30_000
 _LONG_VALUE = 500
 
 
-class Column(NamedTuple):
+class SelectItem(NamedTuple):
     expression: str
     name: str | None = None
     """None for a column that is passed on as it is."""
@@ -33,7 +33,7 @@ class Column(NamedTuple):
 class Select:
     """One SELECT of the query, as the templates get it."""
 
-    columns: list[Column]
+    columns: list[SelectItem]
     name: str = ""
     comment: str = ""
     fence: str = ""
@@ -43,13 +43,14 @@ def select_statement(plan: Plan, options: SqlOptions, source: str) -> str:
     draft, dialect = plan.draft, options.dialect
     results = draft.keep_stages_apart(plan.results)
     uses = draft.prune(results)
-    kept = [Column(spelling.identifier(dialect, name)) for name in options.keep]
+    kept = [SelectItem(spelling.identifier(dialect, name)) for name in options.keep]
     names = [spelling.identifier(dialect, name) for name in plan.names.all]
     stages = _chained(draft, results, [] if dialect.joins_laterally else kept, uses)
     # The table is in scope beside a LATERAL subquery, and may have a column of the same name.
     lateral = draft.names.take("scored") if dialect.joins_laterally else None
     spell = f"{lateral}.{{}}".format if lateral else str
-    final = Select(kept + list(map(Column, (_finished(dialect, r, spell) for r in results), names)))
+    expressions = [_finished(dialect, result, spell) for result in results]
+    final = Select([*kept, *map(SelectItem, expressions, names)])
     limits.check_selects(options, [[c.expression for c in s.columns] for s in (*stages, final)])
     render = Templates(options.templates).render
     if lateral is None:
@@ -77,7 +78,8 @@ def bare_expression(plan: Plan, options: SqlOptions) -> str:
     else:
         stages = _chained(draft, [result], [], uses)
     limits.check_selects(options, [[c.expression for c in stage.columns] for stage in stages])
-    templates, final = Templates(options.templates), Select([Column(_finished(dialect, result))])
+    templates = Templates(options.templates)
+    final = Select([SelectItem(_finished(dialect, result))])
     template = "lambda" if is_lambda else "select"
     return f"({templates.render(template, stages=stages, final=final, source=None).rstrip()})"
 
@@ -94,27 +96,27 @@ def repetition_notes(plan: Plan, expression: str) -> list[str]:
 
 
 def _chained(
-    draft: Draft, results: Sequence[str], kept: list[Column], uses: Counter[str]
+    draft: Draft, results: Sequence[str], kept: list[SelectItem], uses: Counter[str]
 ) -> list[Select]:
     """Chain the stages: each reads the one before, and passes on what later ones need."""
     needed = dict.fromkeys(name for result in results for name in references(result))
     selects = []
     for stage in reversed(draft.stages):
         needed = {name: None for name in needed if name not in stage.values}
-        selects.append(_select(draft, stage, kept + [Column(name) for name in needed], uses))
+        selects.append(_select(draft, stage, kept + [SelectItem(name) for name in needed], uses))
         for text in stage.values.values():
             needed.update(dict.fromkeys(references(text)))
     return selects[::-1]
 
 
-def _select(draft: Draft, stage: Stage, passed_on: list[Column], uses: Counter[str]) -> Select:
+def _select(draft: Draft, stage: Stage, passed_on: list[SelectItem], uses: Counter[str]) -> Select:
     dialect = draft.dialect
     repeats = sum(uses[name] - 1 for name in stage.values)
     # A fence in a WITH list also blocks a view's WHERE from reaching the table, so use it
     # sparingly.
     allowed = _MAX_REPEATED_READS if stage.kind.is_cheap and not dialect.joins_laterally else 0
     is_fenced = stage.kind.is_partial_sum or repeats > allowed
-    computed = [Column(_finished(dialect, text), name) for name, text in stage.values.items()]
+    computed = [SelectItem(_finished(dialect, text), name) for name, text in stage.values.items()]
     return Select(passed_on + computed, stage.name, stage.kind.comment, dialect.fence * is_fenced)
 
 

@@ -70,7 +70,7 @@ ANY_FINITE = Range.around([-FLOAT64_MAX, -SMALLEST, 0, SMALLEST, FLOAT64_MAX, ma
 ANY = Range.around([*ANY_FINITE.points, -math.inf, math.inf])
 
 
-class Outcome(NamedTuple):
+class OpRange(NamedTuple):
     """The range of an op's result, and which exceptional cases can occur."""
 
     values: Range
@@ -79,7 +79,7 @@ class Outcome(NamedTuple):
     makes_nan: bool
 
 
-def outcome_of(op: str, operands: Sequence[Range]) -> Outcome:
+def outcome_of(op: str, operands: Sequence[Range]) -> OpRange:
     """For `sin`, or an op that is monotone while its operands keep their signs."""
     corners = np.array(np.meshgrid(*(operand.points for operand in operands)))
     with np.errstate(all="ignore"):
@@ -93,7 +93,7 @@ def outcome_of(op: str, operands: Sequence[Range]) -> Outcome:
         present = [point for point in points if not math.isnan(point)] or [math.nan]
         points += np.clip([-step, 0, step], min(present), max(present)).tolist()
     is_whole = op == "floor" or (op in _KEEP_WHOLE and all(own.is_whole for own in operands))
-    return Outcome(
+    return OpRange(
         Range.around(points, is_whole=is_whole),
         overflows=len(too_large) > 0,
         underflows=len(too_small) > 0,

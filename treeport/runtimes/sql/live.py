@@ -9,7 +9,7 @@ from treeport.exporters.export import Export
 from treeport.ir import Answers, Rows, Scorer
 from treeport.runtimes.base import RunOptions
 from treeport.runtimes.sql.connecting import connected
-from treeport.runtimes.sql.engines.base import Engine, Result
+from treeport.runtimes.sql.engines.base import Engine, ResultSet
 from treeport.runtimes.sql.live_columns import LiveColumn, Misreading, ReadingCheck
 from treeport.runtimes.sql.query import Query, query_of
 from treeport.runtimes.sql.results import answer_columns, answers_of, position_of
@@ -129,7 +129,7 @@ class _Sampler:
                 return {}
             raise
 
-    def _through_view(self, view: str, in_view: Sequence[str], own: Result) -> Result:
+    def _through_view(self, view: str, in_view: Sequence[str], own: ResultSet) -> ResultSet:
         """Like `own`, with the view's columns in the place of the query's."""
         for key in self._possible_keys(own, in_view):
             if joined := self._joined(view, key, len(own.rows)):
@@ -142,21 +142,21 @@ class _Sampler:
         self._notes.append(_NO_KEY)
         width = len(self._raw_names)
         rows = [ours[:width] + other for ours, other in zip(own.rows, theirs.rows, strict=True)]
-        return Result([*self._raw_names, *theirs.names], rows)
+        return ResultSet([*self._raw_names, *theirs.names], rows)
 
-    def _possible_keys(self, own: Result, in_view: Sequence[str]) -> list[list[str]]:
+    def _possible_keys(self, own: ResultSet, in_view: Sequence[str]) -> list[list[str]]:
         """Candidate unique keys among the kept columns: each alone, then all together."""
         dialect = self._query.dialect
         kept = [n for n in self._query.keep if position_of([n], in_view, dialect) is not None]
         keys = [[name] for name in kept] + [kept] * (len(kept) > 1)
         return [key for key in keys if self._is_unique(own, key)]
 
-    def _is_unique(self, result: Result, key: Sequence[str]) -> bool:
+    def _is_unique(self, result: ResultSet, key: Sequence[str]) -> bool:
         positions = [position_of([name], result.names, self._query.dialect) for name in key]
         values = [[None if k is None else row[k] for k in positions] for row in result.rows]
         return len({repr(value) for value in values if None not in value}) == len(values)
 
-    def _joined(self, view: str, key: Sequence[str], count: int) -> Result | None:
+    def _joined(self, view: str, key: Sequence[str], count: int) -> ResultSet | None:
         """None if the key repeats in the rest of the table."""
         quoted = list(map(self._query.quoted, key))
         keys = [f"{name} AS treeport_key_{k}" for k, name in enumerate(quoted)]

@@ -9,7 +9,7 @@ import numpy as np
 from treeport.errors import EngineError
 from treeport.exporters.sql.dialects import Dialect
 from treeport.ir import Answers, Role, Scorer, Value, as_program
-from treeport.runtimes.sql.engines.base import Result
+from treeport.runtimes.sql.engines.base import ResultSet
 from treeport.runtimes.sql.query import Query
 
 
@@ -27,7 +27,7 @@ def position_of(spellings: Sequence[str], names: Sequence[str], dialect: Dialect
     return None
 
 
-def answer_columns(query: Query, model: Scorer, result: Result) -> tuple[list[Any], list[str]]:
+def answer_columns(query: Query, model: Scorer, result: ResultSet) -> tuple[list[Any], list[str]]:
     """For each row, its predictions, probabilities and extra outputs, and notes on absent ones.
 
     The names are those of the model under comparison. An absent column is read as all NULL.

@@ -21,7 +21,7 @@ from treeport.ir import Answers, Rows, Scorer
 from treeport.ir.floats import FLOAT64_MAX
 from treeport.runtimes.base import RunOptions, Runtime
 from treeport.runtimes.sql.connecting import connected
-from treeport.runtimes.sql.engines.base import Engine, Result
+from treeport.runtimes.sql.engines.base import Engine, ResultSet
 from treeport.runtimes.sql.query import ROW_NUMBER, Query, query_of
 from treeport.runtimes.sql.results import answer_columns, answers_of
 from treeport.tables.parsing import datetime_of
@@ -171,7 +171,7 @@ class SqlRuntime(Runtime):
             return f"(WITH {named} SELECT * FROM named)"
         return f"(SELECT {', '.join(map('{} AS {}'.format, values, names))} FROM {source})"
 
-    def _fetch(self, engine: Engine, sent: Sequence[_SentColumn], count: int) -> Result:
+    def _fetch(self, engine: Engine, sent: Sequence[_SentColumn], count: int) -> ResultSet:
         query, dialect = self._query, self._query.dialect
         table = [[float(number) for number in range(count)], *(column.values for column in sent)]
         is_text = [False, *(column.is_text for column in sent)]
@@ -184,7 +184,7 @@ class SqlRuntime(Runtime):
             )
             for start in progress.track(range(0, count, size), f"Running on {dialect.title}")
         ]
-        result = Result.joined(batches)
+        result = ResultSet.joined(batches)
         result.rows.sort(key=lambda row: row[0])
         if [row[0] for row in result.rows] != table[0]:
             raise EngineError(

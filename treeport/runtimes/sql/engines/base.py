@@ -15,13 +15,13 @@ QueryBuilder: TypeAlias = Callable[[str], str]
 """Builds the whole query from a FROM item named `probes`, with the columns c0, c1 and so on."""
 
 
-class Result(NamedTuple):
+class ResultSet(NamedTuple):
     names: list[str]
     rows: list[tuple[Any, ...]]
 
     @staticmethod
-    def joined(batches: Sequence["Result"]) -> "Result":
-        return Result(batches[0].names, [row for batch in batches for row in batch.rows])
+    def joined(batches: Sequence["ResultSet"]) -> "ResultSet":
+        return ResultSet(batches[0].names, [row for batch in batches for row in batch.rows])
 
 
 class Engine(ABC):
@@ -39,10 +39,10 @@ class Engine(ABC):
     @abstractmethod
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         """Run the query on these rows."""
 
-    def read(self, statement: str) -> Result:
+    def read(self, statement: str) -> ResultSet:
         """Run a statement that only reads, and leave the session as it was."""
         return self.execute(statement)
 
@@ -53,18 +53,18 @@ class Engine(ABC):
     def value(self, statement: str) -> Any:
         return self.read(statement).rows[0][0]
 
-    def execute(self, *statement: Any) -> Result:
+    def execute(self, *statement: Any) -> ResultSet:
         """Run a statement, with its parameters if it has any, through a DB-API cursor."""
         with closing(self.connection.cursor()) as cursor:
             return result_of(cursor, *statement)
 
 
-def result_of(cursor: Any, *statement: Any) -> Result:
+def result_of(cursor: Any, *statement: Any) -> ResultSet:
     cursor.execute(*statement)
     if not cursor.description:
-        return Result([], [])
+        return ResultSet([], [])
     names, rows = [entry[0] for entry in cursor.description], cursor.fetchall()
-    return Result(names, [tuple(r.values() if isinstance(r, Mapping) else r) for r in rows])
+    return ResultSet(names, [tuple(r.values() if isinstance(r, Mapping) else r) for r in rows])
 
 
 class AnyDriver(Engine):
@@ -86,7 +86,7 @@ class AnyDriver(Engine):
 
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         suffix = " FROM DUAL" if self.dialect.name == "oracle" else ""
         selects = [
             "SELECT "
@@ -98,7 +98,7 @@ class AnyDriver(Engine):
         for start in range(0, len(selects), self._MAX_ROWS):
             union = " UNION ALL ".join(selects[start : start + self._MAX_ROWS])
             batches.append(self.read(build_query(f"({union}) probes")))
-        return Result.joined(batches)
+        return ResultSet.joined(batches)
 
     def _literal(self, value: Any, is_text: bool) -> str:
         dialect = self.dialect

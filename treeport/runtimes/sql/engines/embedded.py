@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from treeport.runtimes.sql.engines.base import Columns, Engine, QueryBuilder, Result, result_of
+from treeport.runtimes.sql.engines.base import Columns, Engine, QueryBuilder, ResultSet, result_of
 from treeport.runtimes.sql.query import name_parts
 
 
@@ -28,7 +28,7 @@ class Sqlite(Engine):
 
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         names = ", ".join(f"column{k + 1} AS c{k}" for k in range(len(columns)))
         rows = ", ".join([f"({', '.join('?' * len(columns))})"] * len(columns[0]))
         values = list(chain.from_iterable(zip(*columns, strict=True)))
@@ -38,7 +38,7 @@ class Sqlite(Engine):
 class DuckDb(Engine):
     """A cursor here is a connection of its own, outside the user's transaction."""
 
-    def read(self, statement: str) -> Result:
+    def read(self, statement: str) -> ResultSet:
         # Only the user's own connection sees their temporary tables and their current schema.
         return result_of(self.connection, statement)
 
@@ -47,7 +47,7 @@ class DuckDb(Engine):
 
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         # One string per column, since the driver converts a list's items slowly.
         lists = [
             """from_json(?, '["VARCHAR"]')""" if text else "CAST(? AS DOUBLE[])" for text in is_text
@@ -66,12 +66,12 @@ class ClickHouse(Engine):
     def name(self) -> str:
         return f"ClickHouse {self.value('SELECT version()')}"
 
-    def read(self, statement: str) -> Result:
+    def read(self, statement: str) -> ResultSet:
         return self._query(statement)
 
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         # Doubles travel as their bits, since the engine's quick parser can be one step off.
         sent = [
             column if text else [None if value is None else _bits(value) for value in column]
@@ -87,14 +87,14 @@ class ClickHouse(Engine):
         query = build_query(f"(SELECT {', '.join(read)} FROM {table}) probes")
         return self._query(query, rows=lines.encode().hex())
 
-    def _query(self, query: str, **parameters: str) -> Result:
+    def _query(self, query: str, **parameters: str) -> ResultSet:
         query += "\nSETTINGS output_format_json_quote_denormals = 1"
         query += ", output_format_json_quote_64bit_integers = 0"
         text = self.connection.query(query, "JSONCompact", params=parameters).bytes()
         document = json.loads(text)
         types = [column["type"] for column in document["meta"]]
         rows = [tuple(map(_decoded, row, types)) for row in document["data"]]
-        return Result([column["name"] for column in document["meta"]], rows)
+        return ResultSet([column["name"] for column in document["meta"]], rows)
 
 
 def _bits(number: float) -> int:

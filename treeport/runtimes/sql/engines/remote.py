@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import accumulate, groupby
 
 from treeport.exporters.sql import spelling
-from treeport.runtimes.sql.engines.base import AnyDriver, Columns, Engine, QueryBuilder, Result
+from treeport.runtimes.sql.engines.base import AnyDriver, Columns, Engine, QueryBuilder, ResultSet
 
 _POSTGRES_IDLE = 0
 # Users name their own enums and domains, so those give "enum" and the domain's base type.
@@ -23,7 +23,7 @@ class Postgres(Engine):
 
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         # Not sent as a parameter: the driver would then read each % in the export as a placeholder.
         spelled = [
             column if text else [None if value is None else repr(value) for value in column]
@@ -41,7 +41,7 @@ class Postgres(Engine):
         relation = spelling.string(self.dialect, table)
         return dict(self.read(_POSTGRES_COLUMNS.format(relation)).rows)
 
-    def read(self, statement: str) -> Result:
+    def read(self, statement: str) -> ResultSet:
         with self._rolled_back():
             self.execute("SET LOCAL transaction_read_only = on")
             self.execute("SET LOCAL jit = off")
@@ -89,7 +89,7 @@ class MySql(Engine):
 
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         # Hexadecimal text and quoted numbers depend on neither sql_mode nor the JSON parser's
         # precision.
         rows = [
@@ -119,7 +119,7 @@ class Spark(Engine):
 
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         names = [f"c{k}" for k in range(len(columns))]
         rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
         types = ", ".join(
@@ -130,9 +130,9 @@ class Spark(Engine):
         source = f"(SELECT inline(from_json({text}, 'ARRAY<STRUCT<{types}>>'))) probes"
         return self.read(build_query(source))
 
-    def read(self, statement: str) -> Result:
+    def read(self, statement: str) -> ResultSet:
         frame = self.connection.sql(statement)
-        return Result(frame.columns, [tuple(row) for row in frame.collect()])
+        return ResultSet(frame.columns, [tuple(row) for row in frame.collect()])
 
     def column_types(self, table: str) -> dict[str, str]:
         return dict(self.connection.sql(f"SELECT * FROM {table}").dtypes)
@@ -150,7 +150,7 @@ class Trino(Engine):
 
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         spelled = [
             column if text else [None if value is None else json.dumps(value) for value in column]
             for column, text in zip(columns, is_text, strict=True)
@@ -170,4 +170,4 @@ class Trino(Engine):
         rows = [json.dumps(row, separators=(",", ":")) for row in zip(*spelled, strict=True)]
         ends = accumulate(len(row) + row.count("'") + 1 for row in rows)
         batches = groupby(zip(ends, rows, strict=True), key=lambda pair: pair[0] // room)
-        return Result.joined([self.read(query([row for _, row in rows])) for _, rows in batches])
+        return ResultSet.joined([self.read(query([row for _, row in rows])) for _, rows in batches])

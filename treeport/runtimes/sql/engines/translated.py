@@ -5,7 +5,7 @@ from typing import Any
 
 from treeport import extras
 from treeport.exporters.sql.dialects import Dialect
-from treeport.runtimes.sql.engines.base import Columns, QueryBuilder, Result
+from treeport.runtimes.sql.engines.base import Columns, QueryBuilder, ResultSet
 from treeport.runtimes.sql.engines.embedded import DuckDb
 
 _SQLGLOT_NAMES = {"sqlserver": "tsql"}
@@ -26,7 +26,7 @@ class Translated(DuckDb):
 
     def select(
         self, build_query: QueryBuilder, columns: Columns, is_text: Sequence[bool]
-    ) -> Result:
+    ) -> ResultSet:
         translation = self._translate(build_query(_PROBES))
         return super().select(lambda rows: translation.replace(_PROBES, rows), columns, is_text)
 
