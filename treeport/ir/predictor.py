@@ -7,12 +7,13 @@ from numpy.typing import DTypeLike
 
 from treeport import limits
 from treeport.arrays import Array, Floats, Ints
-from treeport.ir.feature import Feature
+from treeport.ir.feature import UNSEEN, Feature
 from treeport.ir.tree import Tree
 
 # Small enough to stay in cache, and large enough to amortise numpy's overhead per call.
 _BLOCK_ROWS = 16_384
 _BLOCK_NUMBERS = 2**24
+_KEPT_SHARE = 0.6
 _KEYS_PER_NODE = limits.CATEGORIES.maximum + 1
 
 
@@ -23,7 +24,10 @@ def blocks(row_count: int, column_count: int = 1) -> Iterator[slice]:
 
 
 class _Splits:
-    """The splits of several trees, with their nodes numbered end to end."""
+    """The splits of several trees, with their nodes numbered end to end.
+
+    A leaf leads to itself, so a row that has arrived can keep stepping with the others.
+    """
 
     def __init__(self, trees: Sequence[Tree]) -> None:
         def joined(name: str) -> Array:
@@ -31,10 +35,15 @@ class _Splits:
 
         sizes = np.array([tree.node_count for tree in trees])
         self.roots = sizes.cumsum() - sizes
-        self.feature, self.threshold = joined("feature").astype(np.intp), joined("threshold")
-        self.first_child = joined("first_child") + self.roots.repeat(sizes)
-        self.missing_child, self.other_child = joined("missing_child"), joined("other_child")
-        self.has_categories = (self.other_child >= 0).any()
+        feature, first_child = joined("feature"), joined("first_child") + self.roots.repeat(sizes)
+        self.is_split = feature >= 0
+        self.feature = np.maximum(feature, 0, dtype=np.intp)
+        self.threshold = np.where(self.is_split, joined("threshold"), np.inf)
+        self.first_child = np.where(self.is_split, first_child, np.arange(len(feature)))
+        self.missing_child = joined("missing_child") * self.is_split
+        self._other_child = joined("other_child")
+        self.is_categorical = self._other_child >= 0
+        self.has_categories = self.is_categorical.any()
         if self.has_categories:
             counts = np.concatenate([np.diff(tree.category_start) for tree in trees])
             owners = np.arange(len(counts)).repeat(counts)
@@ -42,11 +51,12 @@ class _Splits:
             self._category_child = joined("category_child")
 
     def category_children(self, nodes: Ints, codes: Floats) -> Ints:
+        others = self._other_child.take(nodes)
         if not len(keys := self._keys):
-            return self.other_child[nodes]
-        wanted = nodes * _KEYS_PER_NODE + codes.astype(np.int64)
-        found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        return np.where(keys[found] == wanted, self._category_child[found], self.other_child[nodes])
+            return others
+        wanted = nodes * _KEYS_PER_NODE + np.fmax(codes, UNSEEN).astype(np.int64)
+        found = keys[:-1].searchsorted(wanted)
+        return np.where(keys.take(found) == wanted, self._category_child.take(found), others)
 
 
 class Router:
@@ -81,28 +91,29 @@ class Router:
     def _descend(self, splits: _Splits, reached: Ints) -> Ints:
         """Move each node in `reached` down to a leaf. It holds one node per tree and row."""
         offset = splits.feature * self._row_count
-        places = np.flatnonzero(splits.feature[reached] >= 0)
-        nodes, rows = reached[places], places % max(self._row_count, 1)
-        while len(places):
-            x = self._tested[offset[nodes] + rows]
-            child = (x > splits.threshold[nodes]).astype(np.intp)
-            missing = np.isnan(x)
+        places = np.arange(len(reached))
+        nodes, rows = reached, places % max(self._row_count, 1)
+        while going := np.count_nonzero(is_going := splits.is_split.take(nodes)):
+            # Dropping the rows that have arrived costs about as much as a step.
+            if going < _KEPT_SHARE * len(nodes):
+                reached[places] = nodes
+                kept = is_going.nonzero()[0]
+                places, rows, nodes = places.take(kept), rows.take(kept), nodes.take(kept)
+            x = self._tested.take(offset.take(nodes) + rows)
+            child = (x > splits.threshold.take(nodes)).astype(np.intp)
             if splits.has_categories:
-                where = np.flatnonzero((splits.other_child[nodes] >= 0) & ~missing)
-                child[where] = splits.category_children(nodes[where], x[where])
-            if missing.any():
-                child[missing] = splits.missing_child[nodes[missing]]
-            nodes = splits.first_child[nodes] + child
-            if (arrived := splits.feature[nodes] < 0).any():
-                reached[places[arrived]] = nodes[arrived]
-                going = np.flatnonzero(~arrived)
-                places, rows, nodes = places[going], rows[going], nodes[going]
+                where = splits.is_categorical.take(nodes).nonzero()[0]
+                child[where] = splits.category_children(nodes.take(where), x.take(where))
+            where = np.isnan(x).nonzero()[0]
+            child[where] = splits.missing_child.take(nodes.take(where))
+            nodes = splits.first_child.take(nodes) + child
+        reached[places] = nodes
         return reached
 
     def values(self, tree: Tree, leaves: Ints | None = None) -> Floats:
         """What the tree gives for each row: a column per score that it feeds."""
         leaves = self.leaves(tree) if leaves is None else leaves
-        values: Floats = tree.value[leaves]
+        values: Floats = tree.value.take(leaves, axis=0)
         if (linear := tree.linear) is None:
             return values
         first, term_counts = linear.start[leaves], np.diff(linear.start)[leaves]
