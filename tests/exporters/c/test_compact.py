@@ -150,6 +150,14 @@ def test_counts_that_end_with_the_last_word_are_read_within_the_tables(tmp_path)
     toolchain("gcc", *SANITIZERS).run(tmp_path, ["main.c", "model.c"])
 
 
+def test_trees_without_splits_keep_their_rare_leaves():
+    leaves = [[(1, 0)]] * 160 + [[(k / 97, (97 - k) / 97)] for k in range(1, 32)]
+    model = firmware.choice_forest(leaves, (Target((0, 1), 2),))
+    X = np.zeros((1, len(leaves)))
+    answers, _ = firmware.answers_of(compact(model, "int8"), X)
+    np.testing.assert_allclose(answers.outputs, model.predict_proba(X), rtol=0, atol=1e-6)
+
+
 def test_equal_sums_of_rounded_leaves_go_to_the_first_class():
     # Each part of the second class rounds up or down, while the first class's sum is rounded once.
     parts = [(0.1 + k / 977, 0.2 + k / 983) for k in range(20)]
@@ -237,7 +245,7 @@ def test_the_export_states_its_tables_exactly():
     words = str(export).partition("model_words[]")[2].partition("};")[0]
     assert stated == 4 * (words.count("0x") + 1)
     assert f"{stated:,} bytes of tables" in export.notes[0]
-    assert "320 steps" in export.notes[1]  # Twice through 20 trees of 8 levels.
+    assert "320 splits" in export.notes[1]  # Twice through 20 trees of 8 levels.
 
 
 def test_what_needs_floating_point_is_refused_with_the_way_round():

@@ -116,10 +116,10 @@ def describe(footprint: Footprint) -> tuple[str, ...]:
     cortex_m0, avr = footprint.code_bytes
     on_avr = f", {avr:,} on AVR" if avr else ""
     return (
-        f"Flash: {footprint.table_bytes:,} bytes of tables, and code of at most {cortex_m0:,} "
-        f"on Cortex-M{on_avr} and {footprint.code_bytes.riscv32:,} on RISC-V.",
+        f"Flash: {footprint.table_bytes:,} bytes of tables, and at most {cortex_m0:,} bytes of "
+        f"code on Cortex-M{on_avr} and {footprint.code_bytes.riscv32:,} on RISC-V.",
         f"RAM: none static, and at most {footprint.stack_bytes:,} bytes of stack. "
-        f"Worst case: {footprint.steps:,} steps for a row.",
+        f"A row meets at most {footprint.steps:,} splits.",
     )
 
 

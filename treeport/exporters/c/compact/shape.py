@@ -1,12 +1,13 @@
-"""The trees' shapes at one bit per node, and how a leaf finds its content.
+"""Store the trees' shapes at one bit per node, and map each leaf to its content (its values).
 
 Nodes are numbered breadth-first, tree after tree, and a split is marked. The children of the
 split with s splits before it, in tree t, are then the nodes 2s + t + 1 and 2s + t + 2, so counting
 marks replaces every pointer.
 
-An unmarked node is a leaf, whose code names its content. In a forest of limited depth a few
-contents fill most leaves, and the others lie at the bottom. So a mark after its tree's last split
-is a rare leaf, with a content of its own and no code, which keeps the codes of the rest short.
+An unmarked node is a leaf, and its code is an index into the contents. In a forest of limited
+depth, most leaves share a few contents, and the rare ones are at the bottom of the trees. So a leaf
+that comes after its tree's last split may be marked too. Its content is then stored in order and
+needs no code, which keeps the other leaves' codes short.
 """
 
 from collections.abc import Iterator, Sequence
@@ -53,13 +54,13 @@ def pack_shape(
     splits = np.array([tree.node_count // 2 for tree in trees])
     size_bits, first_leaves = width_of(splits), np.cumsum(splits + 1) - (splits + 1)
 
-    def outline(is_rare: Bools) -> tuple[PackedTable, PackedTable]:
+    def shape_tables(is_rare: Bools) -> tuple[PackedTable, PackedTable]:
         marks = ~is_leaf
         marks[is_leaf] = is_rare
         rare = np.add.reduceat(is_rare.astype(np.int64), first_leaves)
-        meaning = "The splits in each tree" + (
-            ", and above them its rare leaves" * rare.any().item()
-        )
+        meaning = "The number of splits in each tree"
+        if rare.any():
+            meaning += ", with that of its rare leaves in the high bits"
         return (
             PackedTable(
                 "marks", "A bit per node: 1 for a split or a rare leaf", marks, is_stream=True
@@ -68,7 +69,7 @@ def pack_shape(
         )
 
     def candidates() -> Iterator[Shape]:
-        yield Shape(outline(np.zeros(len(leaves), dtype=bool)), leaves, 0, None, size_bits)
+        yield Shape(shape_tables(np.zeros(len(leaves), dtype=bool)), leaves, 0, None, size_bits)
         for common in _common_contents(trees, leaves, len(content_bits), built_in):
             code_of = np.full(len(content_bits), -1)
             code_of[common] = np.arange(len(common))
@@ -78,7 +79,7 @@ def pack_shape(
             )
             contents = np.concatenate([common, leaves[is_rare]])
             first_rare = len(common) if is_rare.any() else None
-            yield Shape((*outline(is_rare), codes), contents, built_in, first_rare, size_bits)
+            yield Shape((*shape_tables(is_rare), codes), contents, built_in, first_rare, size_bits)
 
     return min(candidates(), key=lambda shape: shape.bits(content_bits))
 
@@ -97,9 +98,14 @@ def _preorder_shape(order: Preorder, leaves: Ints, content_bits: Ints, built_in:
 def _common_contents(
     trees: Sequence[Tree], leaves: Ints, count: int, built_in: int
 ) -> Iterator[Ints]:
-    """For each code width, the contents that get a code: required ones, then the most frequent."""
+    """For each code width, the contents that get a code: required ones, then the most frequent.
+
+    A content requires a code if it is built in, or if a leaf before its tree's last split has it.
+    """
     uses = np.bincount(leaves, minlength=count)
     is_early = np.concatenate([tree.leaves < _last_split(tree) for tree in trees])
+    if all(tree.node_count == 1 for tree in trees):
+        is_early[:] = True  # Without splits, the C has no test for a rare leaf.
     priority = uses.copy()
     priority[leaves[is_early]] += len(leaves)
     priority[:built_in] = 3 * len(leaves)
