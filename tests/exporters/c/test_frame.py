@@ -1,5 +1,6 @@
 """What every layout shares: files, names, the header, guards and templates."""
 
+import platform
 import subprocess
 
 import numpy as np
@@ -109,6 +110,22 @@ def test_fast_math_is_a_compile_error(compiler, flag, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     assert done.returncode
     assert b"without -ffast-math" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flag", "advice"),
+    [("-mfpmath=387", b"-mfpmath=sse"), ("-fsingle-precision-constant", b"without_fsingle")],
+)
+def test_a_flag_that_moves_thresholds_is_a_compile_error_outside_compact(flag, advice, tmp_path):
+    firmware.require("gcc")
+    if "387" in flag and platform.machine() != "x86_64":
+        pytest.skip("only x86 has the x87")
+    model = random_model(0, features=NUMERIC, targets="softmax", trees=3, splits=2)
+    for layout in ("branches", "vector", "compact"):
+        treeport.to_c(model, layout=layout).save(tmp_path / "model.c")
+        command = ["gcc", "-std=c99", flag, "-DMODEL_PLAIN_C", "-fsyntax-only", "model.c"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+        assert (advice in done.stderr) == bool(done.returncode) == (layout != "compact")
 
 
 def test_clang_cannot_reorder_the_sums_under_flags_that_it_does_not_announce(tmp_path):
