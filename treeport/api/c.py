@@ -82,4 +82,6 @@ def compile(
     options = COptions(layout="vector", input_type=input_type)
     find_compiler()  # Report a missing compiler before the slow part.
     model = import_model(source)
+    if input_type == "float32":  # An integer type checks each value instead.
+        check_holds_dates(input_type, model.features)
     return CompiledModel(model, export_c(model, options), threads)

@@ -17,7 +17,7 @@ import pytest
 import treeport
 from tests.random_models import NUMERIC, random_model
 from treeport.errors import InputError, TreeportWarning
-from treeport.ir import Feature, Origin, Target
+from treeport.ir import Feature, Origin, ProgramBuilder, Result, Target
 from treeport.ir.file import save_model
 from treeport.roundtrip.probes import probe_rows
 from treeport.runtimes.c import builds
@@ -245,3 +245,9 @@ def test_a_dropped_model_is_unloaded(plain):
     assert mappings() > before
     del copy
     assert mappings() == before
+
+
+def test_a_date_is_not_rounded_to_float32():
+    builder = ProgramBuilder([Feature("t", is_date=True)])
+    with pytest.raises(InputError, match='"t" is a date, and float32'):
+        treeport.compile(builder.build(Result.of_values(builder.inputs)), input_type="float32")
