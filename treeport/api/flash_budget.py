@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from treeport.api.losses import Losses
@@ -9,12 +10,11 @@ from treeport.errors import InputError, UnsupportedError
 from treeport.exporters.c import compact
 from treeport.exporters.c.compact.footprint import Footprint
 from treeport.exporters.c.compact.tables import Encoding
-from treeport.exporters.c.export import render_c
+from treeport.exporters.c.export import choose_layout, plan_layout, render_c
 from treeport.exporters.c.frame import Frame, Plan
-from treeport.exporters.c.layouts import choose_layout, plan_layout
 from treeport.exporters.c.lossy import reduce_model, tree_counts
 from treeport.exporters.c.options import MAX_LEAF_BITS, COptions
-from treeport.ir import Forest
+from treeport.ir import Forest, Scorer
 from treeport.runtimes.c.devices import find_device
 from treeport.runtimes.c.devices.atmega328p import ATmega328P
 from treeport.runtimes.c.devices.runtime import DeviceRuntime
@@ -29,6 +29,8 @@ class BudgetedPlan(NamedTuple):
 class _Size(NamedTuple):
     flash: int
     statement: str
+    table_bytes: int
+    """Known only for the compact layout, and otherwise 0."""
     compiles: bool = True
 
     def fits(self, budget: int) -> bool:
@@ -82,32 +84,34 @@ def _without_budget(frame: Frame, layout: str) -> BudgetedPlan:
 def _size(frame: Frame, layout: str, plan: Plan) -> _Size:
     """The size measured for the device, or else the compact layout's own upper bound."""
     footprint: Footprint | None = plan.context.get("footprint")
+    tables = footprint.table_bytes if footprint else 0
     if frame.options.device is None:
         assert footprint is not None
         flash = footprint.max_flash_bytes
         statement = f"The model takes up to {flash:,} bytes of flash (name a device to measure it)"
-        return _Size(flash, statement)
+        return _Size(flash, statement, tables)
     device = find_device(frame.options.device)
     on_device = f"bytes of flash on the {device.title}"
     if isinstance(device, ATmega328P) and footprint and footprint.avr_excess_bytes:
-        flash = footprint.table_bytes + footprint.code_bytes.avr
-        return _Size(flash, f"The export takes up to {flash:,} {on_device}", compiles=False)
+        flash = tables + footprint.code_bytes.avr
+        return _Size(flash, f"The export takes up to {flash:,} {on_device}", tables, compiles=False)
     runtime = DeviceRuntime(render_c(frame, layout, plan), frame.model, device)
     flash = runtime.size().flash
-    return _Size(flash, f"{runtime.entry.function} takes {flash:,} {on_device}")
+    return _Size(flash, f"{runtime.entry.function} takes {flash:,} {on_device}", tables)
 
 
 def _advice(frame: Frame, layout: str, losses: Losses) -> str:
-    """Suggest options that fit the budget. Each has been tried, with the others unchanged."""
+    """Suggest options that fit the budget. Each suggestion is tried before it is made."""
     model, options = losses.whole, replace(frame.options, layout="compact")
     assert options.flash_budget is not None
     budget = options.flash_budget
 
     def fits(tried: COptions) -> bool:
         smaller = Frame(reduce_model(model, tried)[0], tried)
-        plan = compact.plan(smaller)
-        is_possible = plan.context["footprint"].table_bytes <= budget
-        return is_possible and _size(smaller, "compact", plan).fits(budget)
+        # For a small model, an encoding with larger tables can be smaller, as it needs less code.
+        plans = (compact.plan(smaller, encoding) for encoding in Encoding)
+        possible = takewhile(lambda plan: plan.context["footprint"].table_bytes <= budget, plans)
+        return any(_size(smaller, "compact", plan).fits(budget) for plan in possible)
 
     try:
         if layout != "compact" and fits(options):
@@ -115,7 +119,7 @@ def _advice(frame: Frame, layout: str, losses: Losses) -> str:
     except UnsupportedError:
         return "The compact layout cannot hold this model, so train a smaller one."
     if not isinstance(model, Forest):
-        return "Train fewer or smaller members."
+        return _last_resort(model, frame.options, budget)
     suggestions = []
     choices = {"max_trees": tree_counts(model), "leaf_bits": range(1, MAX_LEAF_BITS + 1)}
     for option, values in choices.items():
@@ -128,10 +132,29 @@ def _advice(frame: Frame, layout: str, losses: Losses) -> str:
                 f"\n{option}={value}: {losses.of(reduce_model(model, with_value(value))[0])}"
             )
     if not suggestions:
-        return "No value of max_trees or leaf_bits is enough alone. Train shallower trees."
+        advice = _last_resort(model, frame.options, budget)
+        return f"No value of max_trees or leaf_bits is enough alone. {advice}"
     both = "" if layout == "compact" else ', together with layout="compact"'
     which = "either" if suggestions[1:] else "this"
     return f"It would fit with {which} lossy option{both}:{''.join(suggestions)}"
+
+
+def _last_resort(model: Scorer, options: COptions, budget: int) -> str:
+    """Advice for when no one option is enough. Smaller trees shrink only the tables."""
+    needed = [] if options.layout == "compact" else ['layout="compact"']
+    options = replace(options, layout="compact")
+    if isinstance(model, Forest):
+        options = replace(options, max_trees=tree_counts(model).start, leaf_bits=1)
+        needed += [f"max_trees={options.max_trees}", "leaf_bits=1"]
+    frame, together = Frame(reduce_model(model, options)[0], options), " and ".join(needed)
+    size = min(_size(frame, "compact", compact.plan(frame, encoding)) for encoding in Encoding)
+    if size.fits(budget):
+        return f"It fits with {together} together."
+    code = size.flash - size.table_bytes
+    state = f"Even with {together}, it takes {size.flash:,} bytes, and" if needed else "Of those,"
+    if code < budget:
+        return f"{state} {code:,} are code. Train shallower trees{' as well' if needed else ''}."
+    return f"{state} {code:,} are code, which smaller trees hardly shrink. Raise flash_budget."
 
 
 def _largest(values: Sequence[int], fits: Callable[[int], bool]) -> int | None:

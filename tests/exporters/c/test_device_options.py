@@ -45,6 +45,31 @@ def test_a_flash_budget_is_met_or_missed_to_the_byte(device):
         within(needed - 7)
 
 
+def test_the_advice_for_a_tiny_budget_works_when_followed():
+    from sklearn.datasets import load_wine
+    from sklearn.ensemble import RandomForestClassifier
+
+    X, y = load_wine(return_X_y=True)
+    deep, shallow = (
+        treeport.convert(RandomForestClassifier(3, max_depth=depth, random_state=0).fit(X, y))
+        for depth in (None, 1)
+    )
+
+    def advice(model, budget):
+        with pytest.raises(InputError, match="misses its flash budget") as error:
+            treeport.to_c(model, **SMALL, flash_budget=budget)
+        return str(error.value)
+
+    text = advice(deep, 100)
+    assert text.endswith("Raise flash_budget.")
+    assert advice(shallow, 100).endswith("Raise flash_budget.")
+    assert advice(treeport.blend([deep, shallow]), 100).endswith("Raise flash_budget.")
+    smallest = number_in(text, "it takes N bytes")
+    assert advice(deep, smallest - 1).endswith("Train shallower trees as well.")
+    for model, budget in (deep, smallest), (shallow, smallest - 1):
+        treeport.to_c(model, **SMALL, flash_budget=budget, max_trees=1, leaf_bits=1, data=X)
+
+
 def test_a_larger_budget_buys_a_faster_encoding():
     firmware.require_device("cortex-m0")
     forest, X = firmware.reference_forest("digits")
@@ -143,6 +168,12 @@ def test_keeping_every_tree_loses_nothing():
     export = treeport.to_c(random_model(0), max_trees=1000)
     assert "NOT EXACT" not in str(export)
     assert_verifies(export)
+
+
+@pytest.mark.parametrize(("name", "bits"), [("sk_forest", 15), ("lightgbm_regressor", 32)])
+def test_more_leaf_bits_than_the_leaves_need_change_nothing(name, bits):
+    model = zoo.get(name).model
+    assert str(treeport.to_c(model, **SMALL, leaf_bits=bits)) == str(treeport.to_c(model, **SMALL))
 
 
 @pytest.mark.parametrize(

@@ -125,6 +125,20 @@ def test_tables_past_65535_bits_are_read_where_int_has_16():
     np.testing.assert_allclose(answers.outputs, forest.predict_proba(X[:40]), rtol=0, atol=2e-6)
 
 
+def test_arrays_of_64_bit_leaves_are_read_whole_on_avr():
+    from sklearn.ensemble import RandomForestRegressor
+
+    firmware.require_device("atmega328p")
+    X = np.arange(20)[:, None]
+    y = np.append(np.sqrt(X[1:, 0]), 1e6)  # One outlier makes the leaves span over 32 bits.
+    forest = RandomForestRegressor(3, random_state=0).fit(X, y)
+    export = treeport.to_c(forest, layout="compact", input_type="int8", flash_budget=30_000)
+    assert "uint64_t table[" in str(export)
+    answers, runtime = firmware.answers_of(export, X[-8:], "atmega328p")
+    np.testing.assert_allclose(answers.outputs[:, 0], forest.predict(X[-8:]), rtol=2e-6)
+    assert_within_footprint(export, "atmega328p", runtime.measurements, Encoding.ARRAYS)
+
+
 def test_classify_links_no_floating_point_or_library_routine(tmp_path):
     firmware.require_device("cortex-m0")
     for name in ("ir_softmax", "sk_forest"):
@@ -181,6 +195,16 @@ def test_a_wrong_export_is_caught_on_the_device(device):
     report = treeport.verify(with_classify(export, "return 0;"), device=device)
     assert not report.ok
     assert "self-test FAILED" in str(report)
+
+
+def test_a_failed_self_test_fails_the_check_though_every_row_is_right():
+    firmware.require_device("cortex-m0")
+    model = firmware.tying_forest(0, trees=1, classes=2)
+    export = treeport.to_c(model, layout="compact", input_type="int8", self_test=True)
+    broken = replace(export, text=str(export).replace("int failures = 0", "int failures = 1"))
+    report = treeport.verify(broken, device="cortex-m0")
+    assert not report.ok
+    assert "self-test FAILED on 1 rows" in str(report)
 
 
 def test_a_single_header_is_measured_as_its_pair_is(device):

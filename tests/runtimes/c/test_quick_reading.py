@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import treeport
 from tests.exporters.c.programs import SANITIZERS, toolchain
 from treeport.errors import InputError
-from treeport.exporters.c.export import RENDERER
+from treeport.exporters.c.syntax import RENDERER
 from treeport.ir import Feature, ProgramBuilder, Result
 from treeport.runtimes.c import compiled, factorize
 

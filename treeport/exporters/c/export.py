@@ -1,5 +1,6 @@
-"""A model as a `.c` and `.h` pair, or as one header."""
+"""Choose a layout, and write a model in it as a `.c` and `.h` pair, or as one header."""
 
+import importlib
 import re
 import zlib
 from dataclasses import dataclass
@@ -7,17 +8,25 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from treeport.errors import InputError
-from treeport.exporters.c import syntax
 from treeport.exporters.c.frame import Frame, Plan
-from treeport.exporters.c.layouts import choose_layout, plan_layout
 from treeport.exporters.c.options import COptions
+from treeport.exporters.c.syntax import RENDERER
 from treeport.exporters.export import Export, model_settings, settings_line
-from treeport.exporters.rendering import Renderer
 from treeport.ir import Scorer
 from treeport.ir.file import fingerprint
 
-RENDERER = Renderer(syntax.FILTERS)
 HEADER_INCLUDE = re.compile(r'^#include "([^"\n]+\.h)"', re.MULTILINE)
+
+# Each module has `plan(frame) -> Plan`.
+_MODULE_OF_LAYOUT = {
+    "branches": "treeport.exporters.c.branches",
+    "compact": "treeport.exporters.c.compact",
+    "vector": "treeport.exporters.c.vector",
+}
+# Up to this size, nested ifs are readable, and a processor predicts most of the branches.
+_MAX_READABLE_NODES = 1_000
+# Past this size, nested ifs fit no microcontroller's flash, and take minutes to compile.
+_MAX_DEVICE_NODES = 50_000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -53,6 +62,21 @@ def export_c(model: Scorer, options: COptions) -> CExport:
     frame = Frame(model, options)
     layout = choose_layout(frame)
     return render_c(frame, layout, plan_layout(layout, frame))
+
+
+def choose_layout(frame: Frame) -> str:
+    options, nodes = frame.options, frame.model.node_count
+    if options.layout != "auto":
+        return options.layout
+    # Integer inputs come from sensors, and a microcontroller has no room for blocks of rows.
+    is_for_device = options.has_device_options or not frame.has_float_inputs
+    max_nodes = _MAX_DEVICE_NODES if is_for_device else _MAX_READABLE_NODES
+    return "branches" if nodes <= max_nodes else "vector"
+
+
+def plan_layout(layout: str, frame: Frame) -> Plan:
+    plan: Plan = importlib.import_module(_MODULE_OF_LAYOUT[layout]).plan(frame)
+    return plan
 
 
 def render_c(frame: Frame, layout: str, plan: Plan) -> CExport:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from treeport.errors import InputError
-from treeport.exporters.c.export import RENDERER, CExport
+from treeport.exporters.c.export import CExport
 from treeport.exporters.c.frame import Frame
+from treeport.exporters.c.syntax import RENDERER
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from treeport.arrays import Floats, Ints
 from treeport.errors import InputError
+from treeport.exporters.c.compact.fixed import leaf_unit
 from treeport.exporters.c.options import COptions
 from treeport.exporters.c.votes import find_votes
 from treeport.ir import Aggregation, Forest, Scorer, require_forest
@@ -23,8 +24,8 @@ def reduce_model(model: Scorer, options: COptions) -> tuple[Scorer, str]:
     if options.max_trees is not None and options.max_trees < len(whole.trees):
         reduced = keep_trees(reduced, options.max_trees)
         used.append(f"{len(reduced.trees):,} of {len(whole.trees):,} trees")
-    if options.leaf_bits is not None:
-        reduced = round_leaves(reduced, options.leaf_bits)
+    if options.leaf_bits and (rounded := round_leaves(reduced, options.leaf_bits)) is not reduced:
+        reduced = rounded
         used.append(f"{options.leaf_bits}-bit leaves")
     return reduced, " and ".join(used)
 
@@ -58,10 +59,15 @@ def keep_trees(model: Forest, count: int) -> Forest:
 
 
 def round_leaves(model: Forest, bits: int) -> Forest:
-    """Leaves that take at most `bits` bits each: as counts of votes, or in fixed point."""
+    """Leaves that take at most `bits` bits each: as counts of votes, or in fixed point.
+
+    It returns the model itself if the compact layout needs no more bits than that anyway.
+    """
     votes = find_votes(model, model.trees)
     if votes is None:
         return _round_values(model, bits)
+    if votes.counts[:, model.score_slices[0]].sum(axis=1).max() < 2**bits:
+        return model
     shares = [_fewer_votes(votes.counts[:, span], 2**bits - 1) for span in model.score_slices]
     leaves = np.hstack(shares)[votes.leaves]
     trees, start = [], 0
@@ -94,6 +100,8 @@ def _round_values(model: Forest, bits: int) -> Forest:
     unit = 2.0 ** math.ceil(math.log2(span / (2**bits - 1)))
     while any((np.rint(high / unit) - np.rint(low / unit)).max() >= 2**bits for low, high in ends):
         unit *= 2
+    if unit <= leaf_unit(model):
+        return model
     trees = [replace(tree, value=np.rint(tree.value / unit) * unit) for tree in model.trees]
     bases = np.rint(np.array(model.base_scores) / unit) * unit
     return replace(model, trees=tuple(trees), base_scores=tuple(bases))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from treeport.arrays import Array
+from treeport.exporters.rendering import Renderer
 
 _FLOAT_C_TYPES = {"float64": "double", "float32": "float"}
 _LINE_WIDTH = 96
@@ -103,16 +104,8 @@ def _lines(items: list[str]) -> str:
     return ",\n".join("    " + ", ".join(items[start : start + per_line]) for start in starts)
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    "c_type": c_type,
-    "comment": comment,
-    "identifier": identifier,
-    "mentions": mentions,
-    "number": number,
-    "numbers": numbers,
-    "operand": operand,
-    "records": records,
-    "string": string,
-    "unsigned_numbers": unsigned_numbers,
-    "utf8_size": utf8_size,
-}
+_FILTERS: tuple[Callable[..., Any], ...] = (
+    *(c_type, comment, identifier, mentions, string, utf8_size),
+    *(number, numbers, operand, records, unsigned_numbers),
+)
+RENDERER = Renderer({function.__name__: function for function in _FILTERS})

@@ -10,7 +10,8 @@ import numpy as np
 
 from treeport.arrays import Array, Floats
 from treeport.errors import InputError
-from treeport.exporters.c.export import RENDERER, CExport
+from treeport.exporters.c.export import CExport
+from treeport.exporters.c.syntax import RENDERER
 from treeport.ir import Answers, Forest, Program, Role, Run, Scorer, TreeDraft
 from treeport.passes.outputs import warn_without_counts
 from treeport.runtimes.c import builds
@@ -18,7 +19,7 @@ from treeport.runtimes.c.feed import Feed
 from treeport.runtimes.c.interface import labels_at
 from treeport.runtimes.c.row_packer import RowPacker
 from treeport.runtimes.c.shap import Explainer
-from treeport.runtimes.c.threads import share
+from treeport.runtimes.c.threads import run_in_threads
 
 # About a millisecond: long enough to amortise a call, and short enough that threads finish
 # together, Ctrl-C is prompt, and converted rows stay in cache.
@@ -139,7 +140,7 @@ class CompiledModel:
                 pointer(out[span].ctypes.data),
             )
 
-        share(score, range(0, row_count, self._rows_per_call), self._threads)
+        run_in_threads(score, range(0, row_count, self._rows_per_call), self._threads)
         return out
 
 

@@ -27,7 +27,7 @@ def factorize(series: Any, name: str, library: ctypes.CDLL) -> tuple[Column, Arr
 
 
 def _distinct_values(series: Any, name: str, library: ctypes.CDLL) -> tuple[Column, Array] | None:
-    """None if the column is better read whole."""
+    """None if reading every row is quicker or simpler than finding the distinct values."""
     import narwhals.stable.v2 as nw  # Imported late because it is slow to load.
 
     native = series.to_native()

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from treeport.arrays import Array, Floats
-from treeport.exporters.c.export import RENDERER, CExport
+from treeport.exporters.c.export import CExport
+from treeport.exporters.c.syntax import RENDERER
 from treeport.exporters.export import Export
 from treeport.files import write_files
 from treeport.ir import Answers, Forest, Role, Rows, Scorer, as_program
@@ -65,7 +66,7 @@ class HostRuntime(Runtime):
             self.faults += (f"{interface.name}_outputs_batch disagrees with the call for a row.",)
         if not np.array_equal(indices, batch_indices):
             self.faults += (f"{interface.name}_classify_batch disagrees with the call for a row.",)
-        if self._score_count and not self._lead_to(rows, raw, batch):
+        if self._score_count and not self._raw_scores_agree(rows, raw, batch):
             self.faults += (f"{interface.name}_raw_batch does not give the model's raw scores.",)
         differ = (single != batch) & ~(np.isnan(single) & np.isnan(batch))
         if differ.any():
@@ -75,7 +76,7 @@ class HostRuntime(Runtime):
             )
         return interface.answers(np.where(differ, np.nan, single), indices, named)
 
-    def _lead_to(self, rows: Rows, raw: Floats, outputs: Floats) -> bool:
+    def _raw_scores_agree(self, rows: Rows, raw: Floats, outputs: Floats) -> bool:
         model = self._model
         if outputs.shape[1] != model.output_count:
             return False

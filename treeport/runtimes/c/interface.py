@@ -43,10 +43,7 @@ class Interface:
         self.source = export.text
 
     def defines(self, function: str) -> bool:
-        """Whether the export has the function.
-
-        The compact layout or a user's template may omit it.
-        """
+        """Whether the export has the function, which `compact` or a user's template may omit."""
         return bool(re.search(rf"\b{self.name}_{function}\([^()]*\)\s*\{{", self.source))
 
     def column(self, rows: Rows, index: int) -> Array:

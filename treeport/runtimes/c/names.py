@@ -1,4 +1,4 @@
-"""What a C export's macros and name functions must give, going by its settings line.
+"""Check a C export's macros and name functions against its settings line.
 
 Rows are encoded and labels decoded by that line too, so a wrong line shows in the answers.
 """
@@ -18,7 +18,7 @@ class NameChecks:
     """The tables of `templates/c/check_names.j2`, and the meaning of its results."""
 
     def __init__(self, interface: Interface, rows: Rows, *, is_on_host: bool = False) -> None:
-        """A device has no room for the names of features and outputs."""
+        """The names of features and outputs are checked only on the host, to save flash."""
         self._name, self.input_type = interface.name, interface.input_type
         named = interface.named_outputs
         names = Names(interface.features, interface.classes, interface.input_type, named)
@@ -37,7 +37,7 @@ class NameChecks:
             for call, texts in lists.items()
             if interface.defines(call.partition("(")[0])
         }
-        """For each call with a place for an index: the indices to try, and their texts."""
+        """For each call, with %s for an index: the indices to try, and the texts to expect."""
 
         self.codes: list[tuple[int, str | None, float]] = []
         if interface.defines("category_code"):

@@ -15,7 +15,7 @@ from treeport.exporters.shap_pieces import pieces_of
 from treeport.ir import Contribute, Scorer
 from treeport.passes.attribution import Attribution, Kernel
 from treeport.runtimes.c import builds
-from treeport.runtimes.c.threads import share
+from treeport.runtimes.c.threads import run_in_threads
 from treeport.runtimes.c.toolchain import find_compiler
 
 # Up to this many rows are quicker one at a time than in the lanes of one vector.
@@ -57,7 +57,7 @@ class Explainer:
             span = slice(start, start + size)
             attribution.fill(found[span], read(span), kernel)
 
-        share(explain, range(0, count, size), threads)
+        run_in_threads(explain, range(0, count, size), threads)
         return found
 
 

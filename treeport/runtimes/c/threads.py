@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 
-def share(work: Callable[[int], None], jobs: range, threads: int | None) -> None:
+def run_in_threads(work: Callable[[int], None], jobs: range, threads: int | None) -> None:
     """Run the jobs on this thread and on temporary ones, so that a later fork is safe."""
     waiting = iter(jobs)
 

@@ -54,23 +54,16 @@ def pack_fixed(
 ) -> FixedLeaves:
     """`trees` are the lookups of the derived columns in `ranks`, and then the model's own."""
     lookups, own = trees[: len(ranks)], trees[len(ranks) :]
-    width = max(tree.width for tree in own)
-    firsts = [min(tree.first_score, model.score_count - width) for tree in own]
-    leaves = [_widened(tree, first, width) for tree, first in zip(own, firsts, strict=True)]
-    bases = np.array(model.base_scores)
-    gives_answers = not model.is_additive or (len(own) == 1 and width == model.score_count)
-    if gives_answers:
-        leaves, bases = [values + bases for values in leaves], np.zeros_like(bases)
-    sums = _Sums(leaves, firsts, bases, adds=not gives_answers)
-    unit = _unit(sums, allowed_error(model) * model.divisor)
+    sums = _Sums.of(model, own)
+    width, unit = sums.leaves[0].shape[1], _unit(sums, model)
     scaled = sums.map(lambda values: values / unit)
     whole = scaled.map(np.rint)
-    errors = np.zeros_like(bases) if gives_answers else scaled.rounding_errors()
+    errors = scaled.rounding_errors() if sums.adds else np.zeros_like(sums.bases)
     spans = zip(model.targets, model.score_slices, strict=True)
     one = model.divisor / unit
     decisions = [_decision(target, errors[span], unit, model.divisor) for target, span in spans]
-    if gives_answers and model.is_classifier:
-        for exact, rounded in zip(leaves, whole.leaves, strict=True):
+    if model.is_classifier and not sums.adds:
+        for exact, rounded in zip(sums.leaves, whole.leaves, strict=True):
             _keep_labels(model, decisions, exact / model.divisor, rounded)
     starts, stored = _unsigned(whole, model.aggregation is Aggregation.FIRST_MATCH)
     looked_up = [
@@ -83,15 +76,19 @@ def pack_fixed(
     shape = pack_shape(trees, order, index.ravel(), content_bits)
     tables = [PackedTable("value", "The values of each leaf", distinct[shape.contents].ravel())]
     if width < model.score_count:
-        tables.append(
-            PackedTable("first_score", "The first score that each tree feeds", np.array(firsts))
-        )
+        meaning = "The first score that each tree adds to"
+        tables.append(PackedTable("first_score", meaning, np.array(sums.firsts)))
     tables = [table.as_array(order is not None and order.prefers_arrays) for table in tables]
-    reach = 2 * whole.reach() + max(abs(least) + margin for least, margin in decisions) + 2
-    error = math.ceil(scaled.rounding_errors().max() + gives_answers)
-    fixed_point = FixedPoint("int32" if reach + error < 2**31 else "int64", one, error)
+    bound = 2 * whole.bound() + max(abs(least) + margin for least, margin in decisions) + 2
+    error = math.ceil(scaled.rounding_errors().max() + (not sums.adds))
+    fixed_point = FixedPoint("int32" if bound + error < 2**31 else "int64", one, error)
     margins = _step_margins(model, errors)
     return FixedLeaves(shape, tuple(tables), width, starts, decisions, margins, fixed_point)
+
+
+def leaf_unit(model: Forest) -> float:
+    """The power of two to which the layout rounds leaves, when no option asks for fewer bits."""
+    return _unit(_Sums.of(model, model.trees), model)
 
 
 def _widened(tree: Tree, first: int, width: int) -> Floats:
@@ -109,6 +106,16 @@ class _Sums:
     adds: bool
     """False if one leaf is the whole answer."""
 
+    @classmethod
+    def of(cls, model: Forest, trees: Sequence[Tree]) -> "_Sums":
+        width = max(tree.width for tree in trees)
+        firsts = [min(tree.first_score, model.score_count - width) for tree in trees]
+        leaves = [_widened(tree, first, width) for tree, first in zip(trees, firsts, strict=True)]
+        bases = np.array(model.base_scores)
+        if model.is_additive and (len(trees) > 1 or width < model.score_count):
+            return cls(leaves, firsts, bases, adds=True)
+        return cls([values + bases for values in leaves], firsts, np.zeros_like(bases), adds=False)
+
     def map(self, function: Callable[[Floats], Floats]) -> "_Sums":
         leaves = [function(values) for values in self.leaves]
         return replace(self, leaves=leaves, bases=function(self.bases))
@@ -122,24 +129,24 @@ class _Sums:
             totals[span] = join(totals[span], sizes.max(axis=0))
         return totals
 
-    def reach(self) -> float:
+    def bound(self) -> float:
         return float(self.largest().max())
 
     def rounding_errors(self) -> Floats:
         return self.map(lambda values: values - np.rint(values)).largest()
 
 
-def _unit(sums: _Sums, allowed: float) -> float:
-    """The largest power of two to which the terms can be rounded."""
-    reach = sums.reach()
-    if not reach:
+def _unit(sums: _Sums, model: Forest) -> float:
+    """The largest power of two to which the terms can be rounded within the tolerance."""
+    bound, allowed = sums.bound(), allowed_error(model) * model.divisor
+    if not bound:
         return 1.0
-    if not 2.0**-_LARGEST_EXPONENT < reach < 2.0**_LARGEST_EXPONENT:
+    if not 2.0**-_LARGEST_EXPONENT < bound < 2.0**_LARGEST_EXPONENT:
         raise UnsupportedError(
-            f"The compact layout cannot hold scores that reach {reach:.3g} in fixed point. "
+            f"The compact layout cannot hold scores that reach {bound:.3g} in fixed point. "
             'Rescale the target, or use layout="branches".'
         )
-    coarsest = math.frexp(reach)[1]
+    coarsest = math.frexp(bound)[1]
 
     def is_enough(bits: int) -> bool:
         unit = 2.0 ** (coarsest - bits)
@@ -190,11 +197,11 @@ def _keep_labels(model: Forest, decisions: list[Decision], exact: Floats, rounde
             rounded[cells] = np.where(labels == target.cut.winner, wins, loses)
 
 
-def _unsigned(whole: _Sums, may_abstain: bool) -> tuple[list[int], list[Ints]]:
-    """What the sums start from, and what each leaf adds. A leaf that abstains is all zeros."""
+def _unsigned(whole: _Sums, is_rule_list: bool) -> tuple[list[int], list[Ints]]:
+    """What the sums start from, and what each leaf adds. A rule that fails to match adds zeros."""
     leaves = [np.nan_to_num(values).astype(np.int64) for values in whole.leaves]
     if not whole.adds:
-        lowest = np.nanmin(np.vstack(whole.leaves), axis=0).astype(np.int64) - may_abstain
+        lowest = np.nanmin(np.vstack(whole.leaves), axis=0).astype(np.int64) - is_rule_list
         pairs = zip(whole.leaves, leaves, strict=True)
         return lowest.tolist(), [np.where(np.isnan(old), 0, new - lowest) for old, new in pairs]
     starts = whole.bases.astype(np.int64)

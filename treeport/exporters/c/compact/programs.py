@@ -15,8 +15,8 @@ from treeport.exporters.c.compact.forests import forest_context
 from treeport.exporters.c.compact.members import Member, Ranked, as_member, merged_run
 from treeport.exporters.c.compact.precision import TOLERANCE, FixedPoint
 from treeport.exporters.c.compact.tables import Encoding, width_of
-from treeport.exporters.c.export import RENDERER
 from treeport.exporters.c.frame import Frame
+from treeport.exporters.c.syntax import RENDERER
 from treeport.exporters.c.votes import find_votes
 from treeport.ir import Program
 
@@ -29,7 +29,7 @@ _SUPPORTED = (
 
 
 class Part(NamedTuple):
-    """A member, as the program's template sees it."""
+    """One member's rendered code, and what the program's template needs to call it."""
 
     name: str
     member: Member

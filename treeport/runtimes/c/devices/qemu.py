@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from treeport.arrays import Array
-from treeport.exporters.c.export import RENDERER
+from treeport.exporters.c.syntax import RENDERER
 from treeport.files import write_files
 from treeport.runtimes.c.devices.device import Device
 

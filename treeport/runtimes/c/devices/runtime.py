@@ -11,7 +11,8 @@ import numpy as np
 
 from treeport.arrays import Array, Floats
 from treeport.errors import EngineError
-from treeport.exporters.c.export import RENDERER, CExport
+from treeport.exporters.c.export import CExport
+from treeport.exporters.c.syntax import RENDERER
 from treeport.exporters.export import Export
 from treeport.files import write_files
 from treeport.ir import Answers, Rows, Scorer
@@ -22,7 +23,7 @@ from treeport.runtimes.c.names import NameChecks
 
 # The same as for a library that adds in float32.
 _NARROW_DOUBLE_TOLERANCE = 2e-6
-# Stack for the calls around the largest frame.
+# Stack for the callers and callees of the function with the largest frame.
 _STACK_MARGIN = 192
 # Stack for the C library's routines, whose frames the compiler does not report.
 _LIBRARY_STACK = 1024
@@ -90,8 +91,8 @@ class DeviceRuntime(Runtime):
         if len(sent) != len(rows) * record.itemsize:
             raise device.crashed("")
         results = np.frombuffer(sent, record)
-        self._report(size, results)
         self.faults = checks.faults(results["failed_macro"][0], failed_function or 0)
+        self._report(size, results)
         if failed_function is None:
             self.notes += (_NAMES_DO_NOT_FIT,)
         outputs, named = (results[field].astype(np.float64) for field in ("outputs", "named"))
@@ -186,9 +187,10 @@ class DeviceRuntime(Runtime):
             notes.append("A double has 32 bits on this device, so scores have float32's tolerance.")
         if "self_test" in self._export.settings:
             failures = self.measurements["self_test_failures"] = int(results["failures"][0])
-            notes.append(
-                f"The self-test FAILED on {failures} rows." if failures else "The self-test passed."
-            )
+            if failures:
+                self.faults += (f"The self-test FAILED on {failures} rows.",)
+            else:
+                notes.append("The self-test passed.")
         self.notes = tuple(notes)
 
 
