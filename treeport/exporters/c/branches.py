@@ -28,7 +28,7 @@ from treeport.progress import track
 
 
 class Line(NamedTuple):
-    """`if (condition) statements`. A condition alone opens a block, and neither closes one."""
+    """`if (condition) statements`. A bare condition opens a block, and an empty line closes one."""
 
     depth: int
     condition: str = ""
@@ -52,8 +52,8 @@ class Body(NamedTuple):
 class Ballots(NamedTuple):
     """All leaves' votes in one array.
 
-    A leaf has the number of classes with votes. Then each class, largest first, has its index, its
-    share in the quick count, and its votes.
+    A leaf starts with how many classes got votes. For each of those, largest first, it then lists
+    the class's index, its share in the quick count, and its votes.
     """
 
     numbers: list[int]

@@ -19,12 +19,12 @@ from treeport.ir.expressions import post_order
 from treeport.passes import lowering
 
 _PASSES = (lowering.split_derived, lowering.lower_median)
-# With a double of 32 bits, these could give another answer altogether.
+# With these ops, the rounding of a 32-bit double could change a result by a whole step.
 _STEPWISE_OPS = {"bucket", "item", "floor", "ceil", "trunc", "rint"}
 
 
 class Routine(NamedTuple):
-    """A function that runs its stages and then `finish`, giving `width` numbers per row."""
+    """A C function that runs its stages and then `finish`, giving `width` numbers per row."""
 
     name: str
     stages: Sequence[Stage]
@@ -124,7 +124,7 @@ class Frame:
 
     @property
     def needs_wide_double(self) -> bool:
-        """Whether a double of 32 bits could do worse than round the outputs."""
+        """Whether a 32-bit double could change a branch, rather than only round the outputs."""
         nodes = post_order(step.value for step in self.program.steps if isinstance(step, Let))
         stages = (stage for routine in self.routines for stage in routine.stages)
         return any(stage.columns is not None for stage in stages) or any(

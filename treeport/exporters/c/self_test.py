@@ -51,12 +51,12 @@ def add_self_test(plan: Plan, frame: Frame, rows: Rows, inputs: Array) -> Plan:
 
 def _varied_rows(is_close: Array, scores: Floats, expected: Floats, inputs: Array) -> Ints:
     """Rows spread over the range of answers, and one with a missing value if there is any."""
-    is_fair = (np.abs(expected) < FLOAT32_MAX).all(axis=1) & ~is_close
-    fair = np.flatnonzero(is_fair if is_fair.any() else np.ones_like(is_fair))
-    _, distinct = np.unique(scores[fair], axis=0, return_index=True)
+    is_usable = (np.abs(expected) < FLOAT32_MAX).all(axis=1) & ~is_close
+    usable = np.flatnonzero(is_usable if is_usable.any() else np.ones_like(is_usable))
+    _, distinct = np.unique(scores[usable], axis=0, return_index=True)
     spread = np.linspace(0, len(distinct) - 1, min(_ROWS - 1, len(distinct))).round().astype(int)
-    with_missing = fair[np.isnan(inputs[fair]).any(axis=1)][:1]
-    return np.unique(np.concatenate([fair[distinct[spread]], with_missing]))
+    with_missing = usable[np.isnan(inputs[usable]).any(axis=1)][:1]
+    return np.unique(np.concatenate([usable[distinct[spread]], with_missing]))
 
 
 def _is_close_call(model: Scorer, scores: Floats, outputs: Floats) -> Array:

@@ -139,6 +139,6 @@ def _reads_row(run: Run) -> bool:
 
 
 def moved_tree(tree: Tree, moves: Ints) -> Tree:
-    """The tree on other columns. `moves` ends with -1, where a leaf's column of -1 looks."""
+    """Renumber a tree's columns. `moves` must end with -1, so that a leaf's column stays -1."""
     linear = tree.linear and replace(tree.linear, feature=moves[tree.linear.feature])
     return replace(tree, feature=moves[tree.feature], linear=linear)

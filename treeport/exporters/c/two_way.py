@@ -1,4 +1,4 @@
-"""Multiway splits as two-way ones whose sets of categories are cheap to store."""
+"""Turn multiway splits into two-way ones whose sets of categories are cheap to store."""
 
 import math
 

@@ -26,7 +26,7 @@ _PASSES = (*lowering.TO_CONSTANT_SUM, lowering.drop_unread)
 
 
 def lowered(model: Scorer, language: Language) -> Program:
-    """Afterwards each forest only routes rows and adds up leaves."""
+    """Lower a model until each forest only routes rows and adds up leaves."""
     program = lowering.lower(model, _PASSES, {*language.spellings, "find"}, has_shap_loop=True)
     return lowering.rewrite(program, expression_pass=lambda value: fold([value], _tidied)[0])
 

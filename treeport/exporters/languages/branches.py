@@ -111,7 +111,7 @@ class Branches:
                     live = _within(condition, region_of[tree.parent[node]])
                     test = self.printer(_test(live, reads[live.feature]))
                     lines = arms[kind].format(test).split("\n")
-                    lines += self._in_words(live, forest.features[live.feature])
+                    lines += self._category_comment(live, forest.features[live.feature])
                 yield from (language.indent * depth + line for line in lines)
 
     @staticmethod
@@ -123,7 +123,7 @@ class Branches:
             additions[leaf] = [pair for pair in pairs if pair[1]] or pairs[:1]
         return additions
 
-    def _in_words(self, condition: Condition, feature: Feature) -> list[str]:
+    def _category_comment(self, condition: Condition, feature: Feature) -> list[str]:
         """A comment that names the categories, since the test has only their codes."""
         if not (feature.is_named and condition.codes):
             return []
@@ -142,7 +142,7 @@ def _within(condition: Condition, region: Region) -> Condition:
 
 
 def _test(condition: Condition, x: Expr) -> Expr:
-    """Both sides of the split can be reached, so there is always something to test."""
+    """A condition as an expression. It is never constant, since dead branches are removed."""
     if condition.operator == "not in":
         tests: list[Expr] = [call("ne", x, code) for code in condition.codes]
         tests += [] if condition.missing else [~is_missing(x)]

@@ -89,7 +89,7 @@ def _shifted(position: Expr, start: int) -> Expr:
 
 
 def _always_has_label(program: Program, output: Output) -> bool:
-    """Whether the output is plainly a choice among its labels' positions."""
+    """Whether the output only chooses among constants that are valid positions of labels."""
     bound = {step.name: step.value for step in program.steps if isinstance(step, Let)}
     pending = [output.value]
     while pending:

@@ -1,4 +1,4 @@
-"""One binary tree as the tables hold it, with missing values always taking the first child."""
+"""Rearrange a binary tree for the tables, so that missing values always take the first child."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -30,7 +30,7 @@ def numeric_nodes(tree: Tree, features: Sequence[Feature]) -> Nodes:
 
 
 def leaf_spans(tree: Tree) -> tuple[Ints, Ints]:
-    """With leaves numbered in order: each node's first, and how many its first child holds."""
+    """For each node, the number of its first leaf, and the count of leaves in its first child."""
     counts, first = tree.leaf_counts(), [0] * tree.node_count
     leading = np.where(tree.is_leaf, 0, tree.first_child + tree.missing_child).tolist()
     trailing = (tree.first_child + 1 - tree.missing_child).tolist()
@@ -54,7 +54,7 @@ def mask_steps(tree: Tree, tests: Ints, leaf_numbers: Ints) -> Ints:
 
 
 def set_edges(tree: Tree, node: int, feature: Feature) -> list[int]:
-    """For a split on categories: the codes at which rows change sides, going up from NaN."""
+    """The codes at which a categorical split changes child, starting from the child for NaN."""
     ends, children, _ = _runs(tree, node, feature)
     firsts = [UNSEEN, *(int(end) + 1 for end in ends)]
     return firsts[int(children[0] == tree.missing_child[node]) : len(ends)]
@@ -97,7 +97,10 @@ def _numeric(tree: Tree, features: Sequence[Feature]) -> Nodes:
 
 
 def _runs(tree: Tree, node: int, feature: Feature) -> tuple[list[float], list[int], int]:
-    """Where each run of values with one child ends, its child, and the run for missing values."""
+    """Cut a split's values into runs that go to one child.
+
+    Returns each run's last value, each run's child, and the run that missing values follow.
+    """
     missing, other = int(tree.missing_child[node]), int(tree.other_child[node])
     if other < 0:
         return [float(tree.threshold[node])], [0, 1], missing

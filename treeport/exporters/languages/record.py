@@ -1,4 +1,4 @@
-"""What the shared exporter needs to know of one language."""
+"""The `Language` record: one language's syntax, as data for the shared exporter."""
 
 import math
 import re
@@ -111,7 +111,7 @@ class Language:
         return self.negative_zero if text == "-0.0" else text
 
     def spaced(self, text: str) -> str:
-        """As `respace`, for an expression that may also compute positions in arrays."""
+        """Apply `respace` to an expression whose array indices may hold arithmetic too."""
         if self.respace is str:
             return text
         return self.respace(re.sub(r"\[.*?]", lambda found: found[0].replace(" ", ""), text))

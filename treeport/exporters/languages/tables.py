@@ -3,7 +3,7 @@
 Every split is one test, `key >= threshold`, which NaN fails. The key is a column if missing values
 go left. Otherwise it is the column's negative, and the children change places.
 
-There are three ways to a leaf, none of which branches on a split:
+There are three ways to find a row's leaf, and none of them branches on a split:
 
 - A walk takes a row down several trees at once. It serves any forest.
 - A scan goes up each key's thresholds, and every test that a row passes rules out some of one
@@ -41,7 +41,7 @@ _MASK_SPLIT_COST, _MASK_THRESHOLD_COST, _MASK_SEARCH_COST = 7.0, 1.5, 3.0
 
 @dataclass(frozen=True)
 class ForestTables:
-    """The data, and the sizes of the working memory that it needs."""
+    """One forest's packed tables, and the sizes of the working memory that it needs."""
 
     data: bytes
     slot_count: int
@@ -76,12 +76,12 @@ def forest_tables(
     """`input_slots` are where the used columns are in a frame. The scores go from `first_slot`."""
     layout = _Layout(forest, input_slots, first_slot)
     trees, thresholds = layout.trees, layout.thresholds
-    fewest_rows = min(layout.min_rows_for_masks(), mask_bits + 1)
-    uses_masks = fewest_rows <= mask_bits
+    min_rows = min(layout.min_rows_for_masks(), mask_bits + 1)
+    uses_masks = min_rows <= mask_bits
     masks: Sequence[ArrayLike] = layout.masks() if uses_masks else [()] * 3
     paths: Sequence[ArrayLike] = [(), (), layout.scan()] if layout.scans else [*layout.walk(), ()]
     parts = [
-        pack_integers([first_slot, fewest_rows]),
+        pack_integers([first_slot, min_rows]),
         pack_integers(layout.negated),
         pack_doubles(forest.base_scores),
         pack_doubles(layout.leaf_values),

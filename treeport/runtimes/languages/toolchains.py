@@ -1,4 +1,4 @@
-"""How each language's own tools turn a folder of sources into a command."""
+"""Build a folder of sources with each language's own tools, and give the command to run it."""
 
 import re
 import shutil
@@ -98,7 +98,7 @@ class Toolchain:
         return f"{self.title} {_version(self.version_command)}".strip()
 
     def build(self, folder: Path, *, optimise: bool = True) -> Command:
-        """The command that runs the program, in that folder."""
+        """Compile the sources, and return the command that runs the program in that folder."""
         return self.compile(folder, optimise)
 
     def path(self, number: int, export: SourceExport) -> str:

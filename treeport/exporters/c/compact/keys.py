@@ -1,4 +1,4 @@
-"""Inputs as integers that keep their order, so that a test needs no floating point."""
+"""Map inputs to integer keys in the same order, so that a test needs no floating point."""
 
 from dataclasses import dataclass
 
@@ -13,10 +13,7 @@ from treeport.ir.input_types import FLOAT_TYPES, round_down
 
 @dataclass(frozen=True)
 class Keys:
-    """Maps inputs to keys.
-
-    An integer is its own key, and a float's is its signed magnitude bits.
-    """
+    """An integer is its own key. A float's key is the bits of its magnitude, with its sign."""
 
     input_type: str
     has_derived: bool

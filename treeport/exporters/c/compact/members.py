@@ -1,4 +1,4 @@
-"""A program's forests as ensemble members, each reading a row of inputs or ranked values."""
+"""Turn a program's forests into members that read only integers: inputs, or ratios' ranks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

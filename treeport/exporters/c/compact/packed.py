@@ -1,4 +1,4 @@
-"""A whole model, packed: its tests, its shapes and its leaves."""
+"""Pack a forest's tests, tree shapes and leaves into tables."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""How far a raw score may be off, for the outputs to stay within the tolerance."""
+"""Work out the largest error in a raw score that keeps the outputs within the tolerance."""
 
 import math
 from typing import NamedTuple
@@ -35,7 +35,7 @@ def allowed_error(model: Forest) -> float:
 
 
 def _slope(link: Link, output: float) -> float:
-    """How fast the output can change with the raw score, where it has this size."""
+    """An upper bound on the link's derivative, at an output of this size."""
     linked = (output + abs(link.offset)) / abs(link.factor or 1)
     if link.kind is LinkKind.STEP:
         slope = 64.0  # A step has no slope. This keeps the band where it could flip narrow.

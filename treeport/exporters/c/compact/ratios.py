@@ -44,11 +44,12 @@ class IntegerExpr(NamedTuple):
     operations: int = 0
     has_negative_zero: bool = False
     """Whether it could be -0.0 as a double, which changes the sign of a division by it."""
-    inner_reach: int = 0
+    inner_bound: int = 0
     """The largest magnitude of any operand on the way to it."""
 
     @property
-    def reach(self) -> int:
+    def bound(self) -> int:
+        """The largest magnitude that it can have."""
         return max(-self.low, self.high)
 
 
@@ -66,11 +67,11 @@ class Ratio:
     def largest_number(self) -> int:
         """A bound on every number in computing the fraction and cross-multiplying it."""
         top, bottom = self.numerator, self.denominator
-        return max((top.reach + 1) * bottom.reach, top.inner_reach, bottom.inner_reach)
+        return max((top.bound + 1) * bottom.bound, top.inner_bound, bottom.inner_bound)
 
     def limit(self, threshold: float) -> Fraction:
         """The largest possible fraction at or below the threshold, by a Stern-Brocot search."""
-        top, bottom = self.numerator.reach, self.denominator.reach
+        top, bottom = self.numerator.bound, self.denominator.bound
 
         def moved(start: Fraction, step: Fraction, is_below: bool) -> Fraction:
             def goes_too_far(count: int) -> bool:
@@ -175,14 +176,14 @@ def _combined(op: str, a: IntegerExpr, b: IntegerExpr) -> IntegerExpr:
             x.has_negative_zero or (x.low <= 0 <= x.high and y.low < 0) for x, y in ((a, b), (b, a))
         )
     text, operations = f"({a.text} {_SIGNS[op]} {b.text})", a.operations + b.operations + 1
-    inner = max(a.reach, a.inner_reach, b.reach, b.inner_reach)
+    inner = max(a.bound, a.inner_bound, b.bound, b.inner_bound)
     return _checked(IntegerExpr(text, min(ends), max(ends), operations, has_negative_zero, inner))
 
 
 def _checked(whole: IntegerExpr) -> IntegerExpr:
     if whole.operations > _MAX_OPERATIONS:
         raise NotIntegerError(f"takes more than {_MAX_OPERATIONS} operations")
-    if whole.reach > _LARGEST_TERM:
+    if whole.bound > _LARGEST_TERM:
         raise NotIntegerError("has a term beyond 32 bits. A narrower input_type may do")
     return whole
 

@@ -37,7 +37,7 @@ class Field(NamedTuple):
 
 
 class Sets(NamedTuple):
-    """Each set is the side for codes outside it, its first code, its span, and a bit per code."""
+    """Each set holds the child for other codes, its first code, its span, and a bit per code."""
 
     table: PackedTable
     first_width: int
@@ -45,8 +45,11 @@ class Sets(NamedTuple):
 
 
 class Thresholds(NamedTuple):
-    """A threshold's key is `base + (number << shift)`. The operand gives the number directly, as
-    an index into the table "threshold", or as an addition to `floor[column] << floor_shift`."""
+    """A threshold's key is `base + (number << shift)`.
+
+    The number is the operand itself, or `threshold[operand]`, or else
+    `operand + (floor[column] << floor_shift)`.
+    """
 
     operands: Array
     base: int

@@ -56,7 +56,7 @@ class PackedTable:
 
     @cached_property
     def width(self) -> int:
-        """The bits per entry. It is 0 if all are equal, since the C then needs only that number."""
+        """The bits per entry. It is 0 if all entries are equal, since the C then has a constant."""
         if self.is_stream:
             return 1
         if (self.values == self.constant).all():
