@@ -17,7 +17,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import treeport
@@ -166,6 +166,16 @@ def test_types_come_from_the_signature(as_frame, tmp_path):
         assert found.features == wanted.features
         assert found.features[0].input_dtype == "float32"
         np.testing.assert_array_equal(found.trees[0].threshold, wanted.trees[0].threshold)
+
+
+@pytest.mark.filterwarnings("error::treeport.TreeportWarning")
+def test_traced_steps_take_their_types_from_the_signature_too(tmp_path):
+    rows = X.astype(np.float32)
+    steps = StandardScaler(), PolynomialFeatures(), DecisionTreeRegressor()
+    model = make_pipeline(*steps).fit(rows, AMOUNT)
+    found = loaded(save("sklearn", model, rows, tmp_path / "m"))
+    assert found.features[0].input_dtype == "float32"
+    np.testing.assert_array_equal(found.predict(rows), model.predict(rows))
 
 
 def test_the_signature_shows_which_columns_held_lightgbms_categories(tmp_path):

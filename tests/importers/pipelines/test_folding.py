@@ -458,3 +458,58 @@ def test_verify_skips_only_the_rows_that_the_pipeline_really_refuses(last):
 
     accepted = oracle_of(pipeline, model).accepts(model.read(rows))
     assert accepted.tolist() == [is_answered(rows[k : k + 1]) for k in range(len(rows))]
+
+
+@pytest.mark.parametrize(
+    ("step", "dtype"),
+    [
+        (lambda frame: np.log(frame).fillna(0), "float32"),
+        (lambda frame: np.cbrt(np.log(frame)), "float64"),
+        (lambda frame: np.log(frame * 99) ** 1.5, "float64"),
+    ],
+    ids=["filled", "root", "power"],
+)
+def test_the_log_of_zero_is_followed_through_later_functions(step, dtype):
+    X = pd.DataFrame({"share": np.arange(200) % 10 / 20}, dtype=dtype)
+    with np.errstate(all="ignore"):
+        pipeline = chain(function(step), lightgbm()).fit(X, X.share == 0)
+        np.testing.assert_array_equal(converted(pipeline, data=X).predict(X), pipeline.predict(X))
+
+
+@pytest.mark.parametrize("last", [lightgbm, catboost])
+def test_minus_infinity_in_a_float32_column_has_a_split_of_its_own(last):
+    X = pd.DataFrame({"x": [-np.inf, -3, -2, -1] * 50}, dtype="float32")
+    pipeline = chain(columns(("passthrough", ["x"])), last()).fit(X, np.isinf(X.x) * 1.0)
+    assert_folds(pipeline, X, data=X)
+
+
+@pytest.mark.parametrize("gap", [np.nan, None])
+@pytest.mark.parametrize("values", [(True, False), (3, 7), (np.int64(3), np.int64(7))], ids=str)
+@pytest.mark.parametrize("is_imputed", [False, True])
+def test_booleans_and_numbers_in_a_column_of_objects(values, gap, is_imputed):
+    X = pd.DataFrame({"k": [*values, values[0], gap] * 9}, dtype=object)
+    encode = chain(*[imputer(strategy="most_frequent")] * is_imputed, one_hot())
+    assert_folds(chain(encode, tree()).fit(X, [0, 1, 0, 2] * 9), X)
+
+
+def test_numpy_integers_can_be_both_encoded_and_scaled():
+    X = pd.DataFrame({"k": [np.int64(k % 3) for k in range(30)]}, dtype=object)
+    prepare = columns((one_hot(handle_unknown="ignore"), ["k"]), (function(np.negative), ["k"]))
+    pipeline = chain(prepare, tree()).fit(X, X.k == 1)
+    model = converted(pipeline, check=False)
+    np.testing.assert_array_equal(model.predict(X), pipeline.predict(X))
+
+
+def test_none_that_passes_an_imputer_goes_where_it_went_in_training():
+    """With frame output, pandas 3 turns it into NaN between the imputer and the encoder."""
+    X = pd.DataFrame({"plan": ["a", "a", "b", None] * 9}, dtype=object)
+    steps = imputer(strategy="most_frequent"), one_hot(sparse_output=False), tree()
+    pipeline = chain(*steps).set_output(transform="pandas").fit(X, [0, 0, 1, 2] * 9)
+    np.testing.assert_array_equal(converted(pipeline).predict(X), pipeline.predict(X))
+
+
+def test_an_indicator_may_have_no_outputs():
+    X, score = customers(missing=0)
+    flags = impute.MissingIndicator(error_on_new=False)
+    prepare = columns((flags, NUMBERS), (imputer(), NUMBERS))
+    assert_folds(chain(prepare, tree()).fit(X, score), X)

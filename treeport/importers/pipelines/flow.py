@@ -14,7 +14,7 @@ from treeport.arrays import Array
 from treeport.errors import TreeportWarning, warn
 from treeport.importers.overrides import overridden_method
 from treeport.importers.pipelines.functions import Operation, operations_of
-from treeport.importers.pipelines.numeric_step import NumericStep
+from treeport.importers.pipelines.numeric_step import FunctionStep, NumericStep
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal, working_dtype
 from treeport.importers.pipelines.steps import (
     FoldableStep,
@@ -183,7 +183,7 @@ class Flow:
                     f"it computes in {dtype}, which can overflow",
                     "Give the column as floats",
                 )
-            step = NumericStep(
+            step = FunctionStep(
                 label,
                 operation.apply,
                 valid_row,

@@ -80,7 +80,7 @@ def _sample(flow: Flow, stored: list[str] | None, options: ImportOptions) -> dic
 def pipeline_input(pipeline: Any, flow: Flow, columns: dict[int, Any]) -> Any:
     """A frame or a matrix of the columns, by position. Zeros stand for those that are dropped."""
     filler: Array = np.zeros(len(next(iter(columns.values()))))
-    ordered = [columns.get(column.position, filler) for column in flow.raw]
+    ordered = [_as_in_training(raw, columns.get(raw.position, filler)) for raw in flow.raw]
     if not flow.is_frame and all(getattr(c.dtype, "kind", "O") != "O" for c in ordered):
         return np.column_stack([np.asarray(c, flow.raw[0].dtype) for c in ordered])
     pandas = extras.require("pandas", "A Pipeline that takes a frame")
@@ -88,6 +88,13 @@ def pipeline_input(pipeline: Any, flow: Flow, columns: dict[int, Any]) -> Any:
     return pandas.DataFrame(
         {name: pandas.Series(c, dtype=c.dtype) for name, c in zip(names, ordered, strict=True)}
     )
+
+
+def _as_in_training(raw: RawColumn, values: Any) -> Any:
+    """An encoder that was fitted on numbers in an object column fails on a numeric one."""
+    if not (raw.was_object and raw.is_named) or values.dtype.kind not in "biuf":
+        return values
+    return np.where(np.isnan(values) & raw.missing_is_none, None, values.astype(object))  # type: ignore[call-overload]
 
 
 def library_column(raw: RawColumn, values: Array) -> Array:

@@ -54,7 +54,7 @@ class Lookup:
         """The same lookup on numbers, with each single value turned into an interval."""
         if not self.points:
             return self
-        listed = {k: cell for k, cell in self.points.items() if isinstance(k, int | float)}
+        listed = {k: cell for k, cell in self.points.items() if not isinstance(k, str | None)}
         values = np.array(list(listed), dtype=np.float64)
         cuts = np.unique(np.concatenate([self.cuts, values, floats.previous64(values)]))
         cells = self.cells[np.searchsorted(self.cuts, np.append(cuts, np.inf))]
@@ -65,6 +65,11 @@ class Lookup:
         """The same lookup without any cut between equal cells."""
         differs = self.cells[:-1] != self.cells[1:]
         return replace(self, cuts=self.cuts[differs], cells=self.cells[np.append(differs, True)])
+
+    def with_first_interval(self, cut: float, cell: int) -> "Lookup":
+        """Give `cell` to the numbers up to `cut`, which must be below every other cut."""
+        cuts, cells = np.append(cut, self.cuts), np.append(cell, self.cells)
+        return replace(self, cuts=cuts, cells=cells).merged()
 
     def relabelled(self, cell_of_cell: Ints) -> "Lookup":
         """Renumber the cells. Only for a lookup without points."""

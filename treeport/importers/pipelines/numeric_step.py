@@ -111,6 +111,21 @@ class NumericStep(FoldableStep):
         return np.where(is_refused, -np.inf, results)
 
 
+class FunctionStep(NumericStep):
+    """An elementwise function. Unlike a transformer it accepts -inf, which is the log of 0."""
+
+    def pull_back(self, wanted: Wanted) -> list[Lookup]:
+        pulled = super().pull_back(wanted)
+        if not self._line.is_float:
+            return pulled
+        outputs = np.array([output for output, _ in wanted])
+        results = self._evaluate(outputs, np.full(len(outputs), -np.inf))
+        return [
+            rest.with_first_interval(-np.inf, int(lookup.cells_of(result)))
+            for (_, lookup), rest, result in zip(wanted, pulled, results, strict=True)
+        ]
+
+
 def _search(
     owner: int, lookup: Lookup, starts: Ints, ends: Ints, at_starts: Floats, at_ends: Floats
 ) -> _Search:

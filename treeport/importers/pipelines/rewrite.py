@@ -15,7 +15,7 @@ from treeport.importers.pipelines.named_columns import rewrite_named
 from treeport.importers.pipelines.signals import RawColumn, Signal, pull_back
 from treeport.importers.pipelines.splits import Splits
 from treeport.importers.pipelines.steps import RefusedStepError
-from treeport.ir import Derived, Feature, Forest
+from treeport.ir import Derived, Feature, Forest, floats
 
 
 class Rewriter:
@@ -174,7 +174,11 @@ def _rounded(lookup: Lookup, column: RawColumn) -> Lookup:
     line, plain = NumberLine.of(column.dtype), lookup.without_points()
     ends = np.union1d(line.at_or_below(plain.cuts), [line.ends[1]])
     cells = plain.cells_of(line.values(ends))
-    return Lookup(line.thresholds(ends[:-1]), cells, plain.missing).merged()
+    rounded = Lookup(line.thresholds(ends[:-1]), cells, plain.missing).merged()
+    if column.dtype != np.float32:
+        return rounded
+    # A booster that saw -inf in training can split between that and the lowest float32.
+    return rounded.with_first_interval(float(floats.widen(-np.inf)), int(plain.cells[0]))
 
 
 def _name_of(signal: Signal) -> str:

@@ -29,6 +29,8 @@ class RawColumn:
     markers: set[str] = field(default_factory=set)
     """The missing-value markers that training is known to have seen: "None", "nan"."""
     was_float32: bool = False
+    was_object: bool = False
+    """Whether its dtype was object in training, as it is for booleans with missing values."""
     shows_its_type: bool = False
     """Whether some fitted step recorded the type that the column had in training."""
 
@@ -90,7 +92,8 @@ class Block:
 
     @property
     def common_dtype(self) -> np.dtype[Any]:
-        return working_dtype(np.result_type(*{signal.dtype for signal in self.signals}))
+        # A block can be empty, as a MissingIndicator's is if training had no missing values.
+        return working_dtype(np.result_type(bool, *{signal.dtype for signal in self.signals}))
 
     @property
     def stacks_as_objects(self) -> bool:

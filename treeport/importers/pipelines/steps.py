@@ -103,6 +103,8 @@ class ImputerStep(FoldableStep):
     marker: object
     """The value that it takes for missing."""
     copy_count: int
+    passes_none: bool
+    """Whether it leaves None unfilled, as an imputer of NaN does in a column of objects."""
 
     def pull_back(self, wanted: Wanted) -> list[Lookup]:
         gaps = self.valid_row[None, :].copy()
@@ -110,9 +112,11 @@ class ImputerStep(FoldableStep):
         [fills] = dense(self.transform(gaps)).tolist()
         pulled = []
         for output, lookup in wanted:
-            present = lookup if output < self.copy_count else Lookup.flat(lookup.cell_of(0), 0)
+            unflagged = lookup.cell_of(0)
+            present = lookup if output < self.copy_count else Lookup.flat(unflagged, unflagged)
             filled = lookup.cell_of(fills[output])
             points = {**present.points, **dict.fromkeys(self.markers, filled)}
+            points[None] = present.cell_of(None) if self.passes_none else filled
             # With any other marker the library refuses NaN, so NaN may safely count as missing too.
             pulled.append(Lookup(present.cuts, present.cells, filled, points))
         return pulled

@@ -156,7 +156,11 @@ def _with_synthetic_rows(
     with probing():
         survey.follow(list(steps))
     generator, columns = np.random.default_rng(0), []
+    declared = options.declared_types([column.name for column in raw])
     for column in raw:
+        if column.position in declared:
+            column.was_float32 = declared[column.position] == np.float32
+            column.shows_its_type = True
         if column.is_named:
             columns.append(np.resize(np.array(column.known_values, dtype=object), _SYNTHETIC_ROWS))
         else:

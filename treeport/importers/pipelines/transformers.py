@@ -8,7 +8,7 @@ import numpy as np
 from treeport import extras
 from treeport.arrays import Array, Floats
 from treeport.importers.pipelines.numeric_step import NumericStep
-from treeport.importers.pipelines.signals import Block
+from treeport.importers.pipelines.signals import Block, Signal
 from treeport.importers.pipelines.steps import (
     EncoderStep,
     FoldableStep,
@@ -113,8 +113,8 @@ def _bins(label: Label, transformer: Any, block: Block) -> FoldableStep:
 
 
 def _imputer(label: Label, transformer: Any, block: Block) -> FoldableStep:
-    marker = transformer.missing_values
-    marker = np.nan if type(marker).__name__ == "NAType" else marker
+    is_pandas_na = type(transformer.missing_values).__name__ == "NAType"
+    marker = np.nan if is_pandas_na else transformer.missing_values
     if is_a(transformer, "MissingIndicator"):
         fills, copied, flagged = [], [], transformer.features_
         takes_text = block.common_dtype == np.float64 and not block.is_sparse
@@ -134,6 +134,7 @@ def _imputer(label: Label, transformer: Any, block: Block) -> FoldableStep:
         np.array([*copied, *flagged], dtype=int),
         marker,
         len(copied),
+        passes_none=takes_text and not (is_pandas_na or marker is None),
     )
     for column, signal in enumerate(block.signals):
         if signal.is_raw:
@@ -148,7 +149,7 @@ def _encoder(label: Label, transformer: Any, block: Block) -> FoldableStep:
         list(values) if values.dtype.kind in "mM" else values.tolist()
         for values in transformer.categories_
     ]
-    for signal, values in zip(block.signals, categories, strict=True):
+    for k, (signal, values) in enumerate(zip(block.signals, categories, strict=True)):
         if odd := [value for value in values if not _is_plain(value)]:
             raise RefusedStepError(
                 label,
@@ -157,7 +158,7 @@ def _encoder(label: Label, transformer: Any, block: Block) -> FoldableStep:
                 "Convert the column to text and train again",
             )
         if signal.is_raw:
-            signal.raw.add_categories(values)
+            _record_categories(signal, values, transformer.categories_[k].dtype)
     is_one_hot = is_a(transformer, "OneHotEncoder")
     if is_one_hot:
         widths = transformer._n_features_outs
@@ -173,6 +174,15 @@ def _encoder(label: Label, transformer: Any, block: Block) -> FoldableStep:
         categories,
         when_refused=0.0 if is_one_hot else np.nan,
     )
+
+
+def _record_categories(signal: Signal, values: list[Any], dtype: np.dtype[Any]) -> None:
+    if signal.path:
+        # No NaN passes an imputer. This was a None, which pandas turned into NaN in its output.
+        values = [value if value == value else None for value in values]
+    signal.raw.add_categories(values)
+    # An imputer that also takes text turns numbers into objects, so only None is a sign after one.
+    signal.raw.was_object |= dtype.kind == "O" and (not signal.path or None in values)
 
 
 def _is_plain(value: object) -> bool:
