@@ -5,12 +5,20 @@ import re
 
 import numpy as np
 import pytest
+from catboost import CatBoostClassifier
 from scipy import special
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import all_estimators
 
 import treeport
@@ -276,3 +284,54 @@ def test_members_may_refuse_the_probes_that_their_function_makes_infinite(functi
     member = make_pipeline(FunctionTransformer(function), DecisionTreeClassifier(max_depth=3))
     bag = BaggingClassifier(member, 3, random_state=0).fit(X, X[:, 0] > X[:, 1])
     assert_verifies(treeport.to_python(treeport.convert(bag, data=X)), bag, data=X)
+
+
+@pytest.mark.parametrize("is_searched", [False, True])
+def test_calibrated_catboost_reads_its_text_columns_by_name(is_searched):
+    table, y = loans()
+    member = CatBoostClassifier(
+        3, cat_features=("home", "purpose"), verbose=0, thread_count=1, allow_writing_files=False
+    )
+    member = GridSearchCV(member, {"depth": [2]}, cv=2) if is_searched else member
+    source = CalibratedClassifierCV(FrozenEstimator(member.fit(table, y)), cv=2).fit(table, y)
+    model = treeport.convert(source, data=table)
+    np.testing.assert_allclose(model.predict_proba(table), source.predict_proba(table), rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("error::treeport.TreeportWarning")
+@pytest.mark.parametrize("last", [LogisticRegression(), DecisionTreeClassifier(max_depth=2)])
+def test_a_pipeline_on_top_of_a_stack_knows_its_input_type(last):
+    table, y = loans()
+    table = complete_numbers(table)
+    final = make_pipeline(StandardScaler(), last)
+    source = StackingClassifier([("light", light())], final, cv=2).fit(table, y)
+    model = treeport.convert(source)
+    np.testing.assert_allclose(model.predict_proba(table), source.predict_proba(table), rtol=1e-12)
+
+
+def test_categories_that_a_linear_model_cannot_take_draw_a_warning():
+    table, y = loans()
+    source = LogisticRegression().fit(table[["late_payments"]] % 2, y)
+    with pytest.warns(treeport.TreeportWarning, match='"late_payments".*OrdinalEncoder'):
+        treeport.convert(source, categories={"late_payments": [10, 20]})
+
+
+def test_a_chain_is_converted_one_link_at_a_time():
+    table, y = loans()
+    rows, targets = complete_numbers(table).to_numpy(), np.column_stack([y, y[::-1]])
+    source = ClassifierChain(DecisionTreeClassifier(max_depth=3)).fit(rows, targets)
+    with pytest.raises(treeport.TreeportError, match="each of its `estimators_`"):
+        treeport.convert(source)
+    for link in source.estimators_:
+        rows = np.column_stack([rows, treeport.convert(link).predict(rows)])
+    np.testing.assert_array_equal(rows[:, -2:], source.predict(rows[:, :-2]))
+
+
+def test_a_target_may_be_transformed_by_nested_pipelines():
+    table, y = loans(0)
+    table = complete_numbers(table)
+    logarithm = make_pipeline(FunctionTransformer(np.log, np.exp))
+    source = TransformedTargetRegressor(
+        DecisionTreeRegressor(max_depth=3), transformer=make_pipeline(logarithm, StandardScaler())
+    ).fit(table, y)
+    np.testing.assert_allclose(treeport.convert(source).predict(table), source.predict(table))

@@ -85,9 +85,8 @@ def test_a_subclass_that_only_trains_differently_exports():
     assert_verifies(treeport.to_python(Weighted(max_depth=2).fit(X, Y)))
 
 
-def test_the_way_round_for_recursive_feature_elimination():
+def test_recursive_feature_elimination_is_both_a_model_and_a_step():
     rfe = RFE(tree(), n_features_to_select=2).fit(X, Y)
-    with pytest.raises(treeport.TreeportError, match=r"make_pipeline\(rfe, rfe.estimator_\)"):
-        treeport.convert(rfe)
-    model = treeport.convert(make_pipeline(rfe, rfe.estimator_))
-    assert np.array_equal(model.predict(X), rfe.predict(X))
+    scaled = make_pipeline(StandardScaler(), RFE(tree(), n_features_to_select=2)).fit(X, Y)
+    for source in (rfe, make_pipeline(rfe, rfe.estimator_), scaled):
+        assert np.array_equal(treeport.convert(source, data=X).predict(X), source.predict(X))

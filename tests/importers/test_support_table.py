@@ -51,7 +51,7 @@ def unfitted(name):
     if name == "FrozenEstimator":
         X, score = numbers()
         return SKLEARN[name](tree.fit(X, score > 0))
-    if re.search("Threshold|MultiOutput|Target", name):
+    if re.search("Threshold|MultiOutput|Target|RFE|SelfTraining", name):
         return SKLEARN[name](tree)
     if name.startswith("CatBoost"):
         return getattr(catboost, name)(2, verbose=0, allow_writing_files=False, thread_count=1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treeport.errors import InputError, UnsupportedError
+from treeport.errors import InputError, UnsupportedError, warn
 from treeport.importers.offsets import with_offset
 from treeport.importers.wrappers import Traced
 from treeport.ir import Scorer
@@ -167,9 +167,21 @@ class ImportOptions:
                 f"categories names {unknown[0]!r}, which is not a feature of the model. "
                 f"Its features are: {', '.join(names)}."
             )
+        self._warn_of_unused_categories(model)
         if self.class_names is not None:
             model = _with_class_names(model, self.class_names)
         return model if self.offset is None else with_offset(model, self.offset)
+
+    def _warn_of_unused_categories(self, model: Scorer) -> None:
+        parts = (model, *model.forests)
+        used = {f.name for part in parts for f in part.features if f.is_categorical}
+        for position, name in enumerate(model.feature_names):
+            if name not in used and self.given_categories(position, name) is not None:
+                warn(
+                    f'categories names "{name}", but the model computes with that column, so the '
+                    "export takes the same numbers as the model does. To have it take the values, "
+                    "train a Pipeline that starts with an OrdinalEncoder."
+                )
 
 
 def _too_late(option: str) -> InputError:

@@ -54,6 +54,8 @@ CONVERTERS: dict[str, Converter] = {
     "_GeneralizedLinearRegressor": linear.linear_model,
     "BaseSearchCV": wrappers.unchanged,
     "FrozenEstimator": wrappers.unchanged,
+    "RFE": wrappers.unchanged,
+    "SelfTrainingClassifier": wrappers.unchanged,
     "FixedThresholdClassifier": wrappers.fixed_threshold,
     "TunedThresholdClassifierCV": wrappers.tuned_threshold,
     "TransformedTargetRegressor": wrappers.transformed_target,
@@ -63,7 +65,7 @@ CONVERTERS: dict[str, Converter] = {
 
 _WORKAROUNDS = {
     "OneVsOneClassifier": "Trees handle many classes themselves: train one without the wrapper.",
-    "RFE": "Convert make_pipeline(rfe, rfe.estimator_), which predicts the same.",
+    "_BaseChain": "Convert each of its `estimators_`, and give each the earlier ones' predictions.",
 }
 
 
@@ -87,14 +89,14 @@ def convert(source: Any, options: ImportOptions) -> Scorer:
             require_fitted(source)
         model = converter(source, options)
         if options.categories and isinstance(model, Forest) and wrappers.wrapped(source) is None:
-            from treeport.importers.pipelines.code_names import name_codes  # Late, as above.
+            from treeport.importers.pipelines.named_columns import name_codes  # Late, as above.
 
             return name_codes(model, options)
         return model
     workaround = next(
         (_WORKAROUNDS[name] for name in names if name in _WORKAROUNDS),
         "Train a DecisionTree, RandomForest, ExtraTrees, GradientBoosting, HistGradientBoosting, "
-        "AdaBoost, Bagging or IsolationForest estimator, alone or at the end of a Pipeline.",
+        "AdaBoost, Bagging, IsolationForest or linear estimator, alone or in a Pipeline.",
     )
     raise UnsupportedError(
         f"Cannot convert a {type(source).__name__}: it is not a tree model that treeport "

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from treeport import extras, limits
 from treeport.errors import InputError
 from treeport.importers.options import ImportOptions
@@ -38,6 +40,25 @@ def without_samplers(estimator: Any) -> Any:
     return last if all(hasattr(step, "fit_resample") for step in before) else estimator
 
 
+def column_selector(owner: Any, columns: Any) -> Any:
+    """A step that does what `owner` does to its input: make it an array, and take some columns."""
+
+    class ColumnSelector(sklearn("feature_selection").SelectorMixin, sklearn("base").BaseEstimator):  # type: ignore[misc]
+        def _get_support_mask(self) -> Any:
+            return np.isin(np.arange(owner.n_features_in_), columns)
+
+        def get_support(self, indices: bool = False) -> Any:
+            return columns if indices else self._get_support_mask()
+
+        def transform(self, X: Any) -> Any:
+            return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, columns]
+
+    step: Any = ColumnSelector()
+    known = ("n_features_in_", "feature_names_in_")
+    vars(step).update({name: getattr(owner, name) for name in known if hasattr(owner, name)})
+    return step
+
+
 def require_fitted(estimator: Any) -> None:
     try:
         sklearn("utils.validation").check_is_fitted(estimator)
@@ -48,9 +69,27 @@ def require_fitted(estimator: Any) -> None:
 
 
 def stored_names(estimator: Any) -> list[str] | None:
+    """The names of the columns that it was fitted on, or None if that was an array."""
     # The second is CatBoost's spelling.
     names = getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", None))
-    return None if names is None else [str(name) for name in names]
+    if names is not None:
+        return [str(name) for name in names]
+    # A meta-estimator copies its members' names only under the first spelling.
+    member = _first_member(estimator)
+    names = None if member is None else stored_names(member)
+    is_array = names is None or names == [str(k) for k in range(len(names))]
+    return None if is_array else names
+
+
+def _first_member(estimator: Any) -> Any:
+    """The first fitted estimator to which this one passed its own input, or None."""
+    if folds := getattr(estimator, "calibrated_classifiers_", None):
+        return folds[0].estimator
+    if is_a(estimator, "_BaseStacking", "_BaseVoting", "OneVsRestClassifier"):
+        return getattr(estimator, "estimators_", [None])[0]
+    if is_a(estimator, "BaseThresholdClassifier"):
+        return getattr(estimator, "estimator_", estimator.estimator)
+    return getattr(estimator, "best_estimator_", None)
 
 
 def input_names(estimator: Any, options: ImportOptions) -> list[str]:

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from treeport.errors import UnsupportedError
 from treeport.importers.members import import_member
-from treeport.importers.options import ImportOptions
+from treeport.importers.options import DeclaredColumn, ImportOptions
 from treeport.importers.registry import import_source
 from treeport.importers.sklearn.composites import decision_values, joined, predicted_numbers
 from treeport.importers.sklearn.estimators import input_names, is_a, origin_of, stored_names
@@ -37,7 +39,7 @@ def stacking(estimator: Any, options: ImportOptions) -> Program:
         inputs += [(str(output.name), output.value) for output in ensemble.results[-1].predictions]
     unique = UniqueNames()
     final = with_feature_names(
-        import_source(estimator.final_estimator_, ImportOptions(may_be_integer_array=False)),
+        import_source(estimator.final_estimator_, _final_options(models, len(inputs))),
         [unique.take(name) for name, _ in inputs],
     )
     result = ensemble.builder.include_on_numbers(final, [value for _, value in inputs], "final_")
@@ -50,6 +52,13 @@ def stacking(estimator: Any, options: ImportOptions) -> Program:
     origin = origin_of(estimator)
     origin = replace(origin, estimator=f"{origin.estimator} with {final.origin.estimator} on top")
     return ensemble.finish(result, origin, final, *columns)
+
+
+def _final_options(members: list[Scorer], width: int) -> ImportOptions:
+    """The final estimator gets one matrix, which is float64 if any member's output is."""
+    is_float64 = not all(member.origin.adds_in_float32 for member in members)
+    column = DeclaredColumn(None, np.dtype(np.float64) if is_float64 else None)
+    return ImportOptions(may_be_integer_array=False, declared_columns=[column] * width)
 
 
 def _stacked_values(method: str, member: Any, model: Scorer, result: Result) -> list[Expr]:

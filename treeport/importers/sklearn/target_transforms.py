@@ -31,11 +31,7 @@ _QUANTILE_MARGIN = 1e-7
 
 
 def undo_transform(transformer: Any, model: Scorer) -> Scorer:
-    steps = (
-        [step for _, step in transformer.steps] if is_a(transformer, "Pipeline") else [transformer]
-    )
-    for step in (transformer, *steps):
-        refuse_overrides(step, ("inverse_transform",))
+    steps = _flattened(transformer)
     if isinstance(model, Forest) and (folded := _folded_into_links(steps[::-1], model)):
         return folded
     builder, result = opened(model)
@@ -46,6 +42,13 @@ def undo_transform(transformer: Any, model: Scorer) -> Scorer:
             value = _inverse(step, value, column)
         predictions.append(replace(output, value=value))
     return builder.build_like(model, replace(result, predictions=predictions))
+
+
+def _flattened(transformer: Any) -> list[Any]:
+    refuse_overrides(transformer, ("inverse_transform",))
+    if not is_a(transformer, "Pipeline"):
+        return [transformer]
+    return [step for _, part in transformer.steps for step in _flattened(part)]
 
 
 def _folded_into_links(steps: list[Any], model: Forest) -> Forest | None:

@@ -16,7 +16,7 @@ from treeport.importers.sklearn.composites import (
     one_hot,
     predicted_numbers,
 )
-from treeport.importers.sklearn.estimators import is_a, origin_of, sklearn
+from treeport.importers.sklearn.estimators import column_selector, is_a, origin_of, sklearn
 from treeport.ir import Const, Expr, Output, Program, Result, Role, Scorer
 from treeport.ir.expressions import call, equal, total, where
 
@@ -56,7 +56,7 @@ def bagging(estimator: Any, options: ImportOptions) -> Scorer:
         return forests.bagging(estimator, options)
     models = []
     for member, columns in zip(estimator.estimators_, estimator.estimators_features_, strict=True):
-        steps = (*options.steps_before, ("bagged columns", _column_taker(estimator, columns)))
+        steps = (*options.steps_before, ("bagged columns", column_selector(estimator, columns)))
         models.append(import_member(member, replace(options, steps_before=steps)))
     ensemble = joined(estimator, models, options)
     raw = ensemble.mean_raw_scores()
@@ -70,25 +70,6 @@ def bagging(estimator: Any, options: ImportOptions) -> Scorer:
         rows.append([own.get(k, Const(0.0)) for k in range(len(estimator.classes_))])
     result = Result.of_classes(estimator.classes_, mean(rows), raw)
     return ensemble.finish(result, origin_of(estimator))
-
-
-def _column_taker(bag: Any, columns: Any) -> Any:
-    """A step that does what bagging does to its input: make it an array, and take some columns."""
-
-    class ColumnTaker(sklearn("feature_selection").SelectorMixin, sklearn("base").BaseEstimator):  # type: ignore[misc]
-        def _get_support_mask(self) -> Any:
-            return np.isin(np.arange(bag.n_features_in_), columns)
-
-        def get_support(self, indices: bool = False) -> Any:
-            return columns if indices else self._get_support_mask()
-
-        def transform(self, X: Any) -> Any:
-            return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, columns]
-
-    step: Any = ColumnTaker()
-    known = ("n_features_in_", "feature_names_in_")
-    vars(step).update({name: getattr(bag, name) for name in known if hasattr(bag, name)})
-    return step
 
 
 def one_vs_rest(estimator: Any, options: ImportOptions) -> Program:

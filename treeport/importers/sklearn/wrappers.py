@@ -11,7 +11,7 @@ from treeport.importers.bisection import first_float
 from treeport.importers.members import import_member
 from treeport.importers.options import ImportOptions
 from treeport.importers.sklearn.composites import decision_values, joined
-from treeport.importers.sklearn.estimators import is_a, origin_of
+from treeport.importers.sklearn.estimators import column_selector, is_a, origin_of, sklearn
 from treeport.importers.sklearn.forests import bags_plain_trees
 from treeport.importers.sklearn.target_transforms import undo_transform
 from treeport.ir import Cut, Forest, Link, Result, Scorer, Target
@@ -52,7 +52,16 @@ def wrapped(estimator: Any) -> Any:
         return estimator.regressor_
     if is_a(estimator, "MultiOutputClassifier", "MultiOutputRegressor"):
         return estimator.estimators_[0]
+    if is_a(estimator, "RFE", "SelfTrainingClassifier") and hasattr(estimator, "estimator_"):
+        return _as_pipeline(estimator)
     return None
+
+
+def _as_pipeline(owner: Any) -> Any:
+    """The Pipeline that predicts as an estimator does that passes on an array of its columns."""
+    columns = np.flatnonzero(getattr(owner, "support_", np.ones(owner.n_features_in_)))
+    steps = [("columns", column_selector(owner, columns)), ("estimator", owner.estimator_)]
+    return sklearn("pipeline").Pipeline(steps)
 
 
 def unwrapped(estimator: Any) -> Any:
