@@ -10,7 +10,7 @@ from typing import Any
 from treeport.errors import TreeportError, UnsupportedError
 from treeport.files import PathLike, read_bytes
 from treeport.importers import foreign
-from treeport.importers.folders import DAMAGE, blaming, damaged
+from treeport.importers.folders import DAMAGE, damaged, naming_file
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.sources import SOURCES
@@ -31,12 +31,12 @@ def read_model_file(path: PathLike, options: ImportOptions, *, trust_pickle: boo
     if Path(path).is_dir():
         return _read_folder(Path(path), options, trust_pickle)
     content = read_bytes(path)
-    with blaming(Path(path)):
+    with naming_file(Path(path)):
         return read_model(content, options, trust_pickle=trust_pickle)
 
 
 def _read_folder(folder: Path, options: ImportOptions, trust_pickle: bool) -> Opened:
-    with blaming(folder):
+    with naming_file(folder):
         for source in SOURCES:
             if any(next(folder.glob(pattern), None) for pattern in source.folder_entries):
                 read = source.importer.read_folder

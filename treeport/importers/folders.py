@@ -13,7 +13,7 @@ DAMAGE = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, s
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def naming_file(path: Path) -> Iterator[None]:
     """Prefix any error's message with this path, unless an inner block already added one."""
     try:
         try:
@@ -30,7 +30,7 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def naming_its_file(error: TreeportError) -> TreeportError:
-    """Mark an error whose message has its file's name, so that `blaming` adds no other."""
+    """Mark an error whose message has its file's name, so that `naming_file` adds no other."""
     vars(error)["names_its_file"] = True
     return error
 

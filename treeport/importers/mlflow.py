@@ -16,7 +16,7 @@ from treeport.errors import UnsupportedError
 from treeport.files import read_bytes
 from treeport.importers.documents import Fields
 from treeport.importers.files import read_model_file
-from treeport.importers.folders import blaming, check_version, damaged, inside
+from treeport.importers.folders import check_version, damaged, inside, naming_file
 from treeport.importers.opened import Opened
 from treeport.importers.options import DeclaredColumn, ImportOptions
 from treeport.importers.registry import import_source
@@ -50,7 +50,7 @@ _BOOSTER_PARAMS = (
 
 
 def read_folder(folder: Path, options: ImportOptions, *, trust_pickle: bool) -> Opened:
-    with blaming(description := inside(folder, "MLmodel")):
+    with naming_file(description := inside(folder, "MLmodel")):
         fields = _read_description(description)
         flavours = fields.child("flavors")
         flavour = flavours.child(name := _flavour_of(flavours))
@@ -68,7 +68,7 @@ def read_folder(folder: Path, options: ImportOptions, *, trust_pickle: bool) -> 
     if name == "onnx":
         from treeport.importers import onnx  # As above.
 
-        with blaming(path):
+        with naming_file(path):
             return onnx.read(read_bytes(path), options, folder=path.parent)
     opened = read_model_file(path, options, trust_pickle=trust_pickle)
     _refuse_params(params, opened.model)
@@ -181,6 +181,6 @@ def held_model(pyfunc: Any) -> Any:
     if name == "onnx":  # An onnxruntime session, which keeps only the path of its graph.
         from treeport.importers.onnx import parse
 
-        with blaming(path := Path(model._model_path)):
+        with naming_file(path := Path(model._model_path)):
             return parse(read_bytes(path), path.parent)
     return model

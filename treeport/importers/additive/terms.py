@@ -60,7 +60,7 @@ def _by_category(
 def _by_interval(
     draft: TreeDraft, node: int, axis: Axis, scores: Floats
 ) -> list[tuple[int, Array]]:
-    """As `_by_category`: a test for a missing value, then a binary search."""
+    """Like `_by_category`, but with a test for a missing value and then a binary search."""
     assert axis.cuts is not None
     rows = scores.reshape(len(scores), -1)
     if (rows == rows[0]).all():

@@ -66,7 +66,7 @@ class _Pairing(NamedTuple):
     """A linked list of positions, last first: (position, rest)."""
     is_tied: bool = False
     is_close: bool = False
-    """Another pairing loses on the last kind of evidence alone."""
+    """Whether another pairing loses only on the weakest kind of evidence."""
 
     @property
     def positions(self) -> list[int]:

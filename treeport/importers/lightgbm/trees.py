@@ -50,7 +50,7 @@ class Splits:
     missing_child: Ints
     is_categorical: Bools
     left_codes: dict[int, list[int]]
-    """For each categorical split, ascending. All else goes right, NaN included."""
+    """The codes that go left at each categorical split, ascending. Others and NaN go right."""
 
     @property
     def zero_child(self) -> Ints:

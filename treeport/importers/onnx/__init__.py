@@ -13,7 +13,7 @@ from onnx import external_data_helper
 
 from treeport.errors import InputError, TreeportError, UnsupportedError
 from treeport.files import read_bytes
-from treeport.importers.folders import DAMAGE, blaming, inside
+from treeport.importers.folders import DAMAGE, inside, naming_file
 from treeport.importers.onnx.ensembles import TREE_OPERATORS
 from treeport.importers.onnx.ports import Ports
 from treeport.importers.onnx.readers import ForestReader, ProgramReader
@@ -37,7 +37,7 @@ def parse(content: bytes, folder: Path | None = None) -> onnx.ModelProto:
     for tensor in proto.graph.initializer:
         if folder is not None and external_data_helper.uses_external_data(tensor):
             where = {entry.key: entry.value for entry in tensor.external_data}
-            with blaming(path := inside(folder, where["location"])):
+            with naming_file(path := inside(folder, where["location"])):
                 data = read_bytes(path)[int(where.get("offset", 0)) :]
                 check(len(data) >= (size := int(where.get("length", len(data)))), "it is cut short")
             tensor.raw_data, tensor.data_location = data[:size], onnx.TensorProto.DEFAULT

@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport import limits
 from treeport.arrays import Floats
-from treeport.importers.onnx.nodes import Nodes, either, read_opset3, read_opset5
+from treeport.importers.onnx.nodes import Nodes, floats_or_tensor, read_opset3, read_opset5
 from treeport.importers.onnx.operators import Operator
 from treeport.importers.onnx.scores import Choice, Raw, Scores
 from treeport.importers.onnx.trees import TreeInput, read_trees
@@ -47,7 +47,7 @@ def adds_in_float32(operator: Operator, input_type: np.dtype[Any]) -> bool:
 def _raw(operator: Operator, nodes: Nodes, matrix: TreeInput, count: int) -> Raw:
     limits.OUTPUTS.check(count)
     limits.NODES.check(len(nodes.mode))
-    base = either(operator.attributes, "base_values").tolist() or [0.0] * count
+    base = floats_or_tensor(operator.attributes, "base_values").tolist() or [0.0] * count
     check(len(base) == count > 0, "the base values do not fit the outputs")
     return Raw(tuple(read_trees(operator, nodes, matrix, count)), tuple(base))
 
@@ -59,7 +59,7 @@ def _classifier(operator: Operator, matrix: TreeInput) -> list[Scores | Choice]:
     )
     nodes = read_opset3(fields, "class")
     fed, has_negative = set(nodes.weight_score.tolist()), (nodes.weight < 0).any()
-    base_count = len(either(fields, "base_values"))
+    base_count = len(floats_or_tensor(fields, "base_values"))
     if len(classes) > 2:
         if has_negative and not base_count and len(fed) < len(classes):
             raise operator.refuse("runtimes disagree on whether a class without a score can win")

@@ -1,4 +1,4 @@
-"""The three tree operators' attributes, in one form."""
+"""Read the attributes of ONNX's three tree operators into one set of arrays."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -37,7 +37,7 @@ class Nodes:
     """A row per node: where it goes if its test is true, and if it is false."""
     missing_is_true: Bools
     weight_node: Ints
-    """With the next two: each weight that a leaf adds to a score."""
+    """Leaf `weight_node[k]` adds `weight[k]` to the score `weight_score[k]`."""
     weight_score: Ints
     weight: Floats
 
@@ -68,7 +68,7 @@ def read_opset3(fields: Fields, prefix: str) -> Nodes:
         roots=roots,
         mode=mode,
         column=fields.integers("nodes_featureids", count),
-        number=either(fields, "nodes_values", count),
+        number=floats_or_tensor(fields, "nodes_values", count),
         members={},
         children=np.column_stack(
             [find(tree, f"nodes_{side}nodeids") for side in ("true", "false")]
@@ -76,14 +76,14 @@ def read_opset3(fields: Fields, prefix: str) -> Nodes:
         missing_is_true=_missing_is_true(fields, count),
         weight_node=weight_node,
         weight_score=fields.integers(f"{prefix}_ids", len(weight_node)),
-        weight=either(fields, f"{prefix}_weights", len(weight_node)),
+        weight=floats_or_tensor(fields, f"{prefix}_weights", len(weight_node)),
     )
     _join_equality_chains(nodes)
     return nodes
 
 
 def _join_equality_chains(nodes: Nodes) -> None:
-    """These operators have no sets, so converters chain equality tests that share a true branch."""
+    """Join equality tests that share a true branch. That is how converters write a set here."""
     true, false = nodes.children.T
     is_equality = nodes.mode == Mode.BRANCH_EQ
     goes_on = is_equality & (false >= 0) & is_equality[false]
@@ -137,7 +137,7 @@ def read_opset5(fields: Fields) -> Nodes:
     )
 
 
-def either(fields: Fields, key: str, count: int | None = None) -> Floats:
+def floats_or_tensor(fields: Fields, key: str, count: int | None = None) -> Floats:
     """A list of float32, or the tensor that holds it in double."""
     return fields.floats(f"{key}_as_tensor" if f"{key}_as_tensor" in fields else key, count)
 

@@ -43,7 +43,7 @@ class Choice:
     cut: Cut | None
     classes: tuple[Value, ...] | None = None
     values: Array | None = None
-    """Until then, the value for each class in turn. None is the class's position."""
+    """The value for each class, while `classes` is unknown. None means the class's position."""
 
     @property
     def count(self) -> int:

@@ -17,7 +17,7 @@ class Part:
     raw: Raw
     stage: Literal["score", "test", "highest", "shifted", "power", "share"]
     scores: tuple[int, ...]
-    """Those that it comes from."""
+    """The scores that it is computed from."""
     scale: float = 1.0
 
 

@@ -1,8 +1,11 @@
 """Pipelines, folded into the splits of their last step, so that the model reads raw columns.
 
-1. `flow` follows each raw column through the steps, to the inputs of the last one.
-2. `cells` divides each such input into the cells that the trees tell apart.
-3. `steps` and `numeric_step` pull those cells back through each real `transform`, last to first.
+1. `flow` follows each raw column through the steps, to the inputs of the last one. A column at any
+   point on that way is a `Signal`.
+2. `cells` divides each such input into cells: the bins between the trees' thresholds, or the
+   categories. A `Lookup` maps each value to its cell.
+3. `steps` and `numeric_step` pull each lookup back through the real `transform`, last step first.
+   To pull back is to turn a lookup on a step's output into the equivalent one on its input.
 4. `rewrite` turns each split into a test on the raw column.
 
 Steps that mix columns, and users' own code, are traced instead: see `traced`.
@@ -92,7 +95,7 @@ def _folded(pipeline: Any, options: ImportOptions) -> Forest:
         # Rows that are given by position have a place for every column, dropped or not.
         by_name = stored is not None and options.feature_names is None
         columns = inputs.needed_columns(flow) if by_name else flow.raw
-        _mark_unseen_text(flow, sample)
+        _mark_unread_text(flow, sample)
         absent_is_missing = reads_absent_as_missing(pipeline, flow)
         model = Rewriter(inner, flow, columns, absent_is_missing=absent_is_missing).model()
     if options.data is None:
@@ -104,8 +107,8 @@ def _folded(pipeline: Any, options: ImportOptions) -> Forest:
     )
 
 
-def _mark_unseen_text(flow: Flow, sample: dict[int, Column]) -> None:
-    """A feature must take its column's text even if no step looks at the values."""
+def _mark_unread_text(flow: Flow, sample: dict[int, Column]) -> None:
+    """Give a category to each text column that no step looks into, so that it accepts text."""
     passed = {signal.raw for signal in flow.output.signals if signal.is_raw}
     for position, column in sample.items():
         raw = flow.raw[position]

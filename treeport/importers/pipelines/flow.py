@@ -155,7 +155,7 @@ class Flow:
         operations = operations_of(transformer)
         if block.is_frame:
             _refuse_ambiguous_power(label, operations or ())
-        sample = None if operations is None else _agreed_sample(transformer, operations, block)
+        sample = None if operations is None else _checked_output(transformer, operations, block)
         if operations is None or sample is None:
             name = getattr(transformer.func, "__name__", "function")
             raise RefusedStepError(
@@ -226,8 +226,8 @@ def _gives_frames(transformer: Any) -> bool:
     return bool(config["dense"] != "default")
 
 
-def _agreed_sample(transformer: Any, operations: tuple[Operation, ...], block: Block) -> Any:
-    """The real function's output for a few rows, or None if the operations disagree."""
+def _checked_output(transformer: Any, operations: tuple[Operation, ...], block: Block) -> Any:
+    """The real function's output for a few rows, or None if the operations give another."""
     rows: Array = np.repeat([_TRIAL_VALUES], len(block.signals), axis=0).T
     rows = rows.astype(np.result_type(block.common_dtype, np.float32))
     sample = transform_of(transformer, block)(rows.copy())

@@ -49,7 +49,7 @@ def operations_of(transformer: Any) -> tuple[Operation, ...] | None:
 
 
 def may_treat_frames_apart(transformer: Any) -> bool:
-    """Whether it gets a frame and asks what it got, so that the proxy may take another branch."""
+    """Whether the function inspects its input, and so may treat the proxy unlike a frame."""
     if getattr(transformer, "func", None) is None or not hasattr(transformer, "feature_names_in_"):
         return False
     _called_on(proxy := _Proxy(), transformer)

@@ -28,7 +28,7 @@ _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def with_observed_types(pipeline: Any, flow: Flow, sample: dict[int, Column], given: Any) -> Flow:
-    """The flow for numpy types in which the steps give the same results as for `given`."""
+    """The flow, with column types in which the steps give the same results as on `given`."""
     if hasattr(given, "tocsr"):
         warn(
             "The export matches this Pipeline fed dense rows. On a sparse matrix, scalers round "
@@ -75,9 +75,9 @@ def computed_and_tested(flow: Flow, last_step: Forest) -> list[RawColumn]:
 
 
 def warn_of_assumed_types(columns: Iterable[RawColumn]) -> None:
-    """For those of the columns whose type no fitted step shows."""
+    """Warn about those of the columns whose type no fitted step shows."""
     names = dict.fromkeys(
-        f'"{column.name}"' for column in columns if not (column.shows_its_type or column.is_named)
+        f'"{column.name}"' for column in columns if not (column.has_known_type or column.is_named)
     )
     if names:
         shown = ", ".join([*names][:_NAMES_SHOWN]) + " and others" * (len(names) > _NAMES_SHOWN)
@@ -111,7 +111,7 @@ class _Trial:
         self._sample, self._numbers = sample, numbers
 
     def wrong_columns(self, dtypes: list[np.dtype[Any]]) -> list[RawColumn] | None:
-        """Those whose outputs differ in these types. None if the steps do not take the types."""
+        """The columns whose outputs differ in these types, or None if the steps refuse them."""
         raw = self._flow.raw
         try:
             flow = follow(self._pipeline, [column.name for column in raw], dtypes)

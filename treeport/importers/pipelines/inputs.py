@@ -51,7 +51,7 @@ def follow_sample(pipeline: Any, options: ImportOptions) -> tuple[Flow, dict[int
     if any(dtype != np.float64 for dtype in dtypes):
         flow = follow(pipeline, names, dtypes)
     for position in declared:
-        flow.raw[position].shows_its_type = True
+        flow.raw[position].has_known_type = True
     return flow, sample
 
 

@@ -78,12 +78,12 @@ def inputs_with_none(pipeline: Any) -> list[int]:
 
 
 def reads_absent_as_missing(pipeline: Any, flow: Flow) -> bool:
-    """XGBoost takes an entry that a sparse matrix leaves out as missing, and the others as 0."""
+    """XGBoost reads an entry that a sparse matrix omits as missing. Other libraries read 0."""
     return flow.output.is_sparse and library_of(last_estimator(pipeline)) == "xgboost"
 
 
 def with_integers_rounded(pipeline: Any, flow: Flow, sample: dict[int, Column]) -> Flow:
-    """Retype as float32 the columns that LightGBM gets in an integer matrix, as it does."""
+    """LightGBM casts a matrix of integers to float32, so give such columns that type."""
     passed = {signal.raw for signal in flow.output.signals if signal.is_raw}
     if (
         library_of(last_estimator(pipeline)) != "lightgbm"
@@ -123,7 +123,7 @@ def _raw_names(flow: Flow) -> list[str]:
 def _categories(
     pipeline: Any, flow: Flow, options: ImportOptions, needs_categories: bool
 ) -> dict[int, list[Any]]:
-    """By input of the last step: the user's values for raw columns, and what encoders can give."""
+    """The categories of the last step's inputs, from `categories=` or from an encoder's outputs."""
     given = {c: options.given_categories(c.position, c.name) for c in flow.raw}
     last = last_estimator(pipeline)
     hashed = set(last.get_cat_feature_indices()) if library_of(last) == "catboost" else set()
@@ -131,7 +131,7 @@ def _categories(
     for k, signal in enumerate(flow.output.signals):
         step, output = signal.path[-1] if signal.path else (None, 0)
         if needs_categories and signal.is_raw and (values := given[signal.raw]) is not None:
-            fills = [value for value in signal.raw.fallbacks if isinstance(value, str)]
+            fills = [value for value in signal.raw.imputer_values if isinstance(value, str)]
             categories[k] = list(dict.fromkeys([*values, *fills]))
             unused = [column for column in unused if column is not signal.raw]
         elif k in hashed and isinstance(step, EncoderStep):

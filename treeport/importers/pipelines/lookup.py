@@ -1,4 +1,4 @@
-"""Maps a column's value to its cell: its bin between the trees' thresholds."""
+"""Map a column's value to its cell, which is its bin between the trees' thresholds."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -26,7 +26,7 @@ class Lookup:
 
     @staticmethod
     def sampled(cuts: ArrayLike, cells_of: Callable[[Floats], Ints]) -> "Lookup":
-        """The function `cells_of`, given that it changes nowhere but at `cuts`."""
+        """Tabulate the function `cells_of`, which must be constant between `cuts`."""
         ordered = np.unique(np.asarray(cuts, dtype=np.float64))
         cells = cells_of(np.append(ordered, [np.inf, np.nan]))
         return Lookup(ordered, cells[:-1], int(cells[-1])).merged()
@@ -72,7 +72,7 @@ class Lookup:
         return replace(self, cuts=cuts, cells=cells).merged()
 
     def relabelled(self, cell_of_cell: Ints) -> "Lookup":
-        """Renumber the cells. Only for a lookup without points."""
+        """Renumber the cells. The lookup must have no `points`."""
         return Lookup(self.cuts, cell_of_cell[self.cells], int(cell_of_cell[self.missing])).merged()
 
     def intervals(self, which: Bools) -> list[tuple[float, float]]:
@@ -80,7 +80,7 @@ class Lookup:
         ends = np.concatenate([[-np.inf], self.cuts, [np.inf]]).tolist()
         return [(ends[k], ends[k + 1]) for k in np.flatnonzero(which).tolist()]
 
-    def closed_over(self, low: float, high: float) -> "Lookup":
+    def without_interval(self, low: float, high: float) -> "Lookup":
         """The lookup with `low < x <= high` merged into a neighbouring cell."""
         neighbour = floats.next64(high) if low == -np.inf else low
         return Lookup.sampled(

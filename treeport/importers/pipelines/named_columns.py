@@ -17,10 +17,10 @@ from treeport.ir import CategorySplit, Feature, Forest
 def rewrite_named(
     splits: Splits, nodes: list[int], cells: Cells, lookup: Lookup, code_of: Mapping[Any, int]
 ) -> None:
-    """`lookup` gives each raw value's cell."""
+    """Make each node a split on the raw categories. `lookup` gives each raw value's cell."""
     listed = code_of if len(lookup.cuts) else [v for v in lookup.points if v in code_of]
     codes = np.array([code_of[value] for value in listed], dtype=int)
-    # Ends with the cells of an unseen value and a missing one.
+    # The last two entries are the cells of an unseen value and of a missing one.
     reached = np.array([*map(lookup.cell_of, listed), lookup.cells[0], lookup.missing])
     rewritten: dict[object, tuple[CategorySplit, int]] = {}
     ranks = np.searchsorted(cells.thresholds, splits.threshold[nodes]).tolist()

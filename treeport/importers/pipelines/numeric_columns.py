@@ -20,10 +20,14 @@ _MAX_RANGES_TRIED = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Ladder:
-    """Nested tests on a raw column: test k takes its second child where the rank exceeds k."""
+class SplitGroup:
+    """The splits on one input of the last step that differ only in their thresholds.
+
+    Each distinct threshold is a test, and the tests are numbered in ascending order.
+    """
 
     ranks: Lookup
+    """For each raw value, how many of the tests send it to their second child."""
     nodes: Ints
     tests: Ints
     """The test of each node."""
@@ -31,15 +35,15 @@ class Ladder:
     """Each test's threshold on the last step's input."""
     name: str
     """The name of that input."""
-    holes: tuple[tuple[float, float], ...] = ()
+    nan_intervals: tuple[tuple[float, float], ...] = ()
     """The intervals of raw values that the steps turn into NaN."""
 
-    def closed_over(self, low: float, high: float) -> "Ladder":
-        holes = tuple(hole for hole in self.holes if hole != (low, high))
-        return replace(self, ranks=self.ranks.closed_over(low, high), holes=holes)
+    def without_interval(self, low: float, high: float) -> "SplitGroup":
+        others = tuple(interval for interval in self.nan_intervals if interval != (low, high))
+        return replace(self, ranks=self.ranks.without_interval(low, high), nan_intervals=others)
 
-    def only(self, kept: Bools) -> "Ladder":
-        """The ladder with only the tests that are marked."""
+    def only(self, kept: Bools) -> "SplitGroup":
+        """The group with only the tests for which `kept` is true."""
         kept_below = np.append(0, np.cumsum(kept))
         uses = kept[self.tests]
         return replace(
@@ -64,18 +68,19 @@ class Ladder:
 
 
 class _Crossings(NamedTuple):
-    """How each test of a ladder behaves along the raw column."""
+    """How each test of a group behaves along the raw column."""
 
     count: Ints  # type: ignore[assignment]
     """How many times its outcome changes."""
     threshold: Floats
     """Where it changes, if that happens once. Otherwise +inf."""
     starts_high: Bools
+    """Whether the lowest raw values take the second child."""
 
 
-def ladders_of(
+def groups_of(
     splits: Splits, nodes: Ints, cells: Cells, lookup: Lookup, name: str
-) -> list[Ladder]:
+) -> list[SplitGroup]:
     """The splits on one input of the last step. `lookup` gives each raw number's cell."""
     if cells.feature.is_categorical:
         alike: dict[tuple[int, ...], list[int]] = {}
@@ -84,103 +89,105 @@ def ladders_of(
             alike.setdefault(tuple(children.tolist()), []).append(node)
             del splits.categorical[node]
         return [
-            Ladder(
+            SplitGroup(
                 lookup.relabelled(np.array(children)),
-                np.array(group),
-                np.zeros(len(group), dtype=int),
+                np.array(own_nodes),
+                np.zeros(len(own_nodes), dtype=int),
                 np.zeros(1),
                 name,
             )
-            for children, group in alike.items()
+            for children, own_nodes in alike.items()
         ]
-    count, holes = len(cells.thresholds), tuple(lookup.intervals(lookup.cells == MISSING))
-    ladders = []
+    count, nan_intervals = len(cells.thresholds), tuple(lookup.intervals(lookup.cells == MISSING))
+    groups = []
     for side in (0, 1):
-        group = nodes[splits.missing_child[nodes] == side]
-        tests = np.searchsorted(cells.thresholds, splits.threshold[group])
+        own_nodes = nodes[splits.missing_child[nodes] == side]
+        tests = np.searchsorted(cells.thresholds, splits.threshold[own_nodes])
         ranks = lookup.relabelled(np.append(np.arange(count + 1), side * count))
-        if len(group):
-            ladder = Ladder(ranks, group, tests, cells.thresholds, name, holes)
-            ladders.append(ladder.only(np.bincount(tests, minlength=count) > 0))
-    return ladders
+        if len(own_nodes):
+            group = SplitGroup(ranks, own_nodes, tests, cells.thresholds, name, nan_intervals)
+            groups.append(group.only(np.bincount(tests, minlength=count) > 0))
+    return groups
 
 
-def with_missing_range(ladders: list[Ladder]) -> tuple[list[Ladder], tuple[float, float] | None]:
+def with_missing_range(
+    groups: list[SplitGroup],
+) -> tuple[list[SplitGroup], tuple[float, float] | None]:
     """Choose the missing range, if any, that leaves the fewest tests to derive."""
 
-    def derived_count(some: list[Ladder]) -> int:
-        return sum(int((ladder.crossings().count > 1).sum()) for ladder in some)
+    def derived_count(some: list[SplitGroup]) -> int:
+        return sum(int((group.crossings().count > 1).sum()) for group in some)
 
-    best, best_range, fewest = ladders, None, derived_count(ladders)
+    best, best_range, fewest = groups, None, derived_count(groups)
     if not fewest:
         return best, None
     candidates = dict.fromkeys(
         interval
-        for ranks in (ladder.ranks for ladder in ladders)
+        for ranks in (group.ranks for group in groups)
         for interval in ranks.intervals(ranks.cells == ranks.missing)
-        if all(_is_as_missing(other.ranks, *interval) for other in ladders)
+        if all(_goes_with_missing(other.ranks, *interval) for other in groups)
     )
     for low, high in list(candidates)[:_MAX_RANGES_TRIED]:
-        closed = [ladder.closed_over(low, high) for ladder in ladders]
-        if (count := derived_count(closed)) < fewest and _is_hole(ladders, low, high):
+        closed = [group.without_interval(low, high) for group in groups]
+        if (count := derived_count(closed)) < fewest and _may_count_as_missing(groups, low, high):
             first = low if low == -np.inf else float(floats.next64(low))
             best, best_range, fewest = closed, (first, high), count
     return best, best_range
 
 
-def _is_hole(ladders: list[Ladder], low: float, high: float) -> bool:
-    """Whether an interval may be called missing. An ordinary band would mislead in rules."""
+def _may_count_as_missing(groups: list[SplitGroup], low: float, high: float) -> bool:
+    """False for an ordinary band of numbers, since rules that called it missing would mislead."""
     is_one_value = floats.round32(floats.next64(low)) == floats.round32(high)
-    is_edge = low == -np.inf
-    return is_edge or bool(is_one_value) or any((low, high) in ladder.holes for ladder in ladders)
+    becomes_nan = any((low, high) in group.nan_intervals for group in groups)
+    return low == -np.inf or bool(is_one_value) or becomes_nan
 
 
-def _is_as_missing(ranks: Lookup, low: float, high: float) -> bool:
+def _goes_with_missing(ranks: Lookup, low: float, high: float) -> bool:
     first, last = np.searchsorted(ranks.cuts, low, "right"), np.searchsorted(ranks.cuts, high)
     return bool(first == last and ranks.cells[first] == ranks.missing)
 
 
-def rewrite_simple(splits: Splits, ladder: Ladder) -> Ladder | None:
+def rewrite_simple(splits: Splits, group: SplitGroup) -> SplitGroup | None:
     """Rewrite the tests that are one threshold, and return the rest."""
-    count, threshold, starts_high = ladder.crossings()
-    is_simple = count[ladder.tests] <= 1
-    nodes, tests = ladder.nodes[is_simple], ladder.tests[is_simple]
+    count, threshold, starts_high = group.crossings()
+    is_simple = count[group.tests] <= 1
+    nodes, tests = group.nodes[is_simple], group.tests[is_simple]
     splits.threshold[nodes] = threshold[tests]
     splits.is_swapped[nodes] = starts_high[tests]
-    splits.missing_child[nodes] = (ladder.ranks.missing > tests) != starts_high[tests]
-    return None if is_simple.all() else ladder.only(count > 1)
+    splits.missing_child[nodes] = (group.ranks.missing > tests) != starts_high[tests]
+    return None if is_simple.all() else group.only(count > 1)
 
 
-def derive(splits: Splits, ladder: Ladder, feature: int, feature_name: str) -> Derived:
+def derive(splits: Splits, group: SplitGroup, feature: int, feature_name: str) -> Derived:
     """Make a derived number on which each test is one threshold, and update the nodes."""
-    name, thresholds = _in_plain_terms(ladder, feature_name)
-    # The value for each rank: the threshold that it does not exceed.
+    name, thresholds = _readable_name(group, feature_name)
+    # Each rank is represented by the lowest threshold that it does not exceed.
     values = np.array([*np.clip(thresholds, -1e300, 1e300), np.inf])
     for rank in np.flatnonzero(np.append(thresholds, np.inf) == np.inf).tolist():
         below = values[rank - 1] if rank else 0.0
         values[rank] = below + max(1.0, abs(below))
-    splits.threshold[ladder.nodes] = values[ladder.tests]
-    splits.missing_child[ladder.nodes] = 0
-    return Derived(name, _search_tree(feature, ladder.ranks, values))
+    splits.threshold[group.nodes] = values[group.tests]
+    splits.missing_child[group.nodes] = 0
+    return Derived(name, _search_tree(feature, group.ranks, values))
 
 
-def _in_plain_terms(ladder: Ladder, feature_name: str) -> tuple[str, Floats]:
+def _readable_name(group: SplitGroup, feature_name: str) -> tuple[str, Floats]:
     """A name for the derived number, and thresholds in the units that the name implies."""
-    ranks, closed = ladder.ranks, ladder
-    for hole in ladder.holes:
-        closed = closed.closed_over(*hole)
+    ranks, closed = group.ranks, group
+    for interval in group.nan_intervals:
+        closed = closed.without_interval(*interval)
     count, thresholds, starts_high = closed.crossings()
-    if ladder.holes and (count == 1).all() and not starts_high.any():
+    if group.nan_intervals and (count == 1).all() and not starts_high.any():
         occurring = np.setdiff1d([*ranks.cells, ranks.missing], [0, len(thresholds)])
         if (thresholds[occurring] > thresholds[occurring - 1]).all():
-            where = " or ".join(_described(*hole) for hole in ladder.holes)
-            end = "highest" if ranks.cells_of(ladder.holes[0][1]) else "lowest"
+            where = " or ".join(_described(*interval) for interval in group.nan_intervals)
+            end = "highest" if ranks.cells_of(group.nan_intervals[0][1]) else "lowest"
             return f"{feature_name} (as its {end} when {where})", thresholds
-    if len(ladder.thresholds) == 1 and len(ranks.cuts) <= 4:
+    if len(group.thresholds) == 1 and len(ranks.cuts) <= 4:
         inner = int(ranks.cells[1])
         where = " or ".join(_described(*part) for part in ranks.intervals(ranks.cells == inner))
         return f"{feature_name} is {'' if inner else 'not '}{where}", np.zeros(1)
-    return ladder.name, ladder.thresholds
+    return group.name, group.thresholds
 
 
 def _described(low: float, high: float) -> str:

@@ -16,7 +16,7 @@ _NEIGHBOURS = np.arange(-4, 5)
 
 
 class _Search(NamedTuple):
-    """Cuts on outputs that are crossed between two positions of their inputs."""
+    """Bisections to run: each output crosses `cut` between the inputs at `low` and `high`."""
 
     owner: Ints
     low: Ints

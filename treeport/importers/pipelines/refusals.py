@@ -13,7 +13,7 @@ from treeport.ir import floats
 
 
 def refused_by_estimator(estimator: Any, *, is_sparse: bool = False) -> Lookup:
-    """Cell 1 for the numbers that one of scikit-learn's own tree models refuses."""
+    """A lookup that gives 1 for the numbers that a scikit-learn tree model refuses, else 0."""
     if not is_a(estimator, "BaseDecisionTree", "BaseEnsemble") or is_a(
         estimator, "IsolationForest"
     ):
@@ -24,7 +24,7 @@ def refused_by_estimator(estimator: Any, *, is_sparse: bool = False) -> Lookup:
 
 
 def refused_by_flow(flow: Flow, estimator: Any) -> list[tuple[RawColumn, Lookup]]:
-    """Lookups on raw columns, with cell 1 for what a step or the estimator after them refuses."""
+    """Lookups on raw columns, which give 1 for what a step or the final estimator refuses."""
     at_end = refused_by_estimator(estimator, is_sparse=flow.output.is_sparse)
     native = native_categories(estimator)
     wanted = [(signal, at_end) for k, signal in enumerate(flow.output.signals) if k not in native]

@@ -100,10 +100,10 @@ class Rewriter:
         return Feature(column.name, column.known_values)
 
     def _numeric(self, index: int, column: RawColumn) -> Feature:
-        ladders = [
-            ladder
+        groups = [
+            group
             for k in self._inputs_from[column]
-            for ladder in numeric_columns.ladders_of(
+            for group in numeric_columns.groups_of(
                 self._splits,
                 self._splits.on(k),
                 self._cells[k],
@@ -111,9 +111,9 @@ class Rewriter:
                 _name_of(self._signals[k]),
             )
         ]
-        ladders, missing_range = numeric_columns.with_missing_range(ladders)
-        for ladder in ladders:
-            if rest := numeric_columns.rewrite_simple(self._splits, ladder):
+        groups, missing_range = numeric_columns.with_missing_range(groups)
+        for group in groups:
+            if rest := numeric_columns.rewrite_simple(self._splits, group):
                 if len(self._inner.derived) and self._feeds_derived(rest):
                     raise RefusedStepError(
                         self._signals[self._inputs_from[column][0]].path[-1][0].label,
@@ -125,9 +125,9 @@ class Rewriter:
         is_float32 = column.dtype == np.float32
         return Feature(column.name, missing_range=missing_range, cast_to_float32=is_float32)
 
-    def _feeds_derived(self, ladder: numeric_columns.Ladder) -> bool:
+    def _feeds_derived(self, group: numeric_columns.SplitGroup) -> bool:
         """One derived number cannot read another."""
-        return bool(ladder.nodes.min() < sum(d.tree.node_count for d in self._inner.derived))
+        return bool(group.nodes.min() < sum(d.tree.node_count for d in self._inner.derived))
 
     def _column_of(self, derived: Derived) -> int:
         key = (derived.name, derived.tree.threshold.tobytes(), derived.tree.value.tobytes())
@@ -161,7 +161,7 @@ def _with_one_missing(column: RawColumn, lookup: Lookup) -> Lookup:
     """Merge None and NaN, as an export does, keeping whichever training saw."""
     if not column.missing_is_none:
         return lookup
-    if "nan" in column.markers and lookup.cell_of(None) != lookup.missing:
+    if "nan" in column.seen_missing and lookup.cell_of(None) != lookup.missing:
         raise UnsupportedError(
             f'Column "{column.name}" held both None and NaN in training, and the pipeline tells '
             "them apart, which no export can. Replace one with the other, and train again."

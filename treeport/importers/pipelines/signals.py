@@ -24,20 +24,20 @@ class RawColumn:
     """Whether something computes with it, or compares it by size."""
     categories: dict[Any, None] = field(default_factory=dict)
     """The values that something compares it with, in order."""
-    fallbacks: dict[Any, None] = field(default_factory=dict)
-    """An imputer's markers and its fills of text, which are categories if the column has any."""
-    markers: set[str] = field(default_factory=set)
-    """The missing-value markers that training is known to have seen: "None", "nan"."""
+    imputer_values: dict[Any, None] = field(default_factory=dict)
+    """Imputers' `missing_values` and text fills. In a categorical column they are categories."""
+    seen_missing: set[str] = field(default_factory=set)
+    """Which of "None" and "nan" an encoder saw in training."""
     was_float32: bool = False
     was_object: bool = False
     """Whether its dtype was object in training, as it is for booleans with missing values."""
-    shows_its_type: bool = False
+    has_known_type: bool = False
     """Whether some fitted step recorded the type that the column had in training."""
 
     def add_categories(self, values: Iterable[Any]) -> None:
         for value in values:
             if value is None or value != value:
-                self.markers.add(str(value))
+                self.seen_missing.add(str(value))
             else:
                 self.categories[value] = None
 
@@ -45,24 +45,26 @@ class RawColumn:
     def is_named(self) -> bool:
         if self.is_number:
             return False
-        return bool(self.categories) or any(isinstance(value, str) for value in self.fallbacks)
+        return bool(self.categories) or any(isinstance(value, str) for value in self.imputer_values)
 
     @property
     def known_values(self) -> list[Any]:
-        values = [value for value in self.categories | self.fallbacks if value is not None]
+        values = [value for value in self.categories | self.imputer_values if value is not None]
         if self.categories and not any(isinstance(value, str) for value in self.categories):
-            # An imputer may have a fill of text for it, but a column of numbers holds none.
+            # A column of numbers never holds the text that an imputer fills it with.
             return [value for value in values if not isinstance(value, str)]
         return values
 
     @property
     def missing_is_none(self) -> bool:
-        """Training had None for a missing value, which scikit-learn tells apart from NaN."""
-        return "None" in self.markers or None in self.fallbacks
+        """Whether missing values were None in training. scikit-learn tells None from NaN."""
+        return "None" in self.seen_missing or None in self.imputer_values
 
 
 @dataclass(frozen=True, eq=False)
 class Signal:
+    """A column between two steps: the raw column that it comes from, and how."""
+
     raw: RawColumn
     dtype: np.dtype[Any]
     path: tuple[tuple[FoldableStep, int], ...] = ()
@@ -97,7 +99,7 @@ class Block:
 
     @property
     def stacks_as_objects(self) -> bool:
-        """pandas finds no other common type for booleans and numbers."""
+        """Whether it is a frame of booleans and numbers, whose common type in pandas is object."""
         return self.is_frame and len({signal.dtype.kind == "b" for signal in self.signals}) > 1
 
     def take(self, positions: Iterable[int]) -> "Block":
@@ -136,17 +138,17 @@ def pull_back(
         for depth, (step, output) in enumerate(signal.path):
             users[step].append((index, depth, output))
 
-    def arrive(index: int, depth: int, lookup: Lookup) -> None:
+    def store(index: int, depth: int, lookup: Lookup) -> None:
         signal, final = wanted[index]
         if absent_is_missing and signal.sparse_from == depth:
             lookup = replace(lookup, points={**lookup.points, 0.0: final.missing})
         lookups[index] = lookup
 
     for index, (signal, lookup) in enumerate(wanted):
-        arrive(index, len(signal.path), lookup)
+        store(index, len(signal.path), lookup)
     for step in track(steps[::-1], "Folding steps"):
         if live := [user for user in users[step] if not lookups[user[0]].is_constant]:
             pulled = step.pull_back([(output, lookups[index]) for index, _, output in live])
             for (index, depth, _), lookup in zip(live, pulled, strict=True):
-                arrive(index, depth, lookup)
+                store(index, depth, lookup)
     return lookups

@@ -20,7 +20,7 @@ class Splits:
         self.threshold = np.concatenate([tree.threshold for tree in trees])
         self.missing_child = np.concatenate([tree.missing_child for tree in trees])
         self.is_swapped = np.zeros(len(self.feature), dtype=bool)
-        """The two children change places. `missing_child` counts them in their new order."""
+        """Whether the two children change places. `missing_child` refers to the new order."""
         self.categorical = {
             start + node: CategorySplit(tree.routes(node), int(tree.other_child[node]))
             for tree, start in zip(trees, self._starts.tolist(), strict=False)
@@ -35,7 +35,7 @@ class Splits:
         return self._by_column[start:stop]
 
     def children_by_code(self, node: int, category_count: int) -> Ints:
-        """For each code of a categorical split, then for an unseen value and a missing one."""
+        """A categorical split's child for each code, then for an unseen and a missing value."""
         routes, other = self.categorical[node]
         children = np.full(category_count + 2, other)
         children[list(routes)] = list(routes.values())

@@ -38,7 +38,7 @@ class RefusedStepError(UnsupportedError):
         self._name, self._cause, self._alternative = label.name, str(self), alternative
 
     def for_pipeline(self, pipeline: Any) -> "RefusedStepError":
-        """A Pipeline that holds this one may replace the advice with its own."""
+        """Add advice on which slice of `pipeline` to export. An outer Pipeline replaces it."""
         names = [name for name, _ in pipeline.steps]
         holders = [k for k, n in enumerate(names, 1) if f"{self._name}__".startswith(f"{n}__")]
         if holders:
@@ -66,11 +66,11 @@ class FoldableStep(ABC):
         """For each pair, the lookup on the output's source that gives the same cells."""
 
     def drops_zeros(self, output: int) -> bool:
-        """Whether it leaves every zero of this output out of a sparse matrix, stored or not."""
+        """Whether a sparse result omits this output's zeros, even where the input was stored."""
         return False
 
     def refused(self, column: int) -> Lookup:
-        """Cell 1 for the values of an input on which the library raises an error."""
+        """A lookup that gives 1 for the values on which the library raises an error, else 0."""
         missing, infinite = self._refuses_missing_and_infinite
         largest = float(np.finfo(np.float64).max)
         cuts, cells = np.array([-np.inf, largest]), np.array([infinite, 0, infinite])
@@ -101,7 +101,7 @@ class ImputerStep(FoldableStep):
     """An imputer. Its first outputs are filled copies; the rest are missing indicators."""
 
     marker: object
-    """The value that it takes for missing."""
+    """Its `missing_values`."""
     copy_count: int
     passes_none: bool
     """Whether it leaves None unfilled, as an imputer of NaN does in a column of objects."""
@@ -140,7 +140,7 @@ class EncoderStep(FoldableStep):
     """An encoder. Each output has a number per known value, and one for all others."""
 
     categories: Sequence[Sequence[Any]]
-    """For each input, with None or NaN if training saw it."""
+    """The categories of each input. They include None or NaN if training saw it."""
     when_refused: float
     """The output to use for an unknown value, if the library raises an error on one."""
 
@@ -148,11 +148,13 @@ class EncoderStep(FoldableStep):
         pulled = []
         for output, lookup in wanted:
             cells = lookup.cells_of(self.outputs(output))
-            pulled.append(_listed(self.categories[self.sources[output]], cells, int(cells[-1])))
+            pulled.append(
+                _lookup_by_value(self.categories[self.sources[output]], cells, int(cells[-1]))
+            )
         return pulled
 
     def outputs(self, output: int) -> Floats:
-        """For each category of its source, and then for an unknown value."""
+        """The output's value for each category of its input, and then for an unknown value."""
         count, table = len(self.categories[self.sources[output]]), self._table
         if isinstance(table, np.ndarray):
             known = table[:, output]
@@ -177,7 +179,9 @@ class EncoderStep(FoldableStep):
 
     def refused(self, column: int) -> Lookup:
         values = self.categories[column]
-        return _listed(values, np.zeros(len(values), dtype=int), int(not self._takes_unknown))
+        return _lookup_by_value(
+            values, np.zeros(len(values), dtype=int), int(not self._takes_unknown)
+        )
 
     @cached_property
     def _takes_unknown(self) -> bool:
@@ -195,7 +199,7 @@ def _unknown_value(categories: Sequence[Any]) -> object:
     return 2 * max(map(abs, known), default=0) + 2
 
 
-def _listed(values: Sequence[Any], cells: Ints, unknown: int) -> Lookup:
+def _lookup_by_value(values: Sequence[Any], cells: Ints, unknown: int) -> Lookup:
     missing, points = unknown, {}
     for position in np.flatnonzero(cells[: len(values)] != unknown).tolist():
         if (value := values[position]) != value:

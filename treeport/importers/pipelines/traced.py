@@ -55,7 +55,7 @@ def _surely_folds(leaf: Any) -> bool:
 def traced_count(chain: Chain, *, is_cautious: bool = False) -> int:
     """How many steps must be traced, so that the rest fold.
 
-    `is_cautious` counts the functions that seem to fold, but may do otherwise on a real frame.
+    With `is_cautious`, a function is traced too if it may act differently on a real frame.
     """
     test = _surely_folds if is_cautious else _folds
     folding = [all(test(leaf) for _, leaf in _leaves(*step)) for step in chain[:-1]]
@@ -117,8 +117,8 @@ def trace(
 
 
 @dataclass
-class _Survey(Flow):
-    """Goes on past a step that does not fold, to learn what the steps beside it know."""
+class _PartialFlow(Flow):
+    """Skips each step that does not fold, to learn the columns' kinds from the other steps."""
 
     computed_on: set[RawColumn] = field(default_factory=set)
     """The columns that reach such a step."""
@@ -152,7 +152,7 @@ def _with_synthetic_rows(
         raise InputError("This Pipeline is not fitted. Call its fit method first.")
     stored = stored_names(first)
     raw = [RawColumn(k, own, np.dtype(float)) for k, own in enumerate(input_names(first, options))]
-    survey = _Survey(raw, is_frame=stored is not None)
+    survey = _PartialFlow(raw, is_frame=stored is not None)
     with probing():
         survey.follow(list(steps))
     generator, columns = np.random.default_rng(0), []
@@ -160,7 +160,7 @@ def _with_synthetic_rows(
     for column in raw:
         if column.position in declared:
             column.was_float32 = declared[column.position] == np.float32
-            column.shows_its_type = True
+            column.has_known_type = True
         if column.is_named:
             columns.append(np.resize(np.array(column.known_values, dtype=object), _SYNTHETIC_ROWS))
         else:

@@ -32,7 +32,7 @@ def step_of(label: Label, transformer: Any, block: Block) -> FoldableStep:
     types = _training_types(transformer)
     for signal in block.signals if types else ():
         if not any(isinstance(step, EncoderStep) for step, _ in signal.path):
-            signal.raw.shows_its_type = True
+            signal.raw.has_known_type = True
             signal.raw.was_float32 |= "float32" in types
     return READERS[kind](label, transformer, block)
 
@@ -139,7 +139,7 @@ def _imputer(label: Label, transformer: Any, block: Block) -> FoldableStep:
     for column, signal in enumerate(block.signals):
         if signal.is_raw:
             texts = [v for v in (marker, *fills[column : column + 1]) if isinstance(v, str)]
-            signal.raw.fallbacks.update(dict.fromkeys([*texts, *step.markers]))
+            signal.raw.imputer_values.update(dict.fromkeys([*texts, *step.markers]))
     return step
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from treeport.errors import InputError, warn
-from treeport.importers.folders import blaming
+from treeport.importers.folders import naming_file
 from treeport.importers.opened import Opened
 from treeport.importers.options import ImportOptions
 from treeport.importers.pipelines.described import fold, record_use
@@ -44,7 +44,7 @@ def _model(stages: Sequence[Stage], options: ImportOptions) -> Scorer:
     declared = options.declared_types(own)
     types = {own[k]: _given_type(options, k, name, declared.get(k)) for k, name in enumerate(names)}
     reading = read_pipeline(stages, types.get)
-    with blaming(reading.model.metadata_file):
+    with naming_file(reading.model.metadata_file):
         forest = _folded(read_forest(reading.model), reading)
         _warn_of_unknown_types(forest, reading)
         forest = replace(
@@ -92,7 +92,7 @@ def _folded(inner: Forest, reading: Reading) -> Forest:
             )
     types = reading.frame.types
     for raw in reading.columns:
-        # A sample of whole numbers is no reason to round a column whose type changes nothing.
+        # An integer type would round the input, so it is kept only where a stage depends on it.
         if raw in types and types[raw].kind in ("if" if raw in reading.frame.type_matters else "f"):
             raw.dtype = types[raw]
     # A stage needs a column's text even where its output is then dropped.

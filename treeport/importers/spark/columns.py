@@ -23,7 +23,7 @@ class Slot:
 
     signal: Signal
     is_nullable: bool = False
-    """Whether it is still null where the raw column is, or a stage has filled that in."""
+    """Whether it is null where the raw column is. False once a stage has filled the nulls."""
     fault: str | None = None
     """Why the trees must not read it."""
 
@@ -41,9 +41,9 @@ class Frame:
     vectors: dict[str, list[Slot]] = field(default_factory=dict)
     raw_vectors: dict[str, list[RawColumn]] = field(default_factory=dict)
     types: dict[RawColumn, np.dtype[Any]] = field(default_factory=dict)
-    """As given, or as a stage has shown."""
+    """The raw columns' types, as the user gave them or as a stage revealed them."""
     type_matters: set[RawColumn] = field(default_factory=set)
-    """A stage treats these differently if they hold integers."""
+    """The columns that some stage treats differently if they hold integers."""
     as_nan: set[RawColumn] = field(default_factory=set)
     """The columns whose missing value is NaN, because a stage cannot take null.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from treeport.errors import UnsupportedError
-from treeport.importers.folders import blaming
+from treeport.importers.folders import naming_file
 from treeport.importers.pipelines.signals import RawColumn
 from treeport.importers.spark import scalars, vectors
 from treeport.importers.spark.columns import ColumnType, Frame, Slot
@@ -66,7 +66,7 @@ class Reading:
     def classes(self, count: int) -> tuple[Value, ...]:
         if self.namer is None:
             return tuple(range(count))
-        with blaming(self.namer.metadata_file):
+        with naming_file(self.namer.metadata_file):
             # An indexer that keeps invalid labels adds a class, which no row of training had.
             labels = [*self.namer.params.texts("labels"), "__unknown"][:count]
             check(len(set(labels)) == count, "IndexToString lacks a label for some class")
@@ -83,9 +83,9 @@ def read_pipeline(stages: Sequence[Stage], type_of: Callable[[str], ColumnType])
         )
     frame, model = Frame(type_of), stages[position]
     for stage in stages[:position]:
-        with blaming(stage.metadata_file):
+        with naming_file(stage.metadata_file):
             _reader_of(stage)(stage, frame)
-    with blaming(model.metadata_file):
+    with naming_file(model.metadata_file):
         width = model.metadata.integer("numFeatures")
         slots = frame.vector_for(model, model.params.text("featuresCol"), width)
         read = dict.fromkeys(slot.signal.raw for slot in slots)
@@ -97,7 +97,7 @@ def read_pipeline(stages: Sequence[Stage], type_of: Callable[[str], ColumnType])
         predicted = model.params.text("predictionCol")
     namer = None
     for stage in stages[position + 1 :]:
-        with blaming(stage.metadata_file):
+        with naming_file(stage.metadata_file):
             if stage.kind != "IndexToString":
                 raise stage.refuse(
                     "only IndexToString may follow the trees",

@@ -10,7 +10,7 @@ from treeport import extras, limits
 from treeport.errors import InputError, UnsupportedError
 from treeport.files import read_bytes
 from treeport.importers.documents import Fields
-from treeport.importers.folders import absent, blaming, check_version, damaged, inside
+from treeport.importers.folders import absent, check_version, damaged, inside, naming_file
 from treeport.ir.frozen import check
 
 _NEWEST_MAJOR = 4
@@ -58,13 +58,13 @@ class Stage:
         """Its Parquet files, as one Arrow table."""
         arrow = extras.require("pyarrow", "Reading a Spark model")
         parts = [_read_parquet(path) for path in _parts(self.folder, name)]
-        with blaming(self.folder / name):
+        with naming_file(self.folder / name):
             return arrow.concat_tables(parts)
 
     def record(self) -> Fields:
-        """Its data, where that is one row."""
+        """The single row of its Parquet data."""
         table = self.table()
-        with blaming(self.folder / "data"):
+        with naming_file(self.folder / "data"):
             check(table.num_rows == 1, f"it holds {table.num_rows} rows in place of one")
             return Fields(table.to_pylist()[0], "the stage's data")
 
@@ -72,7 +72,7 @@ class Stage:
 def read_stages(folder: Path, depth: int = 0, owner: Stage | None = None) -> list[Stage]:
     """In the order that they run, with pipelines and searches replaced by what they hold."""
     stage = _read_stage(folder, owner)
-    with blaming(stage.metadata_file):
+    with naming_file(stage.metadata_file):
         check(depth < _DEEPEST_NESTING, "its pipelines are nested without end")
         if stage.kind in _UNFITTED or stage.kind.endswith(("Classifier", "Regressor")):
             raise InputError(
@@ -94,7 +94,7 @@ def read_stages(folder: Path, depth: int = 0, owner: Stage | None = None) -> lis
 def _read_stage(folder: Path, owner: Stage | None) -> Stage:
     # Spark writes one line, so any further parts are empty.
     path = max(_parts(folder, "metadata"), key=lambda part: part.stat().st_size)
-    with blaming(path):
+    with naming_file(path):
         metadata = Fields(json.loads(read_bytes(path)), "the metadata")
         advice = "save the model with an earlier Spark"
         check_version("Spark", metadata.text("sparkVersion"), _NEWEST_MAJOR, advice)
@@ -113,7 +113,7 @@ def _parts(folder: Path, name: str) -> list[Path]:
 
 def _read_parquet(path: Path) -> Any:
     arrow, parquet = (extras.require(m, "Reading Parquet") for m in ("pyarrow", "pyarrow.parquet"))
-    with blaming(path):
+    with naming_file(path):
         try:
             file = parquet.ParquetFile(
                 io.BytesIO(read_bytes(path)), page_checksum_verification=True

@@ -10,7 +10,7 @@ from treeport import limits, progress
 from treeport.arrays import Bools, Floats, Ints
 from treeport.importers.bisection import first_float
 from treeport.importers.documents import not_understood
-from treeport.importers.folders import blaming
+from treeport.importers.folders import naming_file
 from treeport.importers.spark.saved import Stage
 from treeport.ir import (
     Aggregation,
@@ -65,7 +65,7 @@ def read_forest(stage: Stage) -> Forest:
     limits.OUTPUTS.check(class_count)
     weights = [1.0] if kind.startswith("DecisionTree") else _tree_weights(stage)
     table = stage.table()
-    with blaming(stage.folder / "data"):
+    with naming_file(stage.folder / "data"):
         groups = _nodes_by_tree(table, len(weights))
         features = _features(groups, width)
         trees = [
@@ -89,7 +89,7 @@ def read_forest(stage: Stage) -> Forest:
 
 def _tree_weights(stage: Stage) -> list[float]:
     table, count = stage.table("treesMetadata"), stage.metadata.integer("numTrees")
-    with blaming(stage.folder / "treesMetadata"):
+    with naming_file(stage.folder / "treesMetadata"):
         # By position, since Spark 4.0 names these columns differently.
         weight_of = dict(zip(table.column(0).to_pylist(), table.column(2).to_pylist(), strict=True))
         check(len(weight_of) == count, f"it has {len(weight_of)} of the {count} trees")

@@ -41,7 +41,7 @@ def convert(source: Any, options: ImportOptions) -> Forest:
 
 
 def read(content: bytes, options: ImportOptions) -> Opened:
-    """A file that is not JSON."""
+    """Read a file that is not JSON, which should be UBJSON."""
     if not content.startswith(b"{"):
         raise UnsupportedError(
             "This is XGBoost's legacy binary format, which XGBoost itself no longer reads. With "

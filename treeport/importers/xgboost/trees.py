@@ -41,7 +41,7 @@ class Nodes:
         self.right_codes = {
             node: codes for node, codes in _category_sets(tree, count).items() if is_split[node]
         }
-        """For each categorical split. Every other value goes left, but for a missing one."""
+        """The codes that go right at each categorical split. Other present values go left."""
         width = max(settings.integer("size_leaf_vector", 1), 1)
         check(width in (1, learner.score_count), "a leaf's size does not fit the outputs")
         self._value = self._condition[:, None] if width == 1 else self._leaf_vectors(tree, width)
