@@ -94,7 +94,7 @@ def _as_in_training(raw: RawColumn, values: Any) -> Any:
     """An encoder that was fitted on numbers in an object column fails on a numeric one."""
     if not (raw.was_object and raw.is_named) or values.dtype.kind not in "biuf":
         return values
-    return np.where(np.isnan(values) & raw.missing_is_none, None, values.astype(object))  # type: ignore[call-overload]
+    return np.where(np.isnan(values) & raw.missing_is_none, None, values.astype(object))
 
 
 def library_column(raw: RawColumn, values: Array) -> Array:
