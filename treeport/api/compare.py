@@ -9,9 +9,9 @@ from treeport.api.rules import check_rule_count, former_classes
 from treeport.api.ruleset import RuleSet
 from treeport.api.sources import import_model
 from treeport.errors import InputError
-from treeport.exporters.rules.base import Options
 from treeport.exporters.rules.briefs import brief_format, render_brief
 from treeport.exporters.rules.change_brief import ChangeBrief
+from treeport.exporters.rules.document import Options
 from treeport.exporters.rules.wording import load_wording, one_line
 from treeport.files import PathLike, write_files
 from treeport.ir import Scorer, Value

@@ -11,8 +11,8 @@ from treeport.api.ruleset import RuleSet
 from treeport.api.sources import convert, import_model, import_with_original
 from treeport.errors import InputError
 from treeport.exporters.export import Export
-from treeport.exporters.rules.base import Options
 from treeport.exporters.rules.choices import FORMATS, format_of_suffix
+from treeport.exporters.rules.document import Options
 from treeport.exporters.rules.export import RulesExport, render
 from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.wording import one_line

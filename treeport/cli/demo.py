@@ -7,7 +7,8 @@ import click
 import numpy as np
 
 import treeport
-from treeport.cli.common import FILE, print_result
+from treeport.cli.flags import FILE
+from treeport.cli.output import print_result
 from treeport.extras import require
 
 

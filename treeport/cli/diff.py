@@ -8,28 +8,19 @@ import click
 
 from treeport.api.compare import compare
 from treeport.api.model import Model
-from treeport.cli.common import (
-    FILE,
-    ModelFile,
-    model_flags,
-    output_flag,
-    print_result,
-    refuse_overwriting,
-    tell,
-)
-from treeport.cli.flags import rules
+from treeport.cli.flags import FILE, rules
+from treeport.cli.model_file import ModelFile, model_flags
 from treeport.cli.outcomes import labelled_rows
+from treeport.cli.output import output_flag, print_message, print_result, refuse_overwriting
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import InputError
 from treeport.exporters.rules.briefs import brief_format
-
-_WORDING_FLAGS = [flag for flag in rules.FLAGS if flag.name in ("language", "title", "data_name")]
 
 
 @click.command(
     cls=SectionedCommand,
     short_help="Say what changed between two models, and for which rows.",
-    sections={"What is printed": _WORDING_FLAGS},
+    sections={"What is printed": rules.flags_named("language", "title", "data_name")},
 )
 @model_flags
 @click.argument("new_path", metavar="NEW", type=FILE)
@@ -92,7 +83,7 @@ def command(
         print_result(change._text("text", **words))
     else:
         change.save(output, **words)
-        tell(f"Wrote {output}")
+        print_message(f"Wrote {output}")
     click.get_current_context().exit(int(change._comparison.has_any_difference))
 
 

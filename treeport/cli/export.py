@@ -9,19 +9,17 @@ import click
 from click.core import ParameterSource
 
 import treeport
-from treeport.cli.common import (
-    FILE,
-    ModelFile,
+from treeport.cli.flags import FILE, code, outputs, rules, sql
+from treeport.cli.model_file import ModelFile, model_flags
+from treeport.cli.outcomes import labelled_rows, rules_keywords
+from treeport.cli.output import (
     deliver,
     keywords_of_path,
-    model_flags,
     names_a_model_file,
     output_flag,
+    print_message,
     refuse_overwriting,
-    tell,
 )
-from treeport.cli.flags import c, languages, outputs, rules, sql
-from treeport.cli.outcomes import labelled_rows, rules_keywords
 from treeport.cli.sections import SectionedCommand
 from treeport.cli.verify import check, engine_flags
 from treeport.errors import InputError
@@ -46,8 +44,8 @@ _TARGET_OF_FLAG = {
     sections={
         "Extra outputs": outputs.FLAGS,
         "SQL": sql.FLAGS,
-        "C": c.FLAGS,
-        "Languages": languages.FLAGS,
+        "Names in code": code.NAME_FLAGS,
+        "C": code.C_FLAGS,
         "Rules": rules.FLAGS,
     },
 )
@@ -98,7 +96,7 @@ def command(
         for name, value in flags.items()
         if context.get_parameter_source(name) is not ParameterSource.DEFAULT
     }
-    asked = outputs.taken_from(given)
+    asked = outputs.pop_given(given)
     if (connect or live_rows) and not verify:
         flag = "--connect says where" if connect else "--live-rows says what"
         raise InputError(f"{flag} to verify. Add --verify.")
@@ -106,7 +104,7 @@ def command(
         if given or verify:
             raise InputError("A *.treeport.json file is the model itself. Leave out export flags.")
         save_model(outputs.with_flagged_outputs(model_file, model_file.open().model, asked), output)
-        tell(f"Wrote {output}")
+        print_message(f"Wrote {output}")
         return
     target = _target(to, output, given)
     exporter = getattr(treeport, f"to_{target}")
@@ -128,12 +126,12 @@ def command(
     if verify:
         options = RunOptions(connection=connect, device=given.get("device"), live_rows=live_rows)
         report = check(export, opened, model_file, options)
-        tell(str(report))
+        print_message(str(report))
         if not report.ok:
             context.exit(1)
     deliver(export, output, model_file.inputs)
     if target == "c" and output is None and given.get("form", "pair") == "pair":
-        tell("That is the .c file alone. -o model.c writes its header too.")
+        print_message("That is the .c file alone. -o model.c writes its header too.")
 
 
 def _target(to: str | None, output: Path | None, given: dict[str, Any]) -> str:

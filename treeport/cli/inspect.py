@@ -7,7 +7,8 @@ import click
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from treeport.cli.common import ModelFile, model_flags, print_result
+from treeport.cli.model_file import ModelFile, model_flags
+from treeport.cli.output import print_result
 from treeport.cli.sections import SectionedCommand
 from treeport.exporters.formulas import Formulas
 from treeport.ir import Contribute, Feature, Input, Let, Program, Scorer, as_program

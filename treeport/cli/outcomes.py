@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from treeport.cli.common import ModelFile, tell
 from treeport.cli.flags.tables import target_name
+from treeport.cli.model_file import ModelFile
+from treeport.cli.output import print_message
 from treeport.ir import Scorer
 from treeport.rules.labelled import with_class_names
 from treeport.tables.cells import is_typed
@@ -41,7 +42,7 @@ def labelled_rows(
         columns = [renamed if c.name == renamed.name else c for c in table.columns()]
         table = Table(columns, has_names=table.has_names)
     if gaps := outcomes.texts().tolist().count(None):
-        tell(
+        print_message(
             f'{gaps:,} of {len(table):,} rows lack "{outcomes.name}". '
             "They count only towards rows and coverage."
         )
@@ -65,5 +66,5 @@ def _with_class_names(outcomes: Column, names: tuple[object, ...], model_file: M
     labels = replace(model_file, check=False).open().former_classes
     if (renamed := with_class_names(outcomes, names, labels)) is not outcomes:
         pairs = ", ".join(f"{label} as {name}" for label, name in zip(labels, names, strict=False))
-        tell(f'In "{outcomes.name}", read {pairs}.')
+        print_message(f'In "{outcomes.name}", read {pairs}.')
     return renamed

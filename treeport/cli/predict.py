@@ -14,10 +14,12 @@ from treeport.api.explain import Sentences
 from treeport.api.model import Model
 from treeport.api.outputs import class_named
 from treeport.arrays import Array
-from treeport.cli.common import FILE, ModelFile, model_flags, output_flag, refuse_overwriting, tell
-from treeport.cli.flags import outputs
+from treeport.cli.flags import FILE, outputs
+from treeport.cli.model_file import ModelFile, model_flags
+from treeport.cli.output import output_flag, print_message, refuse_overwriting
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import EngineError, InputError
+from treeport.exporters.rules.choices import LANGUAGES
 from treeport.files import replacing
 from treeport.ir import Rows, Scorer
 from treeport.ir.program import explained_splits
@@ -43,7 +45,7 @@ _TREE_VISITS_WORTH_COMPILING = 5_000_000
 @click.option("--explain", is_flag=True, help="Add a column with the reasons, in a sentence.")
 @click.option(
     "--language",
-    type=click.Choice(["en", "zh"]),
+    type=click.Choice(LANGUAGES),
     help="With --explain: English or Chinese. [default: en]",
 )
 def command(
@@ -72,7 +74,7 @@ def command(
     refuse_overwriting([output], [*model_file.inputs, rows_path, flags["background"]])
     if language and not explain:
         raise InputError("--language is for the sentences of --explain. Add --explain.")
-    label, asked = flags["positive_class"], outputs.taken_from(flags)
+    label, asked = flags["positive_class"], outputs.pop_given(flags)
     if label is not None and not (asked or explain):
         raise InputError(
             "--positive-class says which class the reasons are for. Add --explain or --reasons 4."
@@ -92,7 +94,7 @@ def command(
     with nullcontext(sys.stdout.buffer) if output is None else replacing(output) as stream:
         write_batches(stream, batches, suffix)
     if output is not None:
-        tell(f"Wrote {output}")
+        print_message(f"Wrote {output}")
 
 
 def _scored(

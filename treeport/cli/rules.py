@@ -7,18 +7,17 @@ import click
 
 from treeport.api.rules import extract_rules, format_of_path, to_rules
 from treeport.api.sources import import_model
-from treeport.cli.common import (
-    FILE,
-    ModelFile,
+from treeport.cli.flags import FILE
+from treeport.cli.flags.rules import FLAGS
+from treeport.cli.model_file import ModelFile, model_flags
+from treeport.cli.outcomes import rules_keywords
+from treeport.cli.output import (
     deliver,
-    model_flags,
     names_a_model_file,
     output_flag,
+    print_message,
     refuse_overwriting,
-    tell,
 )
-from treeport.cli.flags.rules import FLAGS
-from treeport.cli.outcomes import rules_keywords
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import InputError
 from treeport.ir.file import save_model
@@ -99,4 +98,4 @@ def _save_summary(
     )
     summary = import_model(rules)
     save_model(summary, output)
-    tell(f"Wrote {output}\n{summary.origin.note}".strip())
+    print_message(f"Wrote {output}\n{summary.origin.note}".strip())

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from treeport.cli.common import model_flags
+from treeport.cli.model_file import model_flags
 
 _READING = {flag.name for flag in click.command()(model_flags(lambda: None)).params} - {"data"}
 

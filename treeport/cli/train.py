@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from treeport.api.sources import import_options
-from treeport.cli.common import FILE, output_flag, print_result, refuse_overwriting, split_names
-from treeport.cli.flags import rules
+from treeport.cli.flags import FILE, rules, split_names
 from treeport.cli.flags.tables import ENDS, table_flags, target_name
 from treeport.cli.flags.training import FLAGS
+from treeport.cli.output import output_flag, print_result, refuse_overwriting
 from treeport.cli.sections import SectionedCommand
 from treeport.cli.training.learner import CLASSIFIERS, choose_learner
 from treeport.cli.training.results import Destination
@@ -17,7 +17,6 @@ from treeport.cli.training.rows import is_whole, training_columns, validation_ro
 from treeport.errors import InputError
 from treeport.ir import Forest
 from treeport.learn import algorithms
-from treeport.learn.cross_validation import cross_validate
 from treeport.learn.examples import Examples
 from treeport.learn.split_log import format_split_log
 from treeport.learn.suspects import integer_category_warnings, warn_each
@@ -26,13 +25,12 @@ from treeport.tables.files import read_table
 from treeport.tables.table import Column
 
 _WORDING_FLAGS = ("language", "positive_class", "title", "data_name")
-_RULES_FLAGS = [flag for flag in rules.FLAGS if flag.name in _WORDING_FLAGS]
 
 
 @click.command(
     cls=SectionedCommand,
     short_help="Learn a decision tree from a table.",
-    sections={"Growing and pruning": FLAGS, "Rules": _RULES_FLAGS},
+    sections={"Growing and pruning": FLAGS, "Rules": rules.flags_named(*_WORDING_FLAGS)},
 )
 @click.argument("data", type=FILE)
 @click.option(
@@ -160,4 +158,5 @@ def _cross_validated(
         print_result("There are too few rows for a cross-validated score.")
     if (folds := min(folds, len(examples))) < 2:
         return None
-    return Measured("cross_validated", cross_validate(learner, examples, folds, held_out), folds)
+    scores = algorithms.cross_validate(learner, examples, folds, held_out)
+    return Measured("cross_validated", scores, folds)

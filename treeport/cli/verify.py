@@ -8,16 +8,9 @@ from typing import Any
 
 import click
 
-from treeport.cli.common import (
-    FILE,
-    ModelFile,
-    model_flags,
-    output_flag,
-    print_result,
-    refuse_overwriting,
-    tell,
-)
-from treeport.cli.flags import rules
+from treeport.cli.flags import FILE, rules
+from treeport.cli.model_file import ModelFile, model_flags
+from treeport.cli.output import output_flag, print_message, print_result, refuse_overwriting
 from treeport.cli.sections import SectionedCommand
 from treeport.errors import InputError, TreeportError
 from treeport.exporters.export import Export
@@ -50,13 +43,10 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     return connect(live_rows(device(command)))
 
 
-_WORDING_FLAGS = [flag for flag in rules.FLAGS if flag.name in ("language", "title")]
-
-
 @click.command(
     cls=SectionedCommand,
     short_help="Run an export on its real engine, and compare it with its model.",
-    sections={"The page of evidence": _WORDING_FLAGS},
+    sections={"The page of evidence": rules.flags_named("language", "title")},
 )
 @model_flags
 @click.argument("export_path", metavar="EXPORT", type=FILE)
@@ -106,7 +96,7 @@ def command(
     report = check(export, model_file.open(export.settings), model_file, options, probes)
     print_result(json.dumps(strict(report.to_dict()), indent=2) if as_json else str(report))
     if probes is not None:
-        tell(f"Wrote {probes}")
+        print_message(f"Wrote {probes}")
     if output is not None:
         _save_evidence(report, model_file, output, **given)
     click.get_current_context().exit(0 if report.ok else 1)
@@ -135,4 +125,4 @@ def _save_evidence(report: Report, model_file: ModelFile, output: Path, **words:
     assert report._checked is not None
     checked = report._checked.read_from(model_file.path, model_file.data)
     replace(report, _checked=checked).save(output, **words)
-    tell(f"Wrote {output}")
+    print_message(f"Wrote {output}")

@@ -1,4 +1,4 @@
-"""ID3, C4.5 and CART: each one's options, split search and pruning."""
+"""ID3, C4.5 and CART: each one's options, and how to train and cross-validate it."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,12 +12,14 @@ from treeport import __version__, progress
 from treeport.arrays import Ints
 from treeport.errors import InputError
 from treeport.ir import CategorySplit, Forest, Origin, Statistics, Tree, build_tree
+from treeport.ir.predictor import Router
 from treeport.learn import criteria, pruning
 from treeport.learn.error_pruning import ErrorPruner, collapse
 from treeport.learn.examples import Examples, encode_examples
 from treeport.learn.grower import Choice, Grower, Visit, highest_gain
 from treeport.learn.j48 import GainRatioChoice
 from treeport.learn.nodes import Node, Sample
+from treeport.learn.performance import ClassScores, Performance, ValueScores
 from treeport.learn.search import CategorySplits, Search
 from treeport.tables.table import Column, Table
 
@@ -208,7 +210,24 @@ def learn(
     )
 
 
-def stratified_order(examples: Examples) -> Ints:
+def cross_validate(
+    algorithm: Algorithm, examples: Examples, folds: int, validation: Examples | None = None
+) -> Performance:
+    """Predict each row with a tree that was learnt from the other folds, which are stratified."""
+    fold_of = np.empty(len(examples), dtype=np.intp)
+    fold_of[_stratified_order(examples)] = np.arange(len(examples)) % folds
+    predicted = np.empty(len(examples))
+    for fold in progress.track(range(folds), "Cross-validating"):
+        is_held = fold_of == fold
+        [tree] = learn(algorithm, examples.take(~is_held), validation).trees
+        values = Router(examples.features, examples.matrix[:, is_held].T).values(tree)
+        predicted[is_held] = values.argmax(axis=1) if examples.class_count else values[:, 0]
+    if not examples.class_count:
+        return ValueScores.of(examples.answers, predicted, examples.weights)
+    return ClassScores.of(examples.answers, predicted, examples.class_count, examples.weights)
+
+
+def _stratified_order(examples: Examples) -> Ints:
     """Row indices sorted by target, so that taking every k-th gives a stratified sample.
 
     Rows with equal targets are shuffled with a fixed seed, in case the table's order is periodic.
@@ -223,7 +242,7 @@ def _hold_out(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
     quotas = np.floor(np.arange(len(examples) + 1) * fraction)
     quotas[-1] = max(quotas[-1], 1)
     is_held = np.empty(len(examples), dtype=bool)
-    is_held[stratified_order(examples)] = np.diff(quotas) > 0
+    is_held[_stratified_order(examples)] = np.diff(quotas) > 0
     return examples.take(~is_held), examples.take(is_held)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from treeport.api.sources import import_model
-from treeport.cli.common import FILE, ModelFile, read_json
+from treeport.cli.flags import FILE
+from treeport.cli.model_file import ModelFile, read_json
 from treeport.errors import InputError
 from treeport.ir import Scorer
 from treeport.passes.attribution import has_counts
@@ -101,7 +102,7 @@ FLAGS = [
 _OUTPUT_FLAGS = ("raw", "contributions", "reasons", "points", "bands")
 
 
-def taken_from(flags: dict[str, Any]) -> dict[str, Any]:
+def pop_given(flags: dict[str, Any]) -> dict[str, Any]:
     """Remove and return the given output flags. --positive-class alone does not count."""
     names = [str(flag.name) for flag in FLAGS if flag is not POSITIVE_CLASS]
     values = {name: flags.pop(name, None) for name in names}

@@ -84,3 +84,7 @@ FLAGS = [
         help="List only the rules that cover this many rows, or this share: 20, or 5%.",
     ),
 ]
+
+
+def flags_named(*names: str) -> list[click.Option]:
+    return [flag for flag in FLAGS if flag.name in names]

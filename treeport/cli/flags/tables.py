@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from treeport.cli.flags import split_names
 from treeport.errors import InputError
 from treeport.tables.table import Table, loosely
 
@@ -42,7 +43,7 @@ _FLAGS = {
     "column_names": click.option(
         "--column-names",
         metavar="A,B,...",
-        callback=lambda _context, _option, given: given and [n.strip() for n in given.split(",")],
+        callback=split_names,
         help="Names for the table's columns.",
     ),
     "missing": click.option(

@@ -1,8 +1,8 @@
 """The learners' options, each named as the estimators name it."""
 
-from pathlib import Path
-
 import click
+
+from treeport.cli.flags import FILE
 
 FLAGS = [
     click.Option(["--max-depth"], type=int, metavar="N", help="The most splits on a path."),
@@ -27,7 +27,7 @@ FLAGS = [
     ),
     click.Option(
         ["--validation"],
-        type=click.Path(path_type=Path),
+        type=FILE,
         metavar="ROWS",
         help="The rows for --pruning pre or post. [default: some are held out]",
     ),

@@ -8,8 +8,8 @@ from typing import Any
 import treeport
 from treeport.api.rules import format_of_path, to_rules
 from treeport.api.ruleset import RuleSet
-from treeport.cli.common import deliver, keywords_of_path, print_result, tell
 from treeport.cli.flags.sql import NEEDS_DIALECT
+from treeport.cli.output import deliver, keywords_of_path, print_message, print_result
 from treeport.errors import InputError
 from treeport.exporters.rules import trust
 from treeport.exporters.rules.phrasing import Naming
@@ -93,7 +93,7 @@ class Destination:
     def _write(self, model: Forest, files: list[Path | None]) -> None:
         if self._target == "model" and self.output is not None:
             save_model(model, self.output)
-            tell(f"Wrote {self.output}")
+            print_message(f"Wrote {self.output}")
         else:
             exporter = getattr(treeport, f"to_{self._target}")
             export = exporter(model, **self.sql, **keywords_of_path(self.output))
@@ -103,7 +103,7 @@ class Destination:
 def _advise_on_size(model: Forest, row_count: int) -> None:
     leaf_count = len(model.trees[0].leaves)
     if leaf_count > max(_MAX_READABLE_LEAVES, row_count / _MIN_ROWS_PER_LEAF):
-        tell(
+        print_message(
             f"The tree has {leaf_count:,} leaves for {row_count:,} rows, so it may have memorised "
             "them. For a smaller one, try --max-depth 4 or --min-samples-leaf 10."
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from treeport.cli.common import tell
+from treeport.cli.output import print_message
 from treeport.errors import InputError
 from treeport.learn.examples import Examples
 from treeport.learn.suspects import column_warnings, warn_each
@@ -42,7 +42,9 @@ def _with_answers(table: Table, target: str) -> Table:
         return table
     if not has_answer.any():
         raise InputError(f'The target "{target}" is empty in every row. Fill it, or name another.')
-    tell(f'Left out {(~has_answer).sum():,} of {len(table):,} rows, which lack "{target}".')
+    print_message(
+        f'Left out {(~has_answer).sum():,} of {len(table):,} rows, which lack "{target}".'
+    )
     columns = [dataclasses.replace(c, values=c.values[has_answer]) for c in table.columns()]
     for position, column in enumerate(columns):
         # The column was floats only because of its missing values.

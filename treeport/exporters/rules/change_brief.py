@@ -6,9 +6,9 @@ from typing import Any
 
 from treeport.arrays import Bools
 from treeport.exporters.rules import figures, trust
-from treeport.exporters.rules.base import Options
 from treeport.exporters.rules.briefs import Brief
 from treeport.exporters.rules.choices import FORMATS
+from treeport.exporters.rules.document import Options
 from treeport.exporters.rules.entries import Entry
 from treeport.exporters.rules.json_format import rule_data
 from treeport.exporters.rules.layout import Grid, Part, Tile

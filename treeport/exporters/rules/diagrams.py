@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import palette
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.notes import reading_notes
 from treeport.exporters.rules.picture import Card, Picture
 from treeport.exporters.rules.text_wrapping import wrap

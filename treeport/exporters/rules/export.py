@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from treeport.exporters.export import Export
-from treeport.exporters.rules.base import Document, Options
 from treeport.exporters.rules.choices import FORMATS
+from treeport.exporters.rules.document import Document, Options
 from treeport.exporters.rules.program_sheet import ProgramSheet
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.wording import Wording, load_wording

@@ -5,7 +5,7 @@ from itertools import islice
 from string import Formatter
 from typing import Any, NamedTuple
 
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.phrasing import RANGE_PHRASES
 from treeport.exporters.rules.sheet import Sheet
 from treeport.rules.clauses import Clause

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from treeport.exporters.rules import trust
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.entries import Entry
 from treeport.exporters.rules.notes import notes
 from treeport.exporters.rules.program_data import json_number, program_data

@@ -7,7 +7,7 @@ from itertools import chain, groupby
 import numpy as np
 
 from treeport.exporters.rules import figures
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.sheet import Sheet
 from treeport.exporters.rules.wording import Wording

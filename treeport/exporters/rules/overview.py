@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from treeport.exporters.rules import figures, trust
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.layout import Bar, Grid, Part, Tile
 from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.picture import Picture

@@ -11,7 +11,7 @@ from treeport import progress
 from treeport.exporters.export import settings_line
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import trust
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.entries import Entry, Section
 from treeport.exporters.rules.notes import notes
 from treeport.files import PathLike

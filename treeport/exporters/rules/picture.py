@@ -12,7 +12,7 @@ import numpy as np
 
 from treeport import progress
 from treeport.exporters.rules import figures, palette
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.entries import Entries, Entry
 from treeport.exporters.rules.sheet import Sheet
 from treeport.ir import Tree

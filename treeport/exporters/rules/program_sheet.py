@@ -5,8 +5,8 @@ from functools import cached_property
 
 from treeport.errors import InputError
 from treeport.exporters.rules import figures
-from treeport.exporters.rules.base import Document, Options
 from treeport.exporters.rules.choices import Format
+from treeport.exporters.rules.document import Document, Options
 from treeport.exporters.rules.entries import Section
 from treeport.exporters.rules.phrasing import Naming
 from treeport.exporters.rules.sheet import Member, Sheet

@@ -6,9 +6,9 @@ from typing import Any
 
 from treeport.exporters.rendering import Renderer
 from treeport.exporters.rules import form, overview, palette
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
+from treeport.exporters.rules.model_script import model_script
 from treeport.exporters.rules.notes import about_empty_rules, notes
-from treeport.exporters.rules.payload import model_script
 from treeport.exporters.rules.picture import Picture
 from treeport.exporters.rules.risk_chart import risk_chart
 from treeport.files import PathLike

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.exporters.rules import figures, palette
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.layout import Bar
 
 _MAX_BARS, _MAX_POINTS = 12, 200

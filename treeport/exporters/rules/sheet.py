@@ -11,8 +11,8 @@ import numpy as np
 from treeport import progress
 from treeport.arrays import Ints
 from treeport.exporters.rules import figures
-from treeport.exporters.rules.base import Document, Options
 from treeport.exporters.rules.choices import Format
+from treeport.exporters.rules.document import Document, Options
 from treeport.exporters.rules.entries import BATCH, Entries, Entry, Section
 from treeport.exporters.rules.outcomes import Outcome, Outcomes
 from treeport.exporters.rules.phrasing import Phrasing

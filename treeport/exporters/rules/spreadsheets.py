@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 from treeport import extras
 from treeport.errors import UnsupportedError
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.entries import Entry
 from treeport.exporters.rules.notes import notes
 from treeport.files import PathLike

@@ -1,10 +1,9 @@
-"""What the commands share: opening the model and its rows, and writing results."""
+"""The MODEL argument of a command, and the flags that say how to read it and its rows."""
 
 import functools
 import json
-import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,17 +12,15 @@ from typing import Any
 import click
 
 from treeport.api.sources import check_against_library, import_options, open_file
+from treeport.cli.flags import FILE, split_names
 from treeport.cli.flags.tables import table_flags
 from treeport.errors import InputError
-from treeport.exporters.export import Export
-from treeport.files import read_bytes, write_files
+from treeport.files import read_bytes
 from treeport.importers.folders import naming_its_file
 from treeport.importers.opened import Opened
 from treeport.ir import Scorer
 from treeport.tables.files import read_batches, read_table
 from treeport.tables.table import Table
-
-FILE = click.Path(path_type=Path)
 
 
 @dataclass(frozen=True)
@@ -117,10 +114,6 @@ class _LazyTable(Table):
         return self._table.column_at(position)
 
 
-def split_names(_context: object, _option: object, given: str | None) -> list[str] | None:
-    return None if given is None else [name.strip() for name in given.split(",")]
-
-
 _MODEL_FLAGS = (
     click.argument("path", metavar="MODEL", type=FILE),
     click.option(
@@ -187,51 +180,8 @@ def model_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     return decorated
 
 
-def output_flag(help_text: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return click.option("-o", "--output", type=FILE, metavar="FILE", help=help_text)
-
-
-def names_a_model_file(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(".treeport.json")
-
-
-def keywords_of_path(path: Path | None) -> dict[str, Any]:
-    """Java requires a class to be named as its file."""
-    return {"name": path.stem} if path is not None and path.suffix == ".java" else {}
-
-
 def read_json(path: Path) -> Any:
     try:
         return json.loads(read_bytes(path))
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}. Correct it there.") from error
-
-
-def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    sources = [path for path in inputs if path is not None and path.is_file()]
-    for output in outputs:
-        if output is not None and output.is_file() and any(map(output.samefile, sources)):
-            raise InputError(f"{output} is also an input. Choose another name for the output.")
-
-
-def deliver(export: Export, output: Path | None, inputs: Iterable[Path | None]) -> None:
-    """Save the export, or print it if there is no output file. Its notes go to standard error."""
-    if output is None:
-        print_result(str(export))
-    else:
-        files = export.files(output)
-        refuse_overwriting(files, inputs)
-        write_files(files)
-        tell(f"Wrote {', '.join(map(str, files))}")
-    for note in export.notes:
-        tell(note)
-
-
-def print_result(text: str) -> None:
-    """To standard output, in UTF-8 whatever the locale, so that `> file` equals `-o file`."""
-    sys.stdout.buffer.write(text.encode() if text.endswith("\n") else f"{text}\n".encode())
-    sys.stdout.buffer.flush()
-
-
-def tell(message: str) -> None:
-    click.echo(message, err=True)

@@ -10,7 +10,7 @@ import numpy as np
 from treeport import limits
 from treeport.exporters.languages import export_source
 from treeport.exporters.languages.javascript import JAVASCRIPT
-from treeport.exporters.rules.base import Document
+from treeport.exporters.rules.document import Document
 from treeport.exporters.rules.entries import Entries
 from treeport.exporters.rules.sheet import Sheet
 from treeport.ir import Aggregation, Expr, Forest, ProgramBuilder, Result, Target, Tree, as_program

@@ -1,14 +1,18 @@
-"""The flags of `treeport export --to c`."""
+"""The flags of `treeport export` for C and the other programming languages."""
 
 import click
 
 from treeport.exporters.c.options import FORMS, LAYOUTS
 
-FLAGS = [
+NAME_FLAGS = [
     click.Option(
         ["--name"],
-        help="The prefix of C's names, or the class in Java and C#. [default: model]",
+        help="For C: the prefix of its names. For Java and C#: the class. [default: model, Model]",
     ),
+    click.Option(["--package"], help="For Java and Go: the package. [default for Go: model]"),
+    click.Option(["--namespace"], help="For C#: the namespace."),
+]
+C_FLAGS = [
     click.Option(
         ["--layout"],
         type=click.Choice(LAYOUTS),
