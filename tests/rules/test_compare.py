@@ -111,6 +111,30 @@ def test_a_rule_of_unchanged_rows_is_called_an_exception():
     assert "is an exception" not in str(treeport.compare(old, tree(table, table.a > 6), data=table))
 
 
+def test_the_largest_group_is_named_when_an_exception_stands_above_it():
+    table = pd.DataFrame(np.indices((10, 10, 3)).reshape(3, -1).T, columns=["a", "b", "c"])
+    was_bad = table.b.between(3, 6) & (table.c > 0)
+    old, new = (tree(table, y, depth=None) for y in (was_bad, was_bad | (table.a > 4)))
+    text = str(treeport.compare(old, new, data=table, max_rules=3))
+    assert "Rule 2 finds the most changed rows: a is more than 4." in text
+
+
+def test_a_rule_for_a_handful_of_the_changed_rows_is_dropped():
+    table = pd.DataFrame(np.indices((40, 20)).reshape(2, -1).T, columns=["a", "b"])
+    is_changed = (table.a < 15) | ((table.a > 38) & (table.b < 4))
+    old, new = tree(table, table.b > 9), tree(table, (table.b > 9) != is_changed, depth=None)
+    change = treeport.compare(old, new, data=table)
+    assert [rule["if"] for rule in change.rules][:-1] == ["a is at most 14"]
+
+
+def test_the_rule_with_the_most_real_rows_comes_first():
+    table = pd.DataFrame(np.indices((20, 5)).reshape(2, -1).T, columns=["a", "b"])
+    is_changed = (table.a < 2) | ((table.a > 11) & (table.b > 0))
+    old, new = tree(table, table.b > 2), tree(table, (table.b > 2) != is_changed, depth=None)
+    sizes = [rule["rows"] for rule in treeport.compare(old, new, data=table).rules]
+    assert sizes == [32, 10, 58]
+
+
 def test_a_change_in_every_row_is_not_called_scattered():
     change = treeport.compare(steps(1), steps(30), data={"age": range(5, 25)}, tolerance=0.5)
     assert "Every row changed." in str(change)

@@ -117,6 +117,15 @@ def test_a_lists_importance_favours_the_rule_that_moves_the_answer_over_a_broad_
     assert shares == pytest.approx(parts / parts.sum())
 
 
+def test_a_condition_that_every_row_meets_has_no_importance():
+    draft = TreeDraft()
+    draft.split_numeric(draft.split_numeric(0, 0, 0.5, 0)[1], 1, 17.5, 0)
+    trees = [draft.finish(value=[*[math.nan] * 4, 1.0]), TreeDraft().finish(value=[0.0])]
+    model = Forest((Feature("gain"), Feature("age")), trees, aggregation=Aggregation.FIRST_MATCH)
+    rows = model.read([[1, 30], [0, 40], [0, 50]])
+    assert importance(model, data_tallies(model, rows, None)).shares.tolist() == [1, 0]
+
+
 def test_an_ensembles_rules_have_coverage_in_each_tree():
     forest = RandomForestClassifier(3, max_depth=2, random_state=0)
     forest.fit(penguins()[MEASURES], penguins()["species"])

@@ -15,9 +15,32 @@ from xgboost import XGBRegressor
 
 import treeport
 from tests.random_models import random_model
-from tests.rules.models import penguin_pipeline, penguin_summary, penguins, tree_of_200_leaves
+from tests.rules.models import (
+    loans_with_ratio,
+    penguin_pipeline,
+    penguin_summary,
+    penguins,
+    tree_of_200_leaves,
+)
 from tests.support import ROOT, assert_verifies, converted
 from treeport.exporters.rules.choices import FORMATS
+
+
+def fingerprint_in(export, kind="Model"):
+    return re.search(rf"{kind} fingerprint: (\w+)", str(export))[1]
+
+
+def test_a_target_does_not_change_the_fingerprint_of_a_program():
+    program, table = loans_with_ratio()
+    rules = treeport.to_rules(program, data=table, target="bad")
+    assert fingerprint_in(rules) == fingerprint_in(treeport.to_python(program))
+
+
+def test_a_summary_has_its_models_fingerprint_beside_its_own():
+    program, table = loans_with_ratio()
+    summary = treeport.extract_rules(program, data=table[:60], target="bad", max_rules=2)
+    assert fingerprint_in(summary) == fingerprint_in(treeport.to_python(program))
+    assert fingerprint_in(summary, "Summary") == fingerprint_in(treeport.to_python(summary))
 
 
 def test_one_trees_full_set_is_the_tree():

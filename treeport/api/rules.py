@@ -18,6 +18,7 @@ from treeport.exporters.rules.selection import Selection
 from treeport.exporters.rules.wording import one_line
 from treeport.files import PathLike
 from treeport.ir import Forest, Rows, Scorer, Value
+from treeport.ir.file import fingerprint
 from treeport.ir.renaming import with_classes
 from treeport.passes.outputs import without_outputs
 from treeport.rules.additive import is_additive, scaled_points
@@ -158,7 +159,9 @@ def _read(
     source: Any, data: Any, target: Any, positive_class: Any, class_names: Any = None
 ) -> _Given:
     if data is None and target is not None:
-        raise InputError("target is compared with the rules' answers on data. Pass data too.")
+        raise InputError(
+            "target is compared with the rules' answers on data. Pass data too (--data)."
+        )
     inputs, columns = (None, []) if data is None else labelled(data, target)
     imported, original = import_with_original(source, inputs)
     model = without_outputs(imported)
@@ -225,8 +228,12 @@ def _summary(given: _Given, max_rules: int, segments: bool) -> Findings:
     summary = summarise(teacher, given.rows, max_rules, segments_of=segments_of)
     findings = findings_of(summary.model, given.rows, given.outcomes)
     assert isinstance(findings, Findings)
-    positive = positive if segments_of is None else segments_of
-    return replace(findings, summarised=summary.summarised, positive=positive)
+    return replace(
+        findings,
+        summarised=summary.summarised._replace(fingerprint=fingerprint(given.model)),
+        fingerprint=fingerprint(findings.scorer),
+        positive=positive if segments_of is None else segments_of,
+    )
 
 
 def _advice(findings: AnyFindings, given: _Given) -> Iterator[str]:

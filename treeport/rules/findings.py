@@ -37,6 +37,8 @@ class Summarised(NamedTuple):
     held_out_rows: int
     agreement: ClassScores | None = None
     """Scores on the held-out rows, with the model's labels taken as the truth."""
+    fingerprint: str = ""
+    """That model's fingerprint. Empty for the change between two models."""
 
 
 class Measured(NamedTuple):
@@ -168,6 +170,8 @@ def findings_of(model: Scorer, rows: Rows | None, outcomes: Column | None) -> An
     if isinstance(model, Forest):
         return Findings.of(model, rows, outcomes)
     assert isinstance(model, Program)
+    # A program's fingerprint depends on the name of its target, so it is taken before naming.
+    digits = fingerprint(model)
     outline = Outline(model := named_after(model, outcomes))
 
     def rows_of(position: int) -> Rows | None:
@@ -177,14 +181,12 @@ def findings_of(model: Scorer, rows: Rows | None, outcomes: Column | None) -> An
         return replace(
             Findings.of(forest, rows_of(0), outcomes),
             program=model,
-            fingerprint=fingerprint(model),
+            fingerprint=digits,
             ranges=_ranges(model, rows),
         )
     members = (Findings.of(outline.member(k), rows_of(k), None) for k in range(len(model.runs)))
     measured = () if rows is None else measured_on(model, rows, outcomes, False)
-    return ProgramFindings(
-        model, tuple(members), fingerprint(model), measured, ranges=_ranges(model, rows)
-    )
+    return ProgramFindings(model, tuple(members), digits, measured, ranges=_ranges(model, rows))
 
 
 def renamed(findings: AnyFindings, classes: Sequence[Value]) -> AnyFindings:

@@ -48,24 +48,28 @@ def _impurity_drops(tree: Tree) -> Floats | None:
 
 
 def _shared_by_conditions(pairs: list[tuple[Tree, Floats]]) -> list[Floats]:
-    """Each rule's share of the variance of a list's answers, split among its columns."""
+    """Each rule's share of the variance of a list's answers, divided among its splits.
+
+    A split counts by the log of the factor by which it narrows the rows, so a condition that
+    nearly every row meets gets almost nothing.
+    """
     rules = [
         (position, leaf, rows[leaf], tree.value[leaf])
         for position, (tree, rows) in enumerate(pairs)
         for leaf in tree.leaves.tolist()
-        if not np.isnan(tree.value[leaf, 0])
+        if rows[leaf] and not np.isnan(tree.value[leaf, 0])
     ]
     total = sum(rows for _, _, rows, _ in rules) or 1.0
     usual = sum(rows * answer for _, _, rows, answer in rules) / total
     amounts = [np.zeros(tree.node_count) for tree, _ in pairs]
     for position, leaf, rows, answer in rules:
-        tree, node, splits = pairs[position][0], leaf, {}
-        parent = tree.parent
-        while node:
-            node = int(parent[node])
-            splits[tree.feature[node]] = node  # The two ends of a range are one condition.
-        for split in splits.values():
-            amounts[position][split] += rows * ((answer - usual) ** 2).sum() / len(splits)
+        tree, counts = pairs[position]
+        parent, path = tree.parent, [leaf]
+        while path[-1]:
+            path.append(int(parent[path[-1]]))
+        narrowing = np.diff(np.log(counts[path]))
+        variance = rows * ((answer - usual) ** 2).sum()
+        amounts[position][path[1:]] += variance * narrowing / (narrowing.sum() or 1.0)
     return amounts
 
 

@@ -106,6 +106,17 @@ def test_a_definition_that_is_off_by_less_than_the_short_thresholds_show_is_a_mi
     assert 'do not compute "free" as the model does' in report.notes[0]
 
 
+def test_an_only_part_has_no_number_but_older_pages_gave_it_one():
+    builder = ProgramBuilder([Feature("age")])
+    [score] = builder.run(steps(30), builder.inputs)
+    export = treeport.to_rules(builder.build(Result.of_values([score * 2])))
+    assert "Part" not in export.text
+    assert_verifies(export)
+    older, count = re.subn("Start from|Tree 1", r"Part 1: \g<0>", export.text)
+    assert count == 2
+    assert_verifies(replace(export, text=older))
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

@@ -91,10 +91,10 @@ class ChangeBrief(Brief):
         if len(sheet.entries) == 1:
             key = "change_too_few" if comparison.row_count < MIN_ROWS else "change_everywhere"
             return Part(say("which_rows"), [say(key)])
-        rows, marked = list[list[str]](), []
+        rows, found = list[list[str]](), []
         for entry, is_met in self._groups():
             count, changed = int(is_met.sum()), is_met & comparison.is_changed
-            marked += [len(rows)] * entry.outcome.classes[0]
+            found.append(changed.sum() * entry.outcome.classes[0])
             rows.append(
                 [
                     entry.rule.id,
@@ -109,13 +109,21 @@ class ChangeBrief(Brief):
         headings = [
             say(key) for key in ("rule", "if", "rows", "changed_rows", "changed_share", last)
         ]
-        table = Grid(headings, rows, word_columns=2, is_wordy=True, marked=marked)
-        return Part(say("which_rows"), list(self._about_rules()), table, reading_notes(sheet))
+        largest = found.index(max(found))
+        table = Grid(headings, rows, word_columns=2, is_wordy=True, marked=[largest])
+        sentences = list(self._about_rules(largest))
+        return Part(say("which_rows"), sentences, table, reading_notes(sheet))
 
-    def _about_rules(self) -> Iterator[str]:
+    def _about_rules(self, largest: int) -> Iterator[str]:
+        """`largest` is the position of the rule that finds the most changed rows."""
+        *entries, _default = self._sheet.entries
+        is_exception = [not entry.outcome.classes[0] for entry in entries]
         yield self.say("change_rules")
-        if not all(entry.outcome.classes[0] for entry in self._sheet.entries[:-1]):
+        if any(is_exception):
             yield self.say("change_exceptions")
+        if largest < len(entries) and any(is_exception[:largest]):
+            conditions = self._sheet.sentence(entries[largest])
+            yield self.say("change_largest", id=entries[largest].rule.id, conditions=conditions)
         scores = self._sheet.summarised and self._sheet.summarised.agreement
         if scores and (recall := scores.recall(1)) is not None:
             yield self.say(

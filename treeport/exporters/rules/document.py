@@ -169,8 +169,16 @@ class Document(ABC):
     @property
     def source(self) -> list[str]:
         say, origin = self.say, (self.summarised or self.scorer).origin
-        named = say("source", source=reworded(say, origin))
-        return [named, say("fingerprint", digits=self.fingerprint)]
+        fingerprints = {"fingerprint": self.fingerprint}
+        if self.summarised:
+            fingerprints = {
+                "fingerprint": self.summarised.fingerprint,
+                "summary_fingerprint": self.fingerprint,
+            }
+        return [
+            say("source", source=reworded(say, origin)),
+            *(say(key, digits=digits) for key, digits in fingerprints.items() if digits),
+        ]
 
     @property
     def caveat(self) -> str:

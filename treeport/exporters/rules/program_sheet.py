@@ -49,13 +49,15 @@ class ProgramSheet(Document):
     def shape(self) -> str:
         counts = (len(self.sheets), self._tree_count, self.rule_count)
         slots = dict(zip(("members", "trees", "count"), map(figures.count, counts), strict=True))
-        return self.say("program" if self.sheets else "no_trees", **slots)
+        return self.say({0: "no_trees", 1: "ensemble"}.get(len(self.sheets), "program"), **slots)
 
     @property
     def figures(self) -> list[str]:
         return max((sheet.figures for sheet in self.sheets), key=len, default=[])
 
     def in_part(self, position: int, text: str) -> str:
+        if len(self.sheets) == 1:
+            return text
         return self.say("in_member", number=position + 1, heading=text)
 
     @cached_property

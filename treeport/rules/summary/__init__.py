@@ -17,7 +17,7 @@ from treeport.rules.summary import goals, rare, sample
 from treeport.rules.summary.grid import Grid
 from treeport.rules.summary.search import Search, price_of_condition
 from treeport.rules.summary.teacher import Teacher
-from treeport.rules.summary.tidy import Tidier, without_idle_rules
+from treeport.rules.summary.tidy import Tidier, without_minor_rules
 
 __all__ = ["MIN_ROWS", "Summary", "Teacher", "risk_class", "summarise"]
 
@@ -43,7 +43,7 @@ def summarise(
     """At most `max_rules` rules, fitted on some of the rows and measured on the others.
 
     With `segments_of`, they follow the probability of that class in place of the labels.
-    A brief summary, of one label, keeps only the rules that matter much, the largest first.
+    `is_brief` is for a target of two classes: it drops minor rules, and puts the largest first.
     """
     taught, answered = teacher.teach(rows)
     if len(rows := rows.take(taught)) < MIN_ROWS:
@@ -64,10 +64,10 @@ def summarise(
     else:
         examples, goal = _usual_goal(teacher, rows.take(fitted), segments_of, rng)
     price = price_of_condition(len(examples)) * (_PRICE_WHEN_BRIEF if is_brief else 1)
-    forest = _fit(teacher, teacher.encode(examples), goal, max_rules, price, rng, is_brief)
+    forest = _fit(teacher, teacher.encode(examples), goal, max_rules, price, rng)
     if is_brief:
         real = teacher.encode(rows.take(fitted))
-        forest = without_idle_rules(forest, real, answered.classes[fitted, 0])
+        forest = without_minor_rules(forest, real, answered.classes[fitted, 0])
     imitated = Answered.by(teacher.scorer_for(forest), rows.take(held_out))
     summarised = _measure(teacher, answered.take(held_out), imitated, segments_of)
     note = _note(teacher, len(forest.trees), summarised, segments_of is not None)
@@ -138,14 +138,13 @@ def _fit(
     max_rules: int,
     price: float,
     rng: np.random.Generator,
-    is_brief: bool,
 ) -> Forest:
     grid = Grid(teacher, matrix)
     rules = Search(grid, goal, price, rng).run(max_rules).rules
     tidier = Tidier([grid.region(rule.tests) for rule in rules], teacher.columns, matrix)
     answers = np.array([rule.answer for rule in rules])
     tidier.shorten(goal, answers, price / 2)
-    tidier.order(goal, answers, len if is_brief else goal.strength)
+    tidier.order(goal, answers)
     return Forest(
         teacher.columns,
         tuple(tidier.trees(goal)),

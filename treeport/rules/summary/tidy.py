@@ -1,7 +1,7 @@
 """Turn the rules that the search found into trees with readable thresholds."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
@@ -15,6 +15,8 @@ from treeport.ir import CategorySplit, Feature, Forest, Tree, TreeDraft, floats
 from treeport.ir.predictor import Router
 from treeport.ir.regions import Allowed, CodeSet, Region, Span
 from treeport.rules.summary.goals import Goal
+
+_MIN_F1_GAIN = 0.01
 
 
 class Tidier:
@@ -40,7 +42,7 @@ class Tidier:
                     region[column] = _shortened(span, values[present], at_stake, allowance)
             self._covered[position] = self._cover(region)
 
-    def order(self, goal: Goal, answers: Array, strength: Callable[[Ints], float]) -> None:
+    def order(self, goal: Goal, answers: Array) -> None:
         """Sort adjacent rules that share an answer by strength. No prediction changes."""
         runs = groupby(range(len(answers) - 1), lambda k: goal.is_falling or answers[k].tolist())
         is_waiting, order = np.ones(len(self._matrix), bool), []
@@ -48,7 +50,7 @@ class Tidier:
             left = list(run)
             while left := [k for k in left if (self._covered[k] & is_waiting).any()]:
                 rows = (np.flatnonzero(self._covered[k] & is_waiting) for k in left)
-                order.append(left[int(np.argmax(list(map(strength, rows))))])
+                order.append(left[int(np.argmax(list(map(goal.strength, rows))))])
                 is_waiting &= ~self._covered[order[-1]]
         self._keep([*order, len(answers) - 1])
         while goal.is_falling and (position := self._first_rise(goal)) is not None:
@@ -103,26 +105,32 @@ class Tidier:
         return draft.finish(value=values)
 
 
-def without_idle_rules(rules: Forest, matrix: Floats, wanted: Ints) -> Forest:
-    """Drop each rule that no row of `matrix` needs to get its wanted class.
+def without_minor_rules(rules: Forest, matrix: Floats, classes: Ints) -> Forest:
+    """Drop rules, weakest first, that add little to the F1 score of the rarer of two classes.
 
-    Rules are fitted mostly on synthetic rows, so some describe none of the real ones.
+    Rules are fitted mostly on synthetic rows, so some describe few of the real ones, or none.
     """
     router, [target] = Router(rules.columns, matrix), rules.targets
     leaves = [router.values(tree) for tree in rules.trees]
     is_met = np.array([~np.isnan(values[:, 0]) for values in leaves])
-    is_right = np.array([target.class_indices(np.nan_to_num(v)) == wanted for v in leaves])
+    rarer = np.bincount(classes, minlength=2).argmin()
+    answers = np.array([target.class_indices(np.nan_to_num(values)) == rarer for values in leaves])
+    wanted = classes == rarer
 
-    def right_under(positions: list[int]) -> Bools:
-        return np.asarray(is_right[positions][is_met[positions].argmax(axis=0), range(len(wanted))])
+    def f1(positions: list[int]) -> float:
+        given = answers[positions][is_met[positions].argmax(axis=0), np.arange(len(wanted))]
+        return float(2 * (given & wanted).sum() / max(given.sum() + wanted.sum(), 1))
 
     kept = list(range(len(rules.trees)))
-    # Dropping a rule can leave idle an earlier one, which only held rows back from it.
-    for position in reversed(kept[:-1]):
-        others = [k for k in kept if k != position]
-        if not (right_under(kept) & ~right_under(others)).any():
-            kept = others
-    return replace(rules, trees=tuple(rules.trees[k] for k in kept))
+    while len(kept) > 1:
+        shorter = max(([k for k in kept if k != dropped] for dropped in kept[:-1]), key=f1)
+        if f1(kept) - f1(shorter) >= _MIN_F1_GAIN:
+            break
+        kept = shorter
+    # Adjacent rules that share an answer can change places, so the largest goes first.
+    runs = groupby(kept[:-1], lambda k: answers[k, is_met[k]].any())
+    order = [k for _, run in runs for k in sorted(run, key=lambda k: -is_met[k].sum())]
+    return replace(rules, trees=tuple(rules.trees[k] for k in (*order, kept[-1])))
 
 
 def _category_split(allowed: CodeSet, feature: Feature) -> CategorySplit:

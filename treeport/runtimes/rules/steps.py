@@ -6,11 +6,12 @@ from treeport.ir import Output, Role, Scorer, Value
 from treeport.runtimes.rules.formulas import FormulaParser
 from treeport.runtimes.rules.pages import Page
 from treeport.runtimes.rules.printed import PrintedModel
-from treeport.runtimes.rules.sentences import DataDictionary, ForestParser
+from treeport.runtimes.rules.sentences import AGGREGATIONS, DataDictionary, ForestParser
 
 # "{name} is {formula}" fits all the others too, so it comes last.
 _STEPS = (
     "in_member",
+    *AGGREGATIONS,
     "stands_for",
     "probability_is",
     "answer_is",
@@ -67,6 +68,8 @@ class _PageParser:
         printed, parse = self._printed, self._formulas.parse
         if key == "in_member":
             self._sums[slots["number"]] = slots["heading"]
+        elif key in AGGREGATIONS:  # The only member has no number.
+            self._sums["1"] = sentence
         elif key == "stands_for":
             name, values = self._column(slots["name"]), self._formulas.numbered(slots["values"])
             printed.categories[name] = tuple(map(unquote, values))
