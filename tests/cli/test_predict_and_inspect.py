@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests import zoo
+from tests.rules.models import loans_with_ratio
 from treeport.cli import predict
 from treeport.ir.file import save_model
 
@@ -100,6 +101,27 @@ def test_inspect_lists_kinds_and_unused_features(run):
     text = run("inspect m.treeport.json").stdout
     assert ", ".join(model.feature_names) in text
     assert "categorical codes" in text
+
+
+def test_inspect_names_extra_outputs_and_leaves_their_formulas_to_json(run):
+    save_model(loans_with_ratio()[0], "tree.treeport.json")
+    run("export --reasons 1 --bands low=0.5,high=1 tree.treeport.json -o scored.treeport.json")
+    text = run("inspect scored.treeport.json").stdout
+    assert "Extra outputs  reason_1, band\n" in text
+    assert "reason_1 =" not in text
+    assert "reason_1 =" in run("inspect scored.treeport.json --json").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("diff old.txt new.txt rows.csv", "(rows.csv). Put a table of rows after --data, and the"),
+        ("train rows.csv out.sql --target y", "(out.sql). Put the file to write after -o."),
+        ("compare old.txt new.txt", "Choose from: export, verify, train, rules, diff"),
+    ],
+)
+def test_a_slip_in_the_command_line_gets_advice(run, line, advice):
+    assert advice in run(line, status=2).stderr
 
 
 @pytest.mark.parametrize("command", ["export", "verify", "train", "rules", "predict", "inspect"])

@@ -28,13 +28,14 @@ from treeport.exporters.rules.briefs import brief_format
 @click.option(
     "--positive-class",
     metavar="LABEL",
-    help="The class whose probability the bands follow. [default: of two, the rarer or the second]",
+    help="The class whose probability is compared. "
+    "[default: of two classes, the rarer if they are unbalanced, or else the second]",
 )
 @click.option(
     "--tolerance",
     type=float,
     metavar="NUMBER",
-    help="For regression: the largest move that is no change. "
+    help="For regression: a value counts as changed if it moves by more than this. "
     "[default: a quarter of the standard deviation of the old values]",
 )
 @click.option(
@@ -42,7 +43,7 @@ from treeport.exporters.rules.briefs import brief_format
     type=click.IntRange(min=1),
     default=8,
     metavar="N",
-    help="The most rules that say which rows changed. [default: 8]",
+    help="Describe the changed rows in at most N rules. [default: 8]",
 )
 @output_flag("Where to write: .txt, .md, .html or .json. [default: standard output]")
 def command(
@@ -57,8 +58,8 @@ def command(
 ) -> None:
     """Say what changed between two models on the rows of --data, and for which rows.
 
-    The flags for reading a model apply to both. The exit status is 1 if any label or score
-    differs.
+    --data is required. The flags for reading a model apply to both models. The exit status is 1
+    if any label or score differs.
 
     \b
     treeport diff old.txt new.txt --data rows.csv

@@ -49,7 +49,9 @@ _TARGET_OF_FLAG = {
         "Rules": rules.FLAGS,
     },
 )
-@click.option("--to", type=click.Choice(TARGETS), help="The target, if -o does not tell it.")
+@click.option(
+    "--to", type=click.Choice(TARGETS), help="The target, if the suffix of -o does not show it."
+)
 @output_flag("Where to write. Its suffix picks the target. [default: standard output]")
 @click.option(
     "--verify", is_flag=True, help="Run the export first, and write it only if it matches."
@@ -66,7 +68,12 @@ _TARGET_OF_FLAG = {
     metavar="N",
     help="For ONNX: the version of ai.onnx.ml. Older runtimes need 3 or 1. [default: 5]",
 )
-@click.option("--templates", type=FILE, metavar="FOLDER", help="Your overrides of the templates.")
+@click.option(
+    "--templates",
+    type=FILE,
+    metavar="FOLDER",
+    help="A folder of templates that override the built-in ones.",
+)
 @model_flags
 def command(
     model_file: ModelFile,
@@ -81,7 +88,7 @@ def command(
 
     MODEL is a file from LightGBM, XGBoost, CatBoost, scikit-learn (joblib, pickle or skops),
     ONNX or treeport, a nested dict, or a folder from MLflow or Spark. An output named
-    *.treeport.json saves the model itself.
+    *.treeport.json saves the model itself. For a short summary in rules, see `treeport rules`.
 
     \b
     treeport export model.txt -o model.py --verify
@@ -144,7 +151,7 @@ def _target(to: str | None, output: Path | None, given: dict[str, Any]) -> str:
     if output is None:
         return "python"
     raise InputError(
-        f"The name {output} does not tell the target. End it in .py, .sql, .c, .java, .mjs, .go, "
+        f"The name {output} does not show the target. End it in .py, .sql, .c, .java, .mjs, .go, "
         ".cs, .rs, .onnx, .txt, .md or .html, or add --to."
     )
 
@@ -159,7 +166,7 @@ def _check_flags(
 ) -> None:
     if "positive_class" in given and target != "rules":
         raise InputError(
-            "--positive-class says which class the extra outputs speak of. Ask for some, as in "
+            "--positive-class says which class the extra outputs are about. Ask for some, as in "
             "--reasons 4, or leave it out."
         )
     for flag in context.command.params:

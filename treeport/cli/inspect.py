@@ -1,6 +1,7 @@
 """`treeport inspect`."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 import click
@@ -21,12 +22,14 @@ _STEPS_SHOWN = 80
 @model_flags
 @click.option("--json", "as_json", is_flag=True, help="Print the facts as JSON.")
 def command(model_file: ModelFile, as_json: bool) -> None:
-    """Tell what is in MODEL: its library, trees, features, classes and steps."""
-    facts = describe(model_file.open().model)
-    print_result(json.dumps(facts, indent=2, ensure_ascii=False) if as_json else _as_text(facts))
+    """Show what is in MODEL: its library, trees, features, classes and steps."""
+    model = model_file.open().model
+    print_result(
+        json.dumps(_facts(model), indent=2, ensure_ascii=False) if as_json else _as_text(model)
+    )
 
 
-def describe(model: Scorer) -> dict[str, Any]:
+def _facts(model: Scorer) -> dict[str, Any]:
     program = as_program(model)
     trees = [tree for forest in model.forests for tree in forest.trees]
     splits = np.zeros(len(model.features), int)
@@ -66,12 +69,18 @@ def describe(model: Scorer) -> dict[str, Any]:
     }
 
 
-def _steps(program: Program) -> list[str]:
-    """A line for each step, then one for each output that is not simply a step's name."""
+def _steps(program: Program, left_out: Collection[str] = ()) -> list[str]:
+    """A line for each step, then one for each output that is not simply a step's name.
+
+    The outputs named in `left_out` get no line, and nor do the formulas that only they need.
+    """
     formulas, lines = Formulas(program), []
+    outputs = {name: own for name, own in program.named_outputs.items() if name not in left_out}
+    needed = {step.names for step in program.steps_for(own.value for own in outputs.values())}
     for step in program.steps_for(output.value for output in program.named_outputs.values()):
         if isinstance(step, Let):
-            lines.append(f"{step.name} = {formulas(step.value)}")
+            if step.names in needed:
+                lines.append(f"{step.name} = {formulas(step.value)}")
         else:
             forest, kind = step.forest, step.forest.aggregation.replace("_", " ")
             kind = f"{step.method} contributions" if isinstance(step, Contribute) else kind
@@ -80,7 +89,7 @@ def _steps(program: Program) -> list[str]:
                 f"{', '.join(step.names)} = the {kind} of "
                 f"{count:,} {'tree' if count == 1 else 'trees'} from {forest.origin}"
             )
-    for name, output in program.named_outputs.items():
+    for name, output in outputs.items():
         if (value := formulas(output.value)) != name:
             lines.append(
                 f"{name} = {value}" if output.labels is None else f"{name} = labels[{value}]"
@@ -95,7 +104,8 @@ def _kind(feature: Feature) -> str:
     return kind if feature.input_dtype == "float64" else f"{kind}, fed as {feature.input_dtype}"
 
 
-def _as_text(facts: dict[str, Any]) -> str:
+def _as_text(model: Scorer) -> str:
+    facts = _facts(model)
     summary = [
         ("Source", " ".join(filter(None, (facts[k] for k in ("library", "version", "estimator"))))),
         ("Note", facts["note"]),
@@ -104,6 +114,7 @@ def _as_text(facts: dict[str, Any]) -> str:
         *((key.capitalize(), f"{facts[key]:,}") for key in ("trees", "nodes", "leaves", "depth")),
         ("Aggregation", facts["aggregation"].replace("_", " ")),
         ("Link", facts["link"]),
+        ("Extra outputs", ", ".join(model.extra_names)),
         ("Features", f"{len(facts['features']):,}"),
         ("Unused", ", ".join(facts["unused_features"]) or "none"),
     ]
@@ -113,7 +124,8 @@ def _as_text(facts: dict[str, Any]) -> str:
     ]
     header = ("Feature", "Kind", "Splits", "Categories" if any(f[3] for f in features) else "")
     parts = [_aligned([row for row in summary if row[1]]), _aligned([header, *features])]
-    if steps := facts["steps"]:
+    # Ranking reasons takes dozens of long formulas, which would bury the model's own.
+    if isinstance(model, Program) and (steps := _steps(model, model.extra_names)):
         more = [f"... ({len(steps):,} in all; --json has them)"] if steps[_STEPS_SHOWN:] else []
         parts.append("\n  ".join(["Steps", *steps[:_STEPS_SHOWN], *more]))
     return "\n\n".join(parts)

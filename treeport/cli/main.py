@@ -27,7 +27,9 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
-            return None
+            if ctx.resilient_parsing:  # The shell is completing a word.
+                return None
+            ctx.fail(f"No such command {cmd_name!r}. Choose from: {', '.join(_COMMANDS)}.")
         command: click.Command = importlib.import_module(f"treeport.cli.{cmd_name}").command
         command.name = cmd_name
         return command

@@ -120,8 +120,9 @@ _MODEL_FLAGS = (
         "--data",
         type=FILE,
         metavar="ROWS",
-        help="Sample rows (CSV, TSV, xlsx or Parquet). They give names, column types and "
-        "categories to a model that lacks them, and any check runs on them too.",
+        help="A table of real rows (CSV, TSV, xlsx or Parquet). Figures and checks use them. "
+        "They are also needed to trace feature code, and supply any names, column types and "
+        "categories that the model lacks.",
     ),
     click.option(
         "--trust-pickle",

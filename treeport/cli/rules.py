@@ -43,7 +43,12 @@ from treeport.ir.file import save_model
     "Where to write. Its suffix picks the format: .txt, .md, .html, .csv, .xlsx, .json, .dot, "
     ".svg or .mmd. With *.treeport.json, a summary is saved as a model. [default: standard output]"
 )
-@click.option("--templates", type=FILE, metavar="FOLDER", help="Your overrides of the templates.")
+@click.option(
+    "--templates",
+    type=FILE,
+    metavar="FOLDER",
+    help="A folder of templates that override the built-in ones.",
+)
 @model_flags
 def command(
     model_file: ModelFile,
@@ -53,6 +58,9 @@ def command(
     **flags: Any,
 ) -> None:
     """Print MODEL as rules for people to read, with the evidence for each.
+
+    Each leaf is one rule, so an ensemble has thousands. For a summary that people can read, add
+    --max-rules and --data. To show how often each rule is right, add --data and --target.
 
     \b
     treeport rules tree.treeport.json

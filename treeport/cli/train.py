@@ -44,7 +44,7 @@ _WORDING_FLAGS = ("language", "positive_class", "title", "data_name")
 @click.option(
     "--task",
     type=click.Choice(["classification", "regression"]),
-    help="Whether a numeric target holds classes or amounts. [default: told from its values]",
+    help="Whether a numeric target holds classes or amounts. [default: detected]",
 )
 @click.option("--drop", metavar="COLUMN", multiple=True, help="A column to leave out. Repeatable.")
 @click.option(
@@ -54,7 +54,7 @@ _WORDING_FLAGS = ("language", "positive_class", "title", "data_name")
     help="A numeric column that holds categories. Repeatable. [default: for id3, all integers]",
 )
 @click.option("--weight", metavar="COLUMN", help="A column of sample weights.")
-@click.option("--show-gains", is_flag=True, help="Print each candidate's score at each node.")
+@click.option("--show-gains", is_flag=True, help="Print each candidate split's score.")
 @click.option(
     "--folds",
     type=click.IntRange(min=0),

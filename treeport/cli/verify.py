@@ -57,7 +57,8 @@ def engine_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     "--probes",
     type=FILE,
     metavar="FILE",
-    help="Also write every row and the source's answer, to test your own binding: .csv or .json.",
+    help="Also write each row that was checked and the model's answer, as .csv or .json, to test "
+    "the code that calls the export.",
 )
 @output_flag("Also write one page of evidence to sign: .html, .md, .txt or .json.")
 def command(
@@ -74,7 +75,7 @@ def command(
 ) -> None:
     """Run EXPORT on its real engine, and compare it with MODEL.
 
-    The file is run as it is on disk, so this also tells whether deployed code still matches a
+    The file is run as it is on disk, so this also shows whether deployed code still matches a
     retrained model. The rows reach every leaf, both sides of every threshold, missing values and
     every category. The exit status is 1 if any row differs.
 

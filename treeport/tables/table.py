@@ -148,7 +148,8 @@ class Table:
             raise InputError(
                 f"The data has no column {_listed(absent)}. "
                 + (f'Did you mean "{close[0]}"? ' if close else "")
-                + f"Its columns are: {_listed(self.names)}. Add or rename the column."
+                + f"Its columns are: {_listed(self.names)}. "
+                + f"Add or rename the {'columns' if absent[1:] else 'column'}."
             )
         return [matches[0] for matches in found]
 

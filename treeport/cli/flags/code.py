@@ -7,7 +7,8 @@ from treeport.exporters.c.options import FORMS, LAYOUTS
 NAME_FLAGS = [
     click.Option(
         ["--name"],
-        help="For C: the prefix of its names. For Java and C#: the class. [default: model, Model]",
+        help="For C: the prefix of its names. For Java and C#: the class. "
+        "[default: model for C, or else Model]",
     ),
     click.Option(["--package"], help="For Java and Go: the package. [default for Go: model]"),
     click.Option(["--namespace"], help="For C#: the namespace."),
@@ -16,7 +17,7 @@ C_FLAGS = [
     click.Option(
         ["--layout"],
         type=click.Choice(LAYOUTS),
-        help="Of the layouts, branches reads well, vector is the fastest, compact is the smallest. "
+        help="branches is the most readable, vector the fastest and compact the smallest. "
         "A .py file takes compact too, for MicroPython. [default: auto]",
     ),
     click.Option(
@@ -32,7 +33,8 @@ C_FLAGS = [
         ["--flash-budget"],
         type=int,
         metavar="BYTES",
-        help="For compact, take the fastest encoding that fits. If nothing does, say what would.",
+        help="For compact: use the fastest encoding that fits. If none does, the error says "
+        "what would.",
     ),
     click.Option(
         ["--leaf-bits"],

@@ -49,8 +49,8 @@ def _mapping(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) ->
 POSITIVE_CLASS = click.Option(
     ["--positive-class"],
     metavar="LABEL",
-    help="The outcome of interest, such as default. Extra outputs and reasons speak of it "
-    "[default: the second of two]. Rules show its rate [default: the rarer of two unbalanced].",
+    help="The outcome of interest, such as churn. Extra outputs are about it, and rules show its "
+    "rate. [default: the second of two classes; for rules, the rarer if they are unbalanced]",
 )
 FLAGS = [
     POSITIVE_CLASS,
@@ -69,7 +69,8 @@ FLAGS = [
     click.Option(
         ["--method"],
         type=click.Choice(["shap", "path"]),
-        help="Exact TreeSHAP, or the changes along the row's own path. [default: shap]",
+        help="How contributions are found: exact TreeSHAP, or the changes along the row's own "
+        "path. [default: shap]",
     ),
     click.Option(
         ["--reason-codes"],
@@ -83,14 +84,16 @@ FLAGS = [
         multiple=True,
         callback=_mapping,
         metavar="base=N,odds=N,pdo=N",
-        help="Add score: base points at those odds, and pdo more each time that they double.",
+        help="Add score: base points where the odds against the class are odds to 1, and pdo "
+        "more points each time that those odds double.",
     ),
     click.Option(
         ["--bands"],
         multiple=True,
         callback=_mapping,
         metavar="NAME=BOUND,...",
-        help="Add band: the first whose bound is at least the probability, or the value.",
+        help="Add band: the name of the first band whose upper bound is at least the class's "
+        "probability, or a regression's value.",
     ),
     click.Option(
         ["--background"],

@@ -24,13 +24,13 @@ FLAGS = [
     click.Option(
         ["--format"],
         type=click.Choice(list(FORMATS)),
-        help="The format of the rules, if -o does not tell it. [default: text]",
+        help="The format of the rules, if the suffix of -o does not show it. [default: text]",
     ),
     click.Option(
         ["--target"],
         metavar="COLUMN",
         help="The column of --data with the true outcomes, to show how often each rule is right. "
-        "In an export to C, it shows what a lossy option costs.",
+        "For `export` to C, it measures the loss from --leaf-bits or --max-trees.",
     ),
     click.Option(
         ["--positive-class"],
@@ -42,7 +42,7 @@ FLAGS = [
     click.Option(
         ["--data-name"],
         metavar="TEXT",
-        help="What the reader calls the table. [default: in a report, the file's name]",
+        help="The table's name on the page. [default: in a report, the file's name]",
     ),
     click.Option(
         ["--language"], type=click.Choice(LANGUAGES), help="English or Chinese. [default: en]"
@@ -58,7 +58,7 @@ FLAGS = [
         metavar="COLUMN=TEXT",
         multiple=True,
         callback=_pairs,
-        help="What the reader calls a column. Repeatable.",
+        help="A column's name on the page. Repeatable.",
     ),
     click.Option(
         ["--unit", "units"],
@@ -68,7 +68,9 @@ FLAGS = [
         help="A column's unit. Repeatable.",
     ),
     click.Option(
-        ["--sort-by"], type=click.Choice(SORT_KEYS), help="The order. [default: risk or id]"
+        ["--sort-by"],
+        type=click.Choice(SORT_KEYS),
+        help="The order of the rules. [default: risk if there is a positive class, or else id]",
     ),
     click.Option(
         ["--class", "classes"],

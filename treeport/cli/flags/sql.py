@@ -7,7 +7,7 @@ from treeport.exporters.sql.dialects import DIALECTS
 NEEDS_DIALECT = (
     "Add --dialect with your database, as in: --dialect postgres. There is no default, because SQL "
     "for one engine can give wrong scores on another, with no error. "
-    f"The dialects are {', '.join(DIALECTS)}. To try one without a server, take sqlite."
+    f"The dialects are {', '.join(DIALECTS)}. To try one without a server, use sqlite."
 )
 
 
@@ -24,7 +24,7 @@ FLAGS = [
     click.Option(
         ["--dialect"],
         type=click.Choice(list(DIALECTS)),
-        help="The database. It is required, unless --connect names one. For MariaDB, take mysql.",
+        help="The database. It is required, unless --connect names one. For MariaDB, use mysql.",
     ),
     click.Option(
         ["--table"],

@@ -24,21 +24,21 @@ _FLAGS = {
         "--separator",
         metavar="CHARACTER",
         callback=lambda _context, _option, given: _SEPARATOR_NAMES.get(given, given),
-        help="What stands between cells, if it is not found: a character, tab or space.",
+        help="The character between cells, or the word tab or space. [default: detected]",
     ),
     "decimal": click.option(
-        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if it is not clear."
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: detected]"
     ),
     "header": click.option(
         "--header/--no-header",
         default=None,
-        help="Whether the first row names the columns, if that is not clear.",
+        help="Whether the first row names the columns. [default: detected]",
     ),
     "skip_rows": click.option(
         "--skip-rows",
         type=click.IntRange(min=0),
         metavar="N",
-        help="How many lines stand above the table, if that is not clear.",
+        help="The number of lines above the table. [default: detected]",
     ),
     "column_names": click.option(
         "--column-names",
@@ -78,7 +78,7 @@ def target_name(table: Table, target: str) -> str:
     if len(table.names) == 1 and loosely(target) != loosely(table.names[0]):
         raise InputError(
             f'The table has no column "{target}": it was read as one column, "{table.names[0]}". '
-            "If there are more, name what stands between them, as in: --separator space"
+            "If there are more, name the separator, as in: --separator space"
         )
     if not table.has_names and target not in table.names:
         raise InputError(

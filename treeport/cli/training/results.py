@@ -48,7 +48,7 @@ class Destination:
             raise InputError(f"--{flag} is for rules, but {output} holds none. Leave it out.")
         if target is None:
             raise InputError(
-                f"The name {output} does not tell what to write. End it in .treeport.json for the "
+                f"The name {output} does not show what to write. End it in .treeport.json for the "
                 "model, in .txt, .md or .html for rules, or as for code: .sql, .py, .c and so on."
             )
 
