@@ -106,7 +106,7 @@ def wilson_interval(share: float, count: float) -> tuple[float, float]:
 
 
 def judges_outcomes(model: Forest) -> bool:
-    """Whether a rule can be right or wrong by itself."""
+    """Whether each rule gives a whole answer, which can be compared with the true outcome."""
     return answers_directly(model) and len(model.targets) == 1
 
 

@@ -34,6 +34,8 @@ _MAX_NODES_IN_A_SUMMARY = 16
 
 
 class Outline:
+    """Gives each of a program's values one unique name, which its forests then use too."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         taken = UniqueNames()

@@ -19,6 +19,8 @@ _WIDEST_CELL, _WIDEST_OF_TWO = 48, 76
 
 
 class Brief(ABC):
+    """The base class of the page of changes and the page of evidence."""
+
     say: Wording
     title: str
     verdict: str

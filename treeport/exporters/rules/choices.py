@@ -17,22 +17,32 @@ class Format(NamedTuple):
     is_picture: bool = False
     short_scores: bool = False
     """Whether scores are rounded. Only where nobody adds them up, since that can change a label."""
-    is_read: bool = True
+    is_for_people: bool = True
     """Whether people read it. Programs rely on the order of a format's rules and columns."""
-    reads_once: bool = False
+    is_streamed: bool = False
     """Whether it makes one pass over the rules, so that they need not all be kept in memory."""
 
 
 FORMATS = {
-    "text": Format((".txt",), "pages", "text_page", reads_once=True),
-    "markdown": Format((".md",), "pages", "markdown_page", reads_once=True),
+    "text": Format((".txt",), "pages", "text_page", is_streamed=True),
+    "markdown": Format((".md",), "pages", "markdown_page", is_streamed=True),
     "html": Format((".html", ".htm"), "report", "report_page", short_scores=True),
     "csv": Format(
-        (".csv",), "spreadsheets", "csv_table", has_notes=False, is_read=False, reads_once=True
+        (".csv",),
+        "spreadsheets",
+        "csv_table",
+        has_notes=False,
+        is_for_people=False,
+        is_streamed=True,
     ),
-    "xlsx": Format((".xlsx",), "spreadsheets", "csv_table", has_notes=False, is_read=False),
+    "xlsx": Format((".xlsx",), "spreadsheets", "csv_table", has_notes=False, is_for_people=False),
     "json": Format(
-        (".json",), "json_format", "json_document", has_notes=False, is_read=False, reads_once=True
+        (".json",),
+        "json_format",
+        "json_document",
+        has_notes=False,
+        is_for_people=False,
+        is_streamed=True,
     ),
     "dot": Format((".dot", ".gv"), "diagrams", "dot_graph", is_picture=True, short_scores=True),
     "svg": Format((".svg",), "svg", "svg_picture", is_picture=True, short_scores=True),

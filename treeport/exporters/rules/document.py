@@ -40,6 +40,8 @@ class Options:
 
 
 class Document(ABC):
+    """What every format prints. A forest's is a `Sheet`, and a program's a `ProgramSheet`."""
+
     naming: Naming
     positive: int | None
     """The class that the figures focus on."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Ints
-from treeport.exporters.rules.outcomes import Outcome
+from treeport.exporters.rules.outcomes import RuleOutcome
 from treeport.rules.clauses import Clause
 from treeport.rules.evidence import Evidence
 from treeport.rules.rule import Rule
@@ -23,7 +23,7 @@ class Entry:
     clauses: list[Clause]
     conditions: list[str]
     """One per clause. Without any clause, the one word "always" or "otherwise"."""
-    outcome: Outcome
+    outcome: RuleOutcome
     evidence: Evidence
 
     @property

@@ -1,4 +1,4 @@
-"""What the report's form and search need to know, apart from the model itself."""
+"""The data for the report's form and search. `model_script.py` supplies the model itself."""
 
 from collections.abc import Iterator
 from itertools import islice

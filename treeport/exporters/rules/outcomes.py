@@ -13,7 +13,7 @@ from treeport.rules.rule import answers_directly, is_ordered, node_scores
 from treeport.rules.thresholds import number_text, round_to_digits
 
 
-class Outcome(NamedTuple):
+class RuleOutcome(NamedTuple):
     words: str
     values: tuple[float, ...]
     """The probabilities or predicted values of an answer; else the scores that the tree feeds."""
@@ -32,7 +32,7 @@ class Outcomes:
         rounds = not self._model.is_classifier if self.are_answers else short_scores
         self.are_rounded = rounds and not exact
 
-    def of(self, tree: Tree, leaves: Ints) -> list[Outcome]:
+    def of(self, tree: Tree, leaves: Ints) -> list[RuleOutcome]:
         if not self.are_answers:
             return [self._score(tree, leaf) for leaf in leaves.tolist()]
         model = self._model
@@ -44,15 +44,15 @@ class Outcomes:
         chosen = np.column_stack([target.class_indices(scores[:, span]) for target, span in pairs])
         return [self._label(*pair) for pair in zip(outputs, chosen.tolist(), strict=True)]
 
-    def _value(self, outputs: list[float]) -> Outcome:
+    def _value(self, outputs: list[float]) -> RuleOutcome:
         shown = tuple(map(round_to_digits, outputs) if self.are_rounded else outputs)
         pairs = zip(self._model.targets, shown, strict=True)
         words = [self._phrasing.with_unit(t.name, number_text(value)) for t, value in pairs]
-        return Outcome(self._by_target(words), shown)
+        return RuleOutcome(self._by_target(words), shown)
 
-    def _label(self, outputs: list[float], chosen: list[int]) -> Outcome:
+    def _label(self, outputs: list[float], chosen: list[int]) -> RuleOutcome:
         words = [labels[k] for labels, k in zip(self.labels, chosen, strict=True)]
-        return Outcome(self._by_target(words), tuple(outputs), tuple(chosen))
+        return RuleOutcome(self._by_target(words), tuple(outputs), tuple(chosen))
 
     def _by_target(self, words: list[str]) -> str:
         if len(words) == 1:
@@ -61,15 +61,15 @@ class Outcomes:
         named = (self._say("named", name=name(k), value=value) for k, value in enumerate(words))
         return self._say.listed(named)
 
-    def _score(self, tree: Tree, leaf: int) -> Outcome:
+    def _score(self, tree: Tree, leaf: int) -> RuleOutcome:
         values, names = tuple(tree.value[leaf].tolist()), self.score_names[tree.scores]
         if tree.linear and (terms := tree.linear.terms(leaf)):
             parts = [self._signed(tree.linear.intercept[leaf])]
             parts += [f"{self._signed(factor)} × {self._phrasing.name(k)}" for k, factor in terms]
             slots = {"name": names[0], "terms": " ".join(parts), "signed": self._signed(values[0])}
-            return Outcome(self._say("linear", **slots), values)
+            return RuleOutcome(self._say("linear", **slots), values)
         amounts = [pair for pair in zip(names, values, strict=True) if pair[1]] or [(names[0], 0.0)]
-        return Outcome(self._amounts(amounts), values)
+        return RuleOutcome(self._amounts(amounts), values)
 
     def _amounts(self, pairs: list[tuple[str, float]]) -> str:
         say = self._say

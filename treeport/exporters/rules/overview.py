@@ -61,10 +61,10 @@ def _accuracy_tiles(sheet: Document) -> Iterator[Tile]:
 
 
 def _found_tile(sheet: Document, scores: ClassScores, key: str) -> Iterator[Tile]:
-    watched = rarer_class(scores.actual) if sheet.positive is None else sheet.positive
-    if watched is not None and (recall := scores.recall(watched)) is not None:
-        caption = sheet.say(key, outcome=sheet.naming.class_name(watched))
-        aside = sheet.say("finds_aside", **trust.found(scores, watched))
+    of_interest = rarer_class(scores.actual) if sheet.positive is None else sheet.positive
+    if of_interest is not None and (recall := scores.recall(of_interest)) is not None:
+        caption = sheet.say(key, outcome=sheet.naming.class_name(of_interest))
+        aside = sheet.say("finds_aside", **trust.found(scores, of_interest))
         yield Tile(caption, figures.percent(recall), aside)
 
 

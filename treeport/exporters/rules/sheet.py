@@ -14,7 +14,7 @@ from treeport.exporters.rules import figures
 from treeport.exporters.rules.choices import Format
 from treeport.exporters.rules.document import Document, Options
 from treeport.exporters.rules.entries import BATCH, Entries, Entry, Section
-from treeport.exporters.rules.outcomes import Outcome, Outcomes
+from treeport.exporters.rules.outcomes import Outcomes, RuleOutcome
 from treeport.exporters.rules.phrasing import Phrasing
 from treeport.exporters.rules.provenance import reworded
 from treeport.exporters.rules.wording import Wording
@@ -77,21 +77,21 @@ class Sheet(Document):
             is_member=member is not None,
         )
         self.risk = risk_of(findings)
-        self.positive = self.risk.positive if self.risk else self._watched_class()
+        self.positive = self.risk.positive if self.risk else self._class_of_interest()
         self._risk_columns = self.risk.columns() if self.risk else {}
         self.entries = Entries(np.arange(findings.rule_count), self._worded)
         """Every rule, in order."""
-        if len(self.entries) <= BATCH or not layout.reads_once:
+        if len(self.entries) <= BATCH or not layout.is_streamed:
             batches = progress.track(range(0, len(self.entries), BATCH), "Wording rules")
             self.entries = Entries.of([e for k in batches for e in self.entries[k : k + BATCH]])
         # A format that programs read keeps the order of the ids, unless the user names a class.
         can_sort = not (layout.is_picture or self.is_ordered)
-        expects_risk = can_sort and (layout.is_read or findings.positive is not None)
+        expects_risk = can_sort and (layout.is_for_people or findings.positive is not None)
         self.selection = options.selection.or_by_risk(self.risk if expects_risk else None)
         self.listed = self.selection.apply(self.entries, self.model, self.risk)
         """Those that the user asked for, in the order asked for."""
 
-    def _watched_class(self) -> int | None:
+    def _class_of_interest(self) -> int | None:
         scores = self.measured[0].scores if self.measured else None
         if self.findings.positive is None and isinstance(scores, ClassScores):
             return rarer_class(scores.actual)
@@ -126,13 +126,13 @@ class Sheet(Document):
             return str(tree) if stop - start == 1 else f"{tree}.{number}"
         return str(number)
 
-    def _entry(self, rule: Rule, outcome: Outcome, evidence: Evidence) -> Entry:
+    def _entry(self, rule: Rule, outcome: RuleOutcome, evidence: Evidence) -> Entry:
         said = self.phrasing.clauses(rule.region)
         bare = "otherwise" if is_ordered(self.model) and rule.tree else "always"
         conditions = [words for _, words in said] or [self.say(bare)]
         return Entry(rule, [clause for clause, _ in said], conditions, outcome, evidence)
 
-    def _evidence(self, place: int, rule: Rule, outcome: Outcome) -> Evidence:
+    def _evidence(self, place: int, rule: Rule, outcome: RuleOutcome) -> Evidence:
         evidence = Evidence()
         if (tallies := self.findings.tallies) is not None:
             predicted, of_all = outcome.classes[0] if outcome.classes else 0, is_ordered(self.model)
@@ -181,7 +181,7 @@ class Sheet(Document):
             elif "confidence" not in keys and is_plain:
                 keys.insert(0, "probability")
         risks = list(self._risk_columns)
-        return risks + keys if self._layout.is_read else keys + risks
+        return risks + keys if self._layout.is_for_people else keys + risks
 
     @cached_property
     def empty_rules(self) -> Ints:
@@ -208,7 +208,9 @@ class Sheet(Document):
             for number, (leaf, region) in enumerate(leaf_regions(derived.tree, self.model), 1):
                 rule = Rule(f"{stem}.{number}", position, leaf, region)
                 value = float(derived.tree.value[leaf, 0])
-                entries.append(self._entry(rule, Outcome(number_text(value), (value,)), Evidence()))
+                entries.append(
+                    self._entry(rule, RuleOutcome(number_text(value), (value,)), Evidence())
+                )
             name = self.phrasing.name(len(self.model.features) + position)
             sections.append(Section(self.say("lookup", name=name), Entries.of(entries), []))
         return sections

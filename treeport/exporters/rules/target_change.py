@@ -26,7 +26,7 @@ class TargetChange:
     def __init__(self, comparison: ModelComparison, naming: Naming, position: int) -> None:
         self._comparison, self._naming, self._position = comparison, naming, position
         self._moves, self._say = comparison.moves[position], naming.wording
-        self._watched = comparison.watched(position)
+        self._positive = comparison.positive_column(position)
 
     def _class(self, index: int | None) -> str:
         return (
@@ -150,9 +150,9 @@ class TargetChange:
         yield Part(say("by_outcome"), [], Grid([say(key) for key in keys], rows, is_wordy=True))
 
     def _score_shifts(self) -> dict[int, Shift]:
-        """By column of the scores: the one that is watched, or else all."""
+        """By column of the scores: that of the positive class, or else all of them."""
         moves, count = self._moves, self._moves.old_scores.shape[1]
-        columns = range(count) if self._watched is None or count > 2 else [self._watched]
+        columns = range(count) if self._positive is None or count > 2 else [self._positive]
         shifts = {k: Shift.of(moves.old_scores[:, k], moves.new_scores[:, k]) for k in columns}
         return {k: shift for k, shift in shifts.items() if shift}
 
@@ -193,7 +193,7 @@ class TargetChange:
                 for k, row in enumerate(counts.tolist())
             ],
         )
-        name = say("own_bands") if bands.labels else self._score_name(self._watched or 0)
+        name = say("own_bands") if bands.labels else self._score_name(self._positive or 0)
         sentence = say("band_moves", same=same, up=up, down=down)
         return Part(self._heading(say("bands", name=name)), [sentence], table)
 
@@ -223,7 +223,7 @@ class TargetChange:
         for age, scores in zip(("old", "new"), moves.performances or (), strict=False):
             data[f"{age}_performance"] = trust.as_data(scores, moves.classes)
         return data | {
-            "positive_class": None if self._watched is None else labels.get(self._watched),
+            "positive_class": None if self._positive is None else labels.get(self._positive),
             "shifts": [
                 {"class": labels.get(k), **shift._asdict()}
                 for k, shift in self._score_shifts().items()

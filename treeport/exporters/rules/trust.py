@@ -94,10 +94,10 @@ def fidelity(
     if scores is not None:
         share, commonest = figures.percent(scores.baseline), naming.class_name(scores.commonest)
         sentences.append(say("fidelity_baseline", baseline=share, commonest=commonest))
-        watched = scores.rarest if positive is None else positive
-        if 0 < scores.actual[watched] < scores.rows:
-            outcome = naming.class_name(watched)
-            sentences.append(say("fidelity_finds", outcome=outcome, **found(scores, watched)))
+        of_interest = scores.rarest if positive is None else positive
+        if 0 < scores.actual[of_interest] < scores.rows:
+            outcome = naming.class_name(of_interest)
+            sentences.append(say("fidelity_finds", outcome=outcome, **found(scores, of_interest)))
     return say.sentences(sentences)
 
 

@@ -43,6 +43,8 @@ def joint_classes(
 
 
 class ModelComparison:
+    """The figures and rules behind `compare`. `exporters/rules/change_brief.py` prints them."""
+
     def __init__(
         self,
         models: Sequence[Scorer],
@@ -89,8 +91,8 @@ class ModelComparison:
     def has_any_difference(self) -> bool:
         return bool(self.is_changed.any()) or any(moves.has_other_scores for moves in self.moves)
 
-    def watched(self, position: int) -> int | None:
-        """The column of a target's scores by which rows are put in bands, if there is one."""
+    def positive_column(self, position: int) -> int | None:
+        """The column of a target's scores that holds the positive class, or its only value."""
         moves = self.moves[position]
         if moves.classes is None:
             return 0
@@ -108,7 +110,7 @@ class ModelComparison:
             labels = [label for label, _ in before]
             if labels == [label for label, _ in after]:
                 return Bands.of(places[0], places[1], (), labels)
-        moves, column = self.moves[position], self.watched(position)
+        moves, column = self.moves[position], self.positive_column(position)
         if column is None:
             return None
         return Bands.by_quantiles(moves.old_scores[:, column], moves.new_scores[:, column])

@@ -45,8 +45,8 @@ def summarise(
     With `segments_of`, they follow the probability of that class in place of the labels.
     `is_brief` is for a target of two classes: it drops minor rules, and puts the largest first.
     """
-    taught, answered = teacher.teach(rows)
-    if len(rows := rows.take(taught)) < MIN_ROWS:
+    positions, answered = teacher.ask(rows)
+    if len(rows := rows.take(positions)) < MIN_ROWS:
         raise InputError(
             f"A summary needs at least {MIN_ROWS} rows of data, some to fit it and some to "
             f"measure it, but there are {len(rows)}. Pass more: the training rows will do."
@@ -90,7 +90,7 @@ def risk_class(teacher: Teacher, rows: Rows, positive: int | None, *, is_asked: 
         )
     if is_asked and positive is not None:
         return positive
-    _, answered = teacher.teach(rows)
+    _, answered = teacher.ask(rows)
     if positive is not None:
         return None if (answered.classes == positive).any() else positive
     rarer = rarer_class(answered.outputs.sum(axis=0))
@@ -102,13 +102,13 @@ def _usual_goal(
 ) -> tuple[Rows, goals.Goal]:
     real = rows.take(slice(sample.max_rows(teacher)))
     examples = sample.enlarge(teacher, real, rng)
-    taught, answers = teacher.teach(examples)
+    positions, answers = teacher.ask(examples)
     goal: goals.Goal
     if segments_of is not None:
         goal = goals.Risk(teacher.targets[0], answers, segments_of, len(real))
     else:
         goal = (goals.Labels if teacher.is_classifier else goals.Values)(teacher.targets, answers)
-    return examples.take(taught), goal
+    return examples.take(positions), goal
 
 
 def _rarity(teacher: Teacher, answered: Answered) -> Floats | None:

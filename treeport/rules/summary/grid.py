@@ -74,7 +74,7 @@ class Grid:
     def region(self, tests: Iterable[Test]) -> Region:
         return {self.axes[t.axis].column: self.axes[t.axis].allowed(t.bins) for t in tests}
 
-    def best_test(self, rows: Ints, gains: Floats, price: float, barred: list[int]) -> Test | None:
+    def best_test(self, rows: Ints, gains: Floats, price: float, skipped: list[int]) -> Test | None:
         """The test whose passing rows gain most, less `price` for each unit of its size.
 
         None if no test beats letting every row pass.
@@ -96,7 +96,7 @@ class Grid:
         ranges = np.array([up_to, over, between.max(axis=1) - fee])
         sets = np.array([one_of, none_of, one_of])
         scores = np.where(self._is_categorical, sets, ranges) + with_missing
-        scores[:, barred] = -math.inf
+        scores[:, skipped] = -math.inf
         form, axis = divmod(int(scores.argmax()), count)
         if scores[form, axis] - price <= total[axis] + sums[axis, _MISSING]:
             return None

@@ -35,8 +35,8 @@ def examples(
 ) -> tuple[Rows, Answered, Floats]:
     """Rows with their answers, and weights that undo the preference for the rare ones."""
     rows, weights = _promising(teacher, real, answered.outputs @ (rarity - 1), rng)
-    taught, answered = teacher.teach(rows)
-    rows, weights = rows.take(taught), weights[taught]
+    positions, answered = teacher.ask(rows)
+    rows, weights = rows.take(positions), weights[positions]
     # Rows far from the rare answer mostly slow the search down, so few of them are kept.
     whole_share = max(_KEPT_PER_RARE_ROW * (rarity[answered.classes] > 1).mean(), _MIN_KEPT)
     chances = (whole_share / _share_above(answered.outputs @ (rarity - 1))) ** 2

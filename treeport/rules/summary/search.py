@@ -20,8 +20,8 @@ MAX_CONDITIONS = 4
 
 # A condition must correct this share of the rows to be worth adding.
 _PRICE_SHARE = 1e-4
-_SEEDS = 4
-_SKETCH_ROWS = 1200
+_DRAFTS = 4
+_DRAFT_ROWS = 1200
 # The search ends when this share of its rounds in a row bring no gain.
 _PATIENCE = 3 / 8
 _MAX_RETUNED = 12
@@ -44,7 +44,7 @@ class RuleList:
 
     rules: tuple[Rule, ...]
     owner: Ints
-    """The rule that decides each row."""
+    """For each row, the position of the rule that decides it."""
     losses: Floats
 
     @cached_property
@@ -61,6 +61,8 @@ def _place_by_answer(ordered: RuleList, answer: Array) -> int:
 
 
 class Search:
+    """Minimises the goal's loss, plus `price` for each condition."""
+
     def __init__(self, grid: Grid, goal: Goal, price: float, rng: np.random.Generator) -> None:
         self._grid, self._goal, self._price, self._rng = grid, goal, price, rng
         self._rows = np.arange(len(goal.wanted))
@@ -96,7 +98,7 @@ class Search:
 
     def _filled(self, ordered: RuleList, max_rules: int) -> RuleList:
         while len(ordered.rules) < max_rules and ordered.loss > 0:
-            trials = [self._with_tuned(ordered, *self._sketch(ordered)) for _ in range(_SEEDS)]
+            trials = [self._with_tuned(ordered, *self._draft(ordered)) for _ in range(_DRAFTS)]
             longer = min(trials, key=self._cost)
             if self._cost(longer) >= self._cost(ordered):
                 break
@@ -158,7 +160,7 @@ class Search:
         matters = np.flatnonzero(gains != 0)
         return rows.take(matters), gains.take(matters)
 
-    def _sketch(self, ordered: RuleList) -> tuple[Rule, int]:
+    def _draft(self, ordered: RuleList) -> tuple[Rule, int]:
         """A first draft of a rule, for rows similar to one that now has a high loss."""
         running = np.cumsum(ordered.losses)
         seed = np.searchsorted(running, self._rng.random() * running[-1])
@@ -167,20 +169,20 @@ class Search:
             position = _place_by_answer(ordered, answer)
         rows, gains = self._gains(ordered, answer, position)
         tests: list[Test] = []
-        shunned = np.flatnonzero(self._rng.random(len(self._grid.axes)) < 0.25).tolist()
+        unused = np.flatnonzero(self._rng.random(len(self._grid.axes)) < 0.25).tolist()
         for _ in range(MAX_CONDITIONS):
             won, lost = np.flatnonzero(gains > 0), np.flatnonzero(gains < 0)
             if not len(won) or not len(lost):
                 break
             # At first losses swamp gains, and the best condition would be one that no row meets. So
             # the two are sampled, and given about equal total weight.
-            drawn = [self._rng.choice(side, min(len(side), _SKETCH_ROWS)) for side in (won, lost)]
+            drawn = [self._rng.choice(side, min(len(side), _DRAFT_ROWS)) for side in (won, lost)]
             worth = gains[won].sum()
             totals = worth, min(-gains[lost].sum(), worth * self._rng.uniform(1, 3))
             pairs = zip(drawn, totals, strict=True)
             weighed = np.concatenate([gains[k] * (t / abs(gains[k].sum())) for k, t in pairs])
-            barred = shunned + [test.axis for test in tests]
-            test = self._grid.best_test(rows[np.concatenate(drawn)], weighed, self._price, barred)
+            skipped = unused + [test.axis for test in tests]
+            test = self._grid.best_test(rows[np.concatenate(drawn)], weighed, self._price, skipped)
             if test is None:
                 break
             tests.append(test)
@@ -221,8 +223,8 @@ class Search:
             inside = np.flatnonzero(
                 reduce(np.logical_and, (passes for _, passes in queue), np.ones(len(rows), bool))
             )
-            barred = [test.axis for test, _ in queue]
-            test = self._grid.best_test(rows.take(inside), gains.take(inside), self._price, barred)
+            skipped = [test.axis for test, _ in queue]
+            test = self._grid.best_test(rows.take(inside), gains.take(inside), self._price, skipped)
             if test is not None:
                 queue.append((test, test.passes.take(rows)))
         return tuple(test for test, _ in queue)

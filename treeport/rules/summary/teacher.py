@@ -15,6 +15,8 @@ from treeport.rules.programs import Outline, used_features
 
 @dataclass(frozen=True, eq=False)
 class Teacher:
+    """As in distillation: it labels the rows to which the summary is then fitted."""
+
     features: tuple[Feature, ...]
     targets: tuple[Outcome, ...]
     answer: Callable[[Rows], Answered]
@@ -54,7 +56,7 @@ class Teacher:
         plain = (replace(f, is_date=False, text_format=None) for f in self.features)
         return (*plain, *(self.outline.computed.values() if self.outline else ()))
 
-    def teach(self, rows: Rows) -> tuple[Ints, Answered]:
+    def ask(self, rows: Rows) -> tuple[Ints, Answered]:
         """The positions of the rows that get an answer, and those answers."""
         answered = self.answer(rows)
         if np.isinf(answered.outputs).any():
@@ -63,8 +65,8 @@ class Teacher:
                 "Leave out the rows that hold infinite or huge numbers."
             )
         numbers = np.hstack([answered.values, answered.outputs])
-        taught = np.flatnonzero(~np.isnan(numbers).any(axis=1))
-        return taught, answered.take(taught)
+        positions = np.flatnonzero(~np.isnan(numbers).any(axis=1))
+        return positions, answered.take(positions)
 
     def encode(self, rows: Rows) -> Floats:
         """A column of numbers or codes for each of `columns`."""

@@ -10,7 +10,7 @@ from treeport.runtimes.rules.printed import Code, PrintedForest, PrintedModel
 
 class Worksheet:
     def __init__(self, printed: PrintedModel, model: Scorer, rows: Rows) -> None:
-        """The model only tells which column of `rows` has which name."""
+        """The model is used only for the names of the columns of `rows`."""
         self._printed, self._count = printed, len(rows)
         self._values = dict(zip(model.feature_names, rows.columns, strict=True))
         self.undecided = np.zeros(len(rows), dtype=bool)

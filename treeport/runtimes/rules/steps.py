@@ -21,7 +21,7 @@ _STEPS = (
 
 
 def read_page(page: Page, model: Scorer) -> PrintedModel:
-    """The model only tells the type of each column and label, as a data dictionary would."""
+    """The model is used only for the types of its columns and labels, like a data dictionary."""
     try:
         printed = _PageParser(page, model).parse()
         printed.check()
