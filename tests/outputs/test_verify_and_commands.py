@@ -49,6 +49,7 @@ def test_verify_compares_every_output_of_a_saved_export(booster, suffix, tmp_pat
             path, treeport.with_outputs(booster, **OPTIONS | {change: others[change]})
         )
         assert not report.ok
+        assert "a band or a score in points is wrong" in str(report)
         assert report.examples[0].expected[name] != report.examples[0].actual[name]
 
 

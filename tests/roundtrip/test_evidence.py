@@ -61,6 +61,21 @@ def test_a_gap_in_a_formula_may_leave_no_answer():
     assert treatment(ratio, 0, random_rows(ratio)).kind == "computed"
 
 
+@pytest.mark.parametrize("to", [treeport.to_python, treeport.to_onnx, treeport.to_rules])
+def test_the_page_has_the_exports_fingerprint_or_says_why_not(to, tmp_path):
+    table = penguins().dropna()
+    booster = GradientBoostingClassifier(n_estimators=2).fit(table[MEASURES], table.sex)
+    export = to(treeport.with_outputs(booster, reasons=2))
+    [digits] = set(re.findall(r"fingerprint: (\w{16})", export.text))
+    page = saved(treeport.verify(export, booster), tmp_path / "page.txt")
+    assert digits in page
+    assert "another fingerprint" not in page
+
+    retrained = treeport.convert(booster.set_params(n_estimators=3).fit(table[MEASURES], table.sex))
+    page = saved(treeport.verify(export, retrained), tmp_path / "page.txt")
+    assert f"another fingerprint, {digits}" in " ".join(page.split())
+
+
 def test_the_page_identifies_what_was_in_memory(tmp_path):
     table = penguins().drop(columns="year")
     tree = treeport.CARTClassifier(max_depth=2).fit(table.drop(columns="species"), table.species)

@@ -29,7 +29,7 @@ def test_it_compares_with_the_estimator_that_was_exported(forest):
 
 def test_without_an_estimator_it_says_that_it_compared_with_the_ir(forest):
     report = assert_verifies(treeport.to_python(treeport.convert(forest)))
-    assert "treeport's own model (the IR)" in str(report)
+    assert "treeport's own model. It does not check the import" in str(report)
 
 
 def test_renamed_classes_and_features_still_compare(forest):

@@ -38,8 +38,8 @@ from treeport.runtimes.registry import open_runtime
 from treeport.tables.table import are_placeholders, loosely
 
 _NO_ORIGINAL = (
-    "No source estimator was at hand, so this compares the export with treeport's own model "
-    "(the IR). It does not check the import."
+    "No source estimator was at hand, so this compares the export with treeport's own model. "
+    "It does not check the import."
 )
 _FAULT = "{} Any row may be affected, so all count as mismatches."
 _AS_GIVEN = (
@@ -159,6 +159,7 @@ def check_export(
         _checked=Checked.of(
             export,
             model,
+            scored,
             probes.rows,
             data,
             rows,

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from treeport.ir import Rows, Scorer
 from treeport.ir.feature import UNSEEN
 
 _SAMPLE_ROWS = 200
+_FINGERPRINT = re.compile(rb"Model fingerprint: ([0-9a-f]{16})")
 
 
 class Digest(NamedTuple):
@@ -26,6 +28,10 @@ class Digest(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Checked:
     model: Scorer
+    scored: Scorer
+    """The model with the export's extra outputs, which count in its fingerprint."""
+    export_fingerprint: str | None
+    """The one in the export's header."""
     digests: tuple[Digest, ...]
     has_source: bool
     """The model's own library gave the expected answers."""
@@ -45,6 +51,7 @@ class Checked:
     def of(
         export: Export,
         model: Scorer,
+        scored: Scorer,
         probes: Rows,
         data: Rows | None,
         rows: Rows,
@@ -54,9 +61,10 @@ class Checked:
         faults: tuple[str, ...],
     ) -> "Checked":
         """`rows` are those that were run."""
+        content = bytes(export) if isinstance(export, SupportsBytes) else export.text.encode()
+        header = _FINGERPRINT.search(content)
         digests = [_of_file("export", path) for path in export.read_from if path.is_file()]
         if not digests:
-            content = bytes(export) if isinstance(export, SupportsBytes) else export.text.encode()
             digests = [Digest("export", None, hashlib.sha256(content).hexdigest())]
         missing, unseen = [], []
         for feature, column in zip(model.features, rows.columns, strict=True):
@@ -65,6 +73,8 @@ class Checked:
             unseen.append(int((codes == UNSEEN).sum()) * feature.is_categorical)
         return Checked(
             model,
+            scored,
+            header[1].decode() if header else None,
             (*digests, *([] if data is None else [_of_rows(data)])),
             has_source,
             has_scores,

@@ -131,9 +131,12 @@ class _EvidenceBrief(Brief):
 
     def _identity(self) -> Part:
         say, checked = self.say, self._checked
+        digits, notes = fingerprint(checked.scored), [say("about_fingerprint")]
+        if checked.export_fingerprint not in (None, digits):
+            notes.insert(0, say("other_fingerprint", digits=checked.export_fingerprint))
         rows = [
             [say("evidence_model"), reworded(say, checked.model.origin)],
-            [say("evidence_fingerprint"), fingerprint(checked.model)],
+            [say("evidence_fingerprint"), digits],
             *(
                 [say(f"{d.of}_digest", file=d.file or say("in_memory")), d.sha256]
                 for d in checked.digests
@@ -144,7 +147,7 @@ class _EvidenceBrief(Brief):
             [say("evidence_time"), checked.time],
         ]
         table = Grid([], rows, 2, is_wordy=True)
-        return Part(say("what_was_checked"), [], table, [say("about_fingerprint")])
+        return Part(say("what_was_checked"), [], table, notes)
 
     def _probes(self) -> Part:
         say, report, count = self.say, self._report, figures.count
@@ -219,7 +222,8 @@ class _EvidenceBrief(Brief):
             **self._report.to_dict(),
             "time": checked.time,
             "source": str(checked.model.origin),
-            "fingerprint": fingerprint(checked.model),
+            "fingerprint": fingerprint(checked.scored),
+            "export_fingerprint": checked.export_fingerprint,
             "digests": [digest._asdict() for digest in checked.digests],
             "versions": self._versions(),
             "data_rows": checked.data_rows,

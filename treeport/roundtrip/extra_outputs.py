@@ -99,6 +99,8 @@ def compare_extras(
         is_off[retried] &= ~_is_rounding(model, some, found[retried], allowed[retried])
     largest = errors[(errors <= allowed) | (is_off & ~is_whole)].max(initial=0)
     notes = [_OWN.format(len(names), len(positions), largest)]
+    if count := int((is_off & is_whole).any(axis=1).sum()):
+        notes.append(f"On {count:,} rows a reason, a band or a score in points is wrong.")
     if count := int((~is_off[retried].any(axis=1)).sum()):
         notes.append(f"On {count:,} rows an extra output differs, but only as rounding allows.")
     differences = {
