@@ -1,5 +1,6 @@
 using System;
 using System.Collections.Generic;
+using System.Globalization;
 using System.Linq;
 
 static class TreeportDriver
@@ -12,7 +13,17 @@ static class TreeportDriver
 
     static void Main()
     {
+        var commas = (CultureInfo)CultureInfo.InvariantCulture.Clone();
+        commas.NumberFormat.NumberDecimalSeparator = ",";
+        commas.NumberFormat.NumberGroupSeparator = ".";
+        CultureInfo.CurrentCulture = commas;
         var row = new Dictionary<string, object> { ["age"] = 1m, ["income"] = DBNull.Value, ["colour"] = "red", ["member"] = true, ["id"] = "x" };
+        var padded = new Dictionary<string, object>(row) { ["age"] = 0.9500000000000000000000m };
+        if (Model.Encode(padded)[0] != 0.95)
+        {
+            throw new Exception("A decimal must become the nearest double, in any culture.");
+        }
+        CultureInfo.CurrentCulture = CultureInfo.InvariantCulture;
         Show(() => Model.PredictProba(row)[0]);
         Show(() => Model.Predict(row));
         Show(() => Enumerable.Range(0, 4000).AsParallel().All(i =>
