@@ -1,5 +1,6 @@
 """Dates as inputs, and their parts."""
 
+import re
 from datetime import UTC, date, datetime, timedelta, timezone
 
 import numpy as np
@@ -33,6 +34,12 @@ def test_parts_are_those_of_pandas_with_and_without_expansion():
     expanded = lower(program, [], {name for name, op in ops.OPS.items() if op.expand is None})
     np.testing.assert_array_equal(program.predict(times.to_frame("when")), expected)
     np.testing.assert_array_equal(expanded.answer(Rows((seconds * 1.0,))).outputs, expected)
+
+
+def test_the_steps_of_an_expanded_date_say_what_they_hold():
+    text = str(treeport.to_go(parts_program()))
+    assert "monthsSinceMarch := " in text
+    assert not re.search(r"\bpart\d* := ", text)
 
 
 @pytest.mark.parametrize(

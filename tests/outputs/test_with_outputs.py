@@ -77,6 +77,15 @@ def test_equal_pushes_come_in_feature_order_and_a_bound_belongs_to_its_band():
     assert outputs["band"].tolist() == ["low", "low", "low", "high"]
 
 
+@pytest.mark.parametrize("export", [treeport.to_python, treeport.to_rust])
+def test_generated_code_says_how_it_ranks_reasons(export):
+    tree = treeport.convert(DecisionTreeRegressor().fit([[0], [1]], [0, 1]), check=False)
+    text = str(export(treeport.with_outputs(tree, reasons=1, reason_codes={"x0": "debt"})))
+    assert "ranked by sort keys" in text
+    assert "sort_key_debt" in text
+    assert "sort key" not in str(export(tree))
+
+
 def test_a_probability_that_rounds_past_1_has_a_score_and_a_band():
     tree = DecisionTreeClassifier().fit([[0], [1]], [0, 1])
     weights = [0.57, 0.32, 0.59, 0.34, 0.39, 0.89, 0.23, 0.62, 0.08, 0.83]

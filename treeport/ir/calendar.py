@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from treeport.arrays import Array, Floats
-from treeport.ir.expressions import Expr, call, where
+from treeport.ir.expressions import Call, Expr, call, where
 
 DAY = 86_400
 _MAX_SECONDS = 1e13
@@ -27,20 +27,35 @@ def _weekday_of(times: Array) -> Array:
     return np.asarray((times.astype("M8[D]").astype(np.int64) + 3) % 7)
 
 
-def _over(value: Expr, divisor: int) -> Expr:
+def _floor_div(value: Expr, divisor: int) -> Call:
     return call("floor", value / divisor)
 
 
-def _remainder(value: Expr, divisor: int) -> Expr:
-    return value - _over(value, divisor) * divisor
+def _remainder(value: Expr, divisor: int) -> Call:
+    return value - _floor_div(value, divisor) * divisor
+
+
+def _epoch_day(seconds: Expr) -> Expr:
+    return _floor_div(seconds, DAY).hinted("days_since_1970")
 
 
 def _from_march(seconds: Expr) -> tuple[Expr, Expr]:
     """The year that began on the last 1 March, and the days since (Neri and Schneider)."""
-    quarters = (_over(seconds, DAY) + _DAYS_BEFORE_1970) * 4 + 3
-    in_century = _over(_remainder(quarters, 146_097), 4) * 4 + 3
-    year = _over(quarters, 146_097) * 100 + _over(in_century, 1461)
-    return year, _over(_remainder(in_century, 1461), 4)
+    quarters = ((_epoch_day(seconds) + _DAYS_BEFORE_1970) * 4 + 3).hinted("quarter_days")
+    century = _floor_div(quarters, 146_097).hinted("century")
+    in_century = (_floor_div(quarters - century * 146_097, 4) * 4 + 3).hinted(
+        "quarter_days_in_century"
+    )
+    years = _floor_div(in_century, 1461).hinted("years_in_century")
+    days = _floor_div(in_century - years * 1461, 4).hinted("days_since_march")
+    return (century * 100 + years).hinted("year_from_march"), days
+
+
+def _months_from_march(seconds: Expr) -> tuple[Expr, Expr]:
+    """The whole months since the last 1 March, and the days left over."""
+    fifths = (_from_march(seconds)[1] * 5 + 2).hinted("fifth_days_since_march")
+    months = _floor_div(fifths, 153).hinted("months_since_march")
+    return months, _floor_div(fifths - months * 153, 5)
 
 
 def _year(seconds: Expr) -> Expr:
@@ -49,28 +64,28 @@ def _year(seconds: Expr) -> Expr:
 
 
 def _month(seconds: Expr) -> Expr:
-    months = _over(_from_march(seconds)[1] * 5 + 2, 153)
+    months, _ = _months_from_march(seconds)
     return where(months < 10, months + 3, months - 9)
 
 
 def _day(seconds: Expr) -> Expr:
-    return _over(_remainder(_from_march(seconds)[1] * 5 + 2, 153), 5) + 1
+    return _months_from_march(seconds)[1] + 1
 
 
 def _weekday(seconds: Expr) -> Expr:
-    return _remainder(_over(seconds, DAY) + 3, 7)
+    return _remainder((_epoch_day(seconds) + 3).hinted("days_since_a_monday"), 7)
 
 
 def _day_of_year(seconds: Expr) -> Expr:
-    return (_over(seconds, DAY) - days_of(_year(seconds), 1, 1)) + 1
+    return (_epoch_day(seconds) - days_of(_year(seconds), 1, 1)) + 1
 
 
 def days_of(year: Expr, month: Expr | int, day: Expr | int) -> Expr:
     """The days from 1970 to a date. Month 13 is the next January."""
-    months = year * 12 + month - 3
-    years = _over(months, 12)
-    leap_days = _over(years, 4) - _over(years, 100) + _over(years, 400)
-    in_year = _over(_remainder(months, 12) * 153 + 2, 5) + day
+    months = (year * 12 + month - 3).hinted("months_since_year_0")
+    years = _floor_div(months, 12).hinted("year_from_march")
+    leap_days = _floor_div(years, 4) - _floor_div(years, 100) + _floor_div(years, 400)
+    in_year = _floor_div((months - years * 12) * 153 + 2, 5) + day
     return years * 365 + leap_days + in_year - (_DAYS_BEFORE_1970 + 1)
 
 
@@ -82,7 +97,11 @@ def _part(
         whole = np.floor(np.where(is_date, seconds, 0)).astype(np.int64)
         return np.where(is_date, define(np.asarray(whole).astype("M8[s]")), math.nan)
 
-    return evaluate, lambda x: expand(where(abs(x) < _MAX_SECONDS, call("floor", x), math.nan))
+    def expand_whole_seconds(seconds: Expr) -> Expr:
+        whole = where(abs(seconds) < _MAX_SECONDS, call("floor", seconds), math.nan)
+        return expand(whole.hinted("whole_seconds"))
+
+    return evaluate, expand_whole_seconds
 
 
 PARTS = {
@@ -92,8 +111,10 @@ PARTS = {
     # Monday is 0.
     "weekday": _part(_weekday_of, _weekday),
     "day_of_year": _part(lambda t: _count(t, "D", "Y") + 1, _day_of_year),
-    "hour": _part(lambda t: _count(t, "h", "D"), lambda s: _over(_remainder(s, DAY), 3600)),
-    "minute": _part(lambda t: _count(t, "m", "h"), lambda s: _over(_remainder(s, 3600), 60)),
+    "hour": _part(
+        lambda t: _count(t, "h", "D"), lambda s: _floor_div(s - _epoch_day(s) * DAY, 3600)
+    ),
+    "minute": _part(lambda t: _count(t, "m", "h"), lambda s: _floor_div(_remainder(s, 3600), 60)),
     "second": _part(lambda t: _count(t, "s", "m"), lambda s: _remainder(s, 60)),
 }
 """By the name of its op: each part's definition and its expansion."""

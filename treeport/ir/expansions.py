@@ -68,7 +68,7 @@ def find(x: Expr, values: Constants) -> Expr:
 
 def interpolate(x: Expr, knots: Constants, heights: Constants) -> Expr:
     """With the same operations as `np.interp`, so that the bits agree."""
-    inside = call("min", call("max", x, knots[0]), knots[-1])
+    inside = call("min", call("max", x, knots[0]), knots[-1]).hinted("clipped")
     if len(knots) == 1:
         return where(is_missing(x), math.nan, heights[0])
     slopes = np.append(np.diff(heights) / np.diff(knots), 0.0)
@@ -142,10 +142,12 @@ def divided(a: Expr, b: Expr) -> tuple[Expr, Expr]:
     if isinstance(b, Const) and 1 <= b.value < _MAX_EXACT and b.value % 1 == 0:
         # Such a quotient never rounds up to a whole number, unless it underflows to zero.
         whole = where((a < 0) & (a > -1), -1, call("floor", a / b))
-        whole = where(abs(a) < _MAX_EXACT, whole, math.nan)
+        whole = where(abs(a) < _MAX_EXACT, whole, math.nan).hinted("quotient")
         return whole, a - whole * b
-    quotient = where(abs(a) < abs(b), 0, call("floor", a / b))
-    rest = where(abs(a) < abs(b), a, a - quotient * b - product_error(quotient, b))
+    quotient = where(abs(a) < abs(b), 0, call("floor", a / b)).hinted("quotient")
+    rest = where(abs(a) < abs(b), a, a - quotient * b - product_error(quotient, b)).hinted(
+        "remainder"
+    )
     is_over = ((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0))
     is_exact = can_divide_exactly(a, b)
     return (

@@ -101,6 +101,14 @@ class Call(Expr):
     operands: tuple[Expr, ...]
     tables: tuple[Constants, ...] = ()
     """Constants that belong to the operation, such as the edges of `bucket`."""
+    hint: str = ""
+    """A name for its variable, in case the builder moves it into a step of its own."""
+
+    def with_operands(self, operands: Iterable[Expr]) -> "Call":
+        return Call(self.op, tuple(operands), self.tables, self.hint)
+
+    def hinted(self, name: str) -> "Call":
+        return Call(self.op, self.operands, self.tables, name)
 
 
 def as_expr(operand: Operand) -> Expr:

@@ -314,7 +314,7 @@ def substitute(roots: Sequence[Expr], new: dict[Expr, Expr]) -> list[Expr]:
 
     def visit(node: Expr, operands: list[Expr]) -> Expr:
         if isinstance(node, Call):
-            return Call(node.op, tuple(operands), node.tables)
+            return node.with_operands(operands)
         return new.get(node, node)
 
     return fold(roots, visit)
@@ -356,7 +356,7 @@ def _merge_equal_values(steps: Sequence[Statement]) -> tuple[list[Statement], di
                 return inner.operands[0]
             if len(constants) < len(operands):
                 key = (node.op, operands, *(np.array(table).tobytes() for table in node.tables))
-                return distinct.setdefault(key, Call(node.op, operands, node.tables))
+                return distinct.setdefault(key, node.with_operands(operands))
             node = as_expr(ops.apply(node, constants).item())
         # Keyed by repr, since 0.0, -0.0 and False are equal, and NaN is equal to nothing.
         return distinct.setdefault(repr(node.value), node) if isinstance(node, Const) else node
@@ -394,7 +394,7 @@ def _name_shared_values(steps: Sequence[Statement]) -> list[Statement]:
         for node in post_order([step.value], skip=new):
             new[node], depths[node] = node, 0
             if isinstance(node, Call):
-                value = Call(node.op, tuple(new[operand] for operand in node.operands), node.tables)
+                value = node.with_operands(new[operand] for operand in node.operands)
                 depth = 1 + max(depths[operand] for operand in node.operands)
                 if node in wanted or uses[node] > 1 or depth == MAX_DEPTH:
                     name = wanted[node] if node in wanted else names.take(_hint(node))
@@ -409,6 +409,6 @@ _HINTS = {"max": "highest", "min": "lowest", "sum": "total", "exp": "power", "bu
 
 
 def _hint(node: Call) -> str:
-    if node.op in calendar.PARTS:
-        return node.op
+    if node.hint or node.op in calendar.PARTS:
+        return node.hint or node.op
     return _HINTS.get(node.op, "test" if ops.OPS[node.op].gives_boolean else "part")

@@ -105,7 +105,7 @@ def expanded(value: Expr, spelled: Container[str]) -> Expr:
         if not isinstance(node, Call):
             return node
         if node.op in spelled:
-            return Call(node.op, tuple(operands), node.tables)
+            return node.with_operands(operands)
         op = OPS[node.op]
         if op.expand is None:
             raise UnsupportedError(f"This target cannot compute {op.name}. Choose another target.")

@@ -1,7 +1,7 @@
 """Steps that add the raw score, contributions, reasons, points and a band to any model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from treeport.errors import InputError, warn
@@ -116,36 +116,36 @@ def _explanations(attribution: Attribution, options: OutputOptions) -> Iterator[
         yield _extra(BASELINE, Const(float(attribution.baseline[0])))
     if options.reasons:
         groups = reason_groups(attribution.names, attribution.offset, options)
-        pushes = [total(values[k] for k in group) for group in groups.values()]
-        ranked = _strongest(builder, pushes, options.reasons, attribution.bound())
+        totals = {text: total(values[k] for k in group) for text, group in groups.items()}
+        ranked = _top_reasons(builder, totals, options.reasons, attribution.bound())
         for name, position in zip(options.reason_names, ranked, strict=True):
             yield _extra(name, position, list(groups))
 
 
-def _strongest(
-    builder: ProgramBuilder, pushes: Sequence[Expr], count: int, bound: float
+def _top_reasons(
+    builder: ProgramBuilder, contributions: Mapping[str, Expr], count: int, bound: float
 ) -> Iterator[Expr]:
     """The positions of the largest positive contributions, and missing after the last.
 
     Each contribution becomes one integer key, with its size in the high bits and its position in
     the low ones. Keys are distinct, so each rank is the highest key below that of the rank before.
     """
-    low_bits = len(pushes).bit_length()
+    low_bits = len(contributions).bit_length()
     bits, places = min(_RANKED_BITS, _DOUBLE_BITS - 1 - low_bits), 2.0**low_bits
     scale = 2.0 ** min(bits - math.frexp(bound)[1], 1000)
     keys = [
         builder.let(
-            "strength", call("floor", contribution * scale + 0.5) * places + (places - 1 - k)
+            f"sort_key_{text}", call("floor", value * scale + 0.5) * places + (places - 1 - k)
         )
-        for k, contribution in enumerate(pushes)
-        if not isinstance(contribution, Const)
+        for k, (text, value) in enumerate(contributions.items())
+        if not isinstance(value, Const)
     ]
     remaining = keys
     for rank in range(count):
         if rank >= len(keys):
             yield Const(math.nan)
             continue
-        best = builder.let(f"strongest_{rank + 1}", call("max", *remaining))
+        best = builder.let(f"sort_key_of_reason_{rank + 1}", call("max", *remaining))
         position = places - 1 - (best - call("floor", best / places) * places)
         yield where(best >= places, position, math.nan)
         remaining = [where(key < best, key, 0) for key in keys]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -49,7 +48,7 @@ def _tidied(node: Expr, operands: list[Expr]) -> Expr:
                 return one
             if isinstance(one, Const):
                 return one if one.value == (node.op == "or") else other
-    return replace(node, operands=tuple(operands))
+    return node.with_operands(operands)
 
 
 def _searched(x: Expr, values: Sequence[float]) -> Expr:

@@ -121,12 +121,13 @@ class Frames(Printer):
         first = self._new_slots(len(step.reads) + len(step.names) + work)
         for slot, value in enumerate(step.reads, first):
             self._store(slot, self(value))
-        results = enumerate(step.names, first + len(step.reads))
-        self._slots.update((Ref(name), slot) for slot, name in results)
+        start = first + len(step.reads)
+        self._slots.update((Ref(name), slot) for slot, name in enumerate(step.names, start))
         spelling, language = self._language.spellings["contribute"], self._language
         self.helpers.update(spelling.helpers)
         name = self._named(tuple(table.tolist()))
-        self._write(spelling.text.format(language.position.format(first), table=name))
+        comment = f"The contributions go into slots {start} to {start + len(step.names) - 1}."
+        self._write(spelling.text.format(language.position.format(first), table=name), comment)
 
     def _slot_of(self, value: Expr) -> int:
         if isinstance(value, Call | Const) and value not in self._slots:
@@ -148,7 +149,7 @@ class Frames(Printer):
     def _store(self, slot: int, text: str, name: str | None = None) -> None:
         self._write(f"{self._place(slot)} = {text}", name)
 
-    def _write(self, text: str, name: str | None = None) -> None:
+    def _write(self, text: str, comment: str | None = None) -> None:
         stage = self.stages[-1] if self.stages else None
         if (
             stage is None
@@ -158,7 +159,7 @@ class Frames(Printer):
         ):
             stage = Stage(len(self.stages) - len(self.forests), False, self._is_extra)
             self.stages.append(stage)
-        if name is not None:
-            stage.lines.append(f"// {self._language.comment(name)}".rstrip())
+        if comment is not None:
+            stage.lines.append(f"// {self._language.comment(comment)}".rstrip())
         stage.lines.append(text + self._language.end)
         stage.length += len(stage.lines[-1])
