@@ -53,13 +53,13 @@ def with_outputs(
         )
     if method not in tuple(Method):
         raise InputError(f'method cannot be {method!r}. Choose "shap" or "path".')
-    is_explained = _switch("contributions", contributions) or _count(reasons) > 0
-    is_asked = _switch("raw", raw) or is_explained or points is not None or bands is not None
+    is_explained = _boolean("contributions", contributions) or _reason_count(reasons) > 0
+    is_asked = _boolean("raw", raw) or is_explained or points is not None or bands is not None
     options = OutputOptions(
         positive=_class_of_interest(source, model, positive_class, is_needed=is_asked),
         raw=bool(raw),
         contributions=bool(contributions),
-        reasons=_count(reasons),
+        reasons=_reason_count(reasons),
         method=Method(method),
         reason_codes=_reason_codes(reason_codes, reasons, model),
         points=_points(points, model),
@@ -92,13 +92,13 @@ def _class_of_interest(source: Any, model: Scorer, label: Any, *, is_needed: boo
     return None if classes is None else min(len(classes) - 1, 1)
 
 
-def _switch(name: str, given: object) -> bool:
+def _boolean(name: str, given: object) -> bool:
     if not isinstance(given, Hashable) or given not in (True, False):
         raise InputError(f"{name} must be True or False, not {given!r}.")
     return bool(given)
 
 
-def _count(reasons: Any) -> int:
+def _reason_count(reasons: Any) -> int:
     if isinstance(reasons, bool) or not isinstance(reasons, Integral):
         raise InputError(f"reasons must be a count, such as 4, not {reasons!r}.")
     if not 0 <= int(reasons) <= _MAX_REASONS:

@@ -90,7 +90,7 @@ def pieces_of(step: Contribute) -> Pieces:
 
 
 def _cut(table: SplitTable, sets: dict[tuple[int, ...], int]) -> tuple[Array, Ints, Ints]:
-    """The records of the table's pieces, then each piece's size and its most players on a path."""
+    """All the pieces' records; and by piece, its size and the most players on any one path."""
     place, leaf_piece = _preorder(table)
     piece, split = _members(table, leaf_piece)
     order = np.argsort(keys := piece * len(table) + place[split])
@@ -105,18 +105,20 @@ def _cut(table: SplitTable, sets: dict[tuple[int, ...], int]) -> tuple[Array, In
         return np.where((others >= 0) & (keys[found] == wanted), found - starts[piece], 0)
 
     # Side 0 is where the test holds, so it is the listed codes' side at a categorical split.
-    turned = (table.other_side == 0).astype(np.intp)
+    swapped = (table.other_side == 0).astype(np.intp)
     records = np.zeros(len(split), SPLIT)
     for name in ("threshold", "passed", "column", "player"):
         records[name] = getattr(table, name)[split]
-    records["share"] = np.abs(turned - table.share)[split]
-    records["missing"] = (table.missing_side == turned)[split]
+    records["share"] = np.abs(swapped - table.share)[split]
+    records["missing"] = (table.missing_side == swapped)[split]
     for side in (0, 1):
-        branch = split, side ^ turned[split]
+        branch = split, side ^ swapped[split]
         records["child"][:, side] = position(table.child[branch])
         records["value"][:, side] = np.where(leaf_piece[branch] == piece, table.value[branch], 0)
     above, side_above = np.divmod(table.earlier[split], 2)
-    records["earlier"] = np.where(above < 0, -1, 2 * position(above) + (side_above ^ turned[above]))
+    records["earlier"] = np.where(
+        above < 0, -1, 2 * position(above) + (side_above ^ swapped[above])
+    )
     numbers = np.full(len(table), -1)
     for own, codes in table.listed_codes().items():
         numbers[own] = sets.setdefault(codes, len(sets))

@@ -57,7 +57,7 @@ class Contribute(Frozen):
             and not forest.derived
             and not any(f.missing_range or f.coding is Coding.FLOOR32 for f in forest.features)
             and all(tree.linear is None and tree.child_count.max() == 2 for tree in forest.trees),
-            "contributions are asked of a forest that is not a plain sum of two-way trees",
+            "a step for contributions has a forest that is not a plain sum of binary trees",
         )
         check(
             len(self.reads) == len(self.players) == len(forest.features)
@@ -68,7 +68,7 @@ class Contribute(Frozen):
         check(
             [own.shape for own in self.shares] == [(t.node_count // 2,) for t in forest.trees]
             and all(((own >= 0) & (own <= 1)).all() for own in self.shares),
-            "the shares of training do not fit the splits",
+            "the shares of training weight do not fit the splits",
         )
 
     def table(self, trees: slice = slice(None)) -> SplitTable:

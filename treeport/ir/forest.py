@@ -46,18 +46,18 @@ class Derived(Frozen):
     name: str
     tree: Tree
     owners: tuple[int, ...] = ()
-    """The features that share its contribution. Left empty if its tree already shows them."""
+    """The features that share its contribution. Empty if they are the default ones."""
 
     def __post_init__(self) -> None:
         owners = tuple(sorted(set(self.owners)))
-        self._set("owners", () if owners == self._evident_owners() else owners)
+        self._set("owners", () if owners == self._default_owners() else owners)
 
     @property
     def credited(self) -> tuple[int, ...]:
-        return self.owners or self._evident_owners()
+        return self.owners or self._default_owners()
 
-    def _evident_owners(self) -> tuple[int, ...]:
-        """As in CatBoost, a number that is combined with categories gets no share."""
+    def _default_owners(self) -> tuple[int, ...]:
+        """The categorical features that it reads, as in CatBoost, or else the numeric ones."""
         tree = self.tree
         categorical = set(tree.feature[tree.is_categorical].tolist())
         # A lookup that reads nothing is a constant, and its effect has to go somewhere.
@@ -148,7 +148,10 @@ class Forest(Scorer):
         for derived in self.derived:
             tree = derived.tree
             _check_columns(tree, category_counts[: len(self.features)])
-            check(set(derived.owners) <= set(range(len(self.features))), "a lookup has no owner")
+            check(
+                set(derived.owners) <= set(range(len(self.features))),
+                "a derived number is credited to a feature that does not exist",
+            )
             check(
                 tree.width == 1 and tree.linear is None and not np.isnan(tree.value).any(),
                 f'"{derived.name}" is not one plain number',
@@ -188,9 +191,7 @@ class Forest(Scorer):
         return tuple(index for index in np.unique(np.concatenate(read)).tolist() if index >= 0)
 
     def stages(self) -> tuple["Forest | None", "Forest"]:
-        """Split into a forest that computes the derived numbers, and one that reads them as
-        features.
-        """
+        """A forest that computes the derived numbers, and one that reads them as features."""
         if not self.derived:
             return None, self
         trees = [replace(derived.tree, first_score=k) for k, derived in enumerate(self.derived)]

@@ -291,12 +291,12 @@ def needed_steps(steps: Sequence[Statement], expressions: Iterable[Expr]) -> lis
     return kept[::-1]
 
 
-def is_boolean(node: Expr, names_a_boolean: Callable[[str], bool]) -> bool:
+def is_boolean(node: Expr, is_boolean_name: Callable[[str], bool]) -> bool:
     if isinstance(node, Call):
         return ops.OPS[node.op].gives_boolean
     if isinstance(node, Const):
         return isinstance(node.value, bool)
-    return isinstance(node, Ref) and names_a_boolean(node.name)
+    return isinstance(node, Ref) and is_boolean_name(node.name)
 
 
 def _check_steps(program: Program) -> None:
@@ -336,10 +336,10 @@ def _check_steps(program: Program) -> None:
         check_plain_number(output.value)
 
 
-def _check_call(node: Call, names_a_boolean: Callable[[str], bool]) -> None:
+def _check_call(node: Call, is_boolean_name: Callable[[str], bool]) -> None:
     check(node.op in ops.OPS, f"{node.op!r} is not an operation")
     op, count = ops.OPS[node.op], len(node.operands)
-    kinds = "".join("nb"[is_boolean(operand, names_a_boolean)] for operand in node.operands)
+    kinds = "".join("nb"[is_boolean(operand, is_boolean_name)] for operand in node.operands)
     check(
         kinds == ("n" * max(count, 1) if op.operands == "*" else op.operands),
         f"{op.name} has the wrong operands",

@@ -215,21 +215,21 @@ class ProgramBuilder:
     def without_label_for_missing(self, result: Result) -> Result:
         """Make the label missing wherever a missing input has made the score missing."""
         scores = [*result.probabilities[-1:], *result.raw[-1:]]
-        gaps = [is_missing(score) for score in scores if self._reads_inputs(score)]
-        if not (gaps and result.probabilities):
+        missing = [is_missing(score) for score in scores if self._reads_inputs(score)]
+        if not (missing and result.probabilities):
             return result
         guarded = [
-            replace(output, value=where(gaps[0] | gaps[-1], math.nan, output.value))
+            replace(output, value=where(missing[0] | missing[-1], math.nan, output.value))
             for output in result.predictions
         ]
         return replace(result, predictions=guarded)
 
     def without_answer_if_unknown(self, result: Result) -> Result:
         """Make every output missing for rows that an `UNKNOWN_VALUE` step flags."""
-        marks = [Ref(name) for step in self._steps for name in step.names if UNKNOWN_VALUE in name]
-        if not marks:
+        flags = [Ref(name) for step in self._steps for name in step.names if UNKNOWN_VALUE in name]
+        if not flags:
             return result
-        is_unknown = call("max", *marks) > 0 if marks[1:] else marks[0] > 0
+        is_unknown = call("max", *flags) > 0 if flags[1:] else flags[0] > 0
         return Result.of_outputs(
             [replace(o, value=where(is_unknown, math.nan, o.value)) for o in result.outputs]
         )
@@ -339,10 +339,7 @@ def tidy(
 
 
 def _merge_equal_values(steps: Sequence[Statement]) -> tuple[list[Statement], dict[Expr, Expr]]:
-    """Merge equal expressions into one object.
-
-    Returns the steps, and a map from old nodes to new.
-    """
+    """Merge equal expressions into one object. Returns the steps and a map from old to new."""
     new: dict[Expr, Expr] = {}
     distinct: dict[object, Expr] = {}
 

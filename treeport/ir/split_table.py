@@ -54,14 +54,16 @@ class SplitTable:
         self.earlier = self._earlier_branches()
         """The nearest branch above whose split has the same player, or -1."""
         self.passed, self.player_count = self._along_paths()
-        """The share of training that passed the player's tests above, and the path's number of
-        players.
+        """The share of training weight that passed the same player's tests above the split, and
+        the number of players on the path to it.
         """
 
         counts = np.concatenate([np.diff(tree.category_start) for tree in trees])
         listed = number.repeat(counts)
-        is_apart = joined("category_child") != self.other_side[listed]
-        self._keys = np.sort((listed * _KEYS_PER_SPLIT + joined("category_code"))[is_apart])
+        leaves_other_side = joined("category_child") != self.other_side[listed]
+        self._keys = np.sort(
+            (listed * _KEYS_PER_SPLIT + joined("category_code"))[leaves_other_side]
+        )
 
     def __len__(self) -> int:
         return len(self.column)

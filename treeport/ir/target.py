@@ -120,7 +120,10 @@ class Target(Frozen):
             check(self.cut is None or len(self.classes) == 2, "a cut needs two classes")
         if self.is_single_score_binary:
             self._set("cut", self.cut or Cut())
-            check(self.cut and self.cut.winner == 1, "a single score speaks for the second class")
+            check(
+                self.cut and self.cut.winner == 1,
+                "a cut on a single score must choose the second class",
+            )
         check(
             self.link.kind is not LinkKind.SOFTMAX or self.score_count > 1,
             "softmax needs several scores",

@@ -12,10 +12,7 @@ from treeport.ir.tree import Tree
 
 
 def with_categories(forest: Forest, categories: Mapping[int, Sequence[Value]]) -> Forest:
-    """The forest with these longer category lists, by feature.
-
-    New categories are routed as unseen.
-    """
+    """The forest with longer category lists, by feature. New categories are routed as unseen."""
     features, new_codes = list(forest.features), {}
     for index, listed in categories.items():
         if (own := features[index].categories) != listed:

@@ -40,7 +40,7 @@ from treeport.passes.lowering import as_tested
 from treeport.passes.simplification import merged_tree
 
 _INSTEAD = "Ask for those of one of its tree models, or of a blend of models of one kind."
-# Stand-ins for the two terms of a sum that are no forest's score.
+# The keys of the offset and of the constant term in a `WeightedSum`.
 _OFFSET, _ONE = Ref(""), Const(1.0)
 
 WeightedSum: TypeAlias = dict[Expr, float]
@@ -58,9 +58,9 @@ class Part(NamedTuple):
     score: int
     step: Contribute
     single: Ints
-    """The feature of each single-feature player. These players come first."""
+    """For each player that is one feature: its position in `Attribution.names`."""
     combinations: list[tuple[int, ...]]
-    """The features of each remaining player, which share its contribution equally."""
+    """For each later player: the positions of the features that share its contribution equally."""
 
 
 class Attribution:
@@ -85,7 +85,7 @@ class Attribution:
         self.computed: list[tuple[Feature, Expr]] = []
         """Those computed columns, with the value of each."""
         self.background: Literal["training", "data", "none"] = "training"
-        """Which rows give the frequency of each branch."""
+        """Where the counts of the rows in each branch come from."""
         self.parts: list[Part] = []
         raw = [output.value for output in program.outputs_in(Role.RAW)]
         sums, self._no_score_conditions = _weighted_sums(
@@ -94,7 +94,7 @@ class Attribution:
         self.baseline = sign * np.array([terms.get(_ONE, 0.0) for terms in sums])
         self._offset_weights = sign * np.array([terms.get(_OFFSET, 0.0) for terms in sums])
         self._offset = _offset_as_added(program)
-        self._adds_to_constant = len(sums) > 1
+        self._has_constant_sum = len(sums) > 1
         self._values: dict[Expr, Expr] = {
             Ref(step.name): step.value for step in program.steps if isinstance(step, Let)
         }
@@ -120,8 +120,8 @@ class Attribution:
         if self.offset is not None and (weight := self._offset_weights[score]):
             terms[self.offset].append(self._offset if weight == 1 else weight * self._offset)
         totals = [total(own or [0.0]) for own in terms]
-        for gap in self._no_score_conditions:
-            totals = [where(gap, math.nan, own) for own in totals]
+        for has_no_score in self._no_score_conditions:
+            totals = [where(has_no_score, math.nan, own) for own in totals]
         return totals
 
     def bound(self, score: int = 0) -> float:
@@ -150,8 +150,9 @@ class Attribution:
 
     def fill(self, found: Floats, inputs: Floats, kernel: Kernel) -> None:
         """Write the contributions of some rows into a slice of the array from `empty`."""
-        # Shares of a vote add up to 1, so the last class gains just what the others lose.
-        implied = len(self.baseline) - 1 if self._adds_to_constant else None
+        # If the scores add up to a constant, as a forest's probabilities do, the last one's
+        # contributions are minus the sum of the others', which saves computing them.
+        implied = len(self.baseline) - 1 if self._has_constant_sum else None
         known = _LazyEvaluator(self.builder, inputs)
         for score, step, single, combinations in self.parts:
             if score != implied:
@@ -184,7 +185,7 @@ class Attribution:
         for tree in forest.trees:
             values = tree.value @ weights[:, tree.scores].T
             totals = values[tree.leaves].sum(axis=1)
-            self._adds_to_constant &= bool(np.ptp(totals) <= 1e-15 * np.abs(totals).max())
+            self._has_constant_sum &= bool(np.ptp(totals) <= 1e-15 * np.abs(totals).max())
             for score in np.flatnonzero(weights[:, tree.scores].any(axis=1)).tolist():
                 own = replace(tree, value=values[:, [score]], first_score=0)
                 # In a tree with many classes, many splits do not affect any one class's score.
@@ -260,14 +261,14 @@ def _part(
     names: Sequence[str],
     method: Method,
 ) -> Part:
-    """The trees as a step, which keeps only the columns that they test."""
+    """One raw score's trees as a `Contribute` step, with only the columns that they test."""
     used = np.unique(np.concatenate([tree.feature for tree in trees]))[1:]
     position = np.full(len(source.columns) + 1, -1)
     position[used] = np.arange(len(used))
     players = sorted({credited[k] for k in used.tolist()}, key=lambda own: (len(own), own))
     number = {own: k for k, own in enumerate(players)}
     forest = Forest(
-        tuple(_plain(source.columns[k], reads[k]) for k in used.tolist()),
+        tuple(_tested_feature(source.columns[k], reads[k]) for k in used.tolist()),
         tuple(replace(t, feature=position[t.feature], statistics=Statistics()) for t in trees),
         origin=source.origin,
     )
@@ -283,7 +284,7 @@ def _part(
     return Part(score, step, single, players[len(single) :])
 
 
-def _plain(feature: Feature, value: Expr) -> Feature:
+def _tested_feature(feature: Feature, value: Expr) -> Feature:
     """The feature once `as_tested` has applied its coding and its missing range."""
     if feature.is_named and isinstance(value, Input):
         return feature
@@ -362,9 +363,9 @@ def _offset_as_added(program: Program) -> Expr:
 def _weighted_sums(
     program: Program, scores: Sequence[Expr]
 ) -> tuple[list[WeightedSum], list[Expr]]:
-    """Each score as a sum, and the conditions under which a row gets no scores."""
+    """Each score as a `WeightedSum`, and the conditions under which a row gets no scores."""
     known: dict[Expr, WeightedSum | None] = {}
-    gaps: dict[Expr, None] = {}
+    conditions: dict[Expr, None] = {}
     if program.has_offset:
         known[Input(len(program.features) - 1)] = {_OFFSET: 1.0}
 
@@ -373,10 +374,10 @@ def _weighted_sums(
             return {_ONE: float(node.value)} if isinstance(node, Const) else known.get(node)
         if (
             node.op == "where"
-            and isinstance(gap := node.operands[1], Const)
-            and math.isnan(gap.value)
+            and isinstance(if_true := node.operands[1], Const)
+            and math.isnan(if_true.value)
         ):
-            gaps.update({node.operands[0]: None} if operands[2] else {})
+            conditions.update({node.operands[0]: None} if operands[2] else {})
             return operands[2]
         terms = [own for own in operands if own is not None]
         if len(terms) < len(operands) or (factors := _factors(node, terms)) is None:
@@ -399,7 +400,7 @@ def _weighted_sums(
             "weighted sum of tree models' scores. A vote, a linear member, or members whose "
             f"scores are on different scales all have that effect. {_INSTEAD}"
         )
-    return sums, list(gaps)
+    return sums, list(conditions)
 
 
 def _factors(node: Call, operands: list[WeightedSum]) -> Sequence[float] | None:

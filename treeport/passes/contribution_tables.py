@@ -30,13 +30,13 @@ _TABLE_COST = 6
 _INDEXES_PER_RUN = 400
 
 
-class _Cells(NamedTuple):
-    """The bins of one column's values within which some tests all agree."""
+class _Bins(NamedTuple):
+    """One column's values, grouped so that each of some tests has one outcome in each bin."""
 
     tree: Tree
-    """It gives the number of a value's cell."""
+    """Maps a value to the number of its bin."""
     takes_first: dict[int, Bools]
-    """By test: its outcome in each cell."""
+    """By test: its outcome in each bin."""
 
     @property
     def count(self) -> int:  # type: ignore[override]
@@ -49,7 +49,7 @@ class _Group:
 
     tests: frozenset[int]
     leaves: list[int]
-    """Given as branches of the split table."""
+    """Each is the number of its branch in the `SplitTable`."""
     entries: int = 0
     cost: int = 0
 
@@ -86,7 +86,7 @@ class _Tabulator:
             for split, key in enumerate(zip(*(array.tolist() for array in arrays), strict=True))
         ]
         self._column, self._entry = table.column.tolist(), table.entry.tolist()
-        self._cells = cache(self._find_cells)
+        self._bins = cache(self._find_bins)
 
     def groups(self) -> list[_Group]:
         """Group the leaves. Raises before filling any table if they would be too large."""
@@ -128,7 +128,7 @@ class _Tabulator:
         yield last
 
     def _group(self, tests: frozenset[int], leaves: list[int]) -> _Group:
-        size = math.prod(cells.count for cells in self._cells_by_column(tests))
+        size = math.prod(bins.count for bins in self._bins_by_column(tests))
         players = len({self._step.players[self._column[test]] for test in tests})
         return _Group(tests, leaves, players * size, players * (size + _TABLE_COST))
 
@@ -137,14 +137,14 @@ class _Tabulator:
             yield branch
             branch = self._entry[branch // 2]
 
-    def _cells_by_column(self, tests: frozenset[int]) -> list[_Cells]:
+    def _bins_by_column(self, tests: frozenset[int]) -> list[_Bins]:
         by_column = defaultdict(list)
         for test in sorted(tests):
             by_column[self._column[test]].append(test)
-        return [self._cells(tuple(own)) for own in by_column.values()]
+        return [self._bins(tuple(own)) for own in by_column.values()]
 
-    def _find_cells(self, tests: tuple[int, ...]) -> _Cells:
-        """Split one example of each kind of value by the tests, until every cell is uniform."""
+    def _find_bins(self, tests: tuple[int, ...]) -> _Bins:
+        """Split sample values by the tests, until no test separates the samples in a bin."""
         table, splits = self._table, np.array(tests)
         if is_categorical := table.other_side[tests[0]] >= 0:
             values = [*{code for test in tests for code in self._codes[test]}, UNSEEN, math.nan]
@@ -170,26 +170,26 @@ class _Tabulator:
             else:
                 sides = draft.split_numeric(node, column, float(table.threshold[test]), missing)
             pending += [(sides[1], members[~first]), (sides[0], members[first])]
-        return _Cells(draft.finish(), dict(zip(tests, outcomes[:, examples], strict=True)))
+        return _Bins(draft.finish(), dict(zip(tests, outcomes[:, examples], strict=True)))
 
-    def _strides(self, group: _Group) -> list[tuple[_Cells, int]]:
-        """Each column's cells, and what its cell's number is multiplied by in the index."""
-        columns = self._cells_by_column(group.tests)
-        strides = accumulate((cells.count for cells in columns), mul, initial=1)
+    def _strides(self, group: _Group) -> list[tuple[_Bins, int]]:
+        """Each column's bins, and what its bin's number is multiplied by in the index."""
+        columns = self._bins_by_column(group.tests)
+        strides = accumulate((bins.count for bins in columns), mul, initial=1)
         return list(zip(columns, strides, strict=False))
 
     def index_trees(self, group: _Group, score: int) -> Iterator[Tree]:
-        for cells, stride in self._strides(group):
-            yield replace(cells.tree, value=cells.tree.value * stride, first_score=score)
+        for bins, stride in self._strides(group):
+            yield replace(bins.tree, value=bins.tree.value * stride, first_score=score)
 
     def tables(self, group: _Group) -> dict[int, Floats]:
         """The group's table for each player."""
         strides, table = self._strides(group), self._table
-        index = np.arange(math.prod(cells.count for cells, _ in strides))
+        index = np.arange(math.prod(bins.count for bins, _ in strides))
         takes_first = {
-            test: outcomes[index // stride % cells.count]
-            for cells, stride in strides
-            for test, outcomes in cells.takes_first.items()
+            test: outcomes[index // stride % bins.count]
+            for bins, stride in strides
+            for test, outcomes in bins.takes_first.items()
         }
         tables: defaultdict[int, Floats] = defaultdict(lambda: np.zeros(len(index)))
         for leaf in group.leaves:

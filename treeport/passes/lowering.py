@@ -1,6 +1,6 @@
 """Rewrites of a Program into what a target can print. Each leaves every output unchanged.
 
-A target lists the passes that it takes, or takes one of the two lists at the end.
+Each target lists the passes that it needs, or uses one of the two lists at the end of this file.
 """
 
 import math
@@ -55,21 +55,21 @@ def lower(
 
     No `Contribute` step is left, unless the target prints a loop for TreeSHAP.
     """
-    program = lower_contributions(as_program(model), has_shap_loop=has_shap_loop)
+    program = _lower_contributions(as_program(model), has_shap_loop=has_shap_loop)
     for run_pass in passes:
         program = rewrite(program, run_pass=run_pass)
     return rewrite(program, expression_pass=lambda value: expanded(value, spelled))
 
 
-def lower_contributions(program: Program, *, has_shap_loop: bool = False) -> Program:
+def _lower_contributions(program: Program, *, has_shap_loop: bool = False) -> Program:
     """Path changes become a forest. TreeSHAP becomes tables, and forests that index them."""
 
     def lowered(builder: ProgramBuilder, step: Contribute) -> Sequence[Expr]:
         if step.method is Method.PATH:
             return path_changes.by_forest(builder, step)
-        return (ProgramBuilder.contribute if has_shap_loop else contribution_tables.by_tables)(
-            builder, step
-        )
+        if has_shap_loop:
+            return builder.contribute(step)
+        return contribution_tables.by_tables(builder, step)
 
     has_any = any(isinstance(step, Contribute) for step in program.steps)
     return rewrite(program, contribution_pass=lowered) if has_any else program
@@ -139,7 +139,7 @@ def drop_unread(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
 
 
 def lower_codings(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
-    """Steps turn numbers into category codes. Take `split_derived` first.
+    """Steps turn numbers into category codes. Run `split_derived` first.
 
     Afterwards a categorical feature is either a program's named input, or a coded feature whose
     value is already NaN or a whole number from UNSEEN up to its last code.
@@ -157,7 +157,7 @@ def lower_codings(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
 
 
 def lower_missing_ranges(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
-    """Steps turn the numbers that count as missing into NaN. Take `lower_codings` first."""
+    """Steps turn the numbers that count as missing into NaN. Run `lower_codings` first."""
     forest = run.forest
     if not any(feature.missing_range for feature in forest.features):
         return None
@@ -239,7 +239,7 @@ def lower_first_match(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | Non
 def lower_linear_leaves(builder: ProgramBuilder, run: Run) -> Sequence[Expr] | None:
     """Make each tree return its leaf's index, and look up the leaf's terms by that index.
 
-    Take `split_derived` first.
+    Run `split_derived` first.
     """
     forest = run.forest
     if not any(tree.linear for tree in forest.trees):

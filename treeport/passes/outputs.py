@@ -12,7 +12,7 @@ from treeport.ir.output_options import BAND, BASELINE, CONTRIBUTION, RAW_SCORE, 
 from treeport.ir.program_builder import as_program
 from treeport.passes.attribution import Attribution
 
-# Contributions are ranked to this many bits of their bound, which ignores rounding errors.
+# Contributions are rounded to this many bits before ranking, so that no rounding error is a reason.
 _RANKED_BITS = 46
 _DOUBLE_BITS = 53
 
@@ -23,7 +23,7 @@ def add_outputs(model: Scorer, options: OutputOptions, background: Rows | None =
     # A scorecard comes with a score of its own, which stays unless points take its place.
     has_points = options.points or (program.output_options and program.output_options.points)
     own = [o for o in program.outputs_in(Role.EXTRA) if o.name == SCORE and not has_points]
-    program = _with_only(program, own)
+    program = _with_extras(program, own)
     options = replace(options, has_background=background is not None)
     builder, result = ProgramBuilder.continuing(program), Result.of_outputs(program.outputs)
     score, sign = score_towards(program, options.positive)
@@ -55,10 +55,10 @@ def add_outputs(model: Scorer, options: OutputOptions, background: Rows | None =
 
 
 def without_outputs(model: Scorer) -> Scorer:
-    """The model without its extra outputs: a plain forest, if it is then one."""
+    """The model without its extra outputs. It is a `Forest` if nothing else needs a program."""
     if not isinstance(model, Program) or not (model.output_options or model.extra_names):
         return model
-    program = _with_only(model, ())
+    program = _with_extras(model, ())
     if len(program.runs) == 1 and program.forests[0].origin == program.origin:
         [forest] = program.forests
         if fingerprint(as_program(forest)) == fingerprint(program):
@@ -66,13 +66,13 @@ def without_outputs(model: Scorer) -> Scorer:
     return program
 
 
-def _with_only(program: Program, extras: Sequence[Output]) -> Program:
+def _with_extras(program: Program, extras: Sequence[Output]) -> Program:
     result = replace(Result.of_outputs(program.outputs), extras=extras)
     return ProgramBuilder.continuing(program).build_like(program, result, output_options=None)
 
 
 def score_towards(model: Program, positive: int | None) -> tuple[int, float]:
-    """The raw score that belongs to a class, and its sign towards that class."""
+    """The position of a class's raw score, and 1 if it rises with that class, or else -1."""
     if positive is None or model.score_count > 1:
         return positive or 0, 1.0
     return 0, 1.0 if positive or model.output_count == 1 else -1.0

@@ -20,20 +20,21 @@ def by_forest(builder: ProgramBuilder, step: Contribute) -> list[Expr]:
 
 
 def _by_player(tree: Tree, shares: Floats, players: Ints) -> Iterator[Tree]:
-    """One tree per player: pruned below that player's last splits, with its contributions as
-    leaves.
+    """For each player, a copy of the tree whose leaves are that player's contributions.
+
+    Subtrees that hold none of the player's splits are pruned.
     """
     splits, parent = np.flatnonzero(~tree.is_leaf), tree.parent
     own, position = np.unique(players[tree.feature[splits]], return_inverse=True)
-    is_players = np.zeros((tree.node_count, len(own)), bool)
-    is_players[splits, position] = True
+    is_own_split = np.zeros((tree.node_count, len(own)), bool)
+    is_own_split[splits, position] = True
     share = np.append(1.0, np.column_stack([shares, 1 - shares]))
-    mean, is_needed = np.where(tree.is_leaf, tree.value[:, 0], 0.0), is_players.copy()
+    mean, is_needed = np.where(tree.is_leaf, tree.value[:, 0], 0.0), is_own_split.copy()
     for level in reversed(tree.levels[1:]):
         above = parent[level][::2]
         mean[above] = (share[level] * mean[level]).reshape(-1, 2).sum(axis=1)
         is_needed[above] |= is_needed[level][::2] | is_needed[level][1::2]
-    changes = is_players[parent] * (mean - mean[parent])[:, None]
+    changes = is_own_split[parent] * (mean - mean[parent])[:, None]
     changes[0] = 0
     for level in tree.levels[1:]:
         changes[level] += changes[parent[level]]

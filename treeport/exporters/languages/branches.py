@@ -87,7 +87,7 @@ class Branches:
                 reads[column] = named = Ref(f"\0{len(self._names)}")  # No step has such a name.
                 name = forest.features[column].name
                 yield self._declare(language.declare_number, named, name, self.printer(constant))
-        # Any number can come as a code, so even a boolean may be unseen.
+        # A caller may pass any number as a code, so even a boolean feature can be unseen.
         columns = [replace(f, categories=(0, 1)) if f.is_boolean else f for f in forest.features]
         trees = [live_tree(tree, columns) for tree in forest.trees]
         additions = list(map(self._additions, trees))

@@ -22,7 +22,7 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _as_gofmt(text: str, depth: int = 1) -> str:
-    """gofmt drops the spaces round an arithmetic operator, by how deep in an expression it is."""
+    """Space an expression as gofmt does, which drops the spaces around nested arithmetic."""
     parts = _split(text, " ")
     if len(parts) == 1:
         if not (found := re.fullmatch(r"([^(]*)\((.*)\)", text)):

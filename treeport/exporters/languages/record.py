@@ -57,7 +57,7 @@ class Language:
     title: str
     suffix: str
     keywords: str
-    """The names that no variable may have, with spaces between: also any that `spellings` use."""
+    """Names that no variable may have, separated by spaces. Include those in `spellings`."""
     spellings: Mapping[str, Spelling]
     """`max` and `min` get two operands at a time."""
     nan: str

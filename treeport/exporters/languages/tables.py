@@ -166,7 +166,7 @@ class _Layout:
 
     @cached_property
     def _walk_cost(self) -> float:
-        """A search among categories makes a tree deeper than it was."""
+        """Cycles per row. Categorical splits become binary searches, which make a tree deeper."""
         depths = (
             min(tree.depth, 1.8 * math.log2(tree.node_count)) * (size / tree.node_count) ** 0.5
             for tree, size in zip(self.trees, self._sizes.tolist(), strict=True)
@@ -187,7 +187,7 @@ class _Layout:
         )
 
     def min_rows_for_masks(self) -> int:
-        """The batch size from which masks pay. Most of their cost is fixed per batch."""
+        """The smallest batch for which masks are faster. Most of their cost is fixed per batch."""
         searches = float((np.log2(np.diff(self.thresholds.starts)) + 2).sum())
         saving = (self._scan_cost if self.scans else self._walk_cost) - _MASK_SEARCH_COST * searches
         if self.max_leaves > _MAX_MASKED_LEAVES or saving <= 0:

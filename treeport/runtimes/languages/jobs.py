@@ -57,7 +57,7 @@ class Job:
         return "\n".join([*code, *category_tests(self.features, self._positions)])
 
     def admit(self, rows: Rows) -> Rows:
-        """In a typed row, a boolean is true, false or missing."""
+        """Rust's `Row` holds a boolean as an `Option<bool>`, so other numbers become missing."""
         columns = list(rows.columns)
         for feature, k in zip(self.features, self._positions, strict=True):
             if feature.is_boolean and self.export.target == "rust":
