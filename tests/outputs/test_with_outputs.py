@@ -211,6 +211,8 @@ def test_it_survives_a_file_a_pickle_and_new_names(tmp_path):
     outputs = renamed.outputs(table.set_axis(list("vwxyz"), axis=1))
     np.testing.assert_array_equal(outputs["contrib_x"], expected["contrib_c"])
     assert {"A", "x"} < set(outputs["reason_1"]) <= {"A", *"wxyz", None}
+    with pytest.raises(InputError, match="already the text of another reason"):
+        treeport.convert(scored, feature_names=list("vAxyz"))
     assert list(treeport.with_outputs(scored, raw=True).outputs(table)) == [
         "prediction",
         "raw_score",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from treeport.errors import InputError
 from treeport.ir.expressions import Input
 from treeport.ir.feature import Value
 from treeport.ir.forest import Forest
@@ -39,7 +40,13 @@ def _renamed_outputs(program: Program, names: Sequence[str]) -> dict[str, Any]:
 
     def renamed(output: Output) -> Output:
         if output.name in options.reason_names:
-            return replace(output, labels=tuple(texts.get(str(v), v) for v in output.labels or ()))
+            labels = tuple(texts.get(str(label), label) for label in output.labels or ())
+            if len(set(labels)) < len(labels):
+                raise InputError(
+                    "One of feature_names is already the text of another reason. Rename the "
+                    "features first, and then call with_outputs."
+                )
+            return replace(output, labels=labels)
         return replace(output, name=columns.get(str(output.name), output.name))
 
     outputs = [
