@@ -182,8 +182,8 @@ def test_the_names_that_a_class_cannot_have_are_all_listed(target, taken, declar
 
 @pytest.mark.parametrize("language", LANGUAGES.values(), ids=LANGUAGES)
 def test_no_variable_can_hide_a_name_that_an_op_uses(language):
-    spellings = language.spellings.values()
-    reserved = {*language.keywords.split(), *(name for s in spellings for name in s.helpers)}
+    spellings = [s for op in language.spellings.values() for s in (op, op.by_constant) if s]
+    reserved = {*language.keywords.split(), *language.helper_names}
     used = {name for s in spellings for name in re.findall(r"(?<![.:\w])(\w+)[.(]", s.text)}
     assert {name for name in used if language.identifier(name) == name} <= reserved
 

@@ -38,9 +38,8 @@ class Branches:
 
     def __init__(self, program: Program, results: Sequence[Expr], language: Language) -> None:
         self._program, self._language = program, language
-        helpers = (name for spelling in language.spellings.values() for name in spelling.helpers)
         tables = map(language.table_names[0].format, range(_LARGEST_SIZE))
-        reserved = [*language.keywords.split(), *helpers, *tables, "row", "results"]
+        reserved = [*language.keywords.split(), *language.helper_names, *tables, "row", "results"]
         self._unique = UniqueNames(reserved)
         self._names: dict[Expr, str] = {}
         self._read: set[Expr] = set()

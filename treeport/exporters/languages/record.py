@@ -93,6 +93,13 @@ class Language:
     """Lays an expression out as the language's formatter would."""
     filters: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
+    @property
+    def helper_names(self) -> set[str]:
+        """The functions that its spellings call, which no variable may hide."""
+        spellings = [*self.spellings.values()]
+        spellings += [spelling.by_constant for spelling in spellings if spelling.by_constant]
+        return {name for spelling in spellings for name in spelling.helpers}
+
     def template(self, part: str) -> str:
         return f"{self.name}/{part}{self.suffix}.j2"
 
