@@ -17,7 +17,7 @@ class Constant(NamedTuple):
     meaning: Value
 
 
-class Input(NamedTuple):
+class InputNames(NamedTuple):
     feature: Feature
     position: Constant
     codes: list[Constant]
@@ -38,7 +38,7 @@ class Names:
         self.unseen = unseen_code(input_type)
         positions = self._constants("FEATURE", (feature.name for feature in features))
         self.inputs = [
-            Input(feature, position, self._codes(feature, position, input_type))
+            InputNames(feature, position, self._codes(feature, position, input_type))
             for feature, position in zip(features, positions, strict=True)
         ]
         several = len(classes) > 1

@@ -61,7 +61,7 @@ class Box:
         return [(colour, round(x, 1), round(width, 1)) for (colour, _), x, width in stretches]
 
 
-class Link(NamedTuple):
+class Connector(NamedTuple):
     path: str
     colour: str
     width: float
@@ -74,7 +74,7 @@ class Canvas:
     labels: list[Label] = field(default_factory=list)
     swatches: list[tuple[float, float, str]] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
+    links: list[Connector] = field(default_factory=list)
 
     def write(self, text: str, style: Style) -> None:
         width = min(self.width - 2 * _MARGIN, 2 * _MIN_PAGE_WIDTH)
@@ -102,14 +102,16 @@ class Canvas:
             start, end = parent.y + parent.height / 2, box.y + box.height / 2
             path = f"M{left:.0f} {start:.0f}C{middle:.0f} {start:.0f} {middle:.0f} {end:.0f} "
             width = round(max(1.5, _WIDEST_LINK * box.card.share), 1)
-            self.links.append(Link(f"{path}{right:.0f} {end:.0f}", box.card.colour, width))
+            self.links.append(Connector(f"{path}{right:.0f} {end:.0f}", box.card.colour, width))
         self._add(boxes)
 
     def add_ladder(self, boxes: list[Box], otherwise: str) -> None:
         y, x = self.height, _MARGIN + 2 * _PADDING
         for box in boxes:
             if box.card.parent >= 0:
-                self.links.append(Link(f"M{x} {y - _RUNG_GAP:.0f}v{_RUNG_GAP}", palette.NEUTRAL, 3))
+                self.links.append(
+                    Connector(f"M{x} {y - _RUNG_GAP:.0f}v{_RUNG_GAP}", palette.NEUTRAL, 3)
+                )
             if box.card.parent >= 0 and box.card.lines != [otherwise]:
                 self.labels.append(Label(otherwise, x + _PADDING, y - _PADDING, _DETAIL))
             box.y, y = y, y + box.height + _RUNG_GAP

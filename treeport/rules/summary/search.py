@@ -28,7 +28,7 @@ _MAX_RETUNED = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class Candidate:
     tests: tuple[Test, ...]
     answer: Array
     covered: Bools
@@ -42,7 +42,7 @@ class Rule:
 class RuleList:
     """The last rule is the default, and has no test."""
 
-    rules: tuple[Rule, ...]
+    rules: tuple[Candidate, ...]
     owner: Ints
     """For each row, the position of the rule that decides it."""
     losses: Floats
@@ -90,9 +90,11 @@ class Search:
     def _cost(self, ordered: RuleList) -> float:
         return ordered.loss + self._price * sum(rule.size for rule in ordered.rules)
 
-    def _rule(self, tests: tuple[Test, ...], answer: Array) -> Rule:
+    def _rule(self, tests: tuple[Test, ...], answer: Array) -> Candidate:
         everywhere = np.ones(len(self._rows), bool)
-        return Rule(tests, answer, reduce(np.logical_and, (t.passes for t in tests), everywhere))
+        return Candidate(
+            tests, answer, reduce(np.logical_and, (t.passes for t in tests), everywhere)
+        )
 
     # Operations on whole lists.
 
@@ -144,7 +146,7 @@ class Search:
         losses[rows] = self._goal.losses(rows, answers.take(owner[rows], axis=0))
         return RuleList(rules, owner, losses)
 
-    def _with(self, ordered: RuleList, rule: Rule, position: int) -> RuleList:
+    def _with(self, ordered: RuleList, rule: Candidate, position: int) -> RuleList:
         is_later = ordered.owner >= position
         rows = np.flatnonzero(rule.covered & is_later)
         owner, losses = ordered.owner + is_later, ordered.losses.copy()
@@ -160,7 +162,7 @@ class Search:
         matters = np.flatnonzero(gains != 0)
         return rows.take(matters), gains.take(matters)
 
-    def _draft(self, ordered: RuleList) -> tuple[Rule, int]:
+    def _draft(self, ordered: RuleList) -> tuple[Candidate, int]:
         """A first draft of a rule, for rows similar to one that now has a high loss."""
         running = np.cumsum(ordered.losses)
         seed = np.searchsorted(running, self._rng.random() * running[-1])
@@ -190,7 +192,7 @@ class Search:
             rows, gains = rows.take(inside), gains.take(inside)
         return self._rule(tuple(tests), answer), position
 
-    def _with_tuned(self, ordered: RuleList, rule: Rule, position: int) -> RuleList:
+    def _with_tuned(self, ordered: RuleList, rule: Candidate, position: int) -> RuleList:
         for _ in range(2):
             rule, position = self._placed(ordered, rule, position)
             rows, gains = self._gains(ordered, rule.answer, position)
@@ -200,7 +202,7 @@ class Search:
                 break
         return self._with(ordered, *self._placed(ordered, rule, position))
 
-    def _placed(self, ordered: RuleList, rule: Rule, position: int) -> tuple[Rule, int]:
+    def _placed(self, ordered: RuleList, rule: Candidate, position: int) -> tuple[Candidate, int]:
         """The rule with its best answer, and then its best position."""
         rows = np.flatnonzero(rule.covered)
         owner = ordered.owner.take(rows)

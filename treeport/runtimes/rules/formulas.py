@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 
 from treeport.exporters.rules.formulas import TEST_PHRASES
 from treeport.exporters.rules.wording import QUOTED, unquote
@@ -150,6 +150,7 @@ def checked(node: Call) -> Call:
     return node
 
 
+@lru_cache(maxsize=1)  # Each way to parse a text asks for this in turn.
 def _masked(text: str) -> str:
     """The text with NUL for each character inside quotation marks or brackets."""
     pieces, depth = [], 0
