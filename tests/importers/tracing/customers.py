@@ -73,7 +73,8 @@ def booster():
 def fitted(step, X):
     """A Pipeline whose model takes the columns that `step` adds or changes."""
     step = step if hasattr(step, "transform") else FunctionTransformer(step)
-    made = pd.DataFrame(step.fit(X.copy(), noise(len(X))).transform(X.copy()))
+    output = step.fit(X.copy(), noise(len(X))).transform(X.copy())
+    made = pd.DataFrame(output)
     new = [
         k for k, (name, own) in enumerate(made.items()) if name not in X or not own.equals(X[name])
     ]
@@ -82,13 +83,16 @@ def fitted(step, X):
     pick = make_column_transformer(
         ("passthrough", [k for k in new if k not in texts]), (encoder, texts)
     )
-    steps = [("features", step), ("pick", pick), ("model", booster())]
-    return Pipeline(steps).fit(X.copy(), noise(len(X)))
+    rest = Pipeline([("pick", pick), ("model", booster())]).fit(output, noise(len(X)))
+    return Pipeline([("features", step), *rest.steps])
 
 
-def assert_exact(pipeline, X, **options):
-    """On probes, on the training rows, and with the real code as the oracle."""
-    model = treeport.convert(pipeline, data=X, **options)
+def assert_exact(pipeline, X):
+    """On probes, on the training rows, and with the real code as the oracle.
+
+    `convert`'s own check is the same comparison on fewer rows, so it is not repeated.
+    """
+    model = treeport.convert(pipeline, data=X, check=False)
     report = treeport.verify(treeport.to_python(model), data=X)
     assert report.ok, report
     assert "treeport" not in report.compared_with

@@ -238,7 +238,10 @@ def special_functions(df):
 def expressions_as_text(df):
     df = df.eval("net = income - debt").assign(load=df.eval("`debt` / (age + 1)"), flag=0)
     df.loc[df.query("30 < age <= 60 & not is_member or plan in ['a & b', 'pro']").index, "flag"] = 1
-    return df
+    least = 2  # noqa: F841
+    df.loc[df.query("kids >= @least").index, "flag"] = 2
+    df.loc[np.where(df.balance < 0)[0], "flag"] = 3
+    return df.assign(rest=df.eval("debt - @least * age"), most=eval("np.max")(df[PAID], axis=1))
 
 
 @case
@@ -277,6 +280,8 @@ def checks_and_logging(df):
         raise ValueError(f"missing columns: {missing}")
     assert (df["age"] >= 0).all(), "negative age"
     assert df["age"].max() < 150
+    if len(df) > 5000:
+        print(f"{datetime.datetime.now()}: this may take a while")
     if df["debt"].isna().any():
         raise ValueError(f"{df['debt'].isna().sum()} rows lack debt")
     logger.warning("mean age %.1f", df["age"].mean())
@@ -423,6 +428,17 @@ def tables_indexed_by_a_column(df):
         a=prices.reindex(df["plan"]).to_numpy() * df.months,
         b=prices.loc[df["plan"]].values,
         c=steps[np.digitize(df.age, [30, 60])],
+    )
+
+
+@case
+def tables_of_flags_and_bands(df):
+    bands = pd.Series([0.5, 2, 1], pd.IntervalIndex.from_breaks([0, 3e3, 2e4, np.inf]))
+    return df.assign(
+        is_paid=df["plan"].map({"basic": False, "plus": True, "pro": True}),
+        weight=df["debt"].map(bands),
+        kinds=df[["plan", "autopay"]].replace("No", "basic").nunique(axis=1),
+        same_month=df["joined"].dt.strftime("%Y%m") == df["joined"].dt.strftime("%G%m"),
     )
 
 
@@ -651,6 +667,25 @@ class TablesWithSeveralKeys(Step):
             b=self.usual_.reindex(pd.MultiIndex.from_frame(X[keys])).to_numpy(),
             c=X[keys].apply(tuple, axis=1).map(self.usual_) - X["debt"],
             d=X.apply(self._of_row, axis=1) * X["lat"],
+        )
+
+
+@case
+class TablesFilteredForEachRow(Step):
+    def fit(self, X, y=None):
+        self.grid_ = X.pivot_table("debt", index="plan", columns="kids")
+        self.flat_ = X.groupby("kids", as_index=False)["debt"].median()
+        self.limits_ = np.array([30, 45, 60])
+        return self
+
+    def transform(self, X):
+        flat = self.flat_
+        return X.assign(
+            a=X.apply(lambda row: self.grid_.loc[row.plan, row.kids], axis=1),
+            b=X.kids.apply(lambda kids: flat.loc[flat.kids == kids, "debt"].sum()),
+            c=X.age.apply(lambda age: (age >= self.limits_).sum()),
+            d=X.months.apply(lambda months: datetime.timedelta(hours=months).days),
+            e=X.paid_1.apply(lambda paid: -1 if str(paid) == "nan" else paid),
         )
 
 

@@ -4,7 +4,8 @@ import copy
 import inspect
 import pickle
 import re
-from datetime import datetime
+import time
+from datetime import date, datetime
 
 import joblib
 import lightgbm
@@ -35,6 +36,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeW
 ENCODER = LabelEncoder()
 OTHER_ROWS = "depends on the other rows in the batch. That is a bug in the model"
 MOVES_ROWS = "drops, adds or reorders rows"
+BATCH_SIZE = "makes a column depend on the size of the batch"
+CLOCK = "depends on the day"
 NOT_FOLLOWED = "is not something that treeport can follow"
 
 
@@ -54,6 +57,11 @@ def running_total(df):
         total += debt
         totals.append(total)
     return totals
+
+
+def loops_over_a_list(df):
+    ages = list(df.age)
+    return [1 if age > 40 else 0 for age in ages]
 
 
 def first_category_dropped(df):
@@ -90,7 +98,18 @@ REFUSED = [
     (first_category_dropped, "pd.get_dummies(df.plan, drop_first=True)", OTHER_ROWS),
     (lambda df: df.debt - df.debt.iloc[0], "df.debt.iloc[0]", "picks a row by its number"),
     (lambda df: df.debt.sort_values().values, "df.debt.sort_values()", MOVES_ROWS),
-    (lambda df: (datetime.now() - df.joined).dt.days, "datetime.now()", "depends on the day"),
+    (lambda df: (datetime.now() - df.joined).dt.days, "datetime.now()", CLOCK),
+    (lambda df: (np.datetime64("today") - df.joined).dt.days, 'np.datetime64("today")', CLOCK),
+    (lambda df: (pd.Timestamp(str(date.today())) - df.joined).dt.days, "date.today()", CLOCK),
+    (lambda df: time.localtime().tm_year - df.age, "time.localtime()", CLOCK),
+    (lambda df: int(time.strftime("%Y")) - df.age, 'time.strftime("%Y")', CLOCK),
+    (lambda df: df.joined + pd.Timedelta(days=1500) < "today", '< "today"', CLOCK),
+    (lambda df: df.debt * (2 if len(df) > 5000 else 3), "len(df) > 5000", BATCH_SIZE),
+    (lambda df: df.debt * (2 if len(df.index) == 891 else 3), "== 891", BATCH_SIZE),
+    (lambda df: df.debt * (2 if df.shape[0] // 1000 >= 1 else 3), "// 1000 >= 1", BATCH_SIZE),
+    (lambda df: df.debt * (2 if 8 * df.size > 1e6 else 3), "df.size > 1e6", BATCH_SIZE),
+    (lambda df: df.age * 10**14 // 7, "// 7", "divides numbers above 2^50"),
+    (loops_over_a_list, "age > 40", "Loop over the column itself"),
     (lambda df: df.seen.dt.tz_localize("Asia/Tokyo").dt.hour, "tz_localize", "uses a time zone"),
     (lambda df: np.modf(df.debt)[0], "np.modf(df.debt)", NOT_FOLLOWED),
     (lambda df: df.age & 6, "df.age & 6", NOT_FOLLOWED),
@@ -359,6 +378,53 @@ def test_text_that_is_only_compared_or_looked_up_has_an_answer_for_every_value()
     model = converted(pipeline := fitted(codes, X), data=X)
     np.testing.assert_allclose(model.predict(rows), pipeline.predict(rows))
     assert model.features[-1].categories == ("",)  # No cabin's name is in the export.
+
+
+DECK = re.compile("[A-Z]")
+
+
+def first_capital(text):
+    try:
+        return DECK.search(text).group()
+    except (TypeError, AttributeError):
+        return "none"
+
+
+@pytest.mark.parametrize(
+    "reads_text",
+    [
+        lambda plan: plan.map({"pro": "Pro"}).fillna(plan).apply(first_capital) == "P",
+        lambda plan: plan.replace({"basic": 0, "plus": 1, "pro": 2}).astype(float),
+        lambda plan: plan.replace({"basic": 0, "plus": 1, "pro": 2}),
+    ],
+)
+def test_unseen_text_that_a_library_would_read_gets_no_answer(reads_text):
+    X = customers()[["plan"]]
+    pipeline = make_pipeline(FunctionTransformer(lambda df: df.apply(reads_text)), StandardScaler())
+    pipeline = make_pipeline(pipeline, booster()).fit(X, X.plan == "pro")
+    answers = treeport.convert(pipeline, data=X, check=False).predict([["pro"], ["2"], ["Prime"]])
+    assert answers[0] == pytest.approx(pipeline.predict(X[X.plan == "pro"])[0])
+    assert np.isnan(answers[1:]).all()
+
+
+def test_keys_made_from_dates_have_an_answer_for_new_dates():
+    def keys(df):
+        month, quarter = df.joined.dt.strftime("%Y-%m"), df.joined.dt.to_period("Q")
+        return df.assign(
+            digits=df.joined.dt.strftime("%Y%m").astype(int),
+            rate=month.map({"2020-02": 1, "2032-02": 1, "2021-07": 2}),
+            holiday=df.joined.dt.strftime("%m-%d").isin(["01-01", "02-29", "12-25"]) * df.age,
+            quarter=quarter.astype(str),
+            quarters=quarter.astype("int64"),
+            days=(df.joined - quarter.dt.start_time).dt.days,
+            sale=quarter.map({pd.Period("2020Q1"): 0.5, pd.Period("2032Q1"): 0.5}),
+            epoch=df.joined.astype("datetime64[ns]").astype("int64") // 10**9,
+        )
+
+    X = customers()[["joined", "age"]]
+    rows = X.assign(joined=pd.date_range("2032-02-29 23:59:59", periods=600, freq="-40D"))
+    pipeline = fitted(keys, X)
+    np.testing.assert_allclose(assert_exact(pipeline, X).predict(rows), pipeline.predict(rows))
 
 
 def test_text_that_seldom_repeats_draws_a_warning():

@@ -9,4 +9,7 @@
 4. `folding` moves whatever depends on one value into the splits, and `assembly` builds the model.
 
 `tracer` runs these in order. It needs pandas, so it is imported late.
+
+A *statistic* is a value computed over the batch, such as a mean. A *refusal* says why a column
+cannot be exported. A *doubt* is a test for the rows to which the export gives no answer.
 """

@@ -114,7 +114,7 @@ class Assembler(ProgramBuilder):
     def _label(self, read: Expr, base: Expr, feature: Feature) -> str:
         """A name for the value that a forest reads, in case the user gave it none."""
         names, hints = self._trace.names, self._trace.hints
-        above = self._trace.graph.funnel(read)
+        above = self._trace.graph.dominators(read)
         above = above[: above.index(base) + 1]
         if feature.is_named and base is read:
             return feature.name
@@ -129,7 +129,7 @@ class Assembler(ProgramBuilder):
         """A name made from the operation, such as "debt_per_income"."""
         if type(value) is not Call or value.op not in _WORDS:
             return None
-        ends = [self._trace.graph.funnel(operand)[-1] for operand in value.operands]
+        ends = [self._trace.graph.dominators(operand)[-1] for operand in value.operands]
         words = [
             self._inputs[e].name if e in self._inputs else self._trace.names.get(e) for e in ends
         ]

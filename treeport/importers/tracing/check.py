@@ -13,7 +13,7 @@ import pandas as pd
 from treeport.arrays import Array, Bools, Ints
 from treeport.importers.tracing.columns import Columns, real_columns
 from treeport.importers.tracing.feed import Feed, run_where_accepted
-from treeport.importers.tracing.sample import encoded
+from treeport.importers.tracing.sample import encoded, texts_of
 from treeport.importers.tracing.symbolic.comparison import wrong_rows
 from treeport.importers.tracing.symbolic.nodes import evaluate
 from treeport.importers.tracing.symbolic.refusals import (
@@ -149,9 +149,11 @@ class Checker:
         return bool(wide)
 
     def _like(self, index: int) -> Any:
-        return self._trace.sample.iloc[:, index % len(self._trace.input_names)]
+        return self._trace.inputs[index % len(self._trace.inputs)]
 
     def _known(self, frame: Any) -> dict[Expr, Array]:
+        if frame is self._trace.sample:
+            return {Input(index): self._trace.on_sample[Input(index)] for index in self.features}
         count, known = len(self._trace.input_names), {}
         for index, feature in self.features.items():
             column = frame.iloc[:, index % count]
@@ -164,20 +166,22 @@ class Checker:
         real = real if hasattr(real, "shape") else np.asarray(real)
         if real.shape[:1] != (skipped + len(frame),):
             return _Difference(-1, np.zeros(1, dtype=int))
-        output, known, columns = self._output, self._known(frame), real_columns(real[skipped:])
-        labels = list(real.columns) if output.is_frame and hasattr(real, "columns") else None
-        if labels is None or labels == output.labels:
-            own = columns if len(columns) == len(output.values) else [None] * len(output.values)
-        else:  # The model would refuse these rows for a column that they lack.
-            own = [*map(dict(zip(labels, columns, strict=True)).get, output.labels)]
-        values = output.values
-        for position in self._needed:
-            if own[position] is not None:
-                value = values[position]
-                value = replace(value, doubts=value.doubts | self.doubts)
-                if (wrong := wrong_rows(value, own[position], known)).any():
-                    return _Difference(position, np.flatnonzero(wrong))
+        known, values = self._known(frame), self._output.values
+        for position, column in self._needed_columns(real[skipped:] if skipped else real):
+            value = replace(values[position], doubts=values[position].doubts | self.doubts)
+            if (wrong := wrong_rows(value, column, known)).any():
+                return _Difference(position, np.flatnonzero(wrong))
         return None
+
+    def _needed_columns(self, real: Any) -> list[tuple[int, Any]]:
+        """Each needed column that is there. The model would refuse rows that lack one."""
+        output, labels = self._output, self._output.labels
+        if not (output.is_frame and isinstance(real, pd.DataFrame)):
+            columns = real_columns(real)
+            return [(k, columns[k]) for k in self._needed if len(columns) == len(labels)]
+        if real.columns.tolist() == labels and not real.columns.is_unique:
+            return [(k, real.iloc[:, k]) for k in self._needed]
+        return [(k, real[labels[k]]) for k in self._needed if labels[k] in real.columns]
 
     def _check_edge_cases(self) -> Any:
         """Check the edge cases, and return the rows that the steps accepted."""
@@ -218,9 +222,8 @@ class Checker:
     def _sample_rows(self) -> Rows:
         columns = []
         for index, feature in self.features.items():
-            like = self._like(index)
-            texts = objects(like.astype(object).where(like.notna(), None))
-            columns.append(texts if feature.is_text else self._trace.on_sample[Input(index)])
+            numbers = self._trace.on_sample[Input(index)]
+            columns.append(texts_of(self._like(index)) if feature.is_text else numbers)
         return Rows(tuple(columns))
 
     def _edge_case_rows(self) -> tuple[Rows, Bools]:
@@ -238,8 +241,8 @@ class Checker:
         count = first_mixed + _MIXED_ROWS
         rows = usual.take(generator.integers(len(usual), size=count + 8))
         flags = np.zeros((len(rows), len(flag_of)), dtype=bool)
-        for row in range(first_mixed, count):
-            changes += [(row, cells[k]) for k in generator.choice(len(cells), 3)]
+        mixed = generator.integers(len(cells), size=(_MIXED_ROWS, 3)).tolist()
+        changes += [(row, cells[k]) for row, own in enumerate(mixed, first_mixed) for k in own]
         for row, (kind, column, value) in changes:
             rows.columns[column][row], flags[row, flag_of[kind, column]] = value, True
         return rows, flags
@@ -251,7 +254,9 @@ class Checker:
             known = generator.permutation(objects(feature.categories))[:_MAX_PER_COLUMN].tolist()
             if not feature.is_text:
                 return [*((0, float(value)) for value in known), (2, math.nan)]
-            return [*((0, value) for value in known), (2, None), (3, "Unheard of"), (3, " 7 x")]
+            # One unseen value resembles a known one, so that it passes the same patterns.
+            unseen = [f"{known[0]}0", "Unheard of", " 7 x"]
+            return [*((0, value) for value in known), (2, None), *((3, text) for text in unseen)]
         usual = self._trace.on_sample[Input(index)]
         typical = float(np.nan_to_num(usual[np.isfinite(usual)][:1]).sum())
         compared = generator.permutation(sorted(self._compared[Input(index)]))[
@@ -262,14 +267,9 @@ class Checker:
             return [*((0, x) for x in (*dates, *compared, dates[0] + DAY - 1)), (2, math.nan)]
         near = [typical + 0.5, typical * 1.7, typical * 40 + 3, 1.0]
         near += [x + step for x in compared for step in (0, 1)]
-        return [
-            *((0, x) for x in near),
-            (1, 0.0),
-            (1, -3.0),
-            (2, math.nan),
-            (4, math.inf),
-            (4, -math.inf),
-        ]
+        # An int64 column would hold an infinity as 2^53, past which integers are not exact.
+        huge = [] if feature.input_dtype.endswith("int64") else [(4, math.inf), (4, -math.inf)]
+        return [*((0, x) for x in near), (1, 0.0), (1, -3.0), (2, math.nan), *huge]
 
     @cached_property
     def _compared(self) -> dict[Expr, set[float]]:
@@ -281,7 +281,7 @@ class Checker:
                 varying = [o for o in node.operands if not isinstance(o, Const)]
                 constants = [o.value for o in node.operands if isinstance(o, Const)]
                 constants += list(node.tables[0]) if node.tables else []
-                base = self._trace.graph.funnel(varying[0])[-1]
+                base = self._trace.graph.dominators(varying[0])[-1]
                 found[base] |= {x for x in constants if abs(x) < 2**53}
         return found
 

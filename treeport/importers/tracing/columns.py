@@ -280,7 +280,7 @@ def leaves(item: Any) -> Iterator[Any]:
 ABSENT: Any = object()
 
 
-def spread(operand: Any, real: Any, row_axis: int = 0, *, by_rows: bool = False) -> list[Any]:
+def broadcast(operand: Any, real: Any, row_axis: int = 0, *, by_rows: bool = False) -> list[Any]:
     """Broadcast the operand to the columns of `real`, as pandas and numpy align it.
 
     With `by_rows`, one column is paired with each column of a frame. A label that is not in a
@@ -325,6 +325,6 @@ def each(
         sources = [part for part in own if keeps_doubts or isinstance(part, Refused)]
         return tables.derived(sources, lambda: make(dtype, *own))
 
-    parts = [spread(operand, result.real, row_axis, by_rows=by_rows) for operand in operands]
+    parts = [broadcast(operand, result.real, row_axis, by_rows=by_rows) for operand in operands]
     columns = zip(dtypes_of(result.real, row_axis), *parts, strict=True)
     return [attempt(result.name, one, *column) for column in columns]

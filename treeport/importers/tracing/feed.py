@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from treeport.arrays import Array, Bools, Floats, Ints
+from treeport.arrays import Array, Bools, Ints
 from treeport.errors import InputError, TreeportError
 from treeport.importers.tracing.sample import missing_marker
 from treeport.importers.tracing.symbolic.tables import series_of
@@ -28,25 +28,22 @@ class Feed:
 
     def __init__(self, sample: Any, features: Sequence[Feature], positions: Sequence[int]) -> None:
         self.sample, self._features, self.positions = sample, features, positions
+        self._columns = [column for _, column in sample.items()]
 
     def frame(self, rows: Rows) -> tuple[Any, Rows]:
         """The frame, and the rows as it holds them: no integer is missing, and no date infinite."""
-        frame = self.sample.iloc[np.arange(len(rows)) % len(self.sample)].reset_index(drop=True)
-        columns, held = dict(enumerate(column for _, column in frame.items())), []
+        made, held = {}, []
         for position, feature, values in zip(
             self.positions, self._features, rows.columns, strict=True
         ):
-            like = self.sample.iloc[:, position]
-            if feature.is_text:
-                marker = missing_marker(like)
-                columns[position] = series_of(
-                    objects([marker if v is None else v for v in values]), like.dtype
-                )
-                held.append(values)
-                continue
             with np.errstate(all="ignore"):
-                columns[position], numbers = _column(feature, values, like)
-            held.append(numbers)
+                made[position], own = _column(feature, values, self._columns[position])
+            held.append(own)
+        repeated = np.arange(len(rows)) % len(self.sample)
+        columns = {
+            k: made[k] if k in made else pd.Series(own.array.take(repeated), dtype=own.dtype)
+            for k, own in enumerate(self._columns)
+        }
         return pd.DataFrame(columns).set_axis(self.sample.columns, axis=1), Rows(tuple(held))
 
 
@@ -63,12 +60,15 @@ def positions_of(features: Sequence[Feature], sample: Any) -> list[int]:
     return list(range(len(names)))
 
 
-def _column(feature: Feature, values: Floats, like: Any) -> tuple[Any, Floats]:
-    """The column, and the numbers that it holds."""
+def _column(feature: Feature, values: Array, like: Any) -> tuple[Any, Array]:
+    """The column, and the values that it holds."""
+    if feature.is_text:
+        marker = missing_marker(like)
+        return series_of(objects([marker if v is None else v for v in values]), like.dtype), values
     if feature.is_date:
         is_date = np.abs(values) < _MAX_SECONDS
         ticks = np.where(is_date, np.rint(values * 1e6), 0).astype(np.int64)
-        column = pd.Series(ticks.astype("M8[us]")).where(is_date)
+        column = pd.Series(np.where(is_date, ticks.astype("M8[us]"), np.datetime64("NaT", "us")))
     else:
         column = pd.Series(values)
     if feature.text_format is not None:
@@ -100,7 +100,8 @@ def _as_dates(column: Any, like: Any) -> Any:
 
 
 def _as_numbers(column: Any, feature: Feature, like: Any) -> Any:
-    is_whole = (column == np.floor(column)) & (column.abs() <= 2**53)
+    numbers = column.to_numpy()
+    is_whole = (numbers == np.floor(numbers)) & (np.abs(numbers) <= 2**53)
     if feature.is_boolean and like.dtype.kind != "b":
         return series_of(
             objects([bool(x) if x == x else missing_marker(like) for x in column]), like.dtype
@@ -116,7 +117,8 @@ def _as_numbers(column: Any, feature: Feature, like: Any) -> Any:
         whole = nearest_whole(feature, column.fillna(0).to_numpy())
         return pd.Series(whole.astype(feature.input_dtype))
     # pandas holds an integer column as floats once it has a missing value or a fraction.
-    return column if like.dtype.kind in "iu" else column.astype(like.dtype)
+    is_kept = like.dtype.kind in "iu" or like.dtype == column.dtype
+    return column if is_kept else column.astype(like.dtype)
 
 
 def run_where_accepted(

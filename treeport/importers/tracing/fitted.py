@@ -12,11 +12,11 @@ from treeport.importers.tracing.columns import leaves
 from treeport.importers.tracing.standins import ColumnIndex, StandIn, invoke
 
 
-def _looked_up(find: Callable[[Any], Any], key: Any, known: Any) -> Any:
-    """Trace a lookup in a table whose keys are `known`."""
+def _looked_up(find: Callable[[Any], Any], key: Any, known: Any, columns: Any = ()) -> Any:
+    """Trace a lookup in a table whose keys are `known`, and which may have `columns`."""
     column = key[0] if isinstance(key, tuple) and key else key
     if not isinstance(column, StandIn | ColumnIndex):
-        return find(_on_this_path(key, known))
+        return find(_on_this_path(key, known, columns))
 
     def run(own: Any, _: Any = None) -> Any:
         found = find((own, *key[1:]) if isinstance(key, tuple) else own)
@@ -27,14 +27,14 @@ def _looked_up(find: Callable[[Any], Any], key: Any, known: Any) -> Any:
     return invoke("look up", run, (column, set(known)))
 
 
-def _on_this_path(key: Any, known: Any) -> Any:
+def _on_this_path(key: Any, known: Any, columns: Any = ()) -> Any:
     """Replace the stand-ins for one row's values with real ones, which pandas can look up."""
 
     def real(part: Any, level: int) -> Any:
         if not isinstance(part, Scalar | Unseen):
             return part
-        if level >= getattr(known, "nlevels", 1):  # It picks a column of the table.
-            return part
+        if level >= getattr(known, "nlevels", 1):
+            return part._among(columns)
         return part._among(known.unique(level) if isinstance(known, pd.Index) else known)
 
     if type(key) is tuple:
@@ -43,11 +43,11 @@ def _on_this_path(key: Any, known: Any) -> Any:
 
 
 class _Locator:
-    def __init__(self, locator: Any, index: Any) -> None:
-        self._locator, self._index = locator, index
+    def __init__(self, locator: Any, table: Any) -> None:
+        self._locator, self._axes = locator, table.axes
 
     def __getitem__(self, key: Any) -> Any:
-        return _looked_up(self._locator.__getitem__, key, self._index)
+        return _looked_up(self._locator.__getitem__, key, *self._axes)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._locator[key] = value
@@ -61,11 +61,11 @@ class _Indexed:
 
     @property
     def loc(self) -> Any:
-        return _Locator(super().loc, self.index)  # type: ignore[misc]
+        return _Locator(super().loc, self)  # type: ignore[misc]
 
     @property
     def at(self) -> Any:
-        return _Locator(super().at, self.index)  # type: ignore[misc]
+        return _Locator(super().at, self)  # type: ignore[misc]
 
     def reindex(self, *args: Any, **kwargs: Any) -> Any:
         reindex = super().reindex  # type: ignore[misc]
@@ -88,6 +88,9 @@ class FittedFrame(_Indexed, pd.DataFrame):  # type: ignore[misc]
     @property
     def _constructor(self) -> Any:
         return FittedFrame
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(_on_this_path(key, self.columns))
 
     def align(self, other: Any, join: str = "outer", **options: Any) -> Any:
         if not isinstance(other, StandIn):

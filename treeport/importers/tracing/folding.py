@@ -66,7 +66,7 @@ class Folder:
         self._forest = replace(forest, features=tuple(features))
 
     def _fold(self, read: Expr, lookup: Lookup, is_categorical: bool, *, may_derive: bool) -> Fold:
-        chain = [node for node in self._trace.graph.funnel(read) if not is_test(node)]
+        chain = [node for node in self._trace.graph.dominators(read) if not is_test(node)]
         raw = self._inputs.get(chain[-1])
         if raw is not None and raw.is_named:
             return Fold(chain[-1], _by_category(raw, chain[-1], read, lookup))

@@ -6,15 +6,14 @@ A copy has the same code, but sees its globals, its closure and `self` through `
 
 import builtins
 import copy
-import datetime
 import enum
 import inspect
 import logging
+import re
 import sys
-import time
-from collections import OrderedDict, defaultdict
+from collections import ChainMap, OrderedDict, defaultdict
 from functools import cached_property, partial
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -30,10 +29,11 @@ from treeport.importers.tracing.cells.builtins import (
 )
 from treeport.importers.tracing.cells.paths import Unseen
 from treeport.importers.tracing.cells.scalars import Row, Scalar
+from treeport.importers.tracing.clock import reads_clock
 from treeport.importers.tracing.columns import Columns, leaves, of_constants
 from treeport.importers.tracing.fitted import as_fitted
 from treeport.importers.tracing.proxies import Proxy, is_library, real_of
-from treeport.importers.tracing.standins import StandIn, Statistic, invoke, inward, outward
+from treeport.importers.tracing.standins import RowCount, StandIn, Statistic, invoke, unwrap, wrap
 from treeport.importers.tracing.symbolic.refusals import (
     CLOCK,
     TRACED_MARK,
@@ -41,8 +41,6 @@ from treeport.importers.tracing.symbolic.refusals import (
 )
 from treeport.importers.tracing.symbolic.trace import current
 
-_CLOCKS = ("now", "today", "utcnow")
-_TIME_CLASSES = (datetime.date, pd.Timestamp)
 ESTIMATOR_METHODS = (
     *("transform", "predict", "predict_proba", "decision_function", "score_samples"),
     *("fit", "fit_transform", "fit_predict", "partial_fit", "_validate_data"),
@@ -78,6 +76,10 @@ class Translator:
             return as_fitted(item)
         if isinstance(item, logging.Logger):
             return logging.Logger(item.name, logging.CRITICAL + 1)
+        if isinstance(item, re.Pattern):
+            return _Pattern(item, self)
+        if item is np.datetime64:  # It can read the clock.
+            return Class(item, self)
         if isinstance(item, type):
             is_plain = issubclass(item, BaseException | enum.Enum | np.generic | tuple)
             return (
@@ -186,7 +188,7 @@ class Function(Proxy):
         function, given = self._real, list(leaves((args, kwargs)))
         if _is_about_types(function):
             return function(*real_of(args), **real_of(kwargs))
-        if _reads_clock(function, args):
+        if reads_clock(function, args, kwargs):
             return Statistic(function(*args, **kwargs), current().refusal("the time", CLOCK))
         if function is pd.Series and any(isinstance(part, Scalar | Unseen) for part in given):
             return (
@@ -214,7 +216,7 @@ class Function(Proxy):
                 function(*args, **kwargs) if is_python else invoke(function, function, args, kwargs)
             )
         if statistics := [part for part in given if isinstance(part, Statistic)]:
-            return statistics[0]._then(function, *args, **kwargs)
+            return statistics[0]._derive(function, *args, **kwargs)
         return self._made(function(*real_of(args), **real_of(kwargs)))
 
     def _made(self, result: Any) -> Any:
@@ -224,7 +226,7 @@ class Function(Proxy):
         if isinstance(result, np.ndarray) and self._real in (np.empty, np.empty_like):
             result = np.zeros_like(result)
         if isinstance(result, np.ndarray | pd.Series | pd.DataFrame):
-            return outward(of_constants(result) or as_fitted(result))
+            return wrap(of_constants(result) or as_fitted(result))
         return result if isinstance(result, list | dict) else self._translate(result)
 
 
@@ -232,7 +234,7 @@ class Ufunc(Function):
     """numpy finds a stand-in among a ufunc's operands, but not one inside a list."""
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        given = outward(inward(args)) if _is_collected(args) else args
+        given = wrap(unwrap(args)) if _is_collected(args) else args
         return self._real(*given, **kwargs)
 
     def reduce(self, *args: Any, **kwargs: Any) -> Any:
@@ -246,22 +248,12 @@ def _is_collected(args: Any) -> bool:
     trace = current()
     if not trace.loops or trace.explorer is not None:
         return False
-    return any(isinstance(part, Columns) for part in leaves(inward(args)))
+    return any(isinstance(part, Columns) for part in leaves(unwrap(args)))
 
 
 def _is_about_types(function: Any) -> bool:
     name = getattr(function, "__name__", "")
     return name in ("issparse", "ndim", "result_type", "is_list_like") or name.endswith("_dtype")
-
-
-def _reads_clock(function: Any, args: Any) -> bool:
-    owner = getattr(function, "__self__", None)
-    if isinstance(owner, type) and issubclass(owner, _TIME_CLASSES):
-        return function.__name__ in _CLOCKS
-    is_parser = function in (pd.Timestamp, pd.to_datetime, np.datetime64)
-    return function is time.time or (
-        is_parser and bool(args) and isinstance(args[0], str) and args[0] in _CLOCKS
-    )
 
 
 class Class(Function, TypeProxy):
@@ -324,9 +316,16 @@ for _name in ("call", "getitem", "iter", "contains"):
     )
 
 
+class _Pattern(Instance):
+    """A compiled regular expression. It rejects stand-ins, and code often catches that error."""
+
+    def _unwrap(self) -> Any:
+        return self._real
+
+
 def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any) -> Any:
     given = list(leaves((args, kwargs)))
-    if any(isinstance(part, Scalar | Unseen) for part in given):
+    if any(isinstance(part, Scalar | Unseen | GeneratorType) for part in given):
         raise CannotTraceError("it calls an estimator on one row at a time")
     if not any(isinstance(part, StandIn | Statistic) for part in given):
         return method(*real_of(args), **real_of(kwargs))
@@ -369,9 +368,18 @@ def _super(*args: Any) -> Any:
 def _len(item: Any) -> Any:
     if isinstance(item, StandIn):
         return item.shape[0]
+    if isinstance(item, pd.RangeIndex) and len(item) == current().row_count:
+        return RowCount(len(item))
     if isinstance(item, Statistic):
-        return item._then(len, item)
+        return item._derive(len, item)
     return len(item._real) if isinstance(item, Instance) else len(item)
+
+
+def _eval(source: Any, *namespaces: Any) -> Any:
+    """Python's `eval` would miss the globals, as they are translated only when asked for."""
+    frame = sys._getframe(1)
+    own = frame.f_globals, ChainMap(frame.f_locals, frame.f_globals)
+    return eval(source, *(namespaces or own))
 
 
 _BUILTINS: dict[str, Any] = {
@@ -379,6 +387,7 @@ _BUILTINS: dict[str, Any] = {
     "type": _type,
     "super": _super,
     "len": _len,
+    "eval": _eval,
     "range": range_of,
     "print": lambda *_, **__: None,
     **{function.__name__: over_rows(function) for function in (min, max, sum, any, all, sorted)},

@@ -9,13 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from treeport.importers.tracing.columns import (
-    Columns,
-    nested,
-)
-from treeport.importers.tracing.symbolic.refusals import (
-    Refusal,
-)
+from treeport.importers.tracing.columns import Columns, nested
+from treeport.importers.tracing.symbolic.refusals import Refusal
 
 # These packages' functions are called as they are. Any others are traced, like the user's own.
 _LIBRARIES = {
@@ -52,10 +47,6 @@ def real_of(item: Any) -> Any:
         return part._real if isinstance(part, Proxy) else part
 
     return nested(item, unwrapped)
-
-
-class RowCount(int):
-    """The size of the batch. It may make an array, but no column may be computed from it."""
 
 
 ARITHMETIC_OPERATORS = {

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treeport.arrays import Ints
+from treeport.arrays import Array, Ints
 from treeport.errors import InputError
 from treeport.importers.options import ImportOptions
 from treeport.importers.tracing.columns import Columns, refused, typed
@@ -97,6 +97,9 @@ class Sample:
         else:
             frame = pd.DataFrame({k: _filled(data.column_at(k).values[which]) for k in positions})
         labels = columns if self.labels is None else [self.labels[k] for k in columns]
+        if all(isinstance(label, str) for label in labels):
+            # pandas 3 would hold them in Arrow, which makes each new column much slower to add.
+            labels = pd.Index(labels, dtype=object)
         frame = frame.reset_index(drop=True).set_axis(labels, axis=1)
         return frame.apply(_as_dates) if self.parses_dates else frame
 
@@ -128,7 +131,7 @@ class Sample:
                 chosen = np.append(chosen, first[~np.isin(found, codes[chosen])])
         return self if len(chosen) == len(self.chosen) else replace(self, chosen=chosen)
 
-    def other_readings(self) -> Iterator["Sample"]:
+    def other_input_formats(self) -> Iterator["Sample"]:
         """Other ways to read the rows if the steps fail: with dates parsed, or as an array."""
         if self.options.data is not None and self.options.data.frame is None:
             yield replace(self, parses_dates=True)
@@ -160,14 +163,15 @@ def _as_dates(column: Any) -> Any:
 
 def missing_marker(column: Any) -> Any:
     """The object that stands for a missing value in a text column."""
-    return next(iter(column[column.isna()]), getattr(column.dtype, "na_value", math.nan))
+    values = column.array
+    rows = np.flatnonzero(values.isna())
+    return values[rows[0]] if len(rows) else getattr(column.dtype, "na_value", math.nan)
 
 
 def inputs_of(sample: Sample) -> tuple[Columns, list[Feature]]:
     """The first step's input, and a feature for each of its columns."""
     trace, values, features = current(), [], []
-    for position, name in enumerate(trace.input_names):
-        column = trace.sample.iloc[:, position]
+    for position, (name, column) in enumerate(zip(trace.input_names, trace.inputs, strict=True)):
         try:
             feature = _feature(name, position, column, sample.options)
             values.append(_value(feature, Input(position), column))
@@ -179,13 +183,14 @@ def inputs_of(sample: Sample) -> tuple[Columns, list[Feature]]:
 
 
 def _feature(name: str, position: int, column: Any, options: ImportOptions) -> Feature:
-    dtype, present = column.dtype, column.dropna().tolist()
-    if dtype.kind == "M" or (present and all(isinstance(v, datetime.date) for v in present)):
-        dates.require_plain_zone(pd.Series(present).dtype)
-        return Feature(name, is_date=True)
+    dtype = column.dtype
     if dtype.kind in "biuf":
         plain = numpy_type(dtype)
         return Feature(name, input_dtype=plain.name if plain.itemsize < 8 else "float64")
+    present = column.dropna().tolist()
+    if dtype.kind == "M" or (present and all(isinstance(v, datetime.date) for v in present)):
+        dates.require_plain_zone(pd.Series(present).dtype)
+        return Feature(name, is_date=True)
     declared = list(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else []
     if all(isinstance(value, str) for value in [*present, *declared]):
         seen = set(present)
@@ -200,10 +205,17 @@ def _feature(name: str, position: int, column: Any, options: ImportOptions) -> F
     raise CannotTraceError(_NO_TYPE)
 
 
+def texts_of(column: Any) -> Array:
+    """A column's objects, with None for each missing one."""
+    texts = np.array(column, dtype=object)
+    texts[pd.isna(texts)] = None
+    return texts
+
+
 def encoded(feature: Feature, column: Any) -> Any:
     """A raw column as a program reads it."""
     if feature.is_text:
-        return feature.encode(objects(column.astype(object).where(column.notna(), None)))
+        return feature.encode(texts_of(column))
     return as_floats(column)
 
 

@@ -1,9 +1,12 @@
 """The objects that traced code gets in place of frames, columns, arrays and their statistics."""
 
+import datetime
 import inspect
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,12 +24,14 @@ from treeport.importers.tracing.proxies import (
     ARITHMETIC_OPERATORS,
     Operators,
     Proxy,
-    RowCount,
     Summary,
     real_of,
 )
 from treeport.importers.tracing.symbolic.refusals import (
+    BATCH_SIZE,
+    CLOCK,
     OTHER_ROWS,
+    TRACED_MARK,
     CannotTraceError,
     Place,
     Refusal,
@@ -36,7 +41,7 @@ from treeport.importers.tracing.symbolic.trace import Decision, Use, current
 from treeport.ir import Expr
 
 
-def inward(item: Any) -> Any:
+def unwrap(item: Any) -> Any:
     """Unwrap an argument from traced code. Anything with an entry per row becomes `Columns`."""
 
     def change(part: Any) -> Any:
@@ -49,12 +54,12 @@ def inward(item: Any) -> Any:
             return of_constants(np.array(part)) or part if len(set(map(repr, part))) == 1 else part
         if isinstance(part, np.ndarray | pd.Series | pd.DataFrame):
             return of_constants(part) or part
-        return part._inward() if hasattr(type(part), "_inward") else part
+        return part._unwrap() if hasattr(type(part), "_unwrap") else part
 
     return nested(item, change)
 
 
-def outward(item: Any) -> Any:
+def wrap(item: Any) -> Any:
     """Wrap a result for traced code."""
 
     def change(part: Any) -> Any:
@@ -67,7 +72,7 @@ def outward(item: Any) -> Any:
 
 def invoke(key: object, function: Callable[..., Any], args: Any, kwargs: Any = None) -> Any:
     """Trace a call that traced code makes. `key` picks its handler."""
-    return outward(dispatch(key, function, *inward((tuple(args), dict(kwargs or {})))))
+    return wrap(dispatch(key, function, *unwrap((tuple(args), dict(kwargs or {})))))
 
 
 def method(name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -109,7 +114,7 @@ class StandIn(Operators):
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "index" and (mask := self._columns.mask) is not None:
-            return PickedRows(real.index[np.append(True, mask.rows[1:])], mask)
+            return PickedRows(real.index, mask)
         if name == "index" and self._columns.index_from is not None:
             return ColumnIndex(self._columns.index_from, real.index)
         if name in _METADATA:
@@ -132,8 +137,11 @@ class StandIn(Operators):
             return Statistic(
                 getattr(some, name), current().refusal(name, OTHER_ROWS), mask.test.truth
             )
-        if name != "shape":
-            return getattr(columns.real, name)
+        if name == "empty":
+            return columns.real.empty
+        if name == "size":
+            width = len(columns.values)
+            return _made_from_row_count(columns.real.size, lambda size: size * width)
         sizes = enumerate(columns.real.shape)
         return tuple(RowCount(size) if k == columns.row_axis else size for k, size in sizes)
 
@@ -156,7 +164,7 @@ class StandIn(Operators):
         return invoke("__getitem__", operator.getitem, (self, None, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        invoke("__setitem__", operator.setitem, (self, None, key, _held(value)))
+        invoke("__setitem__", operator.setitem, (self, None, key, _wrapped_in_loop(value)))
 
     def __delitem__(self, key: Any) -> None:
         self.drop(columns=key, inplace=True)
@@ -238,7 +246,7 @@ class ColumnIndex(Proxy):
 
         return invoke("look up", run, (self._keys, set(known)))
 
-    def _inward(self) -> Any:
+    def _unwrap(self) -> Any:
         if isinstance(self._real, pd.RangeIndex):
             return self._real
         return refused_like(pd.Series(self._real), self._refusal, [])
@@ -254,15 +262,15 @@ class ColumnIndex(Proxy):
         return getattr(self._real, name)
 
 
-class Held:
-    """Wraps a value assigned inside a loop. It may be one row's, so `inward` must skip it."""
+class LoopValue:
+    """Wraps a value assigned inside a loop. It may be one row's, so `unwrap` must skip it."""
 
     def __init__(self, cell: Any) -> None:
         self._cell = cell
 
 
-def _held(value: Any) -> Any:
-    return value if current().explorer is None else Held(value)
+def _wrapped_in_loop(value: Any) -> Any:
+    return value if current().explorer is None else LoopValue(value)
 
 
 class Accessor:
@@ -282,7 +290,9 @@ class Accessor:
         return invoke("__getitem__", operator.getitem, (self._owner, self._name, key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        invoke("__setitem__", operator.setitem, (self._owner, self._name, key, _held(value)))
+        invoke(
+            "__setitem__", operator.setitem, (self._owner, self._name, key, _wrapped_in_loop(value))
+        )
 
 
 class Statistic(Summary):
@@ -293,10 +303,10 @@ class Statistic(Summary):
         super().__init__(real, refusal)
         self._about = about
 
-    def _then(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def _derive(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         real = function(*real_of(args), **real_of(kwargs))
         if isinstance(real, tuple) or row_axis_of(real) is not None:
-            return outward(refused_like(real, self._refusal, []))
+            return wrap(refused_like(real, self._refusal, []))
         return Statistic(real, self._refusal, self._about)
 
     def _operate(self, ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:
@@ -304,7 +314,7 @@ class Statistic(Summary):
             return operate(ufunc, function, *operands)
         if any(isinstance(o, Operators) and not isinstance(o, Statistic) for o in operands):
             raise current().stop(self._refusal)
-        result = self._then(function, *operands)
+        result = self._derive(function, *operands)
         is_count = any(isinstance(o, int | float) and o not in (0, 1) for o in operands)
         return (
             Statistic(result._real, self._refusal)
@@ -319,28 +329,34 @@ class Statistic(Summary):
         if name.startswith("_"):
             raise AttributeError(name)
         found = getattr(self._real, name)
-        return found if name in ("columns", "dtype", "dtypes") else self._then(lambda: found)
+        return found if name in ("columns", "dtype", "dtypes") else self._derive(lambda: found)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._then(self._real, *args, **kwargs)
+        return self._derive(self._real, *args, **kwargs)
 
     def __getitem__(self, key: Any) -> Any:
-        return self._then(operator.getitem, self, key)
+        return self._derive(operator.getitem, self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._real[real_of(key)] = real_of(value)
 
     def __round__(self, *decimals: int) -> Any:
-        return self._then(round, self, *decimals)
+        return self._derive(round, self, *decimals)
 
     def __format__(self, spec: str) -> str:
+        if self._refusal.reason is CLOCK and isinstance(self._real, datetime.date):
+            # Code may parse today's date back from its text.
+            return format(self._real_or_varied(self._real - datetime.timedelta(days=400)), spec)
         return format(self._real, spec)
+
+    def __str__(self) -> str:
+        return format(self)
 
     def __repr__(self) -> str:
         return repr(self._real)
 
     def __bool__(self) -> bool:
-        """If this branch ends in an error, another run takes the other one."""
+        """The real truth value, or its opposite in the run that tries the other branch."""
         return bool(self._real) != self._is_varied(
             Use.TEST if self._about is None else Use.QUESTION
         )
@@ -354,41 +370,81 @@ class Statistic(Summary):
             trace.suspects.append((self._refusal, self._about))
         return is_varied
 
-    def _released(self, other: Any) -> Any:
+    def _real_or_varied(self, other: Any) -> Any:
         """The real object, or `other` in the run that shows whether any column depends on it."""
         if self._about is not None:
-            return self._escaping()
+            return self._real_if_checkable()
         return other if self._is_varied(Use.VALUE) else self._real
 
-    def _escaping(self) -> Any:
-        """Hand out the real object, if the later check can show whether that was safe."""
+    def _real_if_checkable(self) -> Any:
+        """Return the real object, if the later check can show whether that was safe."""
         if self._about is None:
             raise current().stop(self._refusal)
         current().suspects.append((self._refusal, self._about))
         return self._real
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._released(()))
+        return iter(self._real_or_varied(()))
 
     def __len__(self) -> int:
-        return len(self._escaping())
+        return len(self._real_if_checkable())
 
     def __array__(self, dtype: Any = None, **_: Any) -> Any:
-        return np.asarray(self._escaping(), dtype)
+        return np.asarray(self._real_if_checkable(), dtype)
 
     def __float__(self) -> float:
-        return float(self._released(abs(self._real) * 2 + 3))
+        return float(self._real_or_varied(abs(float(self._real)) * 2 + 3))
 
     def __int__(self) -> int:
-        return int(self._released(abs(self._real) * 2 + 3))
+        return int(self._real_or_varied(abs(int(self._real)) * 2 + 3))
 
     def __hash__(self) -> int:
-        return hash(self._escaping())
+        return hash(self._real_if_checkable())
 
 
 class PickedRows(Statistic):
     """The index of the rows that a mask has picked. As a key, it picks them again."""
 
-    def __init__(self, real: Any, mask: Mask) -> None:
-        super().__init__(real, mask.refusal, mask.test.truth)
+    def __init__(self, index: Any, mask: Mask) -> None:
+        super().__init__(index[np.append(True, mask.rows[1:])], mask.refusal, mask.test.truth)
         self._test = mask.test
+
+
+class RowCount(int):
+    """The size of the batch, or a number made from it. No column may depend on it."""
+
+    at_size: Callable[[int], int] | None = None
+    """For a number made from the size: its value in a batch of another size."""
+
+    def _operate(self, function: Callable[[Any, Any], Any], other: Any) -> Any:
+        if isinstance(other, Operators):
+            return NotImplemented
+        result, is_traced = function(int(self), other), TRACED_MARK in sys._getframe(2).f_globals
+        if isinstance(other, RowCount) or not (is_traced and isinstance(other, Real)):
+            return result
+
+        def at_size(size: int) -> Any:
+            return function(size if self.at_size is None else self.at_size(size), other)
+
+        if not isinstance(result, bool | np.bool_):
+            return _made_from_row_count(result, at_size) if type(result) is int else result
+        # Sizes 0 and 1 are left to the check on single rows, and an equal one is a list's length.
+        sizes = (2, max(2, other), sys.maxsize)
+        if other == int(self) or len({bool(at_size(size)) for size in sizes}) == 1:
+            return result
+        return Statistic(result, current().refusal("the number of rows", BATCH_SIZE))
+
+
+def _made_from_row_count(value: int, at_size: Callable[[int], int]) -> RowCount:
+    count = RowCount(value)
+    count.at_size = at_size
+    return count
+
+
+def _define_on_row_count(name: str) -> None:
+    function = getattr(operator, name.removeprefix("r"))  # Only add and mul are reflected.
+    setattr(RowCount, f"__{name}__", lambda self, other: self._operate(function, other))
+
+
+for _name in ("lt", "le", "gt", "ge", "eq", "ne", "add", "radd", "sub", "mul", "rmul", "floordiv"):
+    _define_on_row_count(_name)

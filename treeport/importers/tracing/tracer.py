@@ -9,20 +9,19 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from treeport.errors import InputError, TreeportError, warn
 from treeport.importers.options import ImportOptions, NeedsDataError
 from treeport.importers.tracing import operations  # noqa: F401
 from treeport.importers.tracing.assembly import Assembler
 from treeport.importers.tracing.check import Checker
-from treeport.importers.tracing.columns import Columns, real_columns
+from treeport.importers.tracing.columns import Columns
+from treeport.importers.tracing.row_labels import runs_with_own_index, with_index_blamed
 from treeport.importers.tracing.sample import Sample, encoded, inputs_of
 from treeport.importers.tracing.steps import StepError, run_step
 from treeport.importers.tracing.steps.predictions import options_for, positions_read, reads_of
 from treeport.importers.tracing.symbolic.nodes import evaluate
 from treeport.importers.tracing.symbolic.refusals import (
-    COMPUTES_ON_INDEX,
     MOVES_ROWS,
     OTHER_ROWS,
     READS_INDEX,
@@ -110,12 +109,12 @@ class Tracer:
                 return None
             if isinstance(error, TracingError):
                 raise
-            if self._try_other_readings(error.refusal):
+            if self._try_other_input_formats(error.refusal):
                 return None
             raise error.refusal.error() from None
         if self._has_learnt():
             return None
-        output = self._with_index_blamed(output)
+        output = with_index_blamed(output, self._run_real_steps, self._sample)
         if output.values and all(isinstance(value, Refused) for value in output.values):
             _raise_refused(output.values)
         inner = self._imported(output)
@@ -146,13 +145,13 @@ class Tracer:
         before, self._sample = self._sample, self._sample.covering(self._knowledge.covered)
         return current().has_learnt or self._sample is not before
 
-    def _try_other_readings(self, refusal: Refusal) -> bool:
-        """Switch to a reading of the data on which the real steps run, and say whether it is new.
+    def _try_other_input_formats(self, refusal: Refusal) -> bool:
+        """Switch to an input format on which the real steps run, and say whether it is new.
 
-        If they fail on every reading, the data is at fault.
+        If they fail on every format, the data is at fault.
         """
         first: Exception | None = None
-        for sample in (self._sample, *self._sample.other_readings()):
+        for sample in (self._sample, *self._sample.other_input_formats()):
             try:
                 self._run_real_steps(sample.rows(sample.chosen), sample)
             except Exception as error:  # The user's code may raise anything.
@@ -160,7 +159,7 @@ class Tracer:
                 continue
             self._sample = sample
             return first is not None
-        if self._runs_with_own_index():
+        if runs_with_own_index(self._run_real_steps, self._sample):
             raise replace(refusal, reason=READS_INDEX).error()
         if self._options.has_made_up_rows:
             raise NeedsDataError.of(*self._steps[0]) from first
@@ -171,49 +170,6 @@ class Tracer:
             f"The steps fail on the rows given as data, with {type(first).__name__}: {first}. "
             + (advice if is_pandas else "treeport traces only code for pandas and numpy.")
         ) from first
-
-    def _runs_with_own_index(self) -> bool:
-        if (frame := self._sample.with_own_index()) is None:
-            return False
-        try:
-            self._run_real_steps(frame)
-        except Exception:  # The user's code may raise anything.
-            return False
-        return True
-
-    def _with_index_blamed(self, output: Columns) -> Columns:
-        """Correct the refusals of columns made from the index, which look like row numbers."""
-        values = list(output.values)
-        blamed = {
-            k: value
-            for k, value in enumerate(values)
-            if isinstance(value, Refused) and value.refusal.reason is OTHER_ROWS
-        }
-        if not (blamed and current().has_read_index):
-            return output
-        for k in blamed.keys() & self._changing_with_index():
-            refusal = replace(blamed[k].refusal, reason=COMPUTES_ON_INDEX)
-            values[k] = replace(blamed[k], refusal=refusal)
-        return Columns(output.real, values, output.row_axis)
-
-    def _changing_with_index(self) -> set[int]:
-        """The output columns that change when the same rows get other labels."""
-        if (labelled := self._sample.with_own_index()) is None:
-            labelled = current().sample.set_axis(current().sample.index[::-1])
-        numbered = labelled.reset_index(drop=True)
-        try:
-            runs = [
-                [pd.Series(np.asarray(own)) for own in real_columns(self._run_real_steps(frame))]
-                for frame in (numbered, numbered, labelled)
-            ]
-        except Exception:  # The user's code may raise anything.
-            return set()
-        # Random numbers change under the same labels too.
-        return {
-            k
-            for k, (first, again, other) in enumerate(zip(*runs, strict=False))
-            if first.equals(again) and not first.equals(other)
-        }
 
     def _imported(self, output: Columns) -> Scorer:
         """Import the model after the steps, with all the rows only if it needs every category."""
@@ -253,7 +209,7 @@ class Tracer:
         for own in (n for n in post_order([vocabulary.source]) if isinstance(n, Input)):
             position = own.index % len(features)
             column = self._sample.rows(slice(None), [position]).iloc[:, 0]
-            if isinstance(vocabulary.unseen, str):
+            if vocabulary.is_text:
                 values = [
                     text for text in column.dropna().unique().tolist() if isinstance(text, str)
                 ]
@@ -283,7 +239,7 @@ class Tracer:
             knowledge = replace(self._knowledge, guards=self._knowledge.guards | {site})
             with self._new_trace(knowledge).active():
                 try:
-                    is_harmless = _outline(self._traced()[0]) == _outline(output)
+                    is_harmless = _fingerprint(self._traced()[0]) == _fingerprint(output)
                 except StepError:
                     is_harmless = use is Use.TEST
             if not is_harmless:
@@ -292,10 +248,7 @@ class Tracer:
     def _features(
         self, features: list[Feature], reads: list[Value], read: set[int]
     ) -> dict[int, Feature]:
-        """The features, by the index of their `Input`.
-
-        Named columns that are dropped are left out.
-        """
+        """The features, by the index of their `Input`, without a frame's dropped columns."""
         trace, count, found = current(), len(features), {}
         reaching = self._inputs_read(reads, set()) | read
         keeps_all = self._sample.labels is None or self._options.feature_names is not None
@@ -377,7 +330,8 @@ def _warn_if_open_ended(name: str, value_count: int, row_count: int) -> None:
         warn(
             f'The code computes on the text of "{name}", so the export lists the {value_count:,} '
             "values in data=, and has no answer for any other. Most of them occur once, so most "
-            "new rows will get none. Extract what you need from that column before the model."
+            "new rows will get none. If it holds numbers or dates, parse it with pd.to_numeric or "
+            "pd.to_datetime alone. Otherwise, extract what you need from it before the model."
         )
 
 
@@ -391,7 +345,7 @@ def _stable_hash(root: Expr) -> int:
     return fold([root], visit)[0]
 
 
-def _outline(columns: Columns) -> list[object]:
+def _fingerprint(columns: Columns) -> list[object]:
     return [
         (label, _stable_hash(expr_of(v)), isinstance(v, Category) and repr(v.table.tolist()))
         for label, v in zip(columns.labels, columns.values, strict=True)

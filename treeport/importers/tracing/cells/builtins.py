@@ -1,8 +1,10 @@
 """Python's own functions, such as `int`, `max` and `math.log`, for one row's values."""
 
+import datetime
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -11,18 +13,15 @@ import pandas as pd
 
 from treeport.importers.tracing.cells import scalars
 from treeport.importers.tracing.cells.loops import RowNumbers
-from treeport.importers.tracing.cells.paths import Unseen, catches_errors
+from treeport.importers.tracing.cells.paths import Unseen, catches_errors, explorer
 from treeport.importers.tracing.cells.scalars import Row, Scalar
 from treeport.importers.tracing.columns import leaves
-from treeport.importers.tracing.proxies import Proxy, RowCount, real_of
-from treeport.importers.tracing.standins import StandIn, Statistic, inward
+from treeport.importers.tracing.proxies import Proxy, real_of
+from treeport.importers.tracing.standins import RowCount, StandIn, Statistic, unwrap
 from treeport.importers.tracing.symbolic import arithmetic, casts, tables
-from treeport.importers.tracing.symbolic.refusals import (
-    OTHER_ROWS,
-    CannotTraceError,
-)
+from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
 from treeport.importers.tracing.symbolic.trace import current, number
-from treeport.importers.tracing.symbolic.values import BOOL, FLOAT64
+from treeport.importers.tracing.symbolic.values import BOOL, FLOAT64, OBJECT, objects
 from treeport.ir.expressions import call
 
 _MATH = {
@@ -50,7 +49,10 @@ def on_cells(function: Any, args: Any, kwargs: Any) -> Any:
     if isinstance(first, Row):  # As in `np.nanmax(row)`.
         return scalars.on_scalars(function, (list(first), *args[1:]), kwargs)
     if not any(isinstance(part, Scalar) for part in leaves((args, kwargs))):
-        return function(*real_of(inward(args)), **real_of(inward(kwargs)))
+        return function(*real_of(unwrap(args)), **real_of(unwrap(kwargs)))
+    if function in (datetime.timedelta, pd.Timedelta) and not args:
+        parts = (on_cells(pd.to_timedelta, [n], {"unit": unit}) for unit, n in kwargs.items())
+        return reduce(operator.add, parts)
     if getattr(function, "__module__", None) != "math":
         is_python = getattr(function, "__module__", None) in (
             "functools",
@@ -107,9 +109,13 @@ class _Conversion(TypeProxy):
         if isinstance(cell, Unseen):
             is_same = kind is str and isinstance(cell._real, str)
             return cell if is_same else bool(cell) if kind is bool else kind(cell._read())
-        if not isinstance(cell, Scalar) or kind is str:
+        if not isinstance(cell, Scalar):
             return kind(*args)
         value = cell._value
+        if kind is str:
+            numbers = tables.as_category(value)
+            texts = objects(map(str, numbers.table))
+            return explorer().entry_of(replace(numbers, table=texts, dtype=OBJECT))
         if kind is int and value.dtype.kind == "f":
             if catches_errors() and operator.ne(cell, cell):
                 raise ValueError("cannot convert float NaN to integer")
@@ -121,7 +127,9 @@ CONVERSIONS = {kind.__name__: _Conversion(kind) for kind in (int, float, str, bo
 
 
 def range_of(*args: Any) -> Any:
-    is_over_rows = isinstance(args[-1], RowCount) and args[:-1] in ((), (0,))
+    is_over_rows = (
+        isinstance(args[-1], RowCount) and not args[-1].at_size and args[:-1] in ((), (0,))
+    )
     return RowNumbers() if is_over_rows else range(*args)
 
 
@@ -137,7 +145,7 @@ def over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
                 function(first._real), current().refusal(function.__name__, OTHER_ROWS)
             )
         if statistics := [part for part in args if isinstance(part, Statistic)]:
-            return statistics[0]._then(function, *args, **kwargs)
+            return statistics[0]._derive(function, *args, **kwargs)
         if (
             function in (min, max)
             and len(args) > 1

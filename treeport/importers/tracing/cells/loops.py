@@ -12,16 +12,9 @@ from treeport.importers.tracing.cells.scalars import Row, Scalar, column_of, fra
 from treeport.importers.tracing.columns import Columns, nested, typed
 from treeport.importers.tracing.proxies import Proxy
 from treeport.importers.tracing.standins import StandIn
-from treeport.importers.tracing.symbolic.refusals import (
-    OTHER_ROWS,
-    Place,
-    not_followed,
-)
+from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, Place, not_followed
 from treeport.importers.tracing.symbolic.trace import current
-from treeport.importers.tracing.symbolic.values import (
-    Number,
-    Value,
-)
+from treeport.importers.tracing.symbolic.values import Number, Value
 
 
 class Loop:
@@ -29,10 +22,10 @@ class Loop:
 
     def __init__(self, site: object) -> None:
         trace = current()
-        self._explorer = Explorer(skips_odd_rows=site in trace.knowledge.guards)
+        self._explorer = Explorer(skips_edge_cases=site in trace.knowledge.guards)
         self._path_of_row: list[int] = []
         self._is_complete = False
-        # Leftover rows repeat the paths in a random order, which identifies this loop's lists.
+        # Spare rows repeat the paths in a random order, by which this loop's lists are recognised.
         self._order = np.random.default_rng(len(trace.loops))
         self.site, self.is_running, self._trace = site, True, trace
         self._written: dict[tuple[Columns, Any], dict[int, Any]] = {}
@@ -104,12 +97,12 @@ class Loop:
         if self.is_running:
             self.stop()
             if not self._is_complete and self._explorer.finish():
-                reason = not_followed("its loop has too many ways through it, where apply has room")
+                reason = not_followed("its loop has too many paths; apply(axis=1) allows more")
                 raise trace.stop(trace.refusal("a loop over the rows", reason))
             self._store()
 
     @property
-    def failed_on_odd_row(self) -> bool:
+    def failed_on_edge_case(self) -> bool:
         own = self._explorer
         is_edge_case = own.met_missing or own.may_raise or bool(own.met_unseen)
         return is_edge_case and len(self._path_of_row) < self._trace.row_count
@@ -146,22 +139,15 @@ class RowNumbers(Proxy):
     def __iter__(self) -> Iterator[int]:
         return Loop.over(iter(self._real).__next__)
 
-    def _inward(self) -> Any:
+    def _unwrap(self) -> Any:
         return pd.RangeIndex(len(self))
 
 
 def _identity(part: Any) -> Any:
-    plain = (
-        part._value
-        if isinstance(part, Scalar)
-        else part._real
-        if isinstance(part, Unseen)
-        else part
-    )
-    return (
-        id(plain.expr)
-        if isinstance(plain, Number)
-        else id(plain)
-        if isinstance(plain, Value)
-        else plain
-    )
+    """What tells one item of a list from another. A symbolic value is known by its object."""
+    if isinstance(part, Unseen):
+        return part._real
+    value = part._value if isinstance(part, Scalar) else part
+    if isinstance(value, Number):
+        return id(value.expr)
+    return id(value) if isinstance(value, Value) else value

@@ -22,11 +22,11 @@ from treeport.importers.tracing.proxies import Proxy
 from treeport.importers.tracing.standins import Statistic
 from treeport.importers.tracing.symbolic import tables
 from treeport.importers.tracing.symbolic.refusals import (
+    OUTSIDE_LOOP,
     TRACED_MARK,
     CannotTraceError,
     Place,
     Refusal,
-    not_followed,
 )
 from treeport.importers.tracing.symbolic.trace import current, node
 from treeport.importers.tracing.symbolic.values import (
@@ -77,13 +77,13 @@ class _Choice(NamedTuple):
 class Explorer:
     """Takes each path in turn, depth first, and merges their results."""
 
-    def __init__(self, *, skips_odd_rows: bool = False) -> None:
+    def __init__(self, *, skips_edge_cases: bool = False) -> None:
         self.paths: list[list[_Choice]] = []
         self.doubts: set[Doubt] = set()
         self._script: list[int] = []
         self._path: list[_Choice] = []
         self._chosen: dict[Expr, int] = {}
-        self.skips_odd_rows = skips_odd_rows
+        self.skips_edge_cases = skips_edge_cases
         self.met_missing = self.may_raise = False
         self.met_unseen: list[Unseen] = []
 
@@ -125,7 +125,7 @@ class Explorer:
             return value.table[0]
 
         def options() -> Sequence[int]:
-            if self.skips_odd_rows and key.vocabulary:
+            if self.skips_edge_cases and key.vocabulary:
                 self.doubts.add(Doubt(node(~(key.code >= 0)), key.vocabulary))
                 return range(key.size)
             return range(key.size + 2) if key.vocabulary else [*range(key.size), key.size + 1]
@@ -211,7 +211,7 @@ def plain(result: Any) -> Any:
 
 def explorer() -> Explorer:
     if (found := current().explorer) is None:
-        raise current().stop(current().refusal("a row's value", not_followed("outside its loop")))
+        raise current().stop(current().refusal("a row's value", OUTSIDE_LOOP))
     assert isinstance(found, Explorer)
     return found
 
@@ -222,7 +222,7 @@ def catches_errors() -> bool:
     If a loop turns out to let such an error pass, it is run again without them.
     """
     own, frame = explorer(), inspect.currentframe()
-    while frame is not None and not own.skips_odd_rows:
+    while frame is not None and not own.skips_edge_cases:
         if TRACED_MARK in frame.f_globals and _HANDLER in frame.f_code.co_code[::2]:
             own.may_raise = True
             return True
@@ -238,7 +238,7 @@ def explore(run: Callable[[], Any]) -> dict[Any, Value] | Value:
         results = [_one_path(own, run)]
         while own.finish():
             if len(results) == MAX_PATHS:
-                raise CannotTraceError(f"it has more than {MAX_PATHS:,} ways through it")
+                raise CannotTraceError(f"it has more than {MAX_PATHS:,} paths")
             results.append(_one_path(own, run))
         return merged_parts(own, results)
     except NeedsRefusedError as error:
@@ -279,7 +279,7 @@ def as_parts(result: Any, *, from_any: bool) -> Any:
     return Parts(enumerate(result)) if from_any and is_sequence else result
 
 
-def _is_the_sources_own(error: Exception) -> bool:
+def _real_code_raises(error: Exception) -> bool:
     """Whether the real code raises this error too, as opposed to a library that met a stand-in."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     return TRACED_MARK in frame.f_globals or isinstance(
@@ -301,7 +301,7 @@ def _one_path(own: Explorer, run: Callable[[], Any]) -> Any:
             unseen._read()
         return _FAILED
     except Exception as error:
-        if not (own.met_missing or own.met_unseen or _is_the_sources_own(error)):
+        if not (own.met_missing or own.met_unseen or _real_code_raises(error)):
             reason = f"{type(error).__name__}: {error}"
             raise CannotTraceError(reason).with_traceback(error.__traceback__) from None
         return _FAILED
@@ -319,7 +319,7 @@ class Unseen(Proxy):
         explorer().doubts |= tables.doubts_on_reading(self._column)
         return self._real
 
-    _inward = _read
+    _unwrap = _read
 
     def _among(self, keys: Iterable[Any]) -> Any:
         """Return the placeholder, for a lookup among these keys."""
@@ -352,23 +352,11 @@ class Unseen(Proxy):
         return getattr(self._read(), name)
 
 
-for _name in [
-    "str",
-    "format",
-    "len",
-    "getitem",
-    "contains",
-    "add",
-    "mul",
-    "mod",
-    "lt",
-    "le",
-    "gt",
-    "ge",
-    "sub",
-    "truediv",
-    "floordiv",
-]:
+_READING_METHODS = (
+    *("str", "format", "len", "getitem", "contains", "lt", "le", "gt", "ge"),
+    *("add", "sub", "mul", "truediv", "floordiv", "mod"),
+)
+for _name in _READING_METHODS:
     setattr(
         Unseen,
         f"__{_name}__",

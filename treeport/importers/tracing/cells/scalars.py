@@ -25,9 +25,7 @@ from treeport.importers.tracing.proxies import Operators
 from treeport.importers.tracing.standins import StandIn, Statistic, invoke
 from treeport.importers.tracing.symbolic import arithmetic, dates, tables
 from treeport.importers.tracing.symbolic.comparison import real_column
-from treeport.importers.tracing.symbolic.refusals import (
-    CannotTraceError,
-)
+from treeport.importers.tracing.symbolic.refusals import CannotTraceError
 from treeport.importers.tracing.symbolic.trace import current, number
 from treeport.importers.tracing.symbolic.values import (
     BOOL,
@@ -43,6 +41,8 @@ from treeport.importers.tracing.symbolic.values import (
     objects,
 )
 from treeport.ir.expressions import call, equal
+
+_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 
 
 def scalar_of(value: Value, *, is_python: bool = True) -> Any:
@@ -109,13 +109,16 @@ class Scalar(Operators, Cell):
         one = numpy_type(self._value.dtype).type(1)
         return one.item() if self._is_python else one
 
-    def _inward(self) -> Columns:
+    def _unwrap(self) -> Columns:
         return Columns(real_column(self._value).to_numpy(), [self._value])
 
     def _operate(self, ufunc: np.ufunc, function: Callable[..., Any], *operands: Any) -> Any:
         for operand in operands:
             if isinstance(operand, Statistic):
                 raise NeedsRefusedError(refused("", operand._refusal))
+            if ufunc in _COMPARISONS and isinstance(operand, np.ndarray | pd.Series | pd.Index):
+                known = self._as_compared_with(np.ravel(operand).tolist(), ufunc)
+                return function(*(known if own is self else own for own in operands))
             if isinstance(operand, StandIn | np.ndarray | pd.Series | list | tuple):
                 return NotImplemented
         are_numbers = all(
@@ -132,7 +135,8 @@ class Scalar(Operators, Cell):
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *inputs: Any, **options: Any) -> Any:
         if how != "__call__" or options:
             return NotImplemented
-        if any(isinstance(operand, np.ndarray) and operand.ndim for operand in inputs):
+        has_array = any(isinstance(operand, np.ndarray) and operand.ndim for operand in inputs)
+        if has_array and ufunc not in _COMPARISONS:
             raise CannotTraceError("it combines one row's value with an array")
         return self._operate(
             ufunc, ufunc, *(x[()] if isinstance(x, np.ndarray) else x for x in inputs)
@@ -205,6 +209,14 @@ class Scalar(Operators, Cell):
         """The key that the number equals on this path, or else a number that is no key."""
         known = explorer().entry_of(tables.as_category(self._value, among=keys))
         return known._real if isinstance(known, Unseen) else known
+
+    def _as_compared_with(self, table: list[Any], ufunc: np.ufunc) -> Any:
+        """A real number that compares with each of the table's as this one does, on this path."""
+        if self._value.dtype.kind in "mM":
+            raise CannotTraceError("it compares one row's date with an array")
+        if ufunc in (np.equal, np.not_equal):
+            return self._among(table)
+        return explorer().entry_of(tables.by_intervals(self._value, map(as_float, table)))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -283,7 +295,7 @@ def on_scalars(function: Any, args: Any, kwargs: Any) -> Any:
         cells = [plain(part) for part in args[0]]
         matrix = StandIn(frame_of(dict(enumerate(map(tables.constant, cells))))).to_numpy()
         return _as_scalar(invoke(function, function, (matrix, *args[1:]), {"axis": 1, **kwargs}))
-    args, kwargs = nested((args, kwargs), lambda p: p._inward() if isinstance(p, Scalar) else p)
+    args, kwargs = nested((args, kwargs), lambda p: p._unwrap() if isinstance(p, Scalar) else p)
     return _as_scalar(invoke(function, function, args, kwargs))
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.columns import ABSENT, Columns, each
 from treeport.importers.tracing.operations.parsing import parsed_number
+from treeport.importers.tracing.operations.times import cast_period
 from treeport.importers.tracing.symbolic import casts, tables
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS
 from treeport.importers.tracing.symbolic.trace import current
@@ -55,8 +56,12 @@ def _as_categorical(value: Value, wanted: Any, dtype: Any) -> Value:
 @handles("astype")
 def _astype(result: Result, own: Columns, dtype: Any, errors: str = "raise") -> list[Value]:
     def make(found: Any, value: Value, wanted: Any) -> Value:
-        is_kept = wanted is ABSENT or (errors == "ignore" and found == value.dtype)
-        return value if is_kept else converted(value, wanted, found, in_numpy=own.is_array)
+        if wanted is ABSENT or (errors == "ignore" and found == value.dtype):
+            return value
+        period = None if own.is_frame else own.real.dtype
+        if isinstance(period, pd.PeriodDtype) and (found.kind == "i" or wanted in (str, "str")):
+            return tables.derived([value], lambda: cast_period(value, period, found))
+        return converted(value, wanted, found, in_numpy=own.is_array)
 
     return each(result, make, own, dtype, keeps_doubts=False)
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from treeport.importers.tracing.calls import Result, handles
-from treeport.importers.tracing.columns import ABSENT, Columns, each, leaves
-from treeport.importers.tracing.proxies import UFUNC_OF_OPERATOR, RowCount
-from treeport.importers.tracing.standins import StandIn, inward, outward
+from treeport.importers.tracing.columns import ABSENT, Columns, Mask, each, leaves
+from treeport.importers.tracing.proxies import UFUNC_OF_OPERATOR
+from treeport.importers.tracing.standins import PickedRows, RowCount, StandIn, unwrap, wrap
 from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.casts import chosen
-from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
-from treeport.importers.tracing.symbolic.trace import number
+from treeport.importers.tracing.symbolic.refusals import MOVES_ROWS, OTHER_ROWS, CannotTraceError
+from treeport.importers.tracing.symbolic.trace import current, number
 from treeport.importers.tracing.symbolic.values import (
     BOOL,
     Category,
@@ -64,14 +64,14 @@ def _ufunc_with_options(
     ufunc: np.ufunc, *operands: Any, out: Any = None, where: Any = True, dtype: Any = None
 ) -> Any:
     """As in `np.divide(a, b, out=np.zeros_like(a), where=b != 0)`."""
-    given = [outward(o).astype(dtype) if dtype and isinstance(o, Columns) else o for o in operands]
-    result = ufunc(*outward(given))
+    given = [wrap(o).astype(dtype) if dtype and isinstance(o, Columns) else o for o in operands]
+    result = ufunc(*wrap(given))
     if out is None:
         if where is not True:
             raise CannotTraceError("where= without out= leaves some results undefined")
         return result
     [target] = out
-    target.become(inward(np.where(outward(where), result, outward(target))))
+    target.become(unwrap(np.where(wrap(where), result, wrap(target))))
     return target
 
 
@@ -99,6 +99,11 @@ def _operator_method(
 @handles("abs")
 def _abs(result: Result, own: Columns) -> list[Value]:
     return _ufunc(result, np.absolute, abs, own)
+
+
+@handles(np.fix)
+def _fix(result: Result, own: Columns) -> list[Value]:
+    return _ufunc(result, np.trunc, np.trunc, own)
 
 
 @handles("round", np.round, np.around)
@@ -139,33 +144,33 @@ def _clip(
 
 @handles("between", direct=True)
 def _between(own: Columns, left: Any, right: Any, inclusive: str = "both") -> Any:
-    x, low, high = outward((own, left, right))
+    x, low, high = wrap((own, left, right))
     above = x >= low if inclusive in ("both", "left") else x > low
     return above & (x <= high if inclusive in ("both", "right") else x < high)
 
 
 @handles(np.isclose, direct=True)
 def _is_close(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
-    x, y = outward((a, b))
+    x, y = wrap((a, b))
     is_close = ((abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y)) | (x == y)
-    return is_close.to_numpy() if inward(is_close).is_pandas else is_close
+    return is_close.to_numpy() if unwrap(is_close).is_pandas else is_close
 
 
 @handles(np.isposinf, direct=True)
 def _is_plus_infinity(x: Columns) -> Any:
-    return outward(x) == math.inf
+    return wrap(x) == math.inf
 
 
 @handles(np.isneginf, direct=True)
 def _is_minus_infinity(x: Columns) -> Any:
-    return outward(x) == -math.inf
+    return wrap(x) == -math.inf
 
 
 @handles(np.putmask, direct=True)
 def _put_where(a: Columns, mask: Any, values: Any) -> None:
     if not isinstance(values, Columns) and np.ndim(values):
         raise CannotTraceError(OTHER_ROWS)
-    a.become(inward(np.where(*outward((mask, values, a)))))
+    a.become(unwrap(np.where(*wrap((mask, values, a)))))
 
 
 @handles("isna", "isnull", pd.isna)
@@ -211,10 +216,13 @@ def _choice(dtype: Any, condition: Any, if_true: Any, if_false: Any) -> Value:
 
 
 @handles(np.where)
-def _np_where(result: Result, *operands: Any) -> list[Value]:
-    if len(operands) != 3:
+def _np_where(result: Result, condition: Any, *sides: Any) -> Any:
+    if sides:
+        return each(result, _choice, *map(_by_position, (condition, *sides)))
+    if condition.real.ndim != 1 or condition.mask or condition.value.dtype != BOOL:
         raise CannotTraceError("it gives the positions of rows")
-    return each(result, _choice, *map(_by_position, operands))
+    mask = Mask(condition.value, current().refusal("np.where", MOVES_ROWS))
+    return (PickedRows(np.arange(len(condition.real)), mask),)
 
 
 def _by_position(operand: Any) -> Any:
@@ -225,7 +233,7 @@ def _by_position(operand: Any) -> Any:
 def _where(
     result: Result, own: Columns, cond: Any, other: Any = math.nan, axis: Any = None
 ) -> list[Value]:
-    cond, other = (inward(x(StandIn(own))) if callable(x) else x for x in (cond, other))
+    cond, other = (unwrap(x(StandIn(own))) if callable(x) else x for x in (cond, other))
     sides = (own, other) if result.name == "where" else (other, own)
     return each(result, _choice, cond, *sides, by_rows=axis not in (1, "columns"))
 
@@ -274,7 +282,7 @@ def _replace(
 ) -> list[Value]:
     options = {"regex": regex} | ({} if value is ABSENT else {"value": value})
     if any(isinstance(part, Columns) for part in leaves((to_replace, value))):
-        raise CannotTraceError("it replaces values with those of a column, where mask() would do")
+        raise CannotTraceError("it replaces values with those of a column; use mask()")
 
     def make(dtype: Any, column: Value, label: Any) -> Value:
         pairs = _replacements(to_replace, value, label if own.is_frame else ABSENT)
@@ -376,9 +384,9 @@ def _polynomial(coefficients: Any, x: Columns) -> Any:
 
 @handles("update", direct=True)
 def _update(own: Columns, other: Any) -> None:
-    table, new = outward((own, other))
+    table, new = wrap((own, other))
     if not own.is_frame:
-        own.become(inward(new.fillna(table)))
+        own.become(unwrap(new.fillna(table)))
         return
     for label in table.columns.intersection(new.columns):
         table[label] = new[label].fillna(table[label])

@@ -14,23 +14,24 @@ from treeport.importers.tracing.columns import (
     Columns,
     Mask,
     attempt,
+    broadcast,
     checked,
     dtypes_of,
     leaves,
     moved,
     refused,
-    spread,
     typed,
 )
 from treeport.importers.tracing.operations.lookups import with_dummies
-from treeport.importers.tracing.proxies import RowCount, real_of
+from treeport.importers.tracing.proxies import real_of
 from treeport.importers.tracing.standins import (
-    Held,
+    LoopValue,
     PickedRows,
+    RowCount,
     StandIn,
     Statistic,
-    inward,
-    outward,
+    unwrap,
+    wrap,
 )
 from treeport.importers.tracing.symbolic import tables
 from treeport.importers.tracing.symbolic.casts import chosen
@@ -55,7 +56,7 @@ def _is_all(key: Any) -> bool:
 def _split(own: Columns, accessor: str | None, key: Any) -> tuple[Any, Any]:
     """Split a pandas key into a row key and a column key."""
     if callable(key):
-        key = inward(key(StandIn(own)))
+        key = unwrap(key(StandIn(own)))
     if accessor is not None:
         return key if isinstance(key, tuple) and own.is_frame else (key, _ALL)
     is_of_rows = isinstance(key, Columns | PickedRows | slice) or not own.is_frame
@@ -105,12 +106,9 @@ def _positions(own: Columns, accessor: str | None, key: Any) -> Any:
 
 
 def _usable(key: Any) -> Any:
-    """Unwrap a column key.
-
-    One that only asks which columns have a matching row is checked later.
-    """
+    """Unwrap a column key. One such as `df.isna().any()` is allowed here, and checked later."""
     if isinstance(key, Statistic):
-        return key._escaping()
+        return key._real_if_checkable()
     return list(key) if isinstance(key, Iterator) else key
 
 
@@ -194,16 +192,16 @@ def _set(own: Columns, accessor: str | None, key: Any, value: Any) -> None:
     if (
         (cell := _cell_in_loop(own, accessor, key))
         and cell[2] is not _ALL
-        and isinstance(value, Held)
+        and isinstance(value, LoopValue)
     ):
         cell[0].write(cell[1], cell[2], value._cell)
         return
-    value = inward(value._cell) if isinstance(value, Held) else value
+    value = unwrap(value._cell) if isinstance(value, LoopValue) else value
     if isinstance(key, Columns) and key.real.ndim == 2:
-        whole, mask, new = outward((own, key, value))
+        whole, mask, new = wrap((own, key, value))
         if isinstance(value, Columns) and not own.is_pandas:
             raise CannotTraceError("it picks cells one by one")
-        own.become(inward(whole.mask(mask, new) if own.is_pandas else np.where(mask, new, whole)))
+        own.become(unwrap(whole.mask(mask, new) if own.is_pandas else np.where(mask, new, whole)))
         return
     rows, rest = _split(own, accessor, key) if own.is_pandas else _array_key(own, key)
     if (test := _test_of(rows)) is None and not _is_all(rows):
@@ -230,6 +228,8 @@ def _picked_rows(test: Value | None) -> Any:
 
 
 def _real_value(value: Any, rows: Any) -> Any:
+    if isinstance(value, Statistic) and rows is not _ALL and np.ndim(value._real):
+        return np.nan  # It is refused, and may have a value for each of some other rows.
     is_picked = isinstance(value, Columns) and (value.mask is not None or value.is_pandas)
     return value.real[rows] if is_picked and rows is not _ALL else real_of(value)
 
@@ -250,7 +250,7 @@ def _new_values(
     test: Value | None, value: Any, olds: list[Any], target: Any, axis: int = 0
 ) -> list[Value]:
     try:
-        news = spread(value, target, axis, by_rows=isinstance(target, pd.DataFrame))
+        news = broadcast(value, target, axis, by_rows=isinstance(target, pd.DataFrame))
     except CannotTraceError as error:
         news = [refused("a column", error.reason)] * len(olds)
     columns = zip(news, olds, dtypes_of(target, axis), strict=True)
@@ -296,7 +296,7 @@ def _set_cells(own: Columns, key: tuple[Any, ...], test: Value | None, value: An
     real = view.real.copy()
     real[(_ALL,) * view.row_axis + (rows,)] = np.asarray(_real_value(value, rows))
     if isinstance(value, Columns) and real.dtype.kind in "iu":
-        value = inward(StandIn(value).astype(real.dtype))
+        value = unwrap(StandIn(value).astype(real.dtype))
     values = _new_values(test, value, view.values, real, view.row_axis)
     result = checked("an assignment", typed(real, values, view.row_axis))
     own.real[key], own.tags[key] = real, result.tags
@@ -305,7 +305,7 @@ def _set_cells(own: Columns, key: tuple[Any, ...], test: Value | None, value: An
 @handles("assign", direct=True)
 def _assign(own: Columns, /, **columns: Any) -> Any:
     frame = StandIn(own.copy())
-    for label, value in outward(columns).items():
+    for label, value in wrap(columns).items():
         is_function = callable(value) and not isinstance(value, Statistic)
         frame[label] = value(frame) if is_function else value
     return frame
@@ -316,7 +316,7 @@ def _insert(
     own: Columns, loc: int, column: Any, value: Any, allow_duplicates: bool = False
 ) -> None:
     labels = own.labels
-    StandIn(own)[column] = outward(value)
+    StandIn(own)[column] = wrap(value)
     own.become(_get(own, None, [*labels[:loc], column, *labels[loc:]]))
 
 

@@ -18,8 +18,8 @@ from treeport.importers.tracing.columns import (
 from treeport.importers.tracing.operations.conversions import converted
 from treeport.importers.tracing.operations.lookups import with_dummies
 from treeport.importers.tracing.proxies import real_of
-from treeport.importers.tracing.standins import ColumnIndex, StandIn, invoke, inward, outward
-from treeport.importers.tracing.symbolic import tables
+from treeport.importers.tracing.standins import ColumnIndex, StandIn, invoke, unwrap, wrap
+from treeport.importers.tracing.symbolic.casts import converted_to_number
 from treeport.importers.tracing.symbolic.refusals import MOVES_ROWS, OTHER_ROWS, CannotTraceError
 from treeport.importers.tracing.symbolic.values import Category, Value
 
@@ -74,7 +74,7 @@ def _align(own: Columns, other: Any, join: str = "outer", axis: Any = None, **op
     if axis not in (1, "columns"):
         raise CannotTraceError("it aligns rows")
     labels = own.real.align(real_of(other), join, axis=1)[0].columns
-    return tuple(outward(side).reindex(columns=labels, **options) for side in (own, other))
+    return tuple(wrap(side).reindex(columns=labels, **options) for side in (own, other))
 
 
 @handles("copy", "to_dense")
@@ -99,23 +99,23 @@ def _select_dtypes(result: Result, own: Columns, *_: Any, **__: Any) -> list[Val
 def _set_index(result: Result, own: Columns, keys: Any, drop: bool = True) -> Columns:
     """The model never sees the index, so the rows keep their numbers."""
     labels = [key for key in leaves(keys) if not isinstance(key, Columns | pd.Index)]
-    columns: Columns = inward(StandIn(own).drop(columns=labels if drop else []))
+    columns: Columns = unwrap(StandIn(own).drop(columns=labels if drop else []))
     if len(labels) == len(list(leaves(keys))):
-        columns.index_from = inward(StandIn(own)[labels])
+        columns.index_from = unwrap(StandIn(own)[labels])
     return columns
 
 
 @handles(pd.MultiIndex.from_frame, pd.MultiIndex.from_arrays, direct=True)
 def _multi_index(keys: Any, **_: Any) -> ColumnIndex:
     if not isinstance(keys, Columns):
-        keys = inward(invoke(pd.DataFrame, pd.DataFrame, [dict(enumerate(keys))]))
+        keys = unwrap(invoke(pd.DataFrame, pd.DataFrame, [dict(enumerate(keys))]))
     return ColumnIndex(keys, pd.MultiIndex.from_frame(keys.real))
 
 
 @handles(np.array, np.asarray, np.asanyarray, np.ascontiguousarray, "to_numpy")
 def _as_array(result: Result, data: Any, dtype: Any = None, **options: Any) -> Columns:
     if isinstance(data, Columns) and "na_value" in options:
-        data = inward(StandIn(data).fillna(options["na_value"]))
+        data = unwrap(StandIn(data).fillna(options["na_value"]))
     if isinstance(data, Columns) and data.real.shape == result.real.shape:
         values, row_axis = data.values, data.row_axis
         if isinstance(data.real, np.ndarray) and result.real is data.real:
@@ -151,7 +151,7 @@ def _construct(
 def _checked_array(result: Result, array: Columns, *_: Any, **__: Any) -> list[Value]:
     if result.real.dtype.kind != "f":
         return array.values
-    return [tables.as_number(v) if isinstance(v, Category) else v for v in array.values]
+    return [converted_to_number(v) if isinstance(v, Category) else v for v in array.values]
 
 
 @handles("sklearn.validate_data")
@@ -161,4 +161,4 @@ def _validated(result: Result, _: Any, X: Columns, *__: Any, **___: Any) -> list
 
 @handles("pipe", direct=True)
 def _pipe(own: Columns, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return function(StandIn(own), *outward(args), **outward(kwargs))
+    return function(StandIn(own), *wrap(args), **wrap(kwargs))

@@ -1,6 +1,7 @@
 """Bins, fitted tables, dummies and text: operations whose results are found value by value."""
 
 import copy
+import datetime
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -27,6 +28,7 @@ from treeport.importers.tracing.symbolic.refusals import MOVES_ROWS, OTHER_ROWS,
 from treeport.importers.tracing.symbolic.trace import current, expr_of, number
 from treeport.importers.tracing.symbolic.values import (
     BOOL,
+    FLOAT64,
     Category,
     Number,
     Refused,
@@ -37,6 +39,7 @@ from treeport.importers.tracing.symbolic.values import (
 from treeport.ir import Const
 
 _TEXT_METHODS = [name for name in dir(pd.Series.str) if name[0] != "_"] + ["__getitem__"]
+_DATES = datetime.date | pd.Period
 _TRIMS = ("str.strip", "str.lstrip", "str.rstrip")
 _CATEGORY_METHODS = (
     *("add_categories", "remove_categories", "set_categories", "rename_categories"),
@@ -48,6 +51,12 @@ def _by_label(real: Any) -> dict[Any, Any]:
     return dict(real.dtypes) if isinstance(real, pd.DataFrame) else {0: real.dtype}
 
 
+def _look_up_each(run: Any, keys: Sequence[Value], dtypes: dict[Any, Any]) -> list[Value]:
+    """Tabulate a lookup. A key that is not found gives NaN, even in a column of booleans."""
+    with_nan = {label: FLOAT64 if dtype == BOOL else dtype for label, dtype in dtypes.items()}
+    return tables.tabulate(run, keys, with_nan, reads_values=False)
+
+
 def looked_up_in(
     result: Result, own: Columns, table: Any, *args: Any, **kwargs: Any
 ) -> list[Value]:
@@ -57,12 +66,23 @@ def looked_up_in(
         return column.map(copy.copy(table), *args, **kwargs)  # A defaultdict grows as it is read.
 
     def make(dtype: Any, value: Value) -> Value:
-        column = tables.as_category(value, among=table.keys())
+        keys = table.keys()
         if isinstance(dtype, pd.CategoricalDtype):
             dtype = pd.Series(result.real.tolist()).dtype
-        return tables.tabulate(run, [column], {0: dtype}, reads_values=False)[0]
+        if isinstance(keys, pd.IntervalIndex) and isinstance(value, Number):
+            return binned(value, [*keys.left, *keys.right], run, dtype)
+        if value.dtype.kind == "M" and all(isinstance(key, _DATES) for key in keys):
+            return _looked_up_by_date(value, table, dtype)
+        column = tables.as_category(value, among=keys)
+        return _look_up_each(run, [column], {0: dtype})[0]
 
     return each(result, make, own)
+
+
+def _looked_up_by_date(value: Value, table: Any, dtype: Any) -> Value:
+    by_seconds = {as_float(key): entry for key, entry in table.items()}
+    seconds = tables.as_category(replace(value, dtype=FLOAT64), among=by_seconds)
+    return _look_up_each(lambda s: s.map(by_seconds), [seconds], {0: dtype})[0]
 
 
 @handles("look up")
@@ -81,13 +101,13 @@ def _look_up(result: Result, own: Columns, known: Any) -> list[Value]:
     levels = zip(*known, strict=True) if len(values) > 1 else [known]
     pairs = zip(values, levels, strict=True)
     keys = [tables.as_category(value, among=level) for value, level in pairs]
-    return tables.tabulate(run, keys, dtypes, reads_values=False)
+    return _look_up_each(run, keys, dtypes)
 
 
 def binned(value: Value, edges: Iterable[Any], run: Any, dtype: Any) -> Value:
     """Tabulate `run`, which is constant between the edges."""
     if value.dtype.kind in "mM":
-        raise CannotTraceError("it bins a date, where a number of days would do")
+        raise CannotTraceError("it bins a date; bin a number of days instead")
     if isinstance(value, Category):
         value = tables.as_number(value)
     return tables.tabulate(run, [tables.by_intervals(value, map(as_float, edges))], {0: dtype})[0]
@@ -260,7 +280,7 @@ def _joined(
     def make() -> list[Value]:
         pairs = zip(values, table_keys, strict=True)
         columns = [tables.as_category(value, among=known) for value, known in pairs]
-        return tables.tabulate(run, columns, _by_label(added), reads_values=False)
+        return _look_up_each(run, columns, _by_label(added))
 
     refused = [value for value in values if not isinstance(value, Category | Number)]
     return [*left.values, *(refused[:1] * added.shape[1] if refused else make())]

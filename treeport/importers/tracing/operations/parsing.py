@@ -27,7 +27,21 @@ from treeport.ir.expressions import call, is_missing, where
 def parsed_number(value: Category, dtype: Any) -> Value | None:
     if dtype.kind == "M":
         return parsed_date(value, dtype, {})
-    return _parsed(value, Parse(False, ""), FLOAT64) if dtype.kind in "iuf" else None
+    if dtype.kind not in "iuf":
+        return None
+    if (source := _number_spelt_by(value)) is not None:
+        return replace(number(source, FLOAT64), doubts=value.doubts)
+    return _parsed(value, Parse(False, ""), FLOAT64)
+
+
+def _number_spelt_by(value: Category) -> Expr | None:
+    """The number, if the value is just its text, as `astype(str)` or `strftime("%Y%m")` gives."""
+    own = value.key.vocabulary
+    if own is None or own not in value.unseen or own.is_text:
+        return None
+    numbers = Parse(False, "").numbers(value.table)
+    is_same = np.array_equal(numbers, [*own.values, own.unseen, math.nan], equal_nan=True)
+    return own.source if is_same else None
 
 
 def parsed_date(value: Category, dtype: Any, options: dict[str, Any]) -> Value | None:
@@ -41,7 +55,7 @@ def parsed_date(value: Category, dtype: Any, options: dict[str, Any]) -> Value |
 def _present_texts(value: Category) -> list[str]:
     """The sample's non-blank texts, if the value is a raw column."""
     code = value.key.code
-    column = current().sample.iloc[:, code.index] if isinstance(code, Input) else ()
+    column = current().inputs[code.index].tolist() if isinstance(code, Input) else ()
     return [text for text in column if isinstance(text, str) and text.strip()]
 
 
@@ -62,13 +76,13 @@ def _parsed(value: Category, parse: Parse, dtype: Any) -> Value | None:
     before, after = parse.numbers(key.vocabulary.values), parse.numbers(value.table)
     is_blank, known = np.isnan(before), after[: key.size]
     # A typed column has one missing value. Blanks use it if the text has none of its own.
-    has_missing = trace.sample.iloc[:, position].isna().any() or not is_blank.any()
+    has_missing = trace.inputs[position].isna().any() or not is_blank.any()
     fills = np.unique([*known[is_blank], *([after[-1]] if has_missing else [])])
     if len(fills) > 1 or (before != known)[~is_blank].any():
         return None
     trace.parsed[position] = parse
     typed = Input(position + len(trace.input_names))
-    trace.on_sample[typed] = parse.numbers(trace.sample.iloc[:, position])
+    trace.on_sample[typed] = parse.numbers(trace.inputs[position])
     return number(
         typed if math.isnan(fills[0]) else where(is_missing(typed), fills[0], typed), dtype
     )
@@ -127,11 +141,11 @@ def _as_eight_digits(value: Value, layout: str | None) -> Expr | None:
     else:
         assert isinstance(value, Category)
         own, texts = value.key.vocabulary, value.table[: value.key.size].tolist()
-        is_spelt = (
-            own is not None and not isinstance(own.unseen, str) and layout in (None, "%Y%m%d")
-        )
+        is_digits = own is not None and not own.is_text and layout in (None, "%Y%m%d")
         source = (
-            own.source if own and is_spelt and texts == [f"{x:08.0f}" for x in own.values] else None
+            own.source
+            if own and is_digits and texts == [f"{x:08.0f}" for x in own.values]
+            else None
         )
     if source is not None:
         current().integer_inputs |= current().inputs_of([source])

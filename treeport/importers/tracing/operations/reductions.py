@@ -13,7 +13,7 @@ import pandas as pd
 from treeport.importers.tracing.calls import Result, handles
 from treeport.importers.tracing.cells.scalars import REDUCTIONS
 from treeport.importers.tracing.columns import Columns, dtypes_of, real_columns, row_axis_of
-from treeport.importers.tracing.standins import StandIn, Statistic, inward
+from treeport.importers.tracing.standins import StandIn, Statistic, unwrap
 from treeport.importers.tracing.symbolic import arithmetic, casts, tables
 from treeport.importers.tracing.symbolic.comparison import exact_or_rounded
 from treeport.importers.tracing.symbolic.refusals import OTHER_ROWS, CannotTraceError
@@ -22,6 +22,7 @@ from treeport.importers.tracing.symbolic.values import (
     FLOAT32,
     FLOAT64,
     INT64,
+    Category,
     Number,
     Refused,
     Value,
@@ -39,6 +40,7 @@ _NUMPY = {
     if hasattr(np, spelling)
 }
 _OF_UFUNC = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
+_ALSO_OF_TEXT = ("sum", "min", "max", "nunique")
 _MAX_TERMS_IN_ORDER = 7
 """Above this, numpy's order of addition depends on the array's memory layout."""
 _MAX_RANKED = 40
@@ -72,13 +74,15 @@ class _Row:
             return arithmetic.dot(terms, np.ones(len(terms)), self.dtype)
         return reduce(lambda a, b: self.rounded(a + b), terms)
 
-    def sum(self, min_count: int = 0) -> Expr:
-        return where(
-            self.count < min_count if min_count else False, math.nan, self.add(self.filled(0))
-        )
+    def _with_at_least(self, min_count: int, value: Expr) -> Expr:
+        return where(self.count < min_count, math.nan, value) if min_count else value
 
-    def prod(self) -> Expr:
-        return reduce(lambda a, b: self.rounded(a * b), self.filled(1))
+    def sum(self, min_count: int = 0) -> Expr:
+        return self._with_at_least(min_count, self.add(self.filled(0)))
+
+    def prod(self, min_count: int = 0) -> Expr:
+        product = reduce(lambda a, b: self.rounded(a * b), self.filled(1))
+        return self._with_at_least(min_count, product)
 
     def mean(self) -> Expr:
         return self.rounded(self.sum() / self.count)
@@ -126,6 +130,10 @@ def _is_boolean(value: Value) -> bool:
     return bool(value.dtype == np.dtype(bool))
 
 
+def _is_text(value: Value) -> bool:
+    return isinstance(value, Category) and any(isinstance(entry, str) for entry in value.table[:-2])
+
+
 def _across(own: Any, axis: Any) -> list[list[Value]] | None:
     """The values that make each column of the result, or None if the axis runs down the rows."""
     if isinstance(own, list | tuple):
@@ -152,15 +160,21 @@ def _of_groups(
     ]
 
 
-@handles(*REDUCTIONS, *_NUMPY, np.count_nonzero)
+@handles(*REDUCTIONS, *_NUMPY, "product", np.count_nonzero)
 def _reduce(result: Result, own: Any, axis: Any = None, **options: Any) -> Any:
-    name = _NUMPY.get(result.function, result.name)
+    name = _NUMPY.get(result.function, result.name).replace("product", "prod")
     if (groups := _across(own, axis)) is None:
         return _of_some_row(result, name, own)
     # numpy's functions leave a frame to its own method.
     is_pandas = isinstance(own, Columns) and own.is_pandas and isinstance(result.real, pd.Series)
     if options.pop("numeric_only", False):
         groups = [[value for value in groups[0] if value.dtype.kind in "biuf"]]
+    if is_pandas and name in _ALSO_OF_TEXT and any(map(_is_text, groups[0])):
+
+        def run(*columns: Any) -> Any:
+            return getattr(pd.concat(columns, axis=1), name)(axis=1, **options)
+
+        return tables.tabulate(run, groups[0], {0: result.real.dtype})
     skips_missing = options.pop("skipna", is_pandas or result.name.startswith("nan"))
     options.pop("keepdims", None)
     if name in ("std", "var"):
@@ -292,7 +306,7 @@ def _running(result: Result, own: Columns, axis: Any = 0) -> list[Value]:
         found = [
             so_far.where(column.notna()) for so_far, column in zip(extremes, columns, strict=True)
         ]
-    return [inward(column).value for column in found[::order]]
+    return [unwrap(column).value for column in found[::order]]
 
 
 @handles(np.diff, np.cumsum, np.ptp)
@@ -310,7 +324,7 @@ def _running_in_numpy(result: Result, own: Columns, *, axis: Any = None) -> list
         found = list(accumulate(column.astype(dtypes_of(result.real)[0]) for column in columns))
     else:
         found = [matrix.max(axis=1) - matrix.min(axis=1)]
-    return [inward(column).value for column in found]
+    return [unwrap(column).value for column in found]
 
 
 def squared_distance(values: Sequence[Value], point: Any, dtype: Any) -> Expr:

@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport.importers.pipelines.flow import chain_of
 from treeport.importers.tracing.columns import Columns
-from treeport.importers.tracing.standins import StandIn, inward
+from treeport.importers.tracing.standins import StandIn, unwrap
 from treeport.importers.tracing.steps.running import Call, formula, run_step
 from treeport.importers.tracing.symbolic.trace import current
 from treeport.importers.tracing.symbolic.values import Value
@@ -47,7 +47,7 @@ def _by_columns(call: Call) -> list[Value]:
         own: Any = positions if names is None else list(names[positions])
         own = own[0] if np.isscalar(key) else own
         part = table[own] if names is not None else getattr(table, "iloc", table)[:, own]
-        branches.append((name, step, inward(part)))
+        branches.append((name, step, unwrap(part)))
     return _side_by_side(call, branches)
 
 
@@ -57,6 +57,6 @@ def _side_by_side(call: Call, branches: list[tuple[str, Any, Columns]]) -> list[
         if step != "drop":
             part = inner_step(name, step, given)
             if name in weights:
-                part = inward(operator.mul(StandIn(part), weights[name]))
+                part = unwrap(operator.mul(StandIn(part), weights[name]))
             values += part.values
     return values

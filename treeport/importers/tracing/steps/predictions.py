@@ -88,7 +88,7 @@ def _as_read_by(feature: Feature, value: Value) -> Value:
         return replace(read, doubts=column.doubts)
     if isinstance(value, Category) and not isinstance(casts.as_numeric(value), Number):
         value = _parsed(feature, value) or value
-    own = tables.as_number(value)
+    own = casts.converted_to_number(value)
     expr = code_of(own.number, feature) if feature.is_named else own.number
     return replace(own, expr=node(expr), dtype=FLOAT64)
 

@@ -13,7 +13,7 @@ from treeport.importers.tracing.calls import handles, reason_for, refused_like
 from treeport.importers.tracing.columns import Columns, checked, row_axis_of, typed
 from treeport.importers.tracing.namespace import Translator
 from treeport.importers.tracing.proxies import is_library, real_of
-from treeport.importers.tracing.standins import StandIn, Statistic, inward, outward
+from treeport.importers.tracing.standins import StandIn, Statistic, unwrap, wrap
 from treeport.importers.tracing.steps.predictions import predicted
 from treeport.importers.tracing.symbolic.refusals import (
     MOVES_ROWS,
@@ -98,7 +98,7 @@ def _described(error: Exception, label: Label) -> TreeportError:
 def _guard_since(marks: tuple[int, int, int]) -> object | None:
     trace = current()
     sites = [site for site, _, use in trace.decisions[marks[0] :] if use is Use.QUESTION]
-    sites += [loop.site for loop in trace.loops[marks[2] :] if loop.failed_on_odd_row]
+    sites += [loop.site for loop in trace.loops[marks[2] :] if loop.failed_on_edge_case]
     return next((site for site in sites[-1:] if site not in trace.knowledge.guards), None)
 
 
@@ -118,7 +118,7 @@ def _as_columns(result: Any, step: Any) -> Columns:
         raise trace.fatal
     if isinstance(result, Statistic):
         raise result._refusal.error()
-    if not isinstance(columns := inward(result), Columns):
+    if not isinstance(columns := unwrap(result), Columns):
         has_rows = hasattr(result, "shape") or isinstance(result, list)
         reason = MOVES_ROWS if has_rows else not_followed(f"it is a {type(result).__name__}")
         raise trace.refusal("its result", reason).error()
@@ -162,7 +162,7 @@ def formula_of(step: Any) -> Callable[[Call], list[Value]] | None:
 @handles("estimator", direct=True)
 def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any) -> Any:
     """Trace a method of a library's estimator."""
-    trace, (given, *rest) = current(), inward(args or [kwargs.pop("X")])
+    trace, (given, *rest) = current(), unwrap(args or [kwargs.pop("X")])
     if name == "transform" and type(estimator).__name__ == "FunctionTransformer":
         return _function(estimator, given)
     if name.startswith("predict") and hasattr(estimator, "steps") and isinstance(given, Columns):
@@ -173,7 +173,7 @@ def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any
     own = given.real.copy() if isinstance(given, Columns) else real_of(given)
     real = method(own, *real_of(rest), **real_of(kwargs))
     if isinstance(given, Statistic):
-        return outward(refused_like(real, given._refusal, []))
+        return wrap(refused_like(real, given._refusal, []))
     try:
         if "fit" in name or not isinstance(given, Columns):
             raise CannotTraceError(OTHER_ROWS if "fit" in name else "it is given a list")
@@ -186,7 +186,7 @@ def _on_estimator(estimator: Any, method: Any, name: str, args: Any, kwargs: Any
         refusal = trace.refusal(type(estimator).__name__, reason_for(error))
         if name == "fit":
             raise trace.stop(refusal) from None
-        return outward(refused_like(real, refusal, []))
+        return wrap(refused_like(real, refusal, []))
     result.mask = given.mask
     return StandIn(checked(type(estimator).__name__, result, given.values))
 

@@ -8,7 +8,6 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from treeport.arrays import Floats
 from treeport.importers.tracing.symbolic import dates, tables
@@ -90,7 +89,12 @@ def _on_tables(
         return number(name == "not_equal", dtype)
     columns = [tables.as_category(o) for o in operands if isinstance(o, Value)]
     for column in columns * is_equality:
-        others = [entry for other in columns if other is not column for entry in other.table]
+        others = [
+            entry
+            for other in columns
+            if other is not column
+            for entry in tables.known_entries(other)
+        ]
         tables.mention(column, [*others, *operands])
 
     def run(*series: Any) -> Any:
@@ -242,8 +246,14 @@ def _division(
         return (abs(x) < math.inf) & (abs(y) > 0) & ~is_exact
 
     is_by_constant = isinstance(b, Const) and 0 < b.value < math.inf
+    is_of_integers = name == "floor_divide" and compute_type.kind == "i"
+    if is_of_integers and (quotient := dates.ticks_divided(a, b)) is not None:
+        return quotient
     span = graph.span(node(a))
     is_small = is_by_constant and max(-span.low, span.high) < 2**31
+    sizes = np.abs(current().values_of(a))
+    if np.mean(np.isfinite(sizes) & (sizes >= 2.0**50)) > 0.5:
+        raise CannotTraceError("it divides numbers above 2^50, for which an export has no answer")
     result = node(
         Computed(
             identity,
@@ -292,22 +302,22 @@ def inexact(
     return computed if edges is not None else _with_whole_numbers_listed(computed)
 
 
-def _with_whole_numbers_listed(wave: Expr) -> Expr:
+def _with_whole_numbers_listed(periodic: Expr) -> Expr:
     """Tabulate a sine or cosine for the whole numbers in the sample's range.
 
     The sines of hours or months come in pairs that differ in the last bit, and trees split between
     them.
     """
     trace = current()
-    base = trace.graph.funnel(wave)[-1]
+    base = trace.graph.dominators(periodic)[-1]
     seen = Span.of(trace.values_of(base))
-    if base is wave or not (
+    if base is periodic or not (
         seen.size > 0 and seen.low >= 0 and seen.high <= tables.MAX_WHOLE_NUMBERS
     ):
-        return wave
+        return periodic
     last = next(end for end in (12, 31, 60, tables.MAX_WHOLE_NUMBERS) if seen.high <= end)
-    listed = item(base, evaluate([wave], {base: np.arange(last + 1.0)})[0])
-    return where(is_missing(listed), wave, listed)
+    listed = item(base, evaluate([periodic], {base: np.arange(last + 1.0)})[0])
+    return where(is_missing(listed), periodic, listed)
 
 
 def rounded(value: Value, decimals: int, dtype: Any) -> Value:
@@ -356,7 +366,7 @@ def equals_any(value: Value, constants: Sequence[Any]) -> Expr:
     own = tables.as_number(value)
     is_date = own.dtype.kind == "M"
     listed = [
-        as_float(pd.Timestamp(c) if is_date and isinstance(c, str) else c)
+        as_float(dates.parsed_if_text(c) if is_date else c)
         for c in constants
         if is_date or is_number(c)
     ]

@@ -38,6 +38,15 @@ def as_numeric(operand: Any) -> Any:
     return operand
 
 
+def converted_to_number(value: Value) -> Number:
+    """The value as a library converts it. That reads any text left in it, which may spell one."""
+    own = tables.as_number(value)
+    if not isinstance(value, Category):
+        return own
+    doubts = [d for d in tables.doubts_on_reading(value) if d.vocabulary and d.vocabulary.is_text]
+    return replace(own, doubts=own.doubts.union(doubts))
+
+
 def narrowed(expr: Expr, dtype: np.dtype[Any]) -> Expr:
     """An exact result as a narrow type holds it: rounded, or wrapped around."""
     if dtype == FLOAT64 or dtype.kind == "b":
@@ -97,7 +106,10 @@ def cast(value: Value, dtype: Any, *, in_numpy: bool = False) -> Value:
         if isinstance(value, Category) and not isinstance(as_numeric(value), Number):
             [result] = tables.tabulate(lambda column: column.astype(dtype), [value], {0: dtype})
             return result
-        own = tables.as_number(value)
+        own = converted_to_number(value)
+        return tables.derived([own], lambda: of_number(own))
+
+    def of_number(own: Number) -> Value:
         if dtype.kind in "US":
             text = tables.tabulate(
                 lambda s: s.to_numpy().astype(str), [own], {0: OBJECT}, reads_values=False
@@ -141,8 +153,8 @@ def _cast_to_time(value: Number, dtype: Any) -> Number:
 
 def in_column(operand: Any, dtype: Any) -> Number:
     """A value or a constant as a column of numbers of this type holds it."""
-    if dtype.kind == "M" and isinstance(operand, str):
-        operand = pd.Timestamp(operand)
+    if dtype.kind == "M":
+        operand = dates.parsed_if_text(operand)
     return tables.as_number(stored_as(tables.constant(operand), dtype))
 
 

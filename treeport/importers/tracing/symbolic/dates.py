@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from treeport.importers.tracing.symbolic.refusals import CannotTraceError, Reason
+from treeport.importers.tracing.symbolic.refusals import CLOCK, CannotTraceError, Reason
 from treeport.importers.tracing.symbolic.trace import current, node
 from treeport.importers.tracing.symbolic.values import Number, as_float, is_time
-from treeport.ir import Expr
+from treeport.ir import Call, Const, Expr
 from treeport.ir.calendar import DAY, days_of
 from treeport.ir.expressions import as_expr, call, equal, is_missing, item, where
 
@@ -23,6 +23,8 @@ _COMPARISONS = {
     "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge", "equal": "eq",
     "not_equal": "ne",
 }  # fmt: skip
+_NOT_A_TIME = -(2.0**63)
+_MONTHS_IN = {"Y": 12, "Q": 3, "M": 1}
 
 
 def require_plain_zone(dtype: Any) -> None:
@@ -36,12 +38,23 @@ def is_temporal(operand: Any) -> bool:
     return is_time(operand) or isinstance(operand, pd.DateOffset)
 
 
+def means_now(operand: Any) -> bool:
+    return isinstance(operand, str) and operand.lower() in ("now", "today")
+
+
+def parsed_if_text(operand: Any) -> Any:
+    """A constant that meets a column of dates, as pandas reads it."""
+    if means_now(operand):
+        raise CannotTraceError(CLOCK)
+    return pd.Timestamp(operand) if isinstance(operand, str) else operand
+
+
 def seconds(operand: Any) -> Expr:
     if isinstance(operand, Number):
         return operand.number
     if isinstance(operand, pd.DateOffset):
         return as_expr(_length(operand))
-    return as_expr(as_float(pd.Timestamp(operand) if isinstance(operand, str) else operand))
+    return as_expr(as_float(parsed_if_text(operand)))
 
 
 def _length(offset: Any) -> float:
@@ -125,16 +138,43 @@ def rounded(x: Expr, frequency: Any, op: str = "floor") -> Expr:
     return call(op, x / length) * length
 
 
+def periods_since_1970(x: Expr, unit: str) -> Expr:
+    """Count years, quarters, months or days."""
+    if unit == "D":
+        return call("floor", x / DAY)
+    months = (call("year", x) - 1970) * 12 + call("month", x) - 1
+    return months if unit == "M" else call("floor", months / _MONTHS_IN[unit])
+
+
 def ticks(x: Expr, dtype: Any) -> Expr:
     """The integer that numpy stores for a time of this type."""
     unit = getattr(dtype, "unit", None) or np.datetime_data(dtype)[0]
+    if unit in _MONTHS_IN:
+        return as_integer(periods_since_1970(x, unit), x)
     per_second = np.timedelta64(1, "s") / np.timedelta64(1, unit)  # type: ignore[arg-type]
     count = (
         _in_microseconds(x) * (per_second / 1e6)
         if per_second >= 1e6
         else call("rint", x * per_second)
     )
-    return where(is_missing(x), -(2.0**63), count)
+    return as_integer(count, x)
+
+
+def as_integer(count: Expr, x: Expr) -> Expr:
+    """The count, or the lowest int64 where the time is missing."""
+    return where(is_missing(x), _NOT_A_TIME, count)
+
+
+def ticks_divided(a: Expr, b: Expr) -> Expr | None:
+    """`a // b`, if `a` is from `ticks`. Such counts are too large for the general formula."""
+    match a, b:
+        case (
+            Call("where", (missing, Const(lowest), Call("mul", (microseconds, Const(scale))))),
+            Const(divisor),
+        ) if lowest == _NOT_A_TIME and divisor > 0 and divisor % scale == 0:
+            quotient = call("floor", microseconds / (divisor / scale))
+            return where(missing, int(lowest) // int(divisor), quotient)
+    return None
 
 
 def _part(name: str) -> Callable[[Expr], Expr]:
@@ -216,9 +256,11 @@ def part(value: Number, name: str) -> Expr:
 
 
 def truncated(x: Expr, unit: str) -> Expr:
-    """Truncate a date to a coarse numpy unit."""
-    if unit in ("Y", "M"):
-        return days_of(call("year", x), 1 if unit == "Y" else call("month", x), 1) * DAY
+    """Truncate a date to one of numpy's units, or to its quarter."""
+    if unit in _MONTHS_IN:
+        month = 1 if unit == "Y" else call("month", x)
+        first = call("ceil", month / 3) * 3 - 2 if unit == "Q" else month
+        return days_of(call("year", x), first, 1) * DAY
     length = np.timedelta64(1, unit) / np.timedelta64(1, "s")  # type: ignore[call-overload]
     return call("floor", x / length) * length if length > 1e-6 else x
 

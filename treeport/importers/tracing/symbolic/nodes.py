@@ -137,7 +137,7 @@ class Graph:
             node = as_expr(evaluate([node], {})[0].item())
         return self._nodes.setdefault(repr(node.value) if isinstance(node, Const) else node, node)
 
-    def funnel(self, root: Expr) -> list[Expr]:
+    def dominators(self, root: Expr) -> list[Expr]:
         """The root, and then its dominators: each deeper node that all its inputs pass through."""
         for node in post_order([root], skip=self._parents):
             operands = node.operands if isinstance(node, Call) else ()

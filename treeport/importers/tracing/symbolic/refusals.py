@@ -26,10 +26,14 @@ OTHER_ROWS = Reason(
     "That is a bug in the model: a row's prediction changes with the rows that are scored beside "
     "it. Compute it in fit(), or replace it with its value from training.",
 )
+BATCH_SIZE = Reason(
+    "makes a column depend on the size of the batch",
+    "An export sees one row at a time. Keep just the branch that ran in training.",
+)
 MOVES_ROWS = Reason(
     "drops, adds or reorders rows",
-    "An export gives one answer for each row, in its place. Fill gaps instead of dropping them, "
-    "and filter or sort before this step.",
+    "An export gives one answer for each row, in its place. Fill missing values instead of "
+    "dropping their rows, and filter or sort before this step.",
 )
 ROW_BY_NUMBER = Reason(
     "picks a row by its number",
@@ -43,6 +47,10 @@ COMPUTES_ON_INDEX = Reason(
 READS_INDEX = COMPUTES_ON_INDEX._replace(
     advice=f"{COMPUTES_ON_INDEX.advice} If it only numbers the rows, give "
     "data=rows.reset_index(drop=True)."
+)
+OUTSIDE_LOOP = Reason(
+    "uses a value that was taken from a column before this loop",
+    "Loop over the column itself, and not over a list made from it.",
 )
 CLOCK = Reason(
     "depends on the day on which it runs",
@@ -83,6 +91,14 @@ class CannotTraceError(Exception):
         super().__init__(self.reason.predicate)
 
 
+def traced_frame() -> FrameType | None:
+    """The stack frame of the innermost traced code."""
+    frame = inspect.currentframe()
+    while frame is not None and TRACED_MARK not in frame.f_globals:
+        frame = frame.f_back
+    return frame
+
+
 class Place(NamedTuple):
     code: CodeType
     instruction: int
@@ -91,9 +107,7 @@ class Place(NamedTuple):
     @staticmethod
     def here() -> "Place | None":
         """The innermost traced code that is running."""
-        frame: FrameType | None = inspect.currentframe()
-        while frame is not None and TRACED_MARK not in frame.f_globals:
-            frame = frame.f_back
+        frame = traced_frame()
         return None if frame is None else Place(frame.f_code, frame.f_lasti, frame.f_lineno)
 
     @staticmethod

@@ -1,6 +1,7 @@
 """Functions of columns that take few values, found by running the real code on each value."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -119,19 +120,27 @@ def holds_unseen(table: Array, vocabulary: Vocabulary) -> Array:
     return np.array([isinstance(v, str | int | float) and v in spellings for v in table])
 
 
+def known_entries(value: Category) -> Array:
+    """The table without its placeholders for unseen values."""
+    is_unseen = np.zeros(len(value.table), dtype=bool)
+    for vocabulary in value.unseen:
+        is_unseen |= holds_unseen(value.table, vocabulary)
+    return value.table[~is_unseen]
+
+
 def as_number(value: Value) -> Number:
     """Convert to a number. Other objects become NaN, as code that computed with them would fail."""
     if isinstance(value, Number):
         return value
     assert isinstance(value, Category)
     numbers = np.array([as_float(entry) for entry in value.table])
-    if (own := value.key.vocabulary) and own in value.unseen and not isinstance(own.unseen, str):
+    if (own := value.key.vocabulary) and own in value.unseen and not own.is_text:
         unchanged = [*own.values, own.unseen, math.nan]
         if np.array_equal(numbers, unchanged, equal_nan=True):
             return replace(number(own.source, FLOAT64), doubts=value.doubts)
     expr = looked_up(value.key, numbers)
     for vocabulary in value.unseen:
-        if not isinstance(vocabulary.unseen, str):  # An unseen number is simply itself.
+        if not vocabulary.is_text:  # An unseen number is simply itself.
             is_unseen = in_slots(value.key, numbers == vocabulary.unseen)
             expr = where(is_unseen, vocabulary.source, expr)
     return replace(number(expr, FLOAT64), doubts=value.doubts)
@@ -145,7 +154,7 @@ def as_finite_category(value: Value) -> Category | None:
     trace = current()
     if value.dtype.kind in "mM":
         return None
-    for base in reversed(trace.graph.funnel(value.expr)):
+    for base in reversed(trace.graph.dominators(value.expr)):
         if base in trace.keys:
             key = trace.keys[base]
             numbers = key.codes
@@ -251,11 +260,13 @@ def mention(value: Value, constants: Iterable[Any]) -> None:
         return
     listed = list(constants)
     for vocabulary in value.unseen:
-        if isinstance(vocabulary.unseen, str):
+        if vocabulary.is_text:
             texts = [str(text) for text in listed if isinstance(text, str)]
             current().learn(vocabulary, [text for text in texts if text != vocabulary.unseen])
         elif vocabulary.identity is not None:
-            current().learn(vocabulary, _numbers_among(listed))
+            # A date's text, such as "2024-02", is held as the number that its digits spell.
+            digits = [re.sub(r"\D", "", text) for text in listed if isinstance(text, str)]
+            current().learn(vocabulary, _numbers_among([*listed, *digits]))
 
 
 def doubts_on_reading(value: Category, *, only_trims: bool = False) -> frozenset[Doubt]:

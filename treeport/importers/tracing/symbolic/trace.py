@@ -42,7 +42,7 @@ class Knowledge:
     values: dict[object, dict[Any, None]] = field(default_factory=dict)
     """By vocabulary: the values that the code names, or that the data holds."""
     guards: set[object] = field(default_factory=set)
-    """Places where a statistic gets another value, as when the real one led to an error."""
+    """Places where a statistic is given another value, to take the branch that it did not."""
     covered: set[int] = field(default_factory=set)
     """Inputs whose every value must be in the sample, as each may become a column."""
     complete: set[object] = field(default_factory=set)
@@ -85,6 +85,8 @@ class Trace:
     def __init__(self, sample: Any, input_names: list[str], knowledge: Knowledge) -> None:
         """`sample` is a frame of the raw columns."""
         self.sample, self.row_count = sample, len(sample)
+        self.inputs = [column for _, column in sample.items()]
+        """The sample's columns. pandas is slow to hand them out."""
         self.input_names, self.knowledge = input_names, knowledge
         self.graph = Graph()
         self.on_sample: dict[Expr, Array] = {}
@@ -115,7 +117,7 @@ class Trace:
         self.dummies: dict[str, Value] = {}
         """The columns that `get_dummies` has expanded, by the prefix of the new names."""
         self.suspects: list[tuple[Refusal, Expr | None]] = []
-        """Code that may read other rows, with its row test if it only called `any` on one."""
+        """Code that may read other rows, with the test if it only asks whether any row passes."""
         self.decisions: list[Decision] = []
         self.fatal: UnsupportedError | None = None
         """Recorded as well as raised, as the user's code may catch it."""
@@ -153,7 +155,7 @@ class Trace:
             self._remembered[key] = compute()
         self._repeat_count += 1
         if self._repeat_count > MAX_REPEATS:
-            reason = too_long(f"{MAX_REPEATS:,} operations on all the ways through its `if`s")
+            reason = too_long(f"{MAX_REPEATS:,} operations on all the paths through its `if`s")
             raise self.stop(self.refusal("its code", reason))
         result: T = self._remembered[key]
         return result

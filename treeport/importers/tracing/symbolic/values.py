@@ -18,6 +18,7 @@ from treeport.ir.expressions import call
 FLOAT64, FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 INT64, BOOL, OBJECT = np.dtype(np.int64), np.dtype(bool), np.dtype(object)
 UNSEEN_TEXT = "(any other value)"
+_TIMES = datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64 | pd.Period
 
 
 @dataclass(eq=False)
@@ -30,6 +31,10 @@ class Vocabulary:
     values: list[Any]
     unseen: Any
     """Stands for all other values. That is sound while code only tests it for equality."""
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.unseen, str)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +127,7 @@ def is_na(value: Any) -> bool:
 
 def is_time(value: Any) -> bool:
     """Whether it is a date or a duration, as a constant."""
-    return isinstance(value, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64)
+    return isinstance(value, _TIMES)
 
 
 def is_number(value: Any) -> bool:
@@ -137,7 +142,8 @@ def as_float(value: Any) -> float:
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return float(pd.Timedelta(value).as_unit("us").value / 10**9)
     if is_time(value):
-        return int(pd.Timestamp(value).as_unit("us").asm8.astype(np.int64)) / 10**6
+        start = value.start_time if isinstance(value, pd.Period) else pd.Timestamp(value)
+        return int(start.as_unit("us").asm8.astype(np.int64)) / 10**6
     return float(value)
 
 
