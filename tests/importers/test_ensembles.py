@@ -20,6 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import all_estimators
+from xgboost import XGBClassifier
 
 import treeport
 from tests import zoo
@@ -299,13 +300,21 @@ def test_calibrated_catboost_reads_its_text_columns_by_name(is_searched):
 
 
 @pytest.mark.filterwarnings("error::treeport.TreeportWarning")
-@pytest.mark.parametrize("last", [LogisticRegression(), DecisionTreeClassifier(max_depth=2)])
-def test_a_pipeline_on_top_of_a_stack_knows_its_input_type(last):
+@pytest.mark.parametrize(
+    ("member", "last", "passthrough"),
+    [
+        (light(), LogisticRegression(), False),
+        (XGBClassifier(n_estimators=2, n_jobs=1), DecisionTreeClassifier(max_depth=2), False),
+        (XGBClassifier(n_estimators=2, n_jobs=1), DecisionTreeClassifier(max_depth=2), True),
+    ],
+    ids=["float64", "float32", "from_data"],
+)
+def test_a_pipeline_on_top_of_a_stack_knows_its_input_type(member, last, passthrough):
     table, y = loans()
     table = complete_numbers(table)
     final = make_pipeline(StandardScaler(), last)
-    source = StackingClassifier([("light", light())], final, cv=2).fit(table, y)
-    model = treeport.convert(source)
+    source = StackingClassifier([("a", member)], final, cv=2, passthrough=passthrough).fit(table, y)
+    model = treeport.convert(source, data=table if passthrough else None)
     np.testing.assert_allclose(model.predict_proba(table), source.predict_proba(table), rtol=1e-12)
 
 

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from sklearn import preprocessing
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from xgboost import XGBRegressor
 
@@ -74,3 +75,14 @@ def test_a_parquet_file_settles_the_type(tmp_path, monkeypatch):
     exec((tmp_path / "m.py").read_text(), module)
     answers = list(map(module["predict"], rows.to_numpy().tolist()))
     np.testing.assert_allclose(answers, pipeline.predict(rows), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "values", [("a", "b", None), (True, False, np.nan), (True, False, None)], ids=str
+)
+@pytest.mark.parametrize("is_frame", [True, False])
+def test_steps_that_are_traced_without_data_keep_the_gaps_of_training(values, is_frame):
+    rows = pd.DataFrame({"k": values * 9}, dtype=object)
+    rows = rows if is_frame else rows.to_numpy()
+    pipeline = make_pipeline(preprocessing.OneHotEncoder(), Ridge()).fit(rows, [1, 2, 9] * 9)
+    np.testing.assert_allclose(treeport.convert(pipeline).predict(rows), pipeline.predict(rows))

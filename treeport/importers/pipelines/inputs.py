@@ -83,10 +83,14 @@ def pipeline_input(pipeline: Any, flow: Flow, columns: dict[int, Any]) -> Any:
     ordered = [_as_in_training(raw, columns.get(raw.position, filler)) for raw in flow.raw]
     if not flow.is_frame and all(getattr(c.dtype, "kind", "O") != "O" for c in ordered):
         return np.column_stack([np.asarray(c, flow.raw[0].dtype) for c in ordered])
+    return frame_of(stored_names(first_step(pipeline)) or range(len(ordered)), ordered)
+
+
+def frame_of(names: Sequence[Any], columns: Sequence[Any]) -> Any:
+    """A pandas frame that keeps each column's dtype. pandas would otherwise turn None into NaN."""
     pandas = extras.require("pandas", "A Pipeline that takes a frame")
-    names = stored_names(first_step(pipeline)) or range(len(ordered))
     return pandas.DataFrame(
-        {name: pandas.Series(c, dtype=c.dtype) for name, c in zip(names, ordered, strict=True)}
+        {name: pandas.Series(c, dtype=c.dtype) for name, c in zip(names, columns, strict=True)}
     )
 
 

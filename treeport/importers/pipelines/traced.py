@@ -13,6 +13,7 @@ from treeport.importers.overrides import overridden_method
 from treeport.importers.pipelines.flow import CONTAINERS, Flow, chain_of, probing
 from treeport.importers.pipelines.functions import may_treat_frames_apart, operations_of
 from treeport.importers.pipelines.input_types import warn_of_assumed_types
+from treeport.importers.pipelines.inputs import frame_of
 from treeport.importers.pipelines.signals import Block, RawColumn, Signal
 from treeport.importers.pipelines.steps import Label, RefusedStepError
 from treeport.importers.pipelines.transformers import READERS
@@ -162,10 +163,13 @@ def _with_synthetic_rows(
             column.was_float32 = declared[column.position] == np.float32
             column.has_known_type = True
         if column.is_named:
-            columns.append(np.resize(np.array(column.known_values, dtype=object), _SYNTHETIC_ROWS))
+            # The tracer learns from the rows whether the column has gaps, and how they are spelt.
+            gaps = [None] if column.missing_is_none else [np.nan] * bool(column.seen_missing)
+            values = np.array([*gaps, *column.known_values], dtype=object)
+            columns.append(np.resize(values, _SYNTHETIC_ROWS))
         else:
             dtype = np.float32 if column.was_float32 else np.float64
             columns.append(generator.uniform(0.5, 2, _SYNTHETIC_ROWS).astype(dtype))
-    rows = np.column_stack(columns) if stored is None else dict(zip(stored, columns, strict=True))
+    rows = np.column_stack(columns) if stored is None else frame_of(stored, columns)
     options = replace(options, data=as_table(rows), data_as_given=rows, has_made_up_rows=True)
     return options, [column for column in raw if column.is_number or column in survey.computed_on]

@@ -7,7 +7,7 @@ import numpy as np
 
 from treeport.errors import UnsupportedError
 from treeport.importers.members import import_member
-from treeport.importers.options import DeclaredColumn, ImportOptions
+from treeport.importers.options import DeclaredColumn, ImportOptions, sample_columns
 from treeport.importers.registry import import_source
 from treeport.importers.sklearn.composites import decision_values, joined, predicted_numbers
 from treeport.importers.sklearn.estimators import input_names, is_a, origin_of, stored_names
@@ -37,9 +37,11 @@ def stacking(estimator: Any, options: ImportOptions) -> Program:
         inputs += [(f"{name}_{k}" if values[1:] else name, v) for k, v in enumerate(values)]
     if columns:
         inputs += [(str(output.name), output.value) for output in ensemble.results[-1].predictions]
+    declared = [DeclaredColumn(None, _stacked_type(models, columns, options))] * len(inputs)
+    final_options = ImportOptions(may_be_integer_array=False, declared_columns=declared)
     unique = UniqueNames()
     final = with_feature_names(
-        import_source(estimator.final_estimator_, _final_options(models, len(inputs))),
+        import_source(estimator.final_estimator_, final_options),
         [unique.take(name) for name, _ in inputs],
     )
     result = ensemble.builder.include_on_numbers(final, [value for _, value in inputs], "final_")
@@ -54,11 +56,16 @@ def stacking(estimator: Any, options: ImportOptions) -> Program:
     return ensemble.finish(result, origin, final, *columns)
 
 
-def _final_options(members: list[Scorer], width: int) -> ImportOptions:
-    """The final estimator gets one matrix, which is float64 if any member's output is."""
-    is_float64 = not all(member.origin.adds_in_float32 for member in members)
-    column = DeclaredColumn(None, np.dtype(np.float64) if is_float64 else None)
-    return ImportOptions(may_be_integer_array=False, declared_columns=[column] * width)
+def _stacked_type(
+    members: list[Scorer], passed: list[Program], options: ImportOptions
+) -> np.dtype[Any] | None:
+    """The type of the matrix that the final estimator gets, or None if only data could tell."""
+    if any(member.origin.library != "XGBoost" for member in members):
+        return np.dtype(np.float64)
+    sample = sample_columns(passed[0].feature_names, options) if passed else []
+    if sample is None:
+        return None
+    return np.result_type(np.float32, *(column.values.dtype for column in sample))
 
 
 def _stacked_values(method: str, member: Any, model: Scorer, result: Result) -> list[Expr]:
