@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pytest
 import skops.io
+from sklearn.model_selection import GridSearchCV, RepeatedKFold
 from sklearn.tree import DecisionTreeRegressor
 
 import treeport
@@ -157,3 +158,11 @@ def test_another_zip_archive_is_not_taken_for_skops(path):
         archive.writestr("notes.txt", "")
     with pytest.raises(treeport.TreeportError, match="not a skops file"):
         treeport.load(path)
+
+
+def test_a_search_over_repeated_folds_loads_from_skops(path):
+    X, y = numbers()
+    folds = RepeatedKFold(n_splits=2, n_repeats=1)
+    search = GridSearchCV(DecisionTreeRegressor(), {"max_depth": [2]}, cv=folds).fit(X, y)
+    skops.io.dump(search, path)
+    assert np.array_equal(treeport.load(path).predict(X), search.predict(X))

@@ -68,8 +68,9 @@ _SKOPS_TYPES = frozenset(
         *(
             f"sklearn.model_selection._split.{name}"
             for name in (
-                "GroupKFold", "KFold", "ShuffleSplit", "StratifiedKFold", "StratifiedShuffleSplit",
-                "TimeSeriesSplit",
+                "GroupKFold", "GroupShuffleSplit", "KFold", "PredefinedSplit", "RepeatedKFold",
+                "RepeatedStratifiedKFold", "ShuffleSplit", "StratifiedGroupKFold",
+                "StratifiedKFold", "StratifiedShuffleSplit", "TimeSeriesSplit",
             )
         ),
     )
