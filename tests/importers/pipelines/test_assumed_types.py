@@ -86,3 +86,12 @@ def test_steps_that_are_traced_without_data_keep_the_gaps_of_training(values, is
     rows = rows if is_frame else rows.to_numpy()
     pipeline = make_pipeline(preprocessing.OneHotEncoder(), Ridge()).fit(rows, [1, 2, 9] * 9)
     np.testing.assert_allclose(treeport.convert(pipeline).predict(rows), pipeline.predict(rows))
+
+
+def test_a_cast_to_float32_inside_the_pipeline_does_not_show_the_input_type():
+    rows = X + 1e9
+    narrow = preprocessing.FunctionTransformer(lambda frame: (frame - 1e9).astype("float32"))
+    pipeline = fitted(rows, narrow, SimpleImputer())
+    with pytest.warns(treeport.TreeportWarning, match="as float64"):
+        model = treeport.convert(pipeline)
+    np.testing.assert_allclose(model.predict(rows), pipeline.predict(rows), atol=1e-5)

@@ -31,7 +31,9 @@ def step_of(label: Label, transformer: Any, block: Block) -> FoldableStep:
     require_fitted(transformer)
     types = _training_types(transformer)
     for signal in block.signals if types else ():
-        if not any(isinstance(step, EncoderStep) for step, _ in signal.path):
+        # After an encoder or a cast, the step's type says nothing about the raw column's.
+        is_encoded = any(isinstance(step, EncoderStep) for step, _ in signal.path)
+        if not is_encoded and signal.dtype == signal.raw.dtype:
             signal.raw.has_known_type = True
             signal.raw.was_float32 |= "float32" in types
     return READERS[kind](label, transformer, block)
