@@ -164,7 +164,8 @@ def _with_synthetic_rows(
             column.has_known_type = True
         if column.is_named:
             # The tracer learns from the rows whether the column has gaps, and how they are spelt.
-            gaps = [None] if column.missing_is_none else [np.nan] * bool(column.seen_missing)
+            gap = None if column.missing_is_none else np.nan
+            gaps = [gap] * (column.missing_is_none or bool(column.seen_missing))
             values = np.array([*gaps, *column.known_values], dtype=object)
             columns.append(np.resize(values, _SYNTHETIC_ROWS))
         else:
