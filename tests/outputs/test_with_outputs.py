@@ -139,6 +139,13 @@ def test_one_hot_columns_count_as_their_feature():
     np.testing.assert_allclose(found[:, 1], expected, rtol=0, atol=1e-12)
 
 
+def test_outputs_can_be_replaced_after_feature_code_is_put_before_them():
+    scored = treeport.with_outputs(booster(), points=POINTS)
+    whole = treeport.convert(scored, prepare=lambda df: df.assign(a=df.a / df.b), data=NUMBERS)
+    assert "score" in whole.outputs(NUMBERS)
+    assert "score" not in treeport.with_outputs(whole, raw=True).outputs(NUMBERS)
+
+
 def test_a_blend_has_the_mean_of_its_members_and_a_calibration_those_beneath_it():
     first, second = booster(0), booster(1)
     own = [member.predict(NUMBERS, pred_contrib=True) for member in (first, second)]

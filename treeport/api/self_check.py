@@ -82,7 +82,9 @@ def _find_difference(model: Scorer, source: Any, options: ImportOptions) -> _Dif
         rows = Rows.concatenate([rows, data])
     if not len(rows):
         return None
-    expected, actual = expected_answers(oracle, model, rows), model.answer(rows)
+    # Finding the accepted rows again would run feature code many more times.
+    expected = expected_answers(replace(oracle, accepts=None), model, rows)
+    actual = model.answer(rows)
 
     def described(theirs: Answers, wrong: Bools) -> str:
         return _describe(model, oracle, rows, wrong, theirs, actual)

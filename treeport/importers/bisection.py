@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from treeport.arrays import Array, Bools, Floats, Ints
 from treeport.ir import floats
 
+_POSITIONS_PER_CALL = 2048
+
 
 @dataclass(frozen=True)
 class NumberLine:
@@ -62,16 +64,29 @@ class NumberLine:
         return values if self.is_float else values + 0.5
 
 
-def last_true(holds: Callable[[Ints], Bools], low: Ints, high: Ints) -> Ints:
+def last_true(holds: Callable[[Ints], Bools], low: Ints, high: Ints, tries: int = 1) -> Ints:
     """Elementwise, the last position at which `holds`, given that it does at `low`.
 
-    It must not hold at `high`, nor hold again once it has stopped.
+    It must not hold at `high`, nor hold again once it has stopped. Each call of `holds` gets
+    `tries` positions for every element, laid out as by `np.tile`.
     """
+    steps, each = np.arange(1, tries + 1, dtype=np.uint64)[:, None], np.arange(len(low))
     while (high > low + 1).any():
-        middle = (low >> 1) + (high >> 1) + (low & high & 1)  # The plain sum can overflow.
-        is_true = holds(middle)
-        low, high = np.where(is_true, middle, low), np.where(is_true, high, middle)
+        width = (np.maximum(high, low + 1) - low).view(np.uint64)  # It may not fit in an int64.
+        offsets = np.minimum(np.maximum(width // (tries + 1), 1) * steps, width - 1)
+        tried = low + offsets.view(np.int64)
+        is_true = holds(tried.ravel()).reshape(tried.shape)
+        count, bounds = (
+            np.logical_and.accumulate(is_true).sum(axis=0),
+            np.vstack([low, tried, high]),
+        )
+        low, high = bounds[count, each], bounds[count + 1, each]
     return low
+
+
+def tries_for(count: int) -> int:
+    """`last_true`'s `tries` for this many elements, where each call has a high fixed cost."""
+    return min(max(_POSITIONS_PER_CALL // max(count, 1), 1), 255)
 
 
 def first_float(holds: Callable[[Floats], Bools]) -> float:

@@ -16,6 +16,7 @@ from treeport.ir import (
     Feature,
     Forest,
     Input,
+    Program,
     ProgramBuilder,
     Ref,
     Result,
@@ -59,7 +60,9 @@ class Assembler(ProgramBuilder):
             result = self.include(inner, self._placeholders(reads))
         if tests := [*map(self._lower, unknown), *self._beyond]:
             self.let(UNKNOWN_VALUE, where(reduce(operator.or_, tests), 1, 0))
-        return self._with_origin(self.build(self.without_answer_if_unknown(result)), inner, unknown)
+        options = inner.output_options if isinstance(inner, Program) else None
+        whole = self.build(self.without_answer_if_unknown(result), output_options=options)
+        return self._with_origin(whole, inner, unknown)
 
     def _plain(self, folder: Folder) -> Forest:
         forest, _ = folder.forest(self._name_of, list(self._inputs))
@@ -163,7 +166,7 @@ class Assembler(ProgramBuilder):
             return own.formula(self._included[key])
         operands = tuple(self._lowered[operand] for operand in own.operands)
         if not isinstance(own, Computed):
-            return Call(own.op, operands, own.tables)
+            return own.with_operands(operands)
         if own.beyond_formula is not None:
             self._beyond[own.beyond_formula(*operands)] = None
         return own.formula(*operands)

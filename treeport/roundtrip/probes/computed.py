@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.importers.bisection import NumberLine, last_true
+from treeport.importers.bisection import NumberLine, last_true, tries_for
 from treeport.ir import Call, Const, Expr, Feature, Input, Program, Ref, Rows, Run, Tree, floats
 from treeport.ir.calendar import DAY
 from treeport.ir.expressions import post_order
@@ -157,8 +157,10 @@ class ComputedProbes:
         positions = self._line.at_or_below(grid)
 
         def with_input(at: Ints) -> Floats:
-            rows = goals.rows.copy()
-            rows[own, columns] = self._line.values(at)
+            """The goals' rows, repeated to the length of `at`, with the input at each position."""
+            goal = np.resize(own, len(at))
+            rows = goals.rows[goal]
+            rows[np.arange(len(at)), columns[goal]] = self._line.values(at)
             return rows
 
         wanted, which = np.unique(goals.values, return_inverse=True)
@@ -168,15 +170,18 @@ class ComputedProbes:
         def is_below(at: Ints) -> Bools:
             state = Evaluator(self._program, self._decode(with_input(at)))
             state.run(steps)
-            return np.asarray(np.array(state.of(values))[which, own] <= goals.thresholds)
+            by_try = np.reshape(state.of(values), (len(values), -1, len(own))).swapaxes(0, 1)
+            return np.asarray(by_try[:, which, own] <= goals.thresholds)
 
-        sides = np.column_stack([is_below(at) for at in positions.T])
+        tries = tries_for(len(own))
+        groups = np.split(positions.T, range(tries, positions.shape[1], tries))
+        sides = np.vstack([is_below(group.ravel()) for group in groups]).T
         turns = sides[:, 1:] != sides[:, :-1]
         distances = np.abs(np.arange(turns.shape[1]) + 0.5 - (grid < start).sum(axis=1)[:, None])
         cell = np.where(turns, distances, np.inf).argmin(axis=1)
         low, side, is_met = positions[own, cell], sides[own, cell], turns.any(axis=1)
         high = np.where(is_met, positions[own, cell + 1], low)
-        last = last_true(lambda at: is_below(at) == side, low, high)
+        last = last_true(lambda at: is_below(at) == side, low, high, tries)
         return np.vstack([with_input(last)[is_met], with_input(last + 1)[is_met]])
 
 
