@@ -4,6 +4,7 @@ import pickle
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from scipy import special
@@ -16,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import all_estimators
@@ -86,7 +87,6 @@ def test_a_blend_is_the_weighted_mean_of_its_members():
 
 def test_a_blend_has_no_label_where_a_member_gives_no_answer():
     import lightgbm
-    import pandas as pd
 
     def prepare(frame):
         return pd.DataFrame({"x": frame["s"].str.lower().map({"a": 0, "b": 1})})
@@ -344,3 +344,27 @@ def test_a_target_may_be_transformed_by_nested_pipelines():
         DecisionTreeRegressor(max_depth=3), transformer=make_pipeline(logarithm, StandardScaler())
     ).fit(table, y)
     np.testing.assert_allclose(treeport.convert(source).predict(table), source.predict(table))
+
+
+def one_hot_tree():
+    return make_pipeline(OneHotEncoder(), DecisionTreeClassifier())
+
+
+def catboost_on_codes():
+    quiet = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    return CatBoostClassifier(3, cat_features=("k",), **quiet)
+
+
+@pytest.mark.parametrize(
+    ("values", "member"),
+    [
+        ([True, False, np.nan], one_hot_tree),
+        ([True, False, None], one_hot_tree),
+        ([101, 205, 310], catboost_on_codes),
+    ],
+)
+def test_a_calibrated_member_is_checked_in_the_types_of_training(values, member):
+    table = pd.DataFrame({"k": values * 20})
+    source = CalibratedClassifierCV(member(), cv=2).fit(table, [0, 1, 1] * 20)
+    model = treeport.convert(source, data=table)
+    np.testing.assert_allclose(model.predict_proba(table), source.predict_proba(table))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shap
+import xgboost
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
@@ -165,6 +166,15 @@ def test_a_blend_has_the_mean_of_its_members_and_a_calibration_those_beneath_it(
         f"(probability {max(good[0], bad[0]):.4g})"
         in treeport.explain(calibrated, NUMBERS[:1]).sentence
     )
+
+
+def test_a_blend_never_averages_a_logarithm_with_a_value():
+    counts = LABELS["three"]
+    plain = xgboost.XGBRegressor(n_estimators=2).fit(NUMBERS, counts)
+    poisson = lightgbm.LGBMRegressor(objective="poisson", n_estimators=2, verbose=-1)
+    members = [treeport.convert(m, check=False) for m in (plain, poisson.fit(NUMBERS, counts))]
+    with pytest.raises(UnsupportedError, match="different scales"):
+        treeport.blend(members).contributions(NUMBERS)
 
 
 def test_an_input_that_only_one_member_takes_as_categories_is_still_one_feature():

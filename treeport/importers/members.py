@@ -14,7 +14,9 @@ from treeport.importers.registry import import_source
 from treeport.ir import (
     Expr,
     Feature,
+    Forest,
     Input,
+    Link,
     Origin,
     Program,
     ProgramBuilder,
@@ -57,10 +59,7 @@ class Ensemble:
 
     def mean_raw_scores(self, weights: Sequence[float] | None = None) -> list[Expr] | None:
         """The mean of the members' raw scores, or None if theirs are not on one scale."""
-        scales = {
-            (len(result.raw), list(result.raw) == list(result.probabilities or result.values))
-            for result in self.results
-        }
+        scales = set(map(_scale_of, self.members, self.results))
         return mean([result.raw for result in self.results], weights) if len(scales) == 1 else None
 
     def finish(self, result: Result, origin: Origin, *others: Scorer) -> Program:
@@ -80,6 +79,16 @@ class Ensemble:
                 note=" ".join(dict.fromkeys(own.note for own in origins if own.note)),
             ),
         )
+
+
+def _scale_of(member: Scorer, result: Result) -> tuple[object, ...]:
+    """Equal for two members whose raw scores can be averaged."""
+    trained = [forest for forest in member.forests if forest.origin.estimator]
+    links = frozenset(target.link.kind for forest in trained for target in forest.targets)
+    has_no_link = list(result.raw) == list(result.probabilities or result.values)
+    # A float32 library's outputs are wrapped in an op that records its rounding.
+    has_no_link |= isinstance(member, Forest) and all(t.link == Link() for t in member.targets)
+    return len(result.raw), has_no_link, links
 
 
 def mean(rows: Sequence[Sequence[Expr]], weights: Sequence[float] | None = None) -> list[Expr]:

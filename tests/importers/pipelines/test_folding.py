@@ -513,3 +513,8 @@ def test_an_indicator_may_have_no_outputs():
     flags = impute.MissingIndicator(error_on_new=False)
     prepare = columns((flags, NUMBERS), (imputer(), NUMBERS))
     assert_folds(chain(prepare, tree()).fit(X, score), X)
+
+
+def test_a_narrow_integer_may_be_split_between_minus_one_and_zero():
+    X = pd.DataFrame({"code": [-1, 0, 1] * 9}, dtype="int8")
+    assert_folds(chain(preprocessing.StandardScaler(), tree()).fit(X, X.code < 0), X, data=X)

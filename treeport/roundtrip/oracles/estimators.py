@@ -109,6 +109,15 @@ class FrameFeed:
             if feature.is_named
         }
         self._with_none = {name for part in parts for name in _columns_with_none(part)}
+        self._objects = {name for part in parts for name in _columns_of_objects(part)}
+        # CatBoost takes a category as an integer, but not as a float.
+        self._integers = {
+            feature.name
+            for forest in model.forests
+            if forest.origin.library == "CatBoost"
+            for feature in forest.features
+            if feature.is_named and all(type(value) is int for value in feature.categories or ())
+        }
 
     def accepts(self, rows: Rows) -> Bools:
         accepted = np.ones(len(rows), dtype=bool)
@@ -117,6 +126,8 @@ class FrameFeed:
                 accepted &= fits_its_type(
                     feature, column, in_its_type(feature, column).astype(float)
                 )
+            if feature.name in self._integers and not feature.is_text:
+                accepted &= (column == np.trunc(column)) & (np.abs(column) <= 2**53)
             if feature.is_named and "xgboost" in self._native:
                 # XGBoost refuses an unseen name in a frame, or before 3.3 mistakes it for another.
                 accepted &= feature.encode(column) != UNSEEN
@@ -148,9 +159,12 @@ class FrameFeed:
             known = dict.fromkeys([*(feature.categories or ()), *values])
             listed = [value for value in known if value is not None]
             return extras.require("pandas", "Comparing categories").Categorical(values, listed)
-        if feature.is_text:
+        if feature.is_text or label in self._objects:
             gap = None if label in self._with_none else np.nan
-            return np.where([value is None for value in column], gap, column)  # type: ignore[arg-type]
+            is_missing = [value is None or value != value for value in column]
+            return np.where(is_missing, gap, column.astype(object))  # type: ignore[arg-type]
+        if feature.name in self._integers:
+            return column.astype(np.int64)
         return in_its_type(feature, column)
 
 
@@ -188,6 +202,13 @@ def _takes_category_columns(part: Any) -> bool:
     if library_of(part) == "lightgbm":
         return bool(known.get("pandas_categorical"))
     return library_of(part) == "xgboost" and "handle" in known and "c" in (part.feature_types or ())
+
+
+def _columns_of_objects(part: Any) -> list[str]:
+    """An encoder that was fitted on numbers in an object column fails on a numeric one."""
+    known = getattr(part, "__dict__", {})
+    pairs = zip(known.get("feature_names_in_", ()), known.get("categories_", ()), strict=False)
+    return [name for name, values in pairs if getattr(values, "dtype", None) == np.dtype(object)]
 
 
 def _columns_with_none(part: Any) -> list[str]:

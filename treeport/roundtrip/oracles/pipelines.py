@@ -134,7 +134,8 @@ def in_its_type(feature: Feature, column: Array) -> Array:
     """Round to the nearest value of the feature's type, as its thresholds assume."""
     is_float = np.dtype(feature.input_dtype).kind == "f"
     with np.errstate(all="ignore"):
-        return (column if is_float else np.ceil(column - 0.5)).astype(feature.input_dtype)
+        below = np.floor(column)  # Subtracting a half first would round the number above -0.5.
+        return (column if is_float else below + (column > below + 0.5)).astype(feature.input_dtype)
 
 
 def fits_its_type(feature: Feature, column: Array, cast: Array) -> Bools:
