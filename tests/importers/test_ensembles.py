@@ -12,6 +12,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -367,4 +368,23 @@ def test_a_calibrated_member_is_checked_in_the_types_of_training(values, member)
     table = pd.DataFrame({"k": values * 20})
     source = CalibratedClassifierCV(member(), cv=2).fit(table, [0, 1, 1] * 20)
     model = treeport.convert(source, data=table)
+    np.testing.assert_allclose(model.predict_proba(table), source.predict_proba(table))
+
+
+def test_categories_can_name_the_codes_that_a_calibrated_model_reads():
+    codes = np.arange(60.0)[:, None] % 3
+    source = CalibratedClassifierCV(DecisionTreeClassifier(), cv=2).fit(codes, [0, 1, 0] * 20)
+    model = treeport.convert(source, categories={0: ["rent", "own", "other"]})
+    found = model.predict_proba([["rent"], ["own"], ["other"]])
+    np.testing.assert_allclose(found, source.predict_proba(codes[:3]))
+    assert_verifies(treeport.to_python(model), source)
+
+
+def test_a_none_that_passes_an_imputer_is_checked_as_none():
+    table = pd.DataFrame({"home": ["rent", "rent", "own", None] * 15}, dtype=object)
+    steps = make_pipeline(
+        SimpleImputer(strategy="most_frequent"), OneHotEncoder(sparse_output=False)
+    ).set_output(transform="pandas")
+    source = make_pipeline(steps, CalibratedClassifierCV(DecisionTreeClassifier(), cv=2))
+    model = treeport.convert(source.fit(table, [0, 0, 0, 1] * 15), data=table)
     np.testing.assert_allclose(model.predict_proba(table), source.predict_proba(table))

@@ -32,6 +32,7 @@ from tests.zoo.pipelines import (
     usual_preprocessing,
 )
 from treeport.errors import UnsupportedError
+from treeport.ir import Forest
 from treeport.roundtrip.oracles.registry import oracle_of
 
 # Where steps have edges, whether or not the importer found them.
@@ -474,6 +475,21 @@ def test_the_log_of_zero_is_followed_through_later_functions(step, dtype):
     with np.errstate(all="ignore"):
         pipeline = chain(function(step), lightgbm()).fit(X, X.share == 0)
         np.testing.assert_array_equal(converted(pipeline, data=X).predict(X), pipeline.predict(X))
+
+
+@pytest.mark.parametrize("has_data", [False, True])
+@pytest.mark.parametrize(("last", "is_forest"), [(lightgbm, False), (tree, True)])
+def test_a_power_sends_minus_infinity_apart_from_other_negative_numbers(last, is_forest, has_data):
+    X = pd.DataFrame({"x": np.arange(60) / 7})
+    pipeline = chain(function(lambda x: x**1.5), last()).fit(X, X.x)
+    model = converted(pipeline, data=X if has_data else None)
+    assert isinstance(model, Forest) == is_forest
+    assert_verifies(treeport.to_python(model), pipeline)
+    if not is_forest:
+        rows = pd.DataFrame({"x": [-np.inf, np.finfo(float).min]})
+        expected = pipeline.predict(rows)
+        assert expected[0] != expected[1]
+        np.testing.assert_array_equal(model.predict(rows), expected)
 
 
 @pytest.mark.parametrize("last", [lightgbm, catboost])

@@ -11,6 +11,7 @@
 Steps that mix columns, and users' own code, are traced instead: see `traced`.
 """
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -26,10 +27,12 @@ from treeport.importers.pipelines.input_types import (
 )
 from treeport.importers.pipelines.last_step import (
     import_last_step,
+    last_estimator,
     reads_absent_as_missing,
     with_integers_rounded,
 )
 from treeport.importers.pipelines.numeric_step import NumericStep
+from treeport.importers.pipelines.refusals import refused_by_flow
 from treeport.importers.pipelines.rewrite import Rewriter
 from treeport.importers.pipelines.steps import RefusedStepError
 from treeport.importers.pipelines.traced import convert_traced, traced_count
@@ -62,7 +65,7 @@ def _folded_or_traced(
 ) -> Scorer:
     try:
         return _folded_into_each(pipeline, chain, options)
-    except NotAForestError:  # The final estimator computes with the steps' outputs.
+    except NotAForestError:  # The steps' outputs must be computed.
         return convert_traced(chain, len(chain) - 1, options)
     except RefusedStepError:
         if options.data is not None:  # Its formula may be exact where folding is not.
@@ -97,7 +100,12 @@ def _folded(pipeline: Any, options: ImportOptions) -> Forest:
         columns = inputs.needed_columns(flow) if by_name else flow.raw
         _mark_unread_text(flow, sample)
         absent_is_missing = reads_absent_as_missing(pipeline, flow)
-        model = Rewriter(inner, flow, columns, absent_is_missing=absent_is_missing).model()
+        rewriter = Rewriter(inner, flow, columns, absent_is_missing=absent_is_missing)
+        if apart := rewriter.columns_split_at_minus_infinity():
+            refused = refused_by_flow(flow, last_estimator(pipeline))
+            if apart - {raw for raw, lookup in refused if lookup.cell_of(-math.inf)}:
+                raise NotAForestError("No threshold tells -inf from the lowest finite number.")
+        model = rewriter.model()
     if options.data is None:
         warn_of_assumed_types(computed_and_tested(flow, inner))
     return replace(

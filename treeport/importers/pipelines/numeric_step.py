@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from treeport.arrays import Array, Bools, Floats, Ints
-from treeport.importers.bisection import NumberLine, last_true
+from treeport.importers.bisection import NumberLine, last_true, tries_for
 from treeport.importers.pipelines.lookup import Lookup
 from treeport.importers.pipelines.steps import FoldableStep, Wanted, dense
 
@@ -85,14 +85,15 @@ class NumericStep(FoldableStep):
         parts = zip(lookups, piece_starts, piece_ends, at_starts, at_ends, strict=True)
         searches = [_search(owner, *part) for owner, part in enumerate(parts)]
         search = _Search(*map(np.concatenate, zip(*searches, strict=True)))
-        output = np.array(outputs)[search.owner]
+        tries = tries_for(len(search.owner))
+        output = np.tile(np.array(outputs)[search.owner], tries)
         rows = _rows_of(self.sources[output])
 
         def is_before(positions: Ints) -> Bools:
             results = self._evaluate(output, line.values(positions), rows)
-            return np.asarray((results <= search.cut) == search.is_rising)
+            return np.asarray((results.reshape(tries, -1) <= search.cut) == search.is_rising)
 
-        found = last_true(is_before, search.low, search.high)
+        found = last_true(is_before, search.low, search.high, tries)
         return np.split(found, np.cumsum([len(part.cut) for part in searches])[:-1])
 
     def _evaluate_each(self, outputs: list[int], values: list[Array]) -> list[Floats]:

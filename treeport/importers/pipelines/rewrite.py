@@ -52,6 +52,14 @@ class Rewriter:
         )
         self._lookups = dict(zip(folded, pulled, strict=True))
 
+    def columns_split_at_minus_infinity(self) -> set[RawColumn]:
+        """The float64 columns in which -inf goes its own way, as it does through `x**1.5`."""
+        return {
+            raw
+            for k, lookup in self._lookups.items()
+            if (raw := self._signals[k].raw).dtype == np.float64 and -np.inf in lookup.cuts
+        }
+
     def model(self) -> Forest:
         inner, splits = self._inner, self._splits
         for k in range(len(inner.derived)):

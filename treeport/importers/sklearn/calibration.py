@@ -83,7 +83,7 @@ def _by_class(builder: ProgramBuilder, name: str, fold: Any, scores: list[Expr])
 
 def _one_class(method: str, calibrator: Any, score: Expr) -> Expr:
     if method == "sigmoid":
-        return call("sigmoid", -(float(calibrator.a_) * score + float(calibrator.b_)))
+        return call("sigmoid", -float(calibrator.a_) * score - float(calibrator.b_))
     if method != "isotonic":
         raise UnsupportedError(
             f"Cannot convert calibration by {method!r}. Use sigmoid, isotonic or temperature."

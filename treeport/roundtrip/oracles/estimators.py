@@ -6,6 +6,7 @@ refuses are found by catching its errors.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,15 @@ from treeport import extras
 from treeport.arrays import Array, Bools
 from treeport.importers.pipelines.flow import chain_of
 from treeport.importers.registry import library_of
+from treeport.importers.sklearn.categories import native_categories
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
 from treeport.importers.sklearn.wrappers import wrapped
 from treeport.ir import UNSEEN, Answers, Feature, Program, Rows
 from treeport.names import respelt
 from treeport.roundtrip.oracles.base import Oracle
+from treeport.roundtrip.oracles.boosters import code_matrix
 from treeport.roundtrip.oracles.pipelines import fits_its_type, in_its_type, positions_among
-from treeport.roundtrip.oracles.user_tables import model_columns, safe_for_boosters
+from treeport.roundtrip.oracles.user_tables import TAKES_CODES, model_columns, safe_for_boosters
 
 
 def oracle(original: Any, model: Program) -> Oracle:
@@ -108,7 +111,14 @@ class FrameFeed:
             for feature in forest.features
             if feature.is_named
         }
+        # Categories that no part of the source holds are the user's names for its codes.
+        self._takes_codes = (
+            library_of(original) == "sklearn"
+            and any(feature.is_named for feature in self._features)
+            and not (self._native or any(map(_may_hold_categories, parts)))
+        )
         self._with_none = {name for part in parts for name in _columns_with_none(part)}
+        self._with_none.update(name for part in parts for name in _imputed_columns_with_none(part))
         self._objects = {name for part in parts for name in _columns_of_objects(part)}
         # CatBoost takes a category as an integer, but not as a float.
         self._integers = {
@@ -134,6 +144,8 @@ class FrameFeed:
         return accepted
 
     def as_given(self, table: Any) -> Any:
+        if self._takes_codes:
+            raise ValueError(TAKES_CODES)
         table = model_columns(table, self._names, self._stored)
         return safe_for_boosters(table) if self._native else table
 
@@ -154,6 +166,8 @@ class FrameFeed:
         )
 
     def _column(self, feature: Feature, column: Array, label: object) -> Any:
+        if feature.is_named and self._takes_codes:
+            return code_matrix(Rows((column,)), [feature])[:, 0]
         if (feature.is_named and self._native) or feature.name in self._categorical:
             [values] = Rows((column,)).values([feature])
             known = dict.fromkeys([*(feature.categories or ()), *values])
@@ -204,6 +218,12 @@ def _takes_category_columns(part: Any) -> bool:
     return library_of(part) == "xgboost" and "handle" in known and "c" in (part.feature_types or ())
 
 
+def _may_hold_categories(part: Any) -> bool:
+    if is_a(part, "Pipeline") or library_of(part) not in ("sklearn", "lightgbm", "xgboost"):
+        return True
+    return bool(native_categories(part))
+
+
 def _columns_of_objects(part: Any) -> list[str]:
     """An encoder that was fitted on numbers in an object column fails on a numeric one."""
     known = getattr(part, "__dict__", {})
@@ -219,3 +239,12 @@ def _columns_with_none(part: Any) -> list[str]:
         return names
     pairs = zip(names, known.get("categories_", ()), strict=False)
     return [name for name, values in pairs if any(value is None for value in values)]
+
+
+def _imputed_columns_with_none(part: Any) -> Iterator[str]:
+    """No NaN passes an imputer, so one after it was a None that pandas turned into NaN."""
+    steps = [step for _, step in chain_of(part)] if is_a(part, "Pipeline") else []
+    for first, second in pairwise(steps):
+        if is_a(first, "SimpleImputer") and hasattr(second, "categories_"):
+            pairs = zip(stored_names(second) or (), second.categories_, strict=False)
+            yield from (name for name, values in pairs if any(v != v for v in values))
