@@ -146,6 +146,22 @@ def test_a_latin1_column_and_any_sql_mode_give_the_same_categories(database):
         database.run("SET sql_mode = DEFAULT")
 
 
+def test_mysql_names_the_character_set_if_a_category_needs_it():
+    def notes(category):
+        return treeport.to_sql(by_category(Feature("x", [category])), dialect="mysql").notes
+
+    assert notes("cafe") == ()
+    assert "SET NAMES utf8mb4" in notes("café")[0]
+
+
+@pytest.mark.parametrize(("table", "view"), [("t", "t"), ("shop.t", "T"), ("shop.t", "shop.t")])
+def test_a_view_may_not_replace_the_table_that_it_reads(table, view):
+    options = {"dialect": "duckdb", "replace": True}
+    with pytest.raises(treeport.TreeportError, match='would replace "t", which it reads'):
+        treeport.to_sql(ladder([0.5]), table=table, view=view, **options)
+    assert treeport.to_sql(ladder([0.5]), table="shop.t", view="scores.t", **options).text
+
+
 def test_awkward_names_categories_and_labels_stay_text(database):
     model = zoo.get("ir_awkward_text").model
     rng = np.random.default_rng(0)
@@ -177,12 +193,12 @@ NOT_NUMBERS = ["", " ", "NA", "NaN", "abc", "1,5", "12abc", "-", None]
 @on(*ENGINES, TRINO)
 def test_text_that_is_not_a_number_is_missing_and_never_zero(database):
     model, dialect = ladder([-1.0, 0.5, 7.3, 50.0]), database.dialect
-    table = database.create({"x": ["0", "7.3", "-2", "1e2", *NOT_NUMBERS]})
+    table = database.create({"x": ["0", "7.3", "-2", "1e2", " 7.3 ", "\t-2\r", *NOT_NUMBERS]})
     query = treeport.to_sql(
         model, dialect=dialect, table=table, keep="id", column_types={"x": "text"}
     )
     found = [value for (value,) in database.by_id(str(query))]
-    assert found == [1, 2, 0, 4] + [-1] * len(NOT_NUMBERS)
+    assert found == [1, 2, 0, 4, 2, 0] + [-1] * len(NOT_NUMBERS)
     assert_verifies(query, connection=database.connection)
     if dialect in ("sqlite", "mysql", "clickhouse"):  # The others raise an error unless told.
         assert scores(database, model, table) == found
@@ -230,7 +246,7 @@ def test_a_column_that_is_declared_boolean_is_read_and_probed_as_one(database, c
 def test_a_char_column_is_padded_if_the_models_categories_are(database):
     database.run("CREATE TABLE codes (id int, x char(4))")
     database.run("INSERT INTO codes VALUES (0, 'ab'), (1, 'abcd'), (2, 'a'), (3, NULL)")
-    for categories in (["ab  ", "abcd"], ["ab", "abcd"]):
+    for categories in (["ab  ", "abcd"], ["ab", "abcd"], ["ab  ", "abcd", "NA"]):
         model = by_category(Feature("x", categories))
         assert scores(database, model, "codes") == [0, 1, -1, -2]
         export = treeport.to_sql(model, dialect="postgres", table="codes")

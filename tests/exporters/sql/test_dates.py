@@ -49,7 +49,8 @@ def test_dates_and_timestamps_are_read_to_the_microsecond(database):
 def test_a_date_may_be_declared_as_text_or_as_seconds(database):
     texts = [time and str(time) for time in TIMES]
     assert scored(database, texts, column_types={"t": "text"})[1] == seconds(TIMES)
-    assert scored(database, [86_400.5], column_types={"t": "double"})[1] == [(86_400.5,)]
+    for kind in ("double", "real"):
+        assert scored(database, [86_400.5], column_types={"t": kind})[1] == [(86_400.5,)]
 
 
 @on(*QUICK_ENGINES)
@@ -58,10 +59,14 @@ def test_verify_sends_timestamps_and_reads_the_real_table(database):
     assert_verifies(query, connection=database.connection, live_rows=10)
 
 
-@on("sqlite")
-def test_sqlite_applies_the_zone_in_a_text(database):
-    found = scored(database, ["2024-01-01T02:00:00.25+02:00", "2024-01-01T00:00:00Z", "soon"])[1]
-    assert found == [(1_704_067_200.25,), (1_704_067_200.0,), (None,)]
+@on(*QUICK_ENGINES)
+def test_a_date_in_text_has_its_offset_applied_and_a_word_is_missing(database):
+    ends = ["+02:00", "+02", "-0530", ".25-00:30", "Z", ""]
+    texts, words = [f"2024-01-01T02:00:00{end}" for end in ends], ["", "NA", "now"]
+    expected = [datetime.fromisoformat(text) for text in texts]
+    expected = [(time.replace(tzinfo=time.tzinfo or UTC).timestamp(),) for time in expected]
+    found = scored(database, texts + words, column_types={"t": "text"})[1]
+    assert found == expected + [(None,)] * len(words)
 
 
 @pytest.mark.parametrize("dialect", DOCUMENTED)

@@ -27,6 +27,8 @@ class ColumnKind(StrEnum):
     DATE = "date"
 
 
+# A column of one of these kinds holds a date as seconds. On SQLite, REAL is the name of a double.
+NUMBER_KINDS = (ColumnKind.DOUBLE, ColumnKind.REAL)
 _TYPE_NAMES = {
     # Where FLOAT is a double, reading it as a REAL changes nothing.
     ColumnKind.REAL: r"real|float(4|32)?|binary_float",
@@ -67,7 +69,11 @@ def _is_padded(feature: Feature) -> bool:
     """Whether the categories look like the values of a CHAR(n) column, with their padding."""
     categories = list(map(str, feature.categories or ()))
     widths = {len(category) for category in categories if category.endswith(" ")}
-    return widths == {min(map(len, categories))}
+    if len(widths) != 1:
+        return False
+    # A few may be shorter without coming from the column, such as the text that fills its gaps.
+    lengths, [width] = np.array(list(map(len, categories))), widths
+    return bool((lengths == width).sum() > (lengths < width).sum())
 
 
 class ColumnReader:
@@ -123,11 +129,8 @@ class ColumnReader:
         dialect, feature = self._dialect, self._features[index]
         if feature.is_text:
             return _text(dialect, feature, column, kind)
-        if feature.is_date and kind is not ColumnKind.DOUBLE:
-            is_typed = kind in (None, ColumnKind.DATE)
-            return dialect.date_input.format(
-                column if is_typed else dialect.timestamp.format(column)
-            )
+        if feature.is_date and kind not in NUMBER_KINDS:
+            return _date(dialect, column, kind)
         if kind is ColumnKind.DATE:
             raise InputError(
                 f'column_types says that "{feature.name}" is a date, but the model takes a number '
@@ -194,6 +197,14 @@ class ColumnReader:
         below = down32(bounds).astype(np.float32)
         printed = [n.astype(str).astype(np.float64) for n in (below, np.nextafter(below, np.inf))]
         return bool(((printed[0] <= bounds) & (printed[1] > bounds)).all())
+
+
+def _date(dialect: Dialect, column: str, kind: ColumnKind | None) -> str:
+    if kind in (None, ColumnKind.DATE):
+        return dialect.date_input.format(column)
+    if dialect.parsed_date_input:
+        return dialect.parsed_date_input.format(column)
+    return dialect.date_input.format(dialect.timestamp.format(column))
 
 
 def _text(dialect: Dialect, feature: Feature, column: str, kind: ColumnKind | None) -> str:

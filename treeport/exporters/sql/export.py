@@ -63,7 +63,7 @@ def export_sql(model: Scorer, options: SqlOptions, original: object | None) -> S
 
     # The header counts towards the size, and names settings that depend on it.
     text = render([])
-    if needed := limits.settings_needed(dialect, len(text.encode()), plan.model.node_count):
+    if needed := limits.settings_needed(dialect, len(text.encode()), plan, query):
         text = render(needed)
     limits.check_size(dialect, len(text.encode()))
     all_notes = (*(f"Set first: {statement} ({reason})." for statement, reason in needed), *notes)

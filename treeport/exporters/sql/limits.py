@@ -41,6 +41,11 @@ def check_plan(plan: Plan, options: SqlOptions) -> None:
     given = [*options.keep, *plan.names.all]
     if clash := _clash(given, None):
         raise InputError(f'The result would have two columns named "{clash[0]}". {_RENAME}')
+    if options.replace and _may_be_same_relation(options.view, options.table, dialect):
+        raise InputError(
+            f'The view would replace "{options.table[-1]}", which it reads. Give it another name '
+            "with view= (--view), or give both names their schemas."
+        )
     is_stored = bool(options.view or options.dbt)
     if is_stored and (problems := unstorable_names(plan, options)):
         raise InputError(problems[0])
@@ -92,6 +97,11 @@ def _clash(names: Sequence[str], dialect: Dialect | None) -> tuple[str, str] | N
             return seen[key], name
         seen[key] = name
     return None
+
+
+def _may_be_same_relation(first: Sequence[str], second: Sequence[str], dialect: Dialect) -> bool:
+    """A name without a schema may be in the schema of the other."""
+    return all(_clash(parts, dialect) for parts in zip(first[::-1], second[::-1], strict=False))
 
 
 def check_selects(options: SqlOptions, selects: Sequence[Sequence[str]]) -> None:
@@ -149,8 +159,8 @@ def check_size(dialect: Dialect, size: int) -> None:
     _check(dialect, size, dialect.max_bytes, "bytes of SQL")
 
 
-def settings_needed(dialect: Dialect, size: int, node_count: int) -> list[tuple[str, str]]:
-    """Pairs of a statement to run first and its reason."""
+def settings_needed(dialect: Dialect, size: int, plan: Plan, query: str) -> list[tuple[str, str]]:
+    """Pairs of a statement to run first and its reason. `size` includes the header."""
     # Leaves room for the query that the user puts around the export.
     with_headroom = 2 ** (2 * size).bit_length()
     return [
@@ -159,5 +169,7 @@ def settings_needed(dialect: Dialect, size: int, node_count: int) -> list[tuple[
             setting.reason,
         )
         for setting in dialect.settings
-        if size >= setting.from_bytes * 0.95 and node_count >= setting.from_nodes
+        if size >= setting.from_bytes * 0.95
+        and plan.model.node_count >= setting.from_nodes
+        and not (setting.unless_ascii and query.isascii())
     ]

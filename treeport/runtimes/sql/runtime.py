@@ -14,7 +14,12 @@ from treeport.arrays import Array
 from treeport.errors import EngineError, InputError
 from treeport.exporters.export import Export, read_settings
 from treeport.exporters.sql import spelling
-from treeport.exporters.sql.columns import ColumnKind, ColumnReader, boolean_categories
+from treeport.exporters.sql.columns import (
+    NUMBER_KINDS,
+    ColumnKind,
+    ColumnReader,
+    boolean_categories,
+)
 from treeport.exporters.sql.export import SqlExport
 from treeport.files import read_bytes
 from treeport.ir import Answers, Rows, Scorer
@@ -146,7 +151,7 @@ class SqlRuntime(Runtime):
             return _SentColumn(
                 numbers, False, f"CASE {cell} WHEN 0 THEN {no} WHEN 1 THEN {yes} END"
             )
-        if self._model.features[query.columns[name]].is_date and kind is not ColumnKind.DOUBLE:
+        if self._model.features[query.columns[name]].is_date and kind not in NUMBER_KINDS:
             times = [None if value is None else datetime_of(value) for value in values]
             texts = [time and time.isoformat(" ", "microseconds") for time in times]
             typed = cell if kind in _TEXT_KINDS else query.dialect.timestamp.format(cell)

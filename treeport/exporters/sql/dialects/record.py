@@ -6,13 +6,14 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Setting:
-    """A statement to run first. The header mentions it if the export is large enough."""
+    """A statement to run first. The header mentions it if the export needs it."""
 
     statement: str
     """`{size}` is a round number above the export's size in bytes."""
     reason: str
     from_bytes: int = 0
     from_nodes: int = 0
+    unless_ascii: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +90,8 @@ class Dialect:
     """Parses a text column, giving missing for a non-number. None if `number_input` does so."""
     date_input: str
     """A DATE or a TIMESTAMP as seconds since 1970, to the microsecond, or `missing_number`."""
+    parsed_date_input: str | None = None
+    """The same for ISO text, with its offset from UTC applied. If None, `timestamp` parses it."""
     timestamp: str = "CAST({} AS TIMESTAMP)"
     """A time without a zone, from its ISO text."""
     is_boolean: str | None = None

@@ -2,7 +2,8 @@
 
 from treeport.exporters.sql.dialects.record import Dialect, Setting
 
-NUMBER_TEXT = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
+NUMBER_TEXT = "^[[:space:]]*[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?[[:space:]]*$"
+_HAS_UTC_OFFSET = ":[0-9.]+ *[-+][0-9]"
 
 SQLITE = Dialect(
     name="sqlite",
@@ -22,11 +23,15 @@ SQLITE = Dialect(
     number_input="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
     is_boolean="typeof({}) = 'integer'",
     text_input="CAST({} AS TEXT) COLLATE BINARY",
-    # A date is ISO text, or seconds already. strftime would round its fraction to milliseconds.
+    # A date is seconds already, or ISO text. strftime would round its fraction to milliseconds,
+    # and takes an offset only as +HH:MM. It would also read 'now', and '2024' as a Julian day.
     date_input=(
-        "CASE WHEN typeof({0}) = 'text' THEN (strftime('%s', substr({0}, 1, 19)"
-        " || ltrim(substr({0}, 20), '.0123456789')) * 1e6"
-        " + round(CAST('0' || substr({0}, 20) AS REAL) * 1e6)) / 1e6 ELSE CAST({0} AS REAL) END"
+        "CASE WHEN typeof({0}) <> 'text' THEN CAST({0} AS REAL) WHEN {0} GLOB '????-*'"
+        " THEN (strftime('%s', substr({0}, 1, 19) || CASE"
+        " WHEN {0} GLOB '*:*[-+]??' THEN substr({0}, -3) || ':00'"
+        " WHEN {0} GLOB '*:*[-+]????' THEN substr({0}, -5, 3) || ':' || substr({0}, -2)"
+        " ELSE ltrim(substr({0}, 20), '.0123456789 UTC') END) * 1e6"
+        " + round(CAST('0' || substr({0}, 20) AS REAL) * 1e6)) / 1e6 END"
     ),
     timestamp="{}",
     truncate="CAST({} AS INTEGER)",
@@ -56,6 +61,12 @@ DUCKDB = Dialect(
     is_boolean="typeof({}) = 'BOOLEAN'",
     text_input='(CAST({} AS VARCHAR) COLLATE "binary")',
     date_input="epoch_us({}) / 1e6",
+    # TIMESTAMP drops an offset, and TIMESTAMPTZ reads a time without one in the session's zone.
+    parsed_date_input=(
+        f"CASE WHEN regexp_matches({{0}}, '{_HAS_UTC_OFFSET}')"
+        " THEN epoch_us(CAST({0} AS TIMESTAMPTZ))"
+        " WHEN regexp_matches({0}, '[0-9]') THEN epoch_us(CAST({0} AS TIMESTAMP)) END / 1e6"
+    ),
     truncate="CAST(TRUNC({}) AS INTEGER)",
     lookup="[{values}][{index}]",
     # Planning a sum of CASEs takes time in proportion to the square of their number.
@@ -104,6 +115,12 @@ POSTGRES = Dialect(
     compares_enums_directly=True,
     text_input='{}::text COLLATE "C"',
     date_input="EXTRACT(EPOCH FROM {})::float8",
+    # The two casts differ as they do on DuckDB.
+    parsed_date_input=(
+        f"CASE WHEN {{0}}::text COLLATE \"C\" ~ '{_HAS_UTC_OFFSET}'"
+        " THEN EXTRACT(EPOCH FROM {0}::text::timestamptz) WHEN {0}::text COLLATE \"C\" ~ '[0-9]'"
+        " THEN EXTRACT(EPOCH FROM {0}::text::timestamp) END::float8"
+    ),
     truncate="TRUNC({})::int",
     lookup="(ARRAY[{values}])[{index}]",
     tabulates_trees=True,
@@ -143,6 +160,14 @@ MYSQL = Dialect(
     # The usual collations ignore case, accents and trailing spaces.
     text_input="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
     date_input="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {}) / 1e6",
+    # MariaDB drops an offset, and MySQL converts it to the session's zone. So it is cut off, padded
+    # to a number of the form HHMMSS, and subtracted.
+    parsed_date_input=(
+        "CASE WHEN {0} REGEXP '[1-9]' THEN (TIMESTAMPDIFF(MICROSECOND, '1970-01-01',"
+        " CONCAT(LEFT({0}, 10), REGEXP_REPLACE(SUBSTRING({0}, 11), ' *([-+].*|Z|UTC)$', '')))"
+        " - 1000000 * TIME_TO_SEC(CAST(RPAD(REGEXP_REPLACE(SUBSTRING({0}, 11), '^[^-+]+|:', ''),"
+        " 7, '0') AS SIGNED))) / 1e6 END"
+    ),
     timestamp="CAST({} AS DATETIME(6))",
     truncate="TRUNCATE({}, 0)",
     # MariaDB makes an integer of it where it expects a small number.
@@ -162,6 +187,11 @@ MYSQL = Dialect(
             "the default is 16 MiB on MariaDB. Then connect again",
             from_bytes=2**24,
         ),
+        Setting(
+            "SET NAMES utf8mb4",
+            "or connect with that character set, since categories are compared as UTF-8 bytes",
+            unless_ascii=True,
+        ),
     ),
 )
 
@@ -180,7 +210,8 @@ CLICKHOUSE = Dialect(
     # folded before the query runs.
     number_input=(
         "ifNull(if(match(toTypeName({0}), 'Decimal|Enum|String'),"
-        " toFloat64OrNull(toString({0})), toFloat64({0})), nan)"
+        " toFloat64OrNull(extract(toString({0}), '^[[:space:]]*(.*?)[[:space:]]*$')),"
+        " toFloat64({0})), nan)"
     ),
     is_boolean="toTypeName({}) LIKE '%Bool%'",
     text_input="toString({})",
@@ -189,6 +220,10 @@ CLICKHOUSE = Dialect(
     is_missing="isNaN({})",
     is_present="NOT isNaN({})",
     date_input="ifNull(toUnixTimestamp64Micro(toDateTime64({}, 6, 'UTC')) / 1e6, nan)",
+    parsed_date_input=(
+        "ifNull(toUnixTimestamp64Micro(parseDateTime64BestEffortOrNull(toString({}), 6, 'UTC'))"
+        " / 1e6, nan)"
+    ),
     timestamp="toDateTime64({}, 6, 'UTC')",
     truncate="accurateCastOrNull(trunc({}), 'Int32')",
     lookup="[{values}][{index}]",
