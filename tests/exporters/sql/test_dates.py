@@ -81,6 +81,22 @@ def test_the_parts_of_a_date_need_no_guard_against_overflow(dialect):
     assert str(treeport.to_sql(model, dialect=dialect, table="events")).count("WHEN ABS(") == 1
 
 
+@on("postgres")
+def test_a_difference_of_dates_has_no_guard_and_takes_the_ends_of_the_calendar(database):
+    builder = ProgramBuilder([Feature(name, is_date=True) for name in "ab"])
+    a, b = builder.inputs
+    days = builder.let("days", call("floor_div", a - b, 86_400))
+    model = builder.build(Result.of_values([days]))
+    query = str(treeport.to_sql(model, dialect="postgres", table="spans", keep="id"))
+    assert "GREATEST" not in query
+    assert "days_part" in query
+    database.run("CREATE TABLE spans (id int, a date, b date)")
+    ends = "(0, '5874897-12-31', '4713-01-01 BC'), (1, 'infinity', 'infinity')"
+    database.run(f"INSERT INTO spans VALUES {ends}")
+    [(expected,)] = database.run("SELECT a - b FROM spans WHERE id = 0")
+    assert database.by_id(query) == [(expected,), (None,)]
+
+
 def test_a_bare_expression_that_is_mostly_copies_gets_a_note():
     model = program(lambda t: call("day_of_year", t + (3 - call("weekday", t)) * 86_400))
     [note] = treeport.to_sql(model, dialect="mysql").notes

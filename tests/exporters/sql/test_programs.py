@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 from hypothesis import given, settings
+from sklearn.tree import DecisionTreeClassifier
 
 import treeport
 from tests.databases import DOCUMENTED, ENGINES, QUICK_ENGINES, SPARK, TRINO, on
@@ -20,7 +21,7 @@ from tests.random_programs import (
     random_rows,
 )
 from treeport.errors import InputError
-from treeport.exporters.sql.ranges import Range, outcome_of
+from treeport.exporters.sql.ranges import Range, op_range
 from treeport.ir import Feature, ProgramBuilder, Result, Rows, ops
 from treeport.ir.expressions import call, equal, total, where
 from treeport.ir.floats import FLOAT64_MAX
@@ -96,7 +97,7 @@ def test_a_range_holds_every_result(op):
     for _ in range(200):
         count = 1 if ops.OPS[op].operands == "n" else 2
         ends = [rng.sample(AWKWARD_NUMBERS, rng.randint(1, 3)) for _ in range(count)]
-        found = outcome_of(op, [Range.around(own) for own in ends]).values.points
+        found = op_range(op, [Range.around(own) for own in ends]).values.points
         # Numbers between two ends of one sign are in the range too.
         inner = [
             [*own, *(x / 2 + y / 2 for x in own for y in own if x * y > 0 and math.isfinite(x + y))]
@@ -169,6 +170,16 @@ def test_a_computed_column_keeps_its_name_whatever_that_is(database):
     text = str(treeport.to_sql(program, dialect=database.dialect, table="t"))
     assert all(name in text for name in names)
     assert_runs(program, runtime_of(program, database.dialect, database.connection))
+
+
+def test_the_header_says_what_each_extra_output_means():
+    options = {"points": {"base": 600, "odds": 50, "pdo": 20}, "bands": {"A": 0.2, "B": 1}}
+    tree = DecisionTreeClassifier().fit([[0], [1]], ["bad", "good"])
+    model = treeport.with_outputs(tree, positive_class="bad", **options)
+    text = str(treeport.to_sql(model, dialect="sqlite", table="t", keep="id"))
+    assert "id: as in the table" in text
+    assert "score: points, 600 at odds of 50 to 1 against class bad, and 20 more" in text
+    assert "band: by the probability of class bad, A up to 0.2, B up to 1" in text
 
 
 def test_rule_ids_are_refused_for_a_program():

@@ -12,10 +12,10 @@ from treeport.exporters.sql import spelling
 from treeport.exporters.sql.dialects import Dialect
 from treeport.exporters.sql.draft import PARTIAL_SUMS, Draft, StageKind, reference, resolve
 from treeport.exporters.sql.guards import Arm, Guards
-from treeport.exporters.sql.ranges import Range, outcome_of
+from treeport.exporters.sql.ranges import Range, op_range
 from treeport.exporters.sql.terms import Choice, Term
 
-COMPUTED = StageKind("computed", "Values computed from those above.")
+COMPUTED = StageKind("computed", "Arithmetic on the values so far.")
 # In characters. Trino compiles each column to a method of limited size.
 _LONG_TERM = 2000
 _LONG_SUM = 16
@@ -32,6 +32,9 @@ class Arithmetic:
     def __init__(self, draft: Draft) -> None:
         self.draft, self.dialect = draft, draft.dialect
         self._guards, self._spellings = Guards(draft.dialect), _spellings(draft.dialect)
+        self.purpose = "value"
+        """The named value that is being computed. Its intermediate values are named after it."""
+        self.has_guards = False
         self._with_signed_zero: dict[str, str] = {}
         self._rules: dict[str, Callable[..., Term]] = {
             "not": self._negation,
@@ -73,21 +76,22 @@ class Arithmetic:
             term = self.named(replace(term, may_be_nan=False))
         return Term(pattern.format(term.text), term.values, depth=term.depth + 1)
 
-    def named(self, term: Term, name: str = "part", stage: StageKind = COMPUTED) -> Term:
+    def named(self, term: Term, name: str = "", stage: StageKind = COMPUTED) -> Term:
         """Bind a number to a name, unless it is already a name or a literal."""
         if not (term.depth or term.may_be_nan):
             return term
         text = self.without_nan(term).text
-        named = self.draft.bind(stage, name, text)
+        named = self.draft.bind(stage, name or f"{self.purpose}_part", text)
         if 0 in term.values.points and not self.dialect.holds_negative_zero:
             # Only a division by zero reads the sign, so it is nearly always pruned.
             sign = self.draft.bind(stage, "sign", self._sign(text))
             self._with_signed_zero[named] = f"(ABS({named}) * {sign})"
         return Term(named, term.values)
 
-    def named_condition(self, condition: Term, name: str = "test") -> Term:
+    def named_condition(self, condition: Term, name: str = "") -> Term:
         """Bind a condition as 0 or 1, since some engines have no boolean columns."""
-        flag = self.draft.bind(COMPUTED, name, spelling.case([condition.text], ["1", "0"]))
+        text = spelling.case([condition.text], ["1", "0"])
+        flag = self.draft.bind(COMPUTED, name or f"{self.purpose}_test", text)
         return Term(f"{flag} = 1", truth_values(may_be_null=False), Binding.COMPARISON, 1)
 
     def chosen(self, choice: Choice, depth: int) -> Term:
@@ -107,6 +111,7 @@ class Arithmetic:
         return self.dialect.sign_bit.format(signed)
 
     def _with_arms(self, arms: Sequence[Arm], otherwise: Term, operands: Sequence[Term]) -> Term:
+        self.has_guards = True
         texts, sign = [operand.bracketed for operand in operands], self._sign(operands[-1].text)
         conditions, results = (
             [part.format(*texts, last_sign=sign) for part in parts]
@@ -123,7 +128,7 @@ class Arithmetic:
 
     def _guarded(self, op: str, terms: Sequence[Term]) -> Term:
         ranges, form = [term.values for term in terms], self._spellings[op]
-        outcome = outcome_of(op, ranges)
+        outcome = op_range(op, ranges)
         arms = self._guards.arms(op, ranges, outcome)
         if arms or form.text.count("{0}") > 1:
             terms = list(map(self.named, terms))
@@ -138,7 +143,7 @@ class Arithmetic:
     def _round32(self, term: Term) -> Term:
         arms, rounded = self._guards.round32()
         x = self.named(term)
-        plain = Term(rounded.format(x.bracketed), outcome_of("round32", [x.values]).values, depth=2)
+        plain = Term(rounded.format(x.bracketed), op_range("round32", [x.values]).values, depth=2)
         return self._with_arms(arms, plain, [x])
 
     def _negation(self, condition: Term) -> Term:
@@ -179,10 +184,10 @@ class Arithmetic:
         terms = [self.named(term) if term.values.may_be_missing else term for term in terms]
         function = dialect.greatest if op == "max" else dialect.least
         text = spelling.call(dialect, function, [term.bracketed for term in terms])
-        values = reduce(lambda *pair: outcome_of(op, pair).values, [term.values for term in terms])
-        if gaps := [self._is_missing(term).text for term in terms if term.values.may_be_missing]:
-            text = spelling.case(gaps, [dialect.missing_number] * len(gaps) + [text])
-        return Term(text, values, depth=1 + bool(gaps) + max(term.depth for term in terms))
+        values = reduce(lambda *pair: op_range(op, pair).values, [term.values for term in terms])
+        if missing := [self._is_missing(term).text for term in terms if term.values.may_be_missing]:
+            text = spelling.case(missing, [dialect.missing_number] * len(missing) + [text])
+        return Term(text, values, depth=1 + bool(missing) + max(term.depth for term in terms))
 
     def _argmax(self, *terms: Term) -> Term:
         positions = [self.constant(float(k)) for k in range(len(terms))]

@@ -25,7 +25,9 @@ _MAX_JOINED = 32
 _SUBTREES = StageKind("subtrees", "Pieces of trees that are too large for one expression.")
 
 
-class _Place(NamedTuple):
+class _PendingNode(NamedTuple):
+    """A node that is still to be written, and where its arms go."""
+
     node: int
     depth: int
     """The depth of the open CASE that gets this node's arms."""
@@ -41,7 +43,7 @@ Columns = Mapping[int, SplitColumn]
 class CaseWriter:
     def __init__(self, draft: Draft, templates: Templates) -> None:
         self._draft, self._dialect = draft, draft.dialect
-        self._is_indented = draft.is_for_reading
+        self._is_indented = draft.is_readable
         self._templates = templates
         self.max_arms = 0
 
@@ -106,10 +108,14 @@ class CaseWriter:
     ) -> Iterator[CaseStep]:
         needs = _nesting_needs(tree, results)
         arm_counts = [0]
-        pending: list[CaseStep | _Place] = [CaseStep("end", 0), _Place(0, 0), CaseStep("case", 0)]
+        pending: list[CaseStep | _PendingNode] = [
+            CaseStep("end", 0),
+            _PendingNode(0, 0),
+            CaseStep("case", 0),
+        ]
         while pending:
             entry = pending.pop()
-            if isinstance(entry, _Place):
+            if isinstance(entry, _PendingNode):
                 pending += reversed(list(self._arms(tree, entry, results, needs, columns)))
                 continue
             if entry.kind == "case":
@@ -123,11 +129,11 @@ class CaseWriter:
     def _arms(
         self,
         tree: Tree,
-        place: _Place,
+        place: _PendingNode,
         results: Sequence[str | None],
         needs: Sequence[int],
         columns: Columns,
-    ) -> Iterable[CaseStep | _Place]:
+    ) -> Iterable[CaseStep | _PendingNode]:
         node, depth, repeated = place
         if (result := results[node]) is not None:
             yield CaseStep("when" if repeated else "else", depth, " AND ".join(repeated), result)
@@ -141,12 +147,12 @@ class CaseWriter:
                 continue
             path = (*repeated, columns[condition.feature].test(condition))
             if results[child] is not None or needs[child] > room:
-                yield _Place(child, depth, path)
+                yield _PendingNode(child, depth, path)
             else:
                 yield CaseStep("when", depth, " AND ".join(path))
-                yield from (CaseStep("case", depth + 1), _Place(child, depth + 1))
+                yield from (CaseStep("case", depth + 1), _PendingNode(child, depth + 1))
                 yield CaseStep("end", depth + 1)
-        yield _Place(last, depth, repeated)
+        yield _PendingNode(last, depth, repeated)
 
 
 def _merge_equal(tree: Tree, leaves: Sequence[str | None]) -> list[str | None]:

@@ -45,7 +45,7 @@ _BOOLEAN_WORDS = (("false", "true"), ("0", "1"), ("f", "t"), ("no", "yes"), ("n"
 
 
 def kind_of(type_name: str) -> ColumnKind | None:
-    """For a type as an engine spells it, such as "VARCHAR(20)" or "Nullable(Float32)"."""
+    """The kind of a type name such as "VARCHAR(20)" or "Nullable(Float32)"."""
     bare = re.sub(r"(nullable|lowcardinality)\(|\(.*|\)| unsigned", "", type_name.lower()).strip()
     return next((kind for kind, names in _TYPE_NAMES.items() if re.fullmatch(names, bare)), None)
 
@@ -82,7 +82,7 @@ class ColumnReader:
         self._dialect, self._features = dialect, program.features
         lets = (step.value for step in program.steps if isinstance(step, Let))
         read = [*post_order(lets), *(output.value for output in program.outputs)]
-        self._in_steps = {node.index for node in read if isinstance(node, Input)}
+        self._read_by_arithmetic = {node.index for node in read if isinstance(node, Input)}
         self.linear_features: set[int] = set()
         # Each forest has its own coding and missing range for a feature.
         self._as_in_forests: defaultdict[int, set[Feature]] = defaultdict(set)
@@ -91,7 +91,7 @@ class ColumnReader:
             parts.append(self._record_reads(run))
         splits = np.hstack(parts)
         self._splits = splits[:, np.argsort(splits[0])]
-        self.computed_features = self._in_steps | self.linear_features
+        self.computed_features = self._read_by_arithmetic | self.linear_features
         """Arithmetic reads these, so any change in their values can matter."""
 
     def _record_reads(self, run: Run) -> Floats:
@@ -109,8 +109,8 @@ class ColumnReader:
         )
         return np.asarray(splits[:, (splits[0] >= 0) & np.isfinite(splits[1])])
 
-    def cells(self, index: int, values: Array) -> Floats:
-        """A row of bins per value. Equal rows mean that the model treats the values alike."""
+    def bins(self, index: int, values: Array) -> Floats:
+        """The bin of each value in each forest. The model treats values in the same bins alike."""
         feature = self._features[index]
         if feature.is_named or index in self.computed_features:
             return feature.encode(values)[:, None]
@@ -174,7 +174,7 @@ class ColumnReader:
         if feature.is_named:
             return set(feature.categories or ()) <= {0, 1}
         thresholds, missing_child = self._splits_on(index)
-        if index in self._in_steps and not len(thresholds):
+        if index in self._read_by_arithmetic and not len(thresholds):
             return False
         separates_flags = (thresholds >= 0) & (thresholds < 1)
         # Such a split sends False and True one way, and missing values the other.

@@ -34,7 +34,9 @@ class StageKind(NamedTuple):
     """If merged into the next stage, it would make a sum too long for the engine to parse."""
 
 
-PARTIAL_SUMS = StageKind("sums", "The terms so far, added in order.", is_partial_sum=True)
+PARTIAL_SUMS = StageKind(
+    "sums", "The sum so far. The next stage adds further terms to it.", is_partial_sum=True
+)
 
 
 @dataclass
@@ -50,7 +52,7 @@ class Draft:
     def __init__(self, dialect: Dialect, reserved: Iterable[str], node_count: int) -> None:
         """`reserved` holds the user's names, which no stage or value may shadow."""
         self.dialect = dialect
-        self.is_for_reading = node_count <= _MAX_READABLE_NODES
+        self.is_readable = node_count <= _MAX_READABLE_NODES
         self.stages: list[Stage] = []
         self.names = UniqueNames(reserved, key=str.casefold)
         self._stage_of: dict[str, int] = {}

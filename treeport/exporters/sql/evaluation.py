@@ -1,6 +1,7 @@
 """Translate a program's steps into the values of a query."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,12 +11,13 @@ import numpy as np
 from treeport.exporters.sql import spelling
 from treeport.exporters.sql.arithmetic import Arithmetic
 from treeport.exporters.sql.cases import CaseWriter
+from treeport.exporters.sql.columns import NUMBER_KINDS
 from treeport.exporters.sql.draft import Draft
 from treeport.exporters.sql.inputs import SplitColumn, read_inputs, split_column
 from treeport.exporters.sql.lookups import Lookups
 from treeport.exporters.sql.median import weighted_median
 from treeport.exporters.sql.options import SqlOptions
-from treeport.exporters.sql.ranges import ANY, ANY_FINITE, score_ranges
+from treeport.exporters.sql.ranges import ANY, ANY_FINITE, DATES, FINITE_DATES, score_ranges
 from treeport.exporters.sql.rendering import Templates
 from treeport.exporters.sql.scores import add_trees
 from treeport.exporters.sql.terms import ByCategory, Term
@@ -37,6 +39,8 @@ from treeport.ir.expressions import fold, post_order
 from treeport.ir.program import Statement
 
 _Value = Term | ByCategory
+# The names that a program gives to values which have none of their own.
+_INTERMEDIATE = re.compile(r"(part|test)(_\d+)*")
 
 
 class Evaluation:
@@ -50,6 +54,10 @@ class Evaluation:
         self.inputs: dict[int, SplitColumn] = {}
         self._values: dict[Expr, _Value] = {}
 
+    @property
+    def has_guards(self) -> bool:
+        return self._arithmetic.has_guards
+
     def run(self, program: Program, wanted: Sequence[Expr]) -> None:
         """Translate the steps that these values need."""
         steps = program.steps_for(wanted)
@@ -59,7 +67,9 @@ class Evaluation:
         self._values = {Input(k): self._input(k, column) for k, column in self.inputs.items()}
         # A value that is only used as a result column is computed in the final SELECT.
         last = {value for value, count in Counter(wanted).items() if count == 1} - set(reads)
+        purposes = _purposes(steps)
         for step in steps:
+            self._arithmetic.purpose = purposes[step.names[0]]
             values = self._step_values(step, last)
             self._values.update(zip(map(Ref, step.names), values, strict=True))
 
@@ -81,6 +91,7 @@ class Evaluation:
 
     def result(self, output: Output) -> str:
         dialect = self._dialect
+        self._arithmetic.purpose = output.name or "prediction"
         term = self._arithmetic.without_nan(self._term(self._value(output.value)))
         if output.labels is not None:
             return self._label(term, [spelling.label(dialect, label) for label in output.labels])
@@ -95,12 +106,17 @@ class Evaluation:
             by_position: dict[float | None, str] = dict(enumerate(labels))
             results = [by_position.get(term.values.constant, "NULL") for term in choice.results]
             return spelling.case(choice.conditions, results, choice.subject)
-        return self._lookups.by_position(position, labels, "NULL")
+        name = f"{self._arithmetic.purpose}_index"
+        return self._lookups.by_position(position, labels, "NULL", name)
 
     def _input(self, index: int, column: SplitColumn) -> _Value:
         if column.feature.is_named:
             codes = [*range(column.feature.category_count), math.nan, UNSEEN]
             return ByCategory(index, np.array(codes), f"{column.feature.name}_code")
+        kind = self._options.column_types.get(column.feature.name)
+        if column.feature.is_date and kind not in NUMBER_KINDS and self._dialect.raises_on_overflow:
+            # A difference of dates then needs no guard against overflow.
+            return Term(column.number, DATES if self._dialect.infinity else FINITE_DATES)
         return Term(column.number, self._any_number)
 
     def _step_values(self, step: Statement, last: set[Expr]) -> Sequence[_Value]:
@@ -108,13 +124,15 @@ class Evaluation:
             return self._scores(step)
         assert isinstance(step, Let)
         value = self._value(step.value)
+        purpose = self._arithmetic.purpose
+        name = step.name if purpose == step.name else f"{purpose}_{step.name.partition('_')[0]}"
         if isinstance(value, ByCategory):
-            return [replace(value, name=step.name)]
+            return [replace(value, name=name)]
         if Ref(step.name) in last:
             return [value]
         if isinstance(step.value, Call) and ops.OPS[step.value.op].gives_boolean:
-            return [self._arithmetic.named_condition(value, step.name)]
-        return [self._arithmetic.named(value, step.name)]
+            return [self._arithmetic.named_condition(value, name)]
+        return [self._arithmetic.named(value, name)]
 
     def _scores(self, run: Run) -> list[Term]:
         dialect, forest, columns = self._dialect, run.forest, self.split_columns(run)
@@ -158,10 +176,22 @@ class Evaluation:
         return self._arithmetic.named(term, value.name) if is_named else term
 
 
+def _purposes(steps: Sequence[Statement]) -> dict[str, str]:
+    """For each step, its own name if that means something, or else that of a step that needs it."""
+    purposes: dict[str, str] = {}
+    for step in reversed(steps):
+        purpose = purposes.setdefault(step.names[0], step.names[0])
+        for node in post_order(step.reads):
+            if isinstance(node, Ref) and _INTERMEDIATE.fullmatch(node.name):
+                # What a forest reads directly may be a column that the user named so.
+                purposes[node.name] = purpose if isinstance(step, Let) else node.name
+    return purposes
+
+
 def _date_limit(node: Call) -> int | None:
     """The limit in `where(abs(x) < limit, floor(x), ...)`, with which each part of a date starts.
 
-    Knowing it spares the calendar's arithmetic its guards against overflow and NaN.
+    Within that limit, the calendar's arithmetic needs no guards against overflow and NaN.
     """
     match node.op, node.operands:
         case "where", (Call("lt", (Call("abs", (x,)), Const(limit))), Call("floor", (y,)), _):

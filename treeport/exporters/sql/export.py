@@ -11,8 +11,9 @@ from treeport.exporters.sql import layout, limits, spelling
 from treeport.exporters.sql.options import SqlOptions
 from treeport.exporters.sql.plan import Plan, plan_query
 from treeport.exporters.sql.rendering import Templates
-from treeport.ir import Feature, Role, Scorer
+from treeport.ir import Feature, Output, Program, Role, Scorer
 from treeport.ir.file import fingerprint
+from treeport.ir.output_options import BAND, BASELINE, CONTRIBUTION, RAW_SCORE, SCORE
 
 # A placeholder for the table while the rest of the text is escaped for dbt.
 _SOURCE = "\x02"
@@ -55,11 +56,13 @@ def export_sql(model: Scorer, options: SqlOptions, original: object | None) -> S
             origin=model.origin,
             version=__version__,
             inputs=[_described(model.features[k], options) for k in plan.read_features],
-            outputs=_described_outputs(plan),
+            outputs=_described_outputs(plan, options),
+            has_guards=plan.has_guards,
+            fence=dialect.fence if f"{dialect.fence}\n" in query else "",
             run_first=run_first,
             settings_line=settings_line(settings),
         )
-        return spelling.finished(text)
+        return spelling.with_line_breaks(text)
 
     # The header counts towards the size, and names settings that depend on it.
     text = render([])
@@ -114,18 +117,50 @@ def _described(feature: Feature, options: SqlOptions) -> tuple[str, str]:
     return column, kind if column == feature.name else f"{kind} (the feature {feature.name})"
 
 
-def _described_outputs(plan: Plan) -> list[tuple[str, str]]:
+def _described_outputs(plan: Plan, options: SqlOptions) -> list[tuple[str, str]]:
     names = plan.names
     given = [*plan.model.outputs_in(Role.PREDICTION), *plan.model.outputs_in(Role.EXTRA)]
     outputs = [
-        (name, "number" if output.labels is None else f"one of {_listed(output.labels)}")
+        (name, _described_output(output, plan.model))
         for name, output in zip([*names.predictions, *names.extras], given, strict=True)
     ]
     if names.probabilities:
         outputs.insert(len(names.predictions), (_listed(names.probabilities), "probabilities"))
     if names.rule_ids:
         outputs.append((_listed(names.rule_ids), "the rule that applies, as the rules number it"))
+    if options.keep:
+        outputs.insert(0, (_listed(options.keep), "as in the table"))
     return outputs
+
+
+def _described_output(output: Output, model: Program) -> str:
+    values = "number" if output.labels is None else f"one of {_listed(output.labels)}"
+    if output.role is not Role.EXTRA or (asked := model.output_options) is None:
+        return values
+    subject = measure = "the prediction"
+    if asked.positive is not None:
+        subject = f"class {(model.targets[0].classes or ())[asked.positive]}"
+        measure = f"the probability of {subject}"
+    meanings = {
+        RAW_SCORE: f"the raw score towards {subject}",
+        BASELINE: "the raw score before any contribution",
+        BAND: f"by {measure}, " + _listed([f"{label} up to {top:g}" for label, top in asked.bands]),
+    }
+    if asked.points:
+        base, odds, to_double = asked.points
+        meanings[SCORE] = (
+            f"points, {base:g} at odds of {odds:g} to 1 against {subject}, "
+            f"and {to_double:g} more when those double"
+        )
+    for rank, name in enumerate(asked.reason_names):
+        meanings[name] = (
+            "the next strongest, or NULL"
+            if rank
+            else f"the strongest contribution towards {subject}, {values}, or NULL"
+        )
+    if output.name.startswith(CONTRIBUTION.format("")):
+        return f"its contribution towards {subject}"
+    return meanings.get(output.name, values)
 
 
 def _shortened(text: str) -> str:

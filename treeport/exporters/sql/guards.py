@@ -67,7 +67,7 @@ class Guards:
         return self._number(2.0**exponent)
 
     def _stand_ins(self, operands: Sequence[Range]) -> list[int]:
-        """The operands in which the largest double may stand for infinity."""
+        """The positions of the operands in which the largest double may stand for infinity."""
         if self._dialect.infinity is not None:
             return []
         return [k for k, operand in enumerate(operands) if operand.may_be_infinite]
@@ -98,7 +98,7 @@ class Guards:
     def _of_scaling(
         self, position: int, operand: Range, scaled: Callable[[float], float], outcome: OpRange
     ) -> Iterator[Arm]:
-        """For a product with a constant, or a quotient by one."""
+        """The arms for multiplying or dividing by a constant."""
         x, sign = f"{{{position}}}", "-" * (math.copysign(1, scaled(1.0)) < 0)
         if outcome.overflows or self._stand_ins([operand]):
             bound = self._number(_first(lambda size: math.isinf(scaled(size))))

@@ -14,7 +14,7 @@ from treeport.ir.floats import FLOAT64_MAX
 from treeport.ir.walk import Condition
 
 _INPUTS = StageKind("inputs", "Each column as a double or as exact text.", is_cheap=True)
-_CODES = StageKind("codes", "Numbers that stand for a category, or for missing.")
+_CODES = StageKind("codes", "Category codes, and values that the model takes for missing.")
 # DuckDB makes a join of an IN list of five values or more, and for each join it sets up the trees
 # once more. That pays only for a very long list.
 _SCANNED_LENGTHS = range(5, 257)
@@ -77,7 +77,7 @@ class SplitColumn:
     def _literal(self, category: Value) -> str | None:
         dialect = self.dialect
         if isinstance(category, str):
-            if not spelling.holds(dialect, category):
+            if not spelling.can_store(dialect, category):
                 return None
             return spelling.string(dialect, category + dialect.text_suffix)
         if category == int(category) and abs(category) < 2**31:
@@ -88,7 +88,7 @@ class SplitColumn:
 def read_inputs(
     draft: Draft, program: Program, indices: Sequence[int], options: SqlOptions
 ) -> dict[int, SplitColumn]:
-    """These features of the program, by their index."""
+    """Add a stage that reads these features, and return their columns by feature index."""
     dialect, numbers = draft.dialect, {}
     reader = ColumnReader(dialect, program)
     for index in indices:
@@ -99,7 +99,7 @@ def read_inputs(
         if kind is ColumnKind.ENUM and feature.is_text and dialect.compares_enums_directly:
             # An enum's cast to text is not immutable, so no generated column could hold it.
             reading = reading if options.table else column
-        hint = f"x_{feature.name}" if draft.is_for_reading else f"x{index}"
+        hint = f"x_{feature.name}" if draft.is_readable else f"x{index}"
         numbers[index] = draft.bind(_INPUTS, hint, reading)
     return {k: split_column(draft, program.features[k], x) for k, x in numbers.items()}
 
@@ -109,13 +109,13 @@ def split_column(
 ) -> SplitColumn:
     column = SplitColumn(draft.dialect, feature, number, number, is_computed)
     if recoding := _recoding(column):
-        hint = f"c_{feature.name}" if draft.is_for_reading else "c"
+        hint = f"c_{feature.name}" if draft.is_readable else "c"
         return replace(column, tested=draft.bind(_CODES, hint, recoding))
     return column
 
 
 def _recoding(column: SplitColumn) -> str | None:
-    """What splits test, where that is not the column's value itself."""
+    """The expression that splits test, or None if they test the column's value itself."""
     dialect, feature, x = column.dialect, column.feature, column.number
     if feature.is_text:
         return None

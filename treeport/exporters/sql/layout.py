@@ -47,7 +47,7 @@ def select_statement(plan: Plan, options: SqlOptions, source: str) -> str:
     names = [spelling.identifier(dialect, name) for name in plan.names.all]
     stages = _chained(draft, results, [] if dialect.joins_laterally else kept, uses)
     # The table is in scope beside a LATERAL subquery, and may have a column of the same name.
-    lateral = draft.names.take("scored") if dialect.joins_laterally else None
+    lateral = draft.names.take("model") if dialect.joins_laterally else None
     spell = f"{lateral}.{{}}".format if lateral else str
     expressions = [_finished(dialect, result, spell) for result in results]
     final = Select([*kept, *map(SelectItem, expressions, names)])

@@ -31,9 +31,12 @@ class Lookups:
             "find": self._find,
         }
 
-    def by_position(self, index: Term, results: Sequence[str], missing: str) -> str:
-        """The result at a position that is counted from 0, or `missing` if there is none."""
-        dialect, count, x = self._dialect, len(results), self._arithmetic.named(index, "position")
+    def by_position(self, index: Term, results: Sequence[str], missing: str, name: str) -> str:
+        """The result at a position that is counted from 0, or `missing` if there is none.
+
+        `name` is for the value that holds the array index.
+        """
+        dialect, count, x = self._dialect, len(results), self._arithmetic.named(index)
         points, tests = x.values.points, []
         if not (points >= 0).all():
             tests.append(f"{x.text} >= 0")
@@ -49,7 +52,7 @@ class Lookups:
             position = spelling.case([" AND ".join(tests)], [position, str(count + 1)])
         values = ", ".join([*results, *[missing] * bool(tests)])
         return dialect.lookup.format(
-            values=values, index=self._draft.bind(COMPUTED, "place", position)
+            values=values, index=self._draft.bind(COMPUTED, name, position)
         )
 
     def by_category(self, value: ByCategory, column: SplitColumn) -> Term:
@@ -76,7 +79,7 @@ class Lookups:
         is_valid = index.values.is_whole and ((points >= 0) & (points < len(table))).all()
         values = Range.of_only(table if is_valid else [*table, math.nan])
         depth = 1 if self._dialect.lookup else _levels(table) + 1
-        return Term(self.by_position(index, results, missing), values, depth=depth)
+        return Term(self.by_position(index, results, missing, "entry"), values, depth=depth)
 
     def _bucket(self, operand: Term, edges: Constants) -> Term:
         x = self._arithmetic.named(operand)

@@ -1,4 +1,4 @@
-"""The options of `to_sql`, checked."""
+"""Validate the options of `to_sql`."""
 
 import csv
 from collections.abc import Iterable, Mapping
@@ -22,7 +22,7 @@ class SqlOptions:
     columns: Mapping[str, str]
     """The column of every feature."""
     column_types: Mapping[str, ColumnKind]
-    """By feature, for those whose type was given."""
+    """The kind of each feature's column, if its type was declared."""
     output_name: str
     rule_ids: bool
     view: tuple[str, ...]
@@ -58,7 +58,7 @@ def checked_options(model: Scorer, **given: Any) -> SqlOptions:
         _check_bare(model, options)
     if "*" in options.keep:
         raise InputError(
-            'keep= (--keep) takes names, and "*" is none. List the columns, or keep the key '
+            'keep= (--keep) takes column names, not "*". List the columns, or keep the key '
             "and join the result to the table."
         )
     if options.replace and not options.view:

@@ -1,4 +1,4 @@
-"""The whole query for a model, as a `Draft` and the columns that it gives."""
+"""Plan the query for a model: its stages, as a `Draft`, and its result columns."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from treeport.ir import Aggregation, Forest, Output, Program, Role, Scorer, Tree
 from treeport.passes import lowering
 from treeport.rules.rule import rule_ids
 
-_ANSWER = StageKind("tree", "Which answer the tree gives.")
+_ANSWER = StageKind("tree", "The number of the leaf that the row reaches.")
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,15 @@ class OutputNames:
 @dataclass(frozen=True)
 class Plan:
     model: Program
-    """As simplified and lowered."""
+    """The model after simplification and lowering."""
     draft: Draft
     names: OutputNames
     results: list[str]
     """An expression for each of `names.all`."""
     read_features: list[int]
     max_arms: int
+    has_guards: bool
+    """Whether some arithmetic has a CASE around it, for the values at which an engine differs."""
 
 
 def plan_query(model: Scorer, options: SqlOptions) -> Plan:
@@ -67,7 +69,8 @@ def plan_query(model: Scorer, options: SqlOptions) -> Plan:
         results = list(map(evaluation.result, outputs))
     if isinstance(model, Forest) and options.rule_ids:
         results += _rule_ids(model, writer, evaluation.split_columns(program.runs[-1]), ids)
-    return Plan(program, draft, names, results, list(evaluation.inputs), writer.max_arms)
+    read = list(evaluation.inputs)
+    return Plan(program, draft, names, results, read, writer.max_arms, evaluation.has_guards)
 
 
 def _outputs(program: Program, options: SqlOptions) -> list[Output]:
@@ -90,7 +93,7 @@ def _output_names(model: Scorer, options: SqlOptions) -> OutputNames:
 
 
 def _is_one_leaf_per_row(model: Forest) -> bool:
-    """If so, the leaves can hold the final answers, and the SQL needs no arithmetic."""
+    """Whether one leaf decides each row. It can then hold the final answers."""
     if model.aggregation is Aggregation.FIRST_MATCH:
         return True
     return len(model.trees) == 1 and model.trees[0].linear is None
@@ -100,7 +103,7 @@ def _leaf_answers(
     draft: Draft, model: Forest, writer: CaseWriter, tested: Columns, probabilities: bool
 ) -> list[str]:
     dialect, by_tree = draft.dialect, []
-    can_look_up = dialect.lookup is not None and not draft.is_for_reading
+    can_look_up = dialect.lookup is not None and not draft.is_readable
     for tree in model.trees:
         scores = np.tile(model.base_scores, (len(tree.leaves), 1))
         scores[:, tree.scores] += tree.value[tree.leaves]

@@ -68,6 +68,9 @@ class Range:
 
 ANY_FINITE = Range.around([-FLOAT64_MAX, -SMALLEST, 0, SMALLEST, FLOAT64_MAX, math.nan])
 ANY = Range.around([*ANY_FINITE.points, -math.inf, math.inf])
+# Seconds since 1970, to the microsecond. No engine's calendar reaches these ends.
+FINITE_DATES = Range.around([-1e19, -1e-7, 0, 1e-7, 1e19, math.nan])
+DATES = Range.around([*FINITE_DATES.points, -math.inf, math.inf])
 
 
 class OpRange(NamedTuple):
@@ -79,7 +82,7 @@ class OpRange(NamedTuple):
     makes_nan: bool
 
 
-def outcome_of(op: str, operands: Sequence[Range]) -> OpRange:
+def op_range(op: str, operands: Sequence[Range]) -> OpRange:
     """For `sin`, or an op that is monotone while its operands keep their signs."""
     corners = np.array(np.meshgrid(*(operand.points for operand in operands)))
     with np.errstate(all="ignore"):

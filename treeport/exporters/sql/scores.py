@@ -15,8 +15,8 @@ from treeport.exporters.sql.symmetric import LeafTable, leaf_table
 from treeport.exporters.sql.walks import Walker, is_worth_walking
 from treeport.ir import Forest, Run, Tree
 
-TREES = StageKind("trees", "What each tree gives.")
-_SCORES = StageKind("scores", "The raw scores. The trees are added in order.")
+TREES = StageKind("trees", "The value of each tree, or the number of its leaf.")
+_SCORES = StageKind("scores", "Sums of trees, added in order.")
 # Below this size, a copy of the tree for each score is as quick as a lookup, and easier to read.
 _MIN_LOOKUP_NODES = 16
 # A product with anything smaller might round to zero.
@@ -25,7 +25,7 @@ _SMALLEST_FACTOR = 1e-200
 
 @dataclass(frozen=True)
 class _Part:
-    """One CASE, and what it adds to which scores."""
+    """A tree, or its share of one score if each score gets a CASE of its own."""
 
     tree_number: int
     leaves: Leaves
@@ -59,9 +59,7 @@ def add_trees(
 ) -> list[str]:
     """A reference to each raw score. Without `can_stage`, each sum must be one expression."""
     dialect, model = draft.dialect, run.forest
-    walked = set(
-        filter(is_worth_walking, model.trees if walks and not draft.is_for_reading else ())
-    )
+    walked = set(filter(is_worth_walking, model.trees if walks and not draft.is_readable else ()))
     parts = list(_parts(draft, model, inputs, walked))
     zero = spelling.double(dialect, 0.0)
     sums = [[spelling.double(dialect, base)] if base else [] for base in model.base_scores]
@@ -99,7 +97,7 @@ def _parts(
     draft: Draft, model: Forest, inputs: Mapping[int, SplitColumn], walked: set[Tree]
 ) -> Iterator[_Part]:
     dialect = draft.dialect
-    has_tables = dialect.tabulates_trees and not draft.is_for_reading
+    has_tables = dialect.tabulates_trees and not draft.is_readable
     for number, tree in enumerate(model.trees, start=1):
         if has_tables and (table := leaf_table(tree)):
             yield _Part(number, (tree, ()), None, table=table)
@@ -172,7 +170,7 @@ def _terms(draft: Draft, part: _Part, case: str) -> Iterator[tuple[int, str]]:
 def _looked_up(
     dialect: Dialect, part: _Part, index: str, leaves: list[int]
 ) -> Iterator[tuple[int, str]]:
-    """The same, for the leaf that `index` picks from `leaves`."""
+    """Pairs of a score and its value at the leaf that `index` picks from `leaves`."""
     assert dialect.lookup is not None
     for score, numbers in zip(part.scores, part.leaves[0].value[leaves].T.tolist(), strict=True):
         values = [spelling.double(dialect, number + 0.0) for number in numbers]
@@ -183,10 +181,10 @@ def _looked_up(
 
 def _sum(dialect: Dialect, terms: Sequence[str], *, is_whole: bool = False) -> str:
     size = dialect.terms
-    if is_whole and len(terms) > (most := dialect.max_expression_terms or len(terms)):
+    if is_whole and len(terms) > (limit := dialect.max_expression_terms or len(terms)):
         raise UnsupportedError(
-            f"A bare expression for {dialect.title} can add {most:,} trees, and this one would add "
-            f"{len(terms):,}. Name the table with table= (--table)."
+            f"A bare expression for {dialect.title} can add {limit:,} trees, and this one would "
+            f"add {len(terms):,}. Name the table with table= (--table)."
         )
     if is_whole and dialect.ordered_sum and len(terms) > size:
         return dialect.ordered_sum.format(",\n".join(terms))

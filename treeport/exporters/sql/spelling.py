@@ -13,6 +13,7 @@ from treeport.ir import Value
 LINE_BREAK_IN_NAME = "\x01"
 """A placeholder until the text is laid out, so that indenting cannot change a name."""
 
+_MAX_ONE_LINE_CASE = 100
 _CONTROL = r"\x00-\x1f\x7f"
 # These can be special to a driver, a client or dbt, even inside a comment. Their full-width forms
 # look the same and are harmless.
@@ -44,11 +45,11 @@ def qualified(dialect: Dialect, parts: Sequence[str]) -> str:
     return ".".join(identifier(dialect, part) for part in parts)
 
 
-def finished(text: str) -> str:
+def with_line_breaks(text: str) -> str:
     return text.replace(LINE_BREAK_IN_NAME, "\n")
 
 
-def holds(dialect: Dialect, text: str) -> bool:
+def can_store(dialect: Dialect, text: str) -> bool:
     """Whether a column of the engine can have this value."""
     return (
         (dialect.holds_empty_text or text != "")
@@ -104,8 +105,8 @@ def number(dialect: Dialect, value: float) -> str:
 
 def bound(dialect: Dialect, value: float) -> str:
     """A literal to compare with. A finite one stays below the stand-in for infinity."""
-    is_taken = dialect.infinity is None and abs(value) == sys.float_info.max
-    return number(dialect, math.nextafter(value, 0) if is_taken else value)
+    is_stand_in = dialect.infinity is None and abs(value) == sys.float_info.max
+    return number(dialect, math.nextafter(value, 0) if is_stand_in else value)
 
 
 def results(dialect: Dialect, numbers: Sequence[str]) -> list[str]:
@@ -121,7 +122,7 @@ def case(conditions: Sequence[str], values: Sequence[str], subject: str = "") ->
     pairs = zip(conditions, values, strict=False)
     arms = [*(f"WHEN {condition} THEN {value}" for condition, value in pairs), f"ELSE {values[-1]}"]
     opening = f"CASE {subject}".rstrip()
-    if len(conditions) == 1:
+    if len(conditions) == 1 and sum(map(len, arms)) <= _MAX_ONE_LINE_CASE:
         return " ".join([opening, *arms, "END"])
     return "\n  ".join([opening, *(arm.replace("\n", "\n  ") for arm in arms)]) + "\nEND"
 
@@ -141,6 +142,7 @@ def storable_floor(dialect: Dialect, number: float) -> float:
 
 
 def _in_full(number: float) -> str:
+    """With 17 digits, for an engine that misreads the shortest spelling."""
     if 1e-60 < abs(number) < 1e60:
         digits = f"{number:.17g}"
         return digits if "." in digits or "e" in digits else digits + ".0"
@@ -154,7 +156,7 @@ def _in_full(number: float) -> str:
 
 def label(dialect: Dialect, value: Value) -> str:
     if isinstance(value, str):
-        if not holds(dialect, value):
+        if not can_store(dialect, value):
             raise UnsupportedError(
                 f"{dialect.title} cannot hold the class label {value!r}. Rename the classes with "
                 "treeport.convert(model, class_names=[...])."

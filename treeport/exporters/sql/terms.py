@@ -1,4 +1,4 @@
-"""Pieces of a query's arithmetic, with what is known about their values."""
+"""SQL expressions, with the range of values that each can take."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -39,7 +39,7 @@ class Walker:
         self._position = {key: position for position, key in enumerate(tested, start=1)}
         stage = StageKind("columns", "The columns that the walks test.")
         self._columns = {key: draft.bind(stage, "v", self._column(*key)) for key in tested}
-        stage = StageKind("row", "The same, as one array.")
+        stage = StageKind("row", "Those columns as one array.")
         self._row = draft.bind(stage, "row_values", f"[{', '.join(self._columns.values())}]")
 
     def _column(self, index: int, missing_child: int) -> str:

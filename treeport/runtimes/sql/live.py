@@ -64,7 +64,7 @@ class _Sampler:
         try:
             result = self._engine.read(self._scoring_query())
         except Exception:  # Drivers share no base class for their errors.
-            check.blame_failure(columns)
+            check.raise_if_unreadable(columns)
             raise
         if not result.rows:
             raise InputError(

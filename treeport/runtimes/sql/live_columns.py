@@ -92,15 +92,14 @@ class ReadingCheck:
     ) -> list[Misreading]:
         found = []
         for column, values in zip(columns, raw, strict=True):
-            if not (
-                wrong := self._misread_values(column, self._query.input_expression(column.name))
-            ):
+            wrong = self._misread_values(column, self._query.input_expression(column.name))
+            if not wrong:
                 continue
             rows = np.array([repr(value) in wrong for value in values])
             found.append(Misreading(column, rows, *next(iter(wrong.values())), self._fix(column)))
         return found
 
-    def blame_failure(self, columns: Sequence[LiveColumn]) -> None:
+    def raise_if_unreadable(self, columns: Sequence[LiveColumn]) -> None:
         """Raise an error that names the column, if the query failed because it cannot read one."""
         for column in columns:
             self._values(column, "1")  # If even this fails, no column is to blame.
@@ -120,7 +119,7 @@ class ReadingCheck:
         return self._engine.read(self._first_rows(expressions)).rows
 
     def _misread_values(self, column: LiveColumn, reading: str) -> dict[str, tuple[Any, Any]]:
-        """By the driver's value's repr: that value, and the one that `reading` gives."""
+        """Pairs of the driver's value and a different one from `reading`, by the first's repr."""
         feature, pairs = self._model.features[column.feature], self._values(column, reading)
         given = [value for value, _ in pairs]
         if feature.is_text:
@@ -130,7 +129,7 @@ class ReadingCheck:
         else:
             read = np.array([_number(value) for _, value in pairs])
         sides = [
-            self._reader.cells(column.feature, values)
+            self._reader.bins(column.feature, values)
             for values in (self._from_driver(column, given), read)
         ]
         differ = ((sides[0] != sides[1]) & ~(np.isnan(sides[0]) & np.isnan(sides[1]))).any(axis=1)

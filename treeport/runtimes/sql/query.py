@@ -55,7 +55,7 @@ class Query:
             return name
         quoted = re.findall(r""""(?:[^"\\]|\\.)*"|'[^']*'""", name)
         parts = [json.loads(part) if part[0] == '"' else part[1:-1] for part in quoted]
-        return spelling.finished(spelling.qualified(self.dialect, parts))
+        return spelling.with_line_breaks(spelling.qualified(self.dialect, parts))
 
     @property
     def view(self) -> str | None:
@@ -66,7 +66,7 @@ class Query:
         return next((t[group] for t in _tokens(self.dialect).finditer(self.text) if t[group]), None)
 
     def quoted(self, column: str) -> str:
-        return spelling.finished(spelling.identifier(self.dialect, column))
+        return spelling.with_line_breaks(spelling.identifier(self.dialect, column))
 
     def input_expression(self, column: str) -> str:
         """The expression that turns a column into an input. Each has a line to itself."""

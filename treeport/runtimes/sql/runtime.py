@@ -1,4 +1,4 @@
-"""The `Runtime` for SQL: rows in, answers out, on whichever engine `connecting` gives."""
+"""Run an SQL export on probe rows, which take the place of its table."""
 
 import json
 import sys
@@ -74,7 +74,7 @@ class SqlRuntime(Runtime):
         columns: list[Array] = []
         for index, (feature, column) in enumerate(zip(model.features, rows.columns, strict=True)):
             if feature.is_text:
-                held = [v if v is None or spelling.holds(dialect, v) else None for v in column]
+                held = [v if v is None or spelling.can_store(dialect, v) else None for v in column]
                 columns.append(np.array(held, dtype=object))
             elif index in bounded:
                 columns.append(np.clip(column, -_LARGEST_LINEAR_INPUT, _LARGEST_LINEAR_INPUT))
@@ -165,7 +165,7 @@ class SqlRuntime(Runtime):
         feature = self._model.features[index]
         return (feature.is_text and boolean_categories(feature, is_declared=True)) or (0.0, 1.0)
 
-    def _stand_in(self, sent: Sequence[_SentColumn], source: str) -> str:
+    def _probe_table(self, sent: Sequence[_SentColumn], source: str) -> str:
         """A subquery of the probes that has the table's columns."""
         query = self._query
         names = [ROW_NUMBER, *map(query.quoted, [*query.columns, *query.unread_kept_columns])]
@@ -183,7 +183,7 @@ class SqlRuntime(Runtime):
         size = max(1, engine.max_cells // len(table))
         batches = [
             engine.select(
-                lambda source: query.on_rows(self._stand_in(sent, source)),
+                lambda source: query.on_rows(self._probe_table(sent, source)),
                 [column[start : start + size] for column in table],
                 is_text,
             )

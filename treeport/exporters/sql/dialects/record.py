@@ -79,7 +79,7 @@ class Dialect:
     number_input: str
     """A double, or `missing_number` for NULL and NaN."""
     flag_input: str | None = None
-    """The same for a column that may be boolean, if `number_input` cannot take one."""
+    """For a column that may be boolean, if `number_input` cannot take one."""
     printed_flag_input: str | None = None
     """A simpler `flag_input`, which reads a float32 as the decimal that it prints as."""
     double_input: str | None = None
@@ -91,7 +91,7 @@ class Dialect:
     date_input: str
     """A DATE or a TIMESTAMP as seconds since 1970, to the microsecond, or `missing_number`."""
     parsed_date_input: str | None = None
-    """The same for ISO text, with its offset from UTC applied. If None, `timestamp` parses it."""
+    """`date_input` for ISO text, with its UTC offset applied. If None, `timestamp` parses it."""
     timestamp: str = "CAST({} AS TIMESTAMP)"
     """A time without a zone, from its ISO text."""
     is_boolean: str | None = None

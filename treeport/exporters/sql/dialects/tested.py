@@ -258,7 +258,7 @@ SPARK = Dialect(
     number_input="NANVL(CAST({} AS DOUBLE), NULL)",
     parsed_input="NANVL(TRY_CAST({} AS DOUBLE), NULL)",
     is_boolean="typeof({}) = 'boolean'",
-    # The cast also drops the column's collation.
+    # The cast drops the column's collation.
     text_input="CAST({} AS STRING)",
     # Its functions that count seconds would go through the session's time zone.
     date_input=(
