@@ -67,6 +67,8 @@ def test_a_date_in_text_has_its_offset_applied_and_a_word_is_missing(database):
     expected = [(time.replace(tzinfo=time.tzinfo or UTC).timestamp(),) for time in expected]
     found = scored(database, texts + words, column_types={"t": "text"})[1]
     assert found == expected + [(None,)] * len(words)
+    if database.dialect in ("sqlite", "mysql"):  # The others raise an error unless told.
+        assert scored(database, texts + words)[1] == found
 
 
 @pytest.mark.parametrize("dialect", DOCUMENTED)

@@ -136,6 +136,15 @@ POSTGRES = Dialect(
     ),
 )
 
+# MariaDB drops the UTC offset of a date in text, and MySQL converts it to the session's zone. So
+# this cuts the offset off, pads it to a number of the form HHMMSS, and subtracts it.
+_MYSQL_TEXT_DATE = (
+    "WHEN CONCAT({0}) REGEXP '[1-9]' THEN TIMESTAMPDIFF(MICROSECOND, '1970-01-01',"
+    " CONCAT(LEFT({0}, 10), REGEXP_REPLACE(SUBSTRING({0}, 11), ' *([-+].*|Z|UTC)$', '')))"
+    " - 1000000 * TIME_TO_SEC(CAST(RPAD(REGEXP_REPLACE(SUBSTRING({0}, 11), '^[^-+]+|:', ''),"
+    " 7, '0') AS SIGNED))"
+)
+
 MYSQL = Dialect(
     name="mysql",
     title="MySQL and MariaDB",
@@ -159,15 +168,12 @@ MYSQL = Dialect(
     is_boolean="CHARSET({}) = 'binary'",
     # The usual collations ignore case, accents and trailing spaces.
     text_input="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
-    date_input="TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {}) / 1e6",
-    # MariaDB drops an offset, and MySQL converts it to the session's zone. So it is cut off, padded
-    # to a number of the form HHMMSS, and subtracted.
-    parsed_date_input=(
-        "CASE WHEN {0} REGEXP '[1-9]' THEN (TIMESTAMPDIFF(MICROSECOND, '1970-01-01',"
-        " CONCAT(LEFT({0}, 10), REGEXP_REPLACE(SUBSTRING({0}, 11), ' *([-+].*|Z|UTC)$', '')))"
-        " - 1000000 * TIME_TO_SEC(CAST(RPAD(REGEXP_REPLACE(SUBSTRING({0}, 11), '^[^-+]+|:', ''),"
-        " 7, '0') AS SIGNED))) / 1e6 END"
+    # Text is accepted as a date without any error, so the query has to tell the two apart.
+    date_input=(
+        "CASE WHEN CHARSET({0}) = 'binary' THEN TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {0})"
+        f" {_MYSQL_TEXT_DATE} END / 1e6"
     ),
+    parsed_date_input=f"CASE {_MYSQL_TEXT_DATE} END / 1e6",
     timestamp="CAST({} AS DATETIME(6))",
     truncate="TRUNCATE({}, 0)",
     # MariaDB makes an integer of it where it expects a small number.
