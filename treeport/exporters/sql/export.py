@@ -158,9 +158,9 @@ def _described_output(output: Output, model: Program) -> str:
             if rank
             else f"the strongest contribution towards {subject}, {values}, or NULL"
         )
-    if output.name.startswith(CONTRIBUTION.format("")):
+    if str(output.name).startswith(CONTRIBUTION.format("")):
         return f"its contribution towards {subject}"
-    return meanings.get(output.name, values)
+    return meanings.get(str(output.name), values)
 
 
 def _shortened(text: str) -> str:
