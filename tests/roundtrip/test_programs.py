@@ -30,7 +30,7 @@ def edited(export, pattern, change, which=0):
     [
         ("isotonic_xgboost_2", r"debt <= ([\d.]+)", lambda t: repr(float(t) * (1 + 1e-15)), -1),
         ("isotonic_forest_2", r"_score_1 \+= ([\d.]+)", lambda t: repr(float(t) + 1e-6), -1),
-        ("sigmoid_single_2", r"_sigmoid\(-\((-?[\d.]+)", lambda t: repr(float(t) + 1e-9), -1),
+        ("sigmoid_single_2", r"_sigmoid\((-?[\d.]+)", lambda t: repr(float(t) + 1e-9), -1),
         (
             "stack_logistic_2",
             r"\n(    return _label\()",
