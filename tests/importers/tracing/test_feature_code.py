@@ -816,3 +816,15 @@ def test_a_probe_with_an_undefined_cast_is_left_out_even_if_the_cast_was_folded(
     model, source = import_with_original(pipeline.fit(X, X.balance), X)
     rows = model.read(X[:4].assign(balance=[1e300, 5.0, -1e22, 1e20]))
     assert oracle_of(source, model).accepts(rows).tolist() == [False, True, False, True]
+
+
+def test_times_in_text_may_have_offsets_from_utc():
+    texts = [f"2024-03-01 {hour:02}:30:00{('+02:00', '-05:30')[hour % 2]}" for hour in range(24)]
+    X = pd.DataFrame({"sent": [*texts, ""] * 4})
+
+    def hour_in_utc(df):
+        return pd.DataFrame({"hour": pd.to_datetime(df.sent, utc=True, errors="coerce").dt.hour})
+
+    pipeline = fitted(hour_in_utc, X)
+    later = pd.DataFrame({"sent": ["2031-07-09 01:15:00+09:00", ""]})
+    assert assert_exact(pipeline, X).predict(later).tolist() == pipeline.predict(later).tolist()

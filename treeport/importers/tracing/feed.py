@@ -81,7 +81,8 @@ def _column(feature: Feature, values: Array, like: Any) -> tuple[Any, Array]:
 
 def _as_text(column: Any, feature: Feature, like: Any) -> Any:
     if feature.is_date:
-        texts = column.dt.strftime(feature.text_format or "%Y-%m-%d %H:%M:%S").tolist()
+        in_utc = column.dt.tz_localize("UTC")  # The format may have a place for the zone.
+        texts = in_utc.dt.strftime(feature.text_format or "%Y-%m-%d %H:%M:%S").tolist()
     else:
         texts = [repr(number).removesuffix(".0") for number in column.tolist()]
     marker = missing_marker(like)
