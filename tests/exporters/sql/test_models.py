@@ -44,6 +44,7 @@ def test_a_bare_expression_matches_the_model(name, database):
 
 @pytest.mark.parametrize("dialect", DOCUMENTED)
 @pytest.mark.parametrize("name", PARTS_OF_THE_IR)
+@pytest.mark.needs_engine
 def test_a_documented_dialect_parses_and_its_translation_matches(name, dialect):
     model = zoo.get(name).model
     if name == "ir_awkward_text" and dialect in ("oracle", "sqlserver"):
@@ -74,6 +75,7 @@ def test_a_select_matches_the_model_on_trino(name, database):
 
 
 @pytest.mark.parametrize("dialect", DOCUMENTED)
+@pytest.mark.needs_engine
 def test_a_documented_dialect_has_a_bare_expression(dialect):
     model = random_models.random_model(5, targets="softmax", features=random_models.FEATURES[:5])
     assert_verifies(treeport.to_sql(model, dialect=dialect))

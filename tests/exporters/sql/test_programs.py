@@ -129,6 +129,7 @@ def test_a_program_is_a_bare_expression_too(database):
 
 
 @pytest.mark.parametrize("dialect", DOCUMENTED)
+@pytest.mark.needs_engine
 def test_the_translation_of_a_documented_dialect_computes(dialect):
     program = op_program(["add", "mul", "div", "log", "floor", "item", "bucket", "argmax", "not"])
     rows = op_rows([math.nan, 0.0, 1.0, -2.5, 3.0, 1e200])
