@@ -4,7 +4,7 @@ A value is a float64, where NaN means missing, or a boolean. A category is its c
 operators build expressions, so `1 / (1 + call("exp", -z))` is one. `ops.py` defines each operation.
 """
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
@@ -148,16 +148,19 @@ def post_order(roots: Iterable[Expr], skip: Container[Expr] = ()) -> list[Expr]:
     """Each distinct node once, after its operands, leaving out those at or under `skip`."""
     ordered: list[Expr] = []
     seen: set[Expr] = set()
-    pending = [(root, False) for root in reversed(list(roots))]
+    # Each entry is a node, with the operands that are still to be visited.
+    pending: list[tuple[Expr | None, Iterator[Expr]]] = [(None, iter(roots))]
     while pending:
-        node, is_ready = pending.pop()
-        if is_ready:
-            ordered.append(node)
-        elif node not in seen and node not in skip:
-            seen.add(node)
-            pending.append((node, True))
-            if isinstance(node, Call):
-                pending += ((operand, False) for operand in reversed(node.operands))
+        for node in pending[-1][1]:
+            if node not in seen and node not in skip:
+                seen.add(node)
+                if isinstance(node, Call):
+                    pending.append((node, iter(node.operands)))
+                    break
+                ordered.append(node)
+        else:
+            if (finished := pending.pop()[0]) is not None:
+                ordered.append(finished)
     return ordered
 
 

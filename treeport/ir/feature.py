@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import repeat
 from typing import TypeAlias
 
 import numpy as np
@@ -142,8 +143,8 @@ class Feature(Frozen):
             codes = np.floor(rounded) if self.coding is Coding.FLOOR32 else np.trunc(rounded)
             codes = np.where((codes >= 0) & (codes < self.category_count), codes + 0.0, UNSEEN)
             return np.where(self.is_missing(column), np.nan, codes)
-        code_of = self._code_of.get
-        codes = np.array([code_of(value, UNSEEN) for value in column.tolist()], dtype=np.float64)
+        found = map(self._code_of.get, column.tolist(), repeat(UNSEEN))
+        codes = np.fromiter(found, np.float64, len(column))
         return codes if self.is_text else np.where(np.isnan(column), np.nan, codes)
 
     @cached_property

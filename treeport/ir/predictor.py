@@ -76,17 +76,16 @@ class Router:
         reached = np.zeros(self._row_count, np.intp) if start is None else start.astype(np.intp)
         return self._descend(_Splits([tree]), reached)
 
-    def values_of_each(self, trees: Sequence[Tree]) -> Iterator[Floats]:
-        """`values` for each tree.
-
-        With few rows, many trees are walked at once to save numpy calls.
-        """
+    def leaves_of_each(self, trees: Sequence[Tree]) -> Iterator[Ints]:
+        """`leaves` for each tree. With few rows, many are walked at once to save numpy calls."""
         size = max(_BLOCK_ROWS // max(self._row_count, 1), 1)
         for first in range(0, len(trees), size):
             splits = _Splits(group := trees[first : first + size])
             reached = self._descend(splits, splits.roots.repeat(self._row_count))
-            leaves = reached.reshape(len(group), self._row_count) - splits.roots[:, None]
-            yield from map(self.values, group, leaves)
+            yield from reached.reshape(len(group), self._row_count) - splits.roots[:, None]
+
+    def values_of_each(self, trees: Sequence[Tree]) -> Iterator[Floats]:
+        return map(self.values, trees, self.leaves_of_each(trees))
 
     def _descend(self, splits: _Splits, reached: Ints) -> Ints:
         """Move each node in `reached` down to a leaf. It holds one node per tree and row."""

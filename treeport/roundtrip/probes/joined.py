@@ -93,7 +93,7 @@ class JoinedTrees:
             own = self._masks.leaves(matrix)
         else:
             router = Router(self.model.columns, matrix)
-            own = np.column_stack([router.leaves(tree) for tree in self.model.trees])
+            own = np.column_stack(list(router.leaves_of_each(self.model.trees)))
         leaves: Ints = self._position.take(own + self._starts[:-1])
         return leaves
 

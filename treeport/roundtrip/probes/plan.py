@@ -41,9 +41,11 @@ class Probes:
         reached = {forest: [np.zeros_like(goal) for goal in own] for forest, own in goals.items()}
         for forest, matrix in encoded_blocks(model, rows):
             router = Router(forest.columns, matrix)
-            for tree, marks, goal in zip(forest.trees, reached[forest], goals[forest], strict=True):
-                if (goal & ~marks).any():
-                    marks[router.leaves(tree)] = True
+            marks = reached[forest]
+            unmet = [k for k, goal in enumerate(goals[forest]) if (goal & ~marks[k]).any()]
+            found = router.leaves_of_each([forest.trees[k] for k in unmet])
+            for k, leaves in zip(unmet, found, strict=True):
+                marks[k][leaves] = True
         pairs = [
             pair for forest in goals for pair in zip(reached[forest], goals[forest], strict=True)
         ]
