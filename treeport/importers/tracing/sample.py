@@ -207,7 +207,7 @@ def _feature(name: str, position: int, column: Any, options: ImportOptions) -> F
 
 def texts_of(column: Any) -> Array:
     """A column's objects, with None for each missing one."""
-    texts = np.array(column, dtype=object)
+    texts: Array = np.asarray(column, dtype=object).copy()  # In pandas 2, np.array does not copy.
     texts[pd.isna(texts)] = None
     return texts
 
