@@ -376,10 +376,15 @@ def tabulate(
     if reads_values:
         doubts = doubts.union(*(doubts_on_reading(v, only_trims=only_trims) for v in values))
     key, merged = coarsened(key, list(tables.values()))
-    return [
-        replace(from_table(key, table, dtype, () if reads_values else unseen), doubts=doubts)
-        for table, dtype in zip(merged, dtypes.values(), strict=True)
-    ]
+    results = []
+    for table, dtype in zip(merged, dtypes.values(), strict=True):
+        value, own = from_table(key, table, dtype, () if reads_values else unseen), doubts
+        if holds_numbers(dtype):
+            # In pandas 2, `replace` gives numbers for the sample, though unseen text stays text.
+            left = frozenset(v for v in unseen if v.is_text and holds_unseen(table, v).any())
+            own |= doubts_on_reading(Category(key, table, left, dtype=OBJECT))
+        results.append(replace(value, doubts=own))
+    return results
 
 
 def distinct(entries: Iterable[Any]) -> tuple[list[Any], Floats]:
