@@ -44,7 +44,9 @@ def test_a_disk_that_fills_leaves_the_old_output(folder):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-    with start(folder, "export m.json -o old.py", preexec_fn=limit_file_size) as process:
+    # Under this limit Python would cache truncated bytecode, which breaks every later run.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    with start(folder, "export m.json -o old.py", env=env, preexec_fn=limit_file_size) as process:
         assert b"Cannot write old.py" in process.communicate()[1]
     assert process.returncode == 2
     assert_untouched(folder)
