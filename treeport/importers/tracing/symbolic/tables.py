@@ -376,14 +376,14 @@ def tabulate(
     if reads_values:
         doubts = doubts.union(*(doubts_on_reading(v, only_trims=only_trims) for v in values))
     key, merged = coarsened(key, list(tables.values()))
-    results = []
+    results: list[Value] = []
     for table, dtype in zip(merged, dtypes.values(), strict=True):
-        value, own = from_table(key, table, dtype, () if reads_values else unseen), doubts
+        made, own_doubts = from_table(key, table, dtype, () if reads_values else unseen), doubts
         if holds_numbers(dtype):
             # In pandas 2, `replace` gives numbers for the sample, though unseen text stays text.
             left = frozenset(v for v in unseen if v.is_text and holds_unseen(table, v).any())
-            own |= doubts_on_reading(Category(key, table, left, dtype=OBJECT))
-        results.append(replace(value, doubts=own))
+            own_doubts |= doubts_on_reading(Category(key, table, left, dtype=OBJECT))
+        results.append(replace(made, doubts=own_doubts))
     return results
 
 
