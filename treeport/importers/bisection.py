@@ -76,10 +76,8 @@ def last_true(holds: Callable[[Ints], Bools], low: Ints, high: Ints, tries: int 
         offsets = np.minimum(np.maximum(width // (tries + 1), 1) * steps, width - 1)
         tried = low + offsets.view(np.int64)
         is_true = holds(tried.ravel()).reshape(tried.shape)
-        count, bounds = (
-            np.logical_and.accumulate(is_true).sum(axis=0),
-            np.vstack([low, tried, high]),
-        )
+        count = np.logical_and.accumulate(is_true).sum(axis=0)
+        bounds = np.vstack([low, tried, high])
         low, high = bounds[count, each], bounds[count + 1, each]
     return low
 

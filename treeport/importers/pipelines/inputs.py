@@ -86,9 +86,11 @@ def pipeline_input(pipeline: Any, flow: Flow, columns: dict[int, Any]) -> Any:
     return frame_of(stored_names(first_step(pipeline)) or range(len(ordered)), ordered)
 
 
-def frame_of(names: Sequence[Any], columns: Sequence[Any]) -> Any:
+def frame_of(
+    names: Sequence[Any], columns: Sequence[Any], purpose: str = "A Pipeline that takes a frame"
+) -> Any:
     """A pandas frame that keeps each column's dtype. pandas would otherwise turn None into NaN."""
-    pandas = extras.require("pandas", "A Pipeline that takes a frame")
+    pandas = extras.require("pandas", purpose)
     return pandas.DataFrame(
         {name: pandas.Series(c, dtype=c.dtype) for name, c in zip(names, columns, strict=True)}
     )

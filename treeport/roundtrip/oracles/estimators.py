@@ -14,6 +14,7 @@ import numpy as np
 from treeport import extras
 from treeport.arrays import Array, Bools
 from treeport.importers.pipelines.flow import chain_of
+from treeport.importers.pipelines.inputs import frame_of
 from treeport.importers.registry import library_of
 from treeport.importers.sklearn.categories import native_categories
 from treeport.importers.sklearn.estimators import is_a, sklearn, stored_names
@@ -159,11 +160,7 @@ class FrameFeed:
             columns[position] = self._column(feature, column, labels[position])
         if self._stored is None and all(column.dtype.kind != "O" for column in columns):
             return np.column_stack(columns)
-        pandas = extras.require("pandas", "Checking a model that was fitted on a frame")
-        # Without an explicit dtype, pandas would turn None into NaN.
-        return pandas.DataFrame(
-            {n: pandas.Series(c, dtype=c.dtype) for n, c in zip(labels, columns, strict=True)}
-        )
+        return frame_of(labels, columns, "Checking a model that was fitted on a frame")
 
     def _column(self, feature: Feature, column: Array, label: object) -> Any:
         if feature.is_named and self._takes_codes:
@@ -224,20 +221,24 @@ def _may_hold_categories(part: Any) -> bool:
     return bool(native_categories(part))
 
 
+def _encoded_columns(part: Any) -> Iterator[tuple[str, Any]]:
+    """Each column of an encoder that was fitted on a frame, with its categories."""
+    known = getattr(part, "__dict__", {})
+    return zip(known.get("feature_names_in_", ()), known.get("categories_", ()), strict=False)
+
+
 def _columns_of_objects(part: Any) -> list[str]:
     """An encoder that was fitted on numbers in an object column fails on a numeric one."""
-    known = getattr(part, "__dict__", {})
-    pairs = zip(known.get("feature_names_in_", ()), known.get("categories_", ()), strict=False)
+    pairs = _encoded_columns(part)
     return [name for name, values in pairs if getattr(values, "dtype", None) == np.dtype(object)]
 
 
 def _columns_with_none(part: Any) -> list[str]:
     """The columns whose missing values were None in training. scikit-learn tells None from NaN."""
     known = getattr(part, "__dict__", {})
-    names = list(known.get("feature_names_in_", ()))
     if known.get("missing_values", np.nan) is None:
-        return names
-    pairs = zip(names, known.get("categories_", ()), strict=False)
+        return list(known.get("feature_names_in_", ()))
+    pairs = _encoded_columns(part)
     return [name for name, values in pairs if any(value is None for value in values)]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from treeport import extras
 from treeport.arrays import Bools
+from treeport.importers.pipelines.inputs import frame_of
 from treeport.importers.pipelines.last_step import last_estimator
 from treeport.importers.pipelines.refusals import refused_by_estimator
 from treeport.importers.registry import library_of
@@ -104,9 +105,5 @@ class _EstimatorFeed:
                 [values] = Rows((columns[k],)).values([self._features[k]])
                 columns[k] = np.array(values, dtype=object)
         if names := stored_names(self._estimator):
-            pandas = extras.require("pandas", "Checking a model that was fitted on a frame")
-            return pandas.DataFrame(
-                # Without an explicit dtype, pandas would turn None into NaN.
-                {n: pandas.Series(c, dtype=c.dtype) for n, c in zip(names, columns, strict=True)}
-            )
+            return frame_of(names, columns, "Checking a model that was fitted on a frame")
         return np.column_stack(columns)
